@@ -1,0 +1,1 @@
+"""Triton kernels with their inputs and NumPy references, shared by the tests, examples and benchmarks."""

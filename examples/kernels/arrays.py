@@ -1,0 +1,59 @@
+"""NumPy arrays of Triton's element types, bfloat16 among them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array = NDArray[Any]
+
+# NumPy has no bfloat16. A one-field record holds its bits, and refuses arithmetic on them.
+BF16 = np.dtype([("bf16", np.uint16)])
+FLOATS: dict[str, np.dtype[Any]] = {"fp32": np.dtype(np.float32), "fp16": np.dtype(np.float16), "bf16": BF16}
+
+
+def bf16_bits(numbers: Array) -> Array:
+    """Round to the nearest bfloat16, ties to even."""
+    bits = numbers.astype(np.float32).view(np.uint32)
+    rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+    return np.where(np.isnan(numbers), 0x7FFF, rounded).astype(np.uint16)
+
+
+def bf16_value(bits: Array) -> Array:
+    return (bits.astype(np.uint32) << 16).view(np.float32)
+
+
+def narrow(numbers: Array, dtype: DTypeLike) -> Array:
+    """Return a contiguous array of `dtype`, which may be one of the names in FLOATS."""
+    dtype = FLOATS[dtype] if isinstance(dtype, str) else dtype
+    numbers = np.ascontiguousarray(numbers)
+    return bf16_bits(numbers).view(BF16) if dtype == BF16 else numbers.astype(dtype)
+
+
+def widen(array: Array) -> Array:
+    """Return the same numbers as float64 or int64."""
+    if array.dtype == BF16:
+        array = bf16_value(array.view(np.uint16))
+    return array.astype(np.float64 if array.dtype.kind == "f" else np.int64)
+
+
+def blank(shape: int | tuple[int, ...], dtype: DTypeLike = "fp32") -> Array:
+    """Return an output array, filled with a number that shows an element was never written."""
+    return narrow(np.full(shape, -99, np.int8), dtype)
+
+
+class Inputs:
+    """A seeded source of input arrays."""
+
+    def __init__(self) -> None:
+        self._random = np.random.default_rng(0)
+
+    def normal(self, shape: int | tuple[int, ...], dtype: str = "fp32", mean: float = 0.0) -> Array:
+        return narrow(self._random.standard_normal(shape, np.float32) + mean, dtype)
+
+    def uniform(self, shape: int | tuple[int, ...], dtype: str = "fp32") -> Array:
+        """Return numbers in [0.5, 1]."""
+        return narrow(self._random.random(shape, np.float32) / 2 + 0.5, dtype)
+
+    def integers(self, shape: int | tuple[int, ...], limit: int, dtype: DTypeLike = np.int32) -> Array:
+        return narrow(self._random.integers(limit, size=shape, dtype=np.int32), dtype)
