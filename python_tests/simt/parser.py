@@ -1,0 +1,216 @@
+"""Reads the kernel function of an LLVM module into blocks of instructions."""
+
+import re
+import struct
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from simt import values
+from simt.errors import UnknownInstruction
+from simt.values import NAMED_TYPES, Type
+
+# Flags and attributes only promise things to the optimiser; none changes a defined result.
+_HINTS = frozenset(
+    {"tail", "notail", "nuw", "nsw", "nusw", "exact", "disjoint", "nneg", "samesign", "inbounds", "volatile"}
+    | {"fast", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc", "weak", "sideeffect", "noundef"}
+    | {"nonnull", "inreg", "readonly", "readnone", "writeonly", "nofree", "noalias", "signext", "zeroext", ""}
+)
+_TOKEN = re.compile(
+    r"\b(?:range|captures|nofpclass|dereferenceable\w*|syncscope)\([^)]*\)|initializes\(\(.*?\)\)"
+    r"|, ![\w.]+ !\d+|#\d+|;.*|,"
+    r'|("[^"]*"|[%@]"[^"]*"|align \d+|addrspace\(\d+\)|[-+]s?nan\(\w+\)|[-+%@!\w.$]+|\S)'
+)
+_CASTS = frozenset(
+    {"trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp"}
+    | {"ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast"}
+)
+_BINARY = frozenset(
+    {"add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "shl", "lshr", "ashr", "and", "or", "xor"}
+    | {"fadd", "fsub", "fmul", "fdiv", "frem", "icmp", "fcmp"}
+)
+_ALL_TYPED = frozenset(
+    {"select", "fneg", "freeze", "extractelement", "insertelement", "shufflevector", "store", "cmpxchg"}
+)
+
+
+class Operand(NamedTuple):
+    type: Type
+    value: object  # the name of a register, or a constant
+
+
+@dataclass
+class Instruction:
+    text: str
+    result: str | None
+    opcode: str
+    type: Type | None = None  # the type that the instruction names for its result, if any
+    detail: object = None  # predicate, callee, atomic operation, member index or assembly
+    operands: list[Operand] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    alignment: int = 1
+
+
+class Function(NamedTuple):
+    parameters: list[Operand]
+    blocks: dict[str, list[Instruction]]  # the entry block comes first
+
+
+class _Tokens:
+    def __init__(self, text):
+        self._pending = [token for token in reversed(_TOKEN.findall(text)) if token not in _HINTS]
+        self.take = self._pending.pop
+
+    def peek(self):
+        return self._pending[-1] if self._pending else ""
+
+    def accept(self, token):
+        return self.peek() == token and bool(self.take())
+
+    def until(self, closing, read):
+        items = []
+        while not self.accept(closing):
+            items.append(read())
+        return items
+
+    def label(self):
+        self.take()
+        return self.take()
+
+    def type(self):
+        token = self.take()
+        if token in NAMED_TYPES:
+            return NAMED_TYPES[token]
+        if token == "ptr":
+            return values.pointer(int(self.take()[10:-1]) if self.peek().startswith("addrspace(") else 0)
+        if token in ("<", "["):
+            count, _, element, _ = int(self.take()), self.take(), self.type(), self.take()
+            return values.vector(count, element)
+        if token == "{":
+            return Type("struct", members=tuple(self.until("}", self.type)))
+        return values.integer(int(token.removeprefix("i")))
+
+    def typed(self):
+        type = self.type()
+        if self.peek().startswith("align "):
+            self.take()
+        return Operand(type, self.value(type))
+
+    def value(self, type):
+        token = self.take()
+        if token[0] == "%":
+            return token
+        if token in ("poison", "undef"):
+            return values.poison(type)
+        if token in ("zeroinitializer", "null", "false", "true", "@global_smem"):
+            return values.constant(type, int(token == "true"))
+        if token.startswith("@.str"):
+            return values.poison(type)
+        if token in ("<", "{"):
+            return [member.value for member in self.until(">" if token == "<" else "}", self.typed)]
+        if self.accept("("):
+            return self._expression(token, type)
+        return values.constant(type, int(token)) if type.kind == "int" else _float_literal(token, type)
+
+    def _expression(self, opcode, type):
+        if opcode == "splat":
+            return [self.until(")", self.typed)[0].value] * len(type.members)
+        if opcode == "getelementptr":
+            element, (base, index) = self.type(), self.until(")", self.typed)
+            offset = int(values.signed(index.value)[0]) * element.size
+            return values.constant(type, int(base.value[0]) + offset)
+        if opcode in ("ptrtoint", "inttoptr"):
+            source, _, _, _ = self.typed(), self.take(), self.type(), self.take()
+            return values.wrap(source.value, type)
+        raise ValueError(f"constant expression {opcode}")
+
+
+def _float_literal(token, type):
+    if token.startswith(("0xH", "0xR", "f0x")):
+        return values.from_bits(values.constant(values.integer(type.bits), int(token[3:], 16)), type)
+    if token.startswith("0x"):
+        return values.constant(type, struct.unpack("<d", struct.pack("<Q", int(token, 16)))[0])
+    return values.constant(type, float("nan" if "nan" in token else token))
+
+
+def _read_call(tokens, instruction):
+    instruction.type = tokens.type()
+    if tokens.accept("asm"):
+        template, constraints = tokens.take()[1:-1], tokens.take()[1:-1]
+        template = re.sub(r"\\(\w\w)", lambda match: chr(int(match[1], 16)), template)
+        instruction.opcode, instruction.detail = "asm", (template, constraints)
+    else:
+        instruction.detail = tokens.take()[1:]
+    tokens.take()
+    instruction.operands = tokens.until(")", tokens.typed)
+
+
+def _read_control(tokens, instruction):
+    if instruction.opcode == "phi":
+        type = tokens.type()
+        while tokens.accept("["):
+            instruction.operands.append(Operand(type, tokens.value(type)))
+            instruction.labels.append(tokens.take())
+            tokens.take()
+        return
+    while tokens.peek():
+        if tokens.peek() == "label":
+            instruction.labels.append(tokens.label())
+        elif not (tokens.accept("[") or tokens.accept("]")):
+            instruction.operands.append(tokens.typed())
+
+
+def _read_instruction(text):
+    tokens = _Tokens(text)
+    result = None
+    if tokens.peek().startswith("%"):
+        result, _ = tokens.take(), tokens.take()
+    instruction = Instruction(text, result, tokens.take())
+    opcode, operands = instruction.opcode, instruction.operands
+    tokens.accept("atomic")
+    if opcode in ("icmp", "fcmp", "atomicrmw"):
+        instruction.detail = tokens.take()
+    if opcode in _BINARY:
+        operands.append(tokens.typed())
+        operands.append(Operand(operands[0].type, tokens.value(operands[0].type)))
+    elif opcode in _CASTS:
+        operands.append(tokens.typed())
+        _, instruction.type = tokens.take(), tokens.type()
+    elif opcode == "call":
+        _read_call(tokens, instruction)
+    elif opcode in ("extractvalue", "insertvalue"):
+        operands.extend(tokens.typed() for _ in range(1 + (opcode == "insertvalue")))
+        instruction.detail = int(tokens.take())
+    elif opcode in ("phi", "br", "switch"):
+        _read_control(tokens, instruction)
+    elif opcode in _ALL_TYPED or opcode in ("load", "getelementptr", "atomicrmw"):
+        if opcode in ("load", "getelementptr"):
+            instruction.type = tokens.type()
+        while token := tokens.peek():
+            if token.startswith("align "):
+                instruction.alignment = int(tokens.take()[6:])
+            elif token in ("unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"):
+                tokens.take()
+            else:
+                operands.append(tokens.typed())
+    elif opcode not in ("ret", "fence", "unreachable"):
+        raise ValueError(f"opcode {opcode}")
+    return instruction
+
+
+def parse_kernel(llir):
+    header = re.search(r"^define [^@]*_kernel void @[^(]+\((.*)\)[^()]*\{\n", llir, re.M)
+    parameters = _Tokens(header[1] + ")")
+    function = Function(parameters.until(")", parameters.typed), {})
+    body = llir[header.end() : llir.index("\n}", header.end())]
+    # A switch is the one instruction that spans lines.
+    body = re.sub(r"\[\n.*?\n  \]", lambda match: match[0].replace("\n", " "), body, flags=re.S)
+    label = f"%{sum(parameter.value[1:].isdigit() for parameter in function.parameters)}"
+    for line in filter(None, body.splitlines()):
+        if not line.startswith(" "):
+            label = "%" + line.split(":")[0]
+        elif not line.lstrip().startswith("#dbg_"):
+            try:
+                function.blocks.setdefault(label, []).append(_read_instruction(line.strip()))
+            except (ValueError, IndexError) as error:
+                raise UnknownInstruction(f"cannot read `{line.strip()}`: {error}") from error
+    return function

@@ -1,0 +1,150 @@
+"""The inline PTX in Triton's LLVM IR for CUDA. Registers hold unsigned bits."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from simt import arithmetic, values
+from simt.errors import UnknownInstruction
+from simt.values import NAMED_TYPES
+
+_FLOATS = {"f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double"}
+# Caching, ordering and scope change no value when all threads run in lockstep.
+_HINT = re.compile(
+    r"ca|cg|cs|cv|wb|wt|nc|L[12]::\w+|volatile|relaxed|acquire|release|acq_rel|cta|gpu|sys|noftz"
+)
+_STATEMENT = re.compile(r"(?:@(!?)(\$\d+)\s+)?([\w.:]+)\s*(.*)", re.S)
+_OPERAND = re.compile(r"\{[^}]*\}|\[[^\]]*\]|[^,\s]+")
+
+
+class _Statement(NamedTuple):
+    guard: str | None
+    negated: bool
+    opcode: str
+    modifiers: list[str]
+    operands: list[list[str]]  # the words inside a vector's braces or an address's brackets, or one word
+
+
+@cache
+def _parse(template):
+    statements = []
+    for text in filter(None, map(str.strip, template.split(";"))):
+        if not (match := _STATEMENT.fullmatch(text)):
+            raise UnknownInstruction(f"PTX `{text}`")
+        opcode, *modifiers = (word for word in match[3].split(".") if not _HINT.fullmatch(word))
+        operands = [re.findall(r"[-$\w.]+", operand) for operand in _OPERAND.findall(match[4])]
+        statements.append(_Statement(match[2], bool(match[1]), opcode, modifiers, operands))
+    return statements
+
+
+def _scalar_type(name):
+    if name in _FLOATS:
+        return NAMED_TYPES[_FLOATS[name]]
+    if not re.fullmatch(r"[bus]\d+", name):
+        raise UnknownInstruction(f"PTX type .{name}")
+    return values.integer(int(name[1:]))
+
+
+def _read(registers, word, type):
+    bits = registers[word] if word[0] == "$" else values.constant(values.integer(64), int(word, 0))
+    return values.from_bits(bits, type)
+
+
+def _address(registers, words):
+    return registers[words[0]] + np.uint64(words[1] if words[1:] else 0)
+
+
+def _memory_access(machine, statement):
+    opcode, operands = statement.opcode, statement.operands
+    *modifiers, type_name = statement.modifiers
+    spaces = {"global": machine.device, "shared": machine.shared, "shared::cta": machine.shared}
+    named = [word for word in modifiers if word in spaces]
+    rest = [word for word in modifiers if word not in spaces and not re.fullmatch(r"v\d", word)]
+    if len(named) != 1 or len(rest) != (opcode in ("atom", "red")):
+        raise UnknownInstruction(f"PTX {opcode}.{'.'.join(statement.modifiers)}")
+    memory = spaces[named[0]]
+    # A packed type such as f16x2 puts two elements in each register.
+    element = _scalar_type(type_name.removesuffix("x2"))
+    register = values.integer(element.bits * (1 + type_name.endswith("x2")))
+    has_result = opcode in ("ld", "atom")
+    held = values.vector(len(operands[0 if has_result else 1]), register)
+    moved = values.vector(held.bits // element.bits, element)
+    address, *sources = operands[has_result:]
+
+    def gather(registers, words):
+        return values.bitcast([_read(registers, word, register) for word in words], held, moved)
+
+    if opcode == "ld":
+        return lambda registers, guard: memory.load(_address(registers, address), held, held.size, guard)
+    if opcode == "st":
+        return lambda registers, guard: memory.store(
+            _address(registers, address), gather(registers, sources[0]), moved, moved.size, guard
+        )
+    name = {"exch": "xchg", "cas": "cmpxchg"}.get(rest[0], rest[0])
+    if element.kind != "int":
+        name = "f" + name
+    elif name in ("min", "max") and type_name[0] == "u":
+        name = "u" + name
+    combine = arithmetic.atomic_operation(name, element)
+
+    def update(registers, guard):
+        arguments = [gather(registers, words) for words in sources]
+        old = memory.update(_address(registers, address), combine, arguments, moved, guard)
+        return values.bitcast(old, moved, held) if has_result else None
+
+    return update
+
+
+def _decode(machine, statement):
+    """Return a function of the registers and the guard, which gives the values of the first operand."""
+    opcode, modifiers, operands = statement.opcode, statement.modifiers, statement.operands
+    if opcode in ("ld", "st", "atom", "red"):
+        return _memory_access(machine, statement)
+    if opcode == "mov" and all(len(words) == 1 for words in operands):
+        type = values.integer(_scalar_type(modifiers[0]).bits)
+        return lambda registers, _: [_read(registers, operands[1][0], type)]
+    if opcode == "createpolicy":
+        return lambda *_: [values.constant(values.integer(64), 0)]
+    if opcode == "cvt" and modifiers[:-2] in ([], ["rn"]) and modifiers[-2] in _FLOATS:
+        target, source = map(_scalar_type, modifiers[-2:])
+        kind = {"s": "sitofp", "u": "uitofp"}.get(modifiers[-1][0], "fpext")
+        convert = arithmetic.conversion(kind, source, target)
+        return lambda registers, _: [values.to_bits(convert(_read(registers, operands[1][0], source)))]
+    raise UnknownInstruction(f"PTX {'.'.join([opcode, *modifiers])}")
+
+
+def inline_assembly(machine, instruction):
+    template, constraints = instruction.detail
+    steps = [(statement, _decode(machine, statement)) for statement in _parse(template)]
+    type = instruction.type
+    outputs = type.members if type.kind == "struct" else () if type.kind == "void" else (type,)
+    # An input whose constraint is a number starts out in that output's register.
+    inputs = [
+        (f"${constraint if constraint.isdigit() else len(outputs) + index}", operand.type)
+        for index, (operand, constraint) in enumerate(
+            zip(instruction.operands, constraints.split(",")[len(outputs) :], strict=False)
+        )
+    ]
+    undefined = {f"${index}": values.poison(values.integer(out.bits)) for index, out in enumerate(outputs)}
+
+    def run(*arguments):
+        registers = dict(undefined)
+        for (name, kind), argument in zip(inputs, arguments, strict=True):
+            bits = values.integer(kind.bits)
+            registers[name] = (
+                argument if kind.kind in ("int", "ptr") else values.bitcast(argument, kind, bits)
+            )
+        for statement, step in steps:
+            guard = registers[statement.guard] ^ statement.negated if statement.guard else None
+            if results := step(registers, guard):
+                for name, result in zip(statement.operands[0], results, strict=True):
+                    registers[name] = result if guard is None else np.where(guard, result, registers[name])
+        results = [
+            values.bitcast(registers[f"${index}"], values.integer(out.bits), out)
+            for index, out in enumerate(outputs)
+        ]
+        return results if type.kind == "struct" else next(iter(results), None)
+
+    return run

@@ -1,0 +1,168 @@
+"""LLVM types, and how their values are held.
+
+A scalar is an array with one entry per thread, or a single entry when all threads agree. Integers and
+pointers are unsigned, i1 is bool and bfloat is its bits. A vector or a struct is a list of scalars.
+"""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from examples.kernels.arrays import bf16_bits, bf16_value
+from simt.errors import UnknownInstruction
+
+SHARED_SPACE = 3
+BUFFER_SPACE = 8
+# Stands for undefined bytes: NaN as a float of 16 or 32 bits, and far out of bounds as an offset.
+POISON = b"\xfb\x7f"
+
+
+@dataclass(frozen=True)
+class Type:
+    kind: str  # int, float, bfloat, ptr, vector, struct or void
+    bits: int = 0
+    space: int = 0
+    members: tuple["Type", ...] = ()
+
+    @property
+    def scalar(self):
+        return self.members[0] if self.kind == "vector" else self
+
+    @property
+    def size(self):
+        return (self.bits + 7) // 8
+
+    @cached_property
+    def dtype(self):
+        if self.kind == "float":
+            return np.dtype(f"f{self.size}")
+        if self.kind == "ptr":
+            return np.dtype(np.uint64)
+        if self.bits > 64:
+            raise UnknownInstruction(f"integers of {self.bits} bits")
+        return np.dtype(bool if self.bits == 1 else f"u{1 << (self.size - 1).bit_length()}")
+
+
+@cache
+def integer(bits):
+    return Type("int", bits)
+
+
+@cache
+def pointer(space):
+    return Type("ptr", 32 if space == SHARED_SPACE else 64, space)
+
+
+@cache
+def vector(count, element):
+    return Type("vector", count * element.bits, members=(element,) * count)
+
+
+NAMED_TYPES = {
+    "void": Type("void"),
+    "half": Type("float", 16),
+    "bfloat": Type("bfloat", 16),
+    "float": Type("float", 32),
+    "double": Type("float", 64),
+}
+
+
+def constant(type, number):
+    """Return the Python number as a value of this type."""
+    if type.members:
+        return [constant(member, number) for member in type.members]
+    if type.kind in ("float", "bfloat"):
+        return from_real(np.array([number], np.float64), type)
+    return np.array([number & ((1 << type.bits) - 1)], type.dtype)
+
+
+def poison(type):
+    if type.members:
+        return [poison(member) for member in type.members]
+    if type.space == BUFFER_SPACE:
+        return [poison(integer(64)), poison(integer(64))]
+    bits = constant(integer(type.bits), int.from_bytes(POISON * 4, "little"))
+    return from_bits(bits, type)
+
+
+def wrap(value, type):
+    """Cut an integer array down to the width of `type`."""
+    if type.bits == 1:
+        return value if value.dtype == bool else (value & 1).astype(bool)
+    value = value.astype(type.dtype, copy=False)
+    return value if type.bits == 8 * value.itemsize else value & ((1 << type.bits) - 1)
+
+
+def signed(value, bits=None):
+    if value.dtype == bool:
+        return -value.astype(np.int8)
+    spare = 8 * value.itemsize - bits if bits else 0
+    view = f"i{value.itemsize}"
+    return (value << spare).view(view) >> spare if spare else value.view(view)
+
+
+def to_real(value, type):
+    return bf16_value(value) if type.kind == "bfloat" else value
+
+
+def from_real(value, type):
+    return bf16_bits(value) if type.kind == "bfloat" else value.astype(type.dtype, copy=False)
+
+
+def to_bits(value):
+    return value.view(f"u{value.itemsize}") if value.dtype.kind == "f" else value
+
+
+def from_bits(bits, type):
+    if type.kind == "float":
+        return bits.astype(f"u{type.size}", copy=False).view(type.dtype)
+    return wrap(bits, type)
+
+
+def bitcast(value, source, target):
+    old, new = source.scalar, target.scalar
+    parts = [to_bits(part) for part in (value if source.members else [value])]
+    if old.bits < new.bits and new.bits % old.bits == 0:
+        ratio, wide = new.bits // old.bits, integer(new.bits).dtype
+        parts = [
+            sum(part.astype(wide) << (old.bits * place) for place, part in enumerate(parts[at : at + ratio]))
+            for at in range(0, len(parts), ratio)
+        ]
+    elif old.bits > new.bits and old.bits % new.bits == 0:
+        parts = [part >> shift for part in parts for shift in range(0, old.bits, new.bits)]
+    elif old.bits != new.bits:
+        raise UnknownInstruction(f"bitcast between elements of {old.bits} and {new.bits} bits")
+    parts = [from_bits(part, new) for part in parts]
+    return parts if target.members else parts[0]
+
+
+def choose(condition, chosen, other):
+    """Select thread by thread, through vectors and structs."""
+    if not isinstance(chosen, list):
+        return np.where(condition, chosen, other)
+    conditions = condition if isinstance(condition, list) else [condition] * len(chosen)
+    return list(map(choose, conditions, chosen, other))
+
+
+def to_bytes(value, type, threads):
+    """Return the value as it lies in memory, one row of bytes per thread."""
+    element, parts = type.scalar, value if type.members else [value]
+    if type.members and element.bits % 8:
+        raise UnknownInstruction(f"a vector of i{element.bits} in memory")
+    table = np.empty((threads, len(parts)), element.dtype)
+    for column, part in enumerate(parts):
+        table[:, column] = part
+    return table.view(np.uint8)[:, : type.size]
+
+
+def from_bytes(rows, type):
+    element = type.scalar
+    if type.members and element.bits % 8:
+        raise UnknownInstruction(f"a vector of i{element.bits} in memory")
+    if element.bits == 1:
+        return wrap(rows[:, 0], type)
+    if element.size != element.dtype.itemsize:
+        rows = np.pad(rows, ((0, 0), (0, element.dtype.itemsize - element.size)))
+    parts = list(np.ascontiguousarray(rows.view(element.dtype).T))
+    return parts if type.members else parts[0]
