@@ -97,7 +97,7 @@ def _cross_lane(machine, name, instruction):
         "readlane": read_lane,
         "readfirstlane": read_first_lane,
         "ballot": threads.ballot,
-    }.get(re.sub(r"\.[ifp]\d+$", "", name))
+    }.get(re.sub(r"\.(i|b?f|p)\d+$", "", name))
 
 
 def _buffer_access(machine, kind, instruction):

@@ -149,7 +149,8 @@ def to_bytes(value, type, threads):
     """Return the value as it lies in memory, one row of bytes per thread."""
     element, parts = type.scalar, value if type.members else [value]
     if type.members and element.bits % 8:
-        raise UnknownInstruction(f"a vector of i{element.bits} in memory")
+        as_bytes = vector(type.size, integer(8))
+        return to_bytes(bitcast(value, type, as_bytes), as_bytes, threads)
     table = np.empty((threads, len(parts)), element.dtype)
     for column, part in enumerate(parts):
         table[:, column] = part
@@ -159,7 +160,8 @@ def to_bytes(value, type, threads):
 def from_bytes(rows, type):
     element = type.scalar
     if type.members and element.bits % 8:
-        raise UnknownInstruction(f"a vector of i{element.bits} in memory")
+        as_bytes = vector(type.size, integer(8))
+        return bitcast(from_bytes(rows, as_bytes), as_bytes, type)[: len(type.members)]
     if element.bits == 1:
         return wrap(rows[:, 0], type)
     if element.size != element.dtype.itemsize:

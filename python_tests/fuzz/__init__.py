@@ -1,0 +1,1 @@
+"""Generates kernels, runs them on the executor and compares with NumPy: see docs/testing.md."""

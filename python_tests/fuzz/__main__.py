@@ -1,0 +1,77 @@
+"""Fuzz a range of seeds. Prints each failure with its kernel, and whether stock Triton fails on it too."""
+
+import argparse
+import faulthandler
+import multiprocessing
+import sys
+import time
+import warnings
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+
+import simt
+import triton
+
+from fuzz.trial import MODES, check, compile_generated, kernel_of
+
+TIMEOUT_SECONDS = 120
+
+
+def _attempt(kernel, seed, target, mode):
+    faulthandler.dump_traceback_later(TIMEOUT_SECONDS, exit=True, file=sys.__stderr__)
+    try:
+        check(kernel, compile_generated(kernel, seed, target, mode))
+    except Exception as error:
+        return f"{type(error).__name__}: {str(error).strip()[-1500:]}"
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+    return None
+
+
+class Worker:
+    """Runs trials in another process, which is replaced if the compiler takes it down."""
+
+    def __init__(self):
+        self._start()
+
+    def _start(self):
+        self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
+
+    def failure(self, *trial):
+        try:
+            return self._pool.submit(_attempt, *trial).result()
+        except BrokenProcessPool:
+            self._start()
+            return "the process crashed or hung"
+
+
+def main(argv=None):
+    parser = argparse.ArgumentParser(prog="python -m fuzz", description=__doc__)
+    parser.add_argument("--start", type=int, default=0, help="the first seed")
+    parser.add_argument("--count", type=int, default=100, help="the number of kernels")
+    parser.add_argument("--target", choices=simt.TARGETS, default=simt.TARGETS[0])
+    parser.add_argument("--mode", choices=MODES, default=MODES[0], help="whose layouts to take")
+    options = parser.parse_args(argv)
+    warnings.filterwarnings("ignore", module="triton\\.")
+    worker, outcomes, started = Worker(), Counter(passed=0, failed=0), time.monotonic()
+    for seed in range(options.start, options.start + options.count):
+        kernel = kernel_of(seed, options.target, options.mode)
+        failure = worker.failure(kernel, seed, options.target, options.mode)
+        outcomes["failed" if failure else "passed"] += 1
+        if not failure:
+            continue
+        print(f"FAILED seed {seed}, {kernel.num_warps} warps: {failure}")
+        if options.mode != "stock":
+            stock_failure = worker.failure(kernel, seed, options.target, "stock")
+            outcomes["of which stock fails too"] += bool(stock_failure)
+            print(f"STOCK on seed {seed}: {stock_failure or 'passes'}")
+        print(kernel.source, flush=True)
+    tally = ", ".join(f"{name} {count}" for name, count in outcomes.items())
+    seconds = time.monotonic() - started
+    print(f"Triton {triton.__version__} {options.target} {options.mode}: {tally} ({seconds:.0f} s)")
+    return int(outcomes["failed"] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,155 @@
+"""Statements that compute or rearrange values."""
+
+from fuzz import fitting
+from fuzz.accesses import axis_range
+from fuzz.draft import FLOAT_LIMIT, FLOATS, MAX_RANK
+from fuzz.fitting import bounded, cast, combiner, fit, mix, numeric, operand, operand_list
+
+
+def _tensor(draft):
+    return draft.pick(lambda value: value.shape) or operand(draft, draft.random_shape())
+
+
+def _siblings(draft):
+    """Return one to four numeric tensors of one shape."""
+    first = _tensor(draft)
+    others = [operand(draft, first.shape) for _ in range(draft.random.choice((0, 0, 1, 1, 2, 3)))]
+    return [numeric(draft, value) for value in (first, *others)]
+
+
+def _axis(draft, value):
+    return draft.random.randrange(len(value.shape))
+
+
+def arithmetic(draft):
+    first = numeric(draft, draft.pick())
+    draft.offer(
+        draft.define(mix(draft, first, operand(draft, first.shape, first.dtype)), first.shape, first.dtype)
+    )
+
+
+def select(draft):
+    first = draft.pick()
+    condition, second = operand(draft, first.shape, "int1"), operand(draft, first.shape, first.dtype)
+    draft.offer(draft.define(f"tl.where({condition}, {first}, {second})", first.shape, first.dtype))
+
+
+def convert(draft):
+    draft.offer(cast(draft, draft.pick(), "int1" if draft.chance(0.3) else draft.random_dtype()))
+
+
+def positions(draft):
+    """Make a tensor of indices, which costs nothing to recompute in another layout."""
+    like = draft.random.choice(draft.scope).shape or draft.random_shape()
+    terms = [f"{axis_range(like, axis)} * {draft.random.randrange(1, 6)}" for axis in range(len(like))]
+    draft.offer(draft.define(" + ".join(terms), like, "int32"))
+
+
+def reduce(draft):
+    values = _siblings(draft)
+    axis = _axis(draft, values[0])
+    if draft.chance(0.25) and (len(values) == 1 or "reducing several tensors whole" not in draft.avoid):
+        axis = None
+    draft.offer(*fitting.reduce(draft, values, axis, keep_dims=axis is not None and draft.chance(0.3)))
+
+
+def normalise(draft):
+    """Sum floats along an axis, and broadcast the sums back over the tile."""
+    tile = cast(draft, _tensor(draft), "float32")
+    total = f"tl.sum({tile}, {_axis(draft, tile)}, keep_dims=True)"
+    draft.offer(draft.define(f"tl.cast({total} - {tile}, tl.int32)", tile.shape, "int32"))
+
+
+def scan(draft):
+    values = _siblings(draft)
+    dtypes, axis = [value.dtype for value in values], _axis(draft, values[0])
+    combine, reverse = combiner(draft, dtypes, ordered=True), draft.chance(0.25)
+    call = f"tl.associative_scan({operand_list(values)}, {axis}, {combine}, reverse={reverse})"
+    draft.offer(*draft.define_all(call, values[0].shape, dtypes))
+
+
+def transpose(draft):
+    value = _tensor(draft)
+    if len(value.shape) == 1:
+        value = fitting.reshape(draft, value, draft.random_shape(value.size))
+    draft.offer(
+        fitting.permute(draft, value, tuple(draft.random.sample(range(len(value.shape)), len(value.shape))))
+    )
+
+
+def reshape(draft):
+    value = _tensor(draft)
+    draft.offer(fitting.reshape(draft, value, draft.random_shape(value.size)))
+
+
+def broadcast(draft):
+    value = draft.pick()
+    shape = list(value.shape)
+    if len(shape) < MAX_RANK:
+        room = max(draft.max_size // value.size, 1).bit_length()
+        shape.insert(draft.random.randint(0, len(shape)), 1 << draft.random.randrange(room))
+    draft.offer(fit(draft, value, tuple(shape)))
+
+
+def join(draft):
+    first = _tensor(draft)
+    if len(first.shape) >= MAX_RANK or first.size > draft.max_size:
+        first = fit(draft, first, draft.random_shape()[: MAX_RANK - 1])
+    second = operand(draft, first.shape, first.dtype)
+    draft.offer(draft.define(f"tl.join({first}, {second})", (*first.shape, 2), first.dtype))
+
+
+def split(draft):
+    value = _tensor(draft)
+    if value.shape[-1] != 2 or len(value.shape) == 1:
+        value = fit(draft, value, (*draft.random_shape(max(value.size // 2, 1))[: MAX_RANK - 1], 2))
+    draft.offer(*draft.define_all(f"tl.split({value})", value.shape[:-1], [value.dtype] * 2))
+
+
+def unordered(draft):
+    """Concatenate or flatten in an order of the compiler's choice, and reduce so that it does not matter."""
+    value = numeric(draft, _tensor(draft))
+    if draft.chance(0.5) and "cat" not in draft.avoid:
+        first = fitting.reshape(draft, value, (value.size,))
+        call = f"tl.cat({first}, {operand(draft, first.shape, first.dtype)}, can_reorder=True)"
+        flat = draft.define(call, (2 * value.size,), value.dtype)
+    else:
+        flat = draft.define(
+            f"tl.reshape({value}, ({value.size},), can_reorder=True)", (value.size,), value.dtype
+        )
+    draft.offer(*fitting.reduce(draft, [flat], 0))
+
+
+def gather(draft):
+    source = numeric(draft, _tensor(draft))
+    axis, shape = _axis(draft, source), list(source.shape)
+    longest = shape[axis] * (1 + (source.size < draft.max_size and "long gathers" not in draft.avoid))
+    shape[axis] = max(longest >> draft.random.randrange(4), 1)
+    index = bounded(draft, operand(draft, tuple(shape)), source.shape[axis])
+    draft.offer(draft.define(f"tl.gather({source}, {index}, {axis})", shape, source.dtype))
+
+
+def histogram(draft):
+    value, bins = _tensor(draft), draft.random.choice((2, 8, 32, 64, 128))
+    # The lowering is long for each element that a thread holds.
+    flat = bounded(draft, fit(draft, value, (min(value.size, 128 * draft.num_warps),)), bins)
+    mask = f", mask={operand(draft, flat.shape, 'int1')}" if draft.chance(0.3) else ""
+    draft.offer(draft.define(f"tl.histogram({flat}, {bins}{mask})", (bins,), "int32"))
+
+
+def flip(draft):
+    value = numeric(draft, _tensor(draft))
+    # tl.flip takes a reduction for each bit of the axis.
+    axes = [axis for axis, size in enumerate(value.shape) if 2 <= size <= 16]
+    if not axes:
+        value, axes = fit(draft, value, (max(value.size // 4, 1), 4)), [1]
+    draft.offer(draft.define(f"tl.flip({value}, {draft.random.choice(axes)})", value.shape, value.dtype))
+
+
+def dot(draft):
+    if "dot" in draft.avoid:
+        return arithmetic(draft)
+    first, second = (operand(draft, (16, 16), "float32") for _ in range(2))
+    product = f"tl.cast(tl.dot({first}, {second}, input_precision='ieee'), tl.int32) & {FLOAT_LIMIT - 1}"
+    dtype = draft.random.choice(FLOATS)
+    draft.offer(draft.define(f"tl.cast({product}, tl.{dtype})", (16, 16), dtype))

@@ -1,0 +1,111 @@
+"""A kernel under construction: its source, its arguments, and the values in scope."""
+
+import math
+import random
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from examples.kernels.arrays import BF16, narrow
+
+INTEGERS = ("int8", "int16", "int32", "int64")
+FLOATS = ("float16", "bfloat16", "float32")
+MAX_RANK = 3
+# Every float is an integer below this, so that sums are exact in any order and results compare exactly.
+FLOAT_LIMIT = 16
+
+
+@dataclass(frozen=True)
+class Value:
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+
+    @property
+    def size(self):
+        return math.prod(self.shape)
+
+    def __str__(self):
+        return self.name
+
+
+class Draft:
+    def __init__(self, seed, avoid):
+        self.random, self.avoid = random.Random(seed), avoid
+        self._data = np.random.default_rng(seed)
+        self.num_warps = self.random.choice((1, 2, 4, 4, 8))
+        self.programs = self.random.choice((1, 1, 2))
+        # Compile time follows the elements that a thread holds.
+        self.max_size = 32 * self.num_warps * self.random.choice((2, 4, 8, 8, 16, 16, 32))
+        self.arguments, self.helpers, self.lines = {}, [], []
+        self.scope, self.unused = [], []
+        self.depth = self.loops = self._names = 0
+
+    def chance(self, probability):
+        return self.random.random() < probability
+
+    def name(self, prefix):
+        self._names += 1
+        return f"{prefix}{self._names}"
+
+    def emit(self, line):
+        self.lines.append("    " * (self.depth + 1) + line)
+
+    def define_all(self, expression, shape, dtypes):
+        results = [Value(self.name("v"), tuple(shape), dtype) for dtype in dtypes]
+        self.emit(f"{', '.join(map(str, results))} = {expression}")
+        return results
+
+    def define(self, expression, shape, dtype):
+        return self.define_all(expression, shape, [dtype])[0]
+
+    def offer(self, *values):
+        """Let later statements use these values; one that none uses is stored."""
+        self.scope += values
+        self.unused += values
+
+    def pick(self, suits=lambda value: True):
+        """Return a value in scope, more often one still unused, or None if none suits."""
+        fresh = [value for value in self.unused if value in self.scope and suits(value)]
+        choices = fresh if fresh and self.chance(0.7) else list(filter(suits, self.scope))
+        chosen = self.random.choice(choices) if choices else None
+        self.unused = [value for value in self.unused if value != chosen]
+        return chosen
+
+    @contextmanager
+    def block(self, header, loop=False):
+        self.emit(header)
+        outer = list(self.scope)
+        self.depth, self.loops = self.depth + 1, self.loops + loop
+        yield
+        self.depth, self.loops, self.scope = self.depth - 1, self.loops - loop, outer
+
+    def scalar(self, number):
+        name = self.name("n")
+        self.arguments[name] = number
+        return name
+
+    def array(self, size, dtype):
+        low, high = (0, FLOAT_LIMIT) if dtype in FLOATS else (-100, 100)
+        name, numbers = self.name("p"), self._data.integers(low, high, size)
+        self.arguments[name] = narrow(numbers, BF16 if dtype == "bfloat16" else np.dtype(dtype))
+        return name
+
+    def random_dtype(self):
+        return self.random.choice((*INTEGERS, *FLOATS, "int32", "float32"))
+
+    def random_shape(self, size=None):
+        """Return a shape of `size` elements, or else of a random size, tiny ones included."""
+        if size is None:
+            top = self.max_size.bit_length() - 1
+            size = 1 << self.random.randint(0 if self.chance(0.3) else top - 2, top)
+        shape = [1] * self.random.choice((1, 2, 2, 2, 3))
+        weights = [self.random.random() + 0.1 for _ in shape]
+        for axis in self.random.choices(range(len(shape)), weights, k=size.bit_length() - 1):
+            shape[axis] *= 2
+        return tuple(shape)
+
+    def source(self):
+        kernel = [f"@triton.jit\ndef kernel({', '.join(self.arguments)}):", *self.lines]
+        return "\n\n\n".join([*self.helpers, "\n".join(kernel)]) + "\n"

@@ -1,0 +1,132 @@
+"""Puts statements together into a kernel, within nested control flow."""
+
+from dataclasses import dataclass
+
+from fuzz import accesses, computations
+from fuzz.draft import Draft, Value
+from fuzz.fitting import cast, fit, mix, numeric, operand
+
+MAX_DEPTH = 2
+
+
+@dataclass(frozen=True)
+class Kernel:
+    source: str  # defines `kernel`, given the names `triton` and `tl`
+    arguments: dict
+    programs: int
+    num_warps: int
+
+
+def _carried(draft):
+    """Return new variables for a loop or a branch to assign."""
+    variables = []
+    for _ in range(draft.random.randint(1, 3)):
+        like = numeric(draft, draft.pick())
+        # Not a plain copy: Triton's front end misses `a = b` in a loop when both began as one value.
+        copy, ones = f"tl.cast({like} * 1, tl.{like.dtype})", f"tl.full({like.shape}, 1, tl.{like.dtype})"
+        variables.append(
+            draft.define(ones if like.shape and draft.chance(0.3) else copy, like.shape, like.dtype)
+        )
+    return variables
+
+
+def _condition(draft):
+    if draft.chance(0.5):
+        return f"{draft.scalar(draft.random.choice((0, 2, 3)))} > program + 1"
+    return f"({cast(draft, fit(draft, draft.pick(), ()), 'int32')} & 1) == {draft.random.randrange(2)}"
+
+
+def _body(draft, carried, *extra):
+    outer = list(draft.scope)
+    draft.offer(*carried, *extra)
+    for _ in range(draft.random.randint(1, 2)):
+        _statement(draft)
+    for variable in carried:
+        update = operand(draft, variable.shape, variable.dtype)
+        draft.emit(f"{variable} = {mix(draft, variable, update) if draft.chance(0.8) else update}")
+    _store_unused(draft, [*outer, *carried, *extra])
+
+
+def for_loop(draft):
+    carried, counter = _carried(draft), Value(draft.name("i"), (), "int32")
+    trips = draft.scalar(draft.random.choice((0, 2, 2, 3))) if draft.chance(0.7) else 2
+    with draft.block(f"for {counter} in range({trips}):", loop=True):
+        _body(draft, carried, draft.define(f"tl.cast({counter}, tl.int32)", (), "int32"))
+    draft.offer(*carried)
+
+
+def while_loop(draft):
+    carried, counter = _carried(draft), draft.define("program * 0", (), "int32")
+    with draft.block(f"while {counter} < {draft.scalar(draft.random.choice((0, 2, 3, 4)))}:", loop=True):
+        _body(draft, carried)
+        draft.emit(f"{counter} = {counter} + 1 + ({fit(draft, carried[0], (), 'int32')} & 1)")
+    draft.offer(*carried)
+
+
+def branch(draft):
+    carried = _carried(draft)
+    for header in [f"if {_condition(draft)}:", "else:"][: draft.random.randint(1, 2)]:
+        with draft.block(header):
+            _body(draft, carried)
+    draft.offer(*carried)
+
+
+def early_return(draft):
+    with draft.block(f"if {_condition(draft)}:"):
+        accesses.store(draft, draft.random.choice(draft.scope))
+        draft.emit("return")
+
+
+_STRAIGHT = {
+    accesses.load: 8,
+    accesses.lookup: 2,
+    accesses.store: 3,
+    accesses.update_in_place: 4,
+    accesses.scatter_add: 1,
+    accesses.atomic: 3,
+    computations.arithmetic: 10,
+    computations.select: 3,
+    computations.convert: 3,
+    computations.positions: 2,
+    computations.reduce: 9,
+    computations.normalise: 3,
+    computations.scan: 5,
+    computations.transpose: 4,
+    computations.reshape: 3,
+    computations.broadcast: 4,
+    computations.join: 2,
+    computations.split: 2,
+    computations.unordered: 2,
+    computations.gather: 2,
+    computations.histogram: 1,
+    computations.flip: 1,
+    computations.dot: 0.5,
+}
+_NESTING = {for_loop: 5, while_loop: 2, branch: 4}
+
+
+def _statement(draft):
+    weights = (
+        _STRAIGHT | (_NESTING if draft.depth < MAX_DEPTH else {}) | ({} if draft.depth else {early_return: 1})
+    )
+    draft.random.choices(list(weights), list(weights.values()))[0](draft)
+
+
+def _store_unused(draft, exempt=()):
+    """Store what nothing has used, which would otherwise be removed before layouts are chosen."""
+    while value := next((v for v in draft.unused if v in draft.scope and v not in exempt), None):
+        draft.unused = [other for other in draft.unused if other != value]
+        accesses.store(draft, value)
+
+
+def generate(seed, avoid=frozenset()):
+    """Return the kernel of this seed. `avoid` names constructs to leave out: see `fuzz.host`."""
+    draft = Draft(seed, avoid)
+    draft.emit("program = tl.program_id(0)")
+    for _ in range(draft.random.randint(1, 3)):
+        accesses.load(draft)
+    for _ in range(draft.random.randint(2, 6)):
+        _statement(draft)
+    accesses.store(draft)
+    _store_unused(draft)
+    return Kernel(draft.source(), draft.arguments, draft.programs, draft.num_warps)

@@ -1,0 +1,18 @@
+"""Constructs that the generator leaves out, because no choice of layouts could make them pass."""
+
+from simt.compiler import TRITON_RELEASE
+
+
+def constructs_to_avoid(target, mode):
+    rocm = target.startswith("hip")
+    reasons = {
+        # ROCm uses tensor cores even for fp32, and the executor has none.
+        "dot": rocm,
+        # Only one replica gets the old value.
+        "replicated atomic results": rocm and TRITON_RELEASE < (3, 8),
+        # An assertion fails in OptimizeThreadLocality.
+        "long gathers": TRITON_RELEASE < (3, 7),
+        # Stock flattens each tensor in an order of its own.
+        "reducing several tensors whole": mode == "stock",
+    }
+    return frozenset(name for name, applies in reasons.items() if applies)

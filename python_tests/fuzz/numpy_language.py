@@ -1,0 +1,124 @@
+"""The part of `triton.language` that generated kernels use, in NumPy: their source is its own reference."""
+
+import numpy as np
+
+int1, int8, int16, int32, int64 = np.bool_, np.int8, np.int16, np.int32, np.int64
+# Generated floats are small integers, which every format holds exactly.
+float16 = bfloat16 = float32 = np.float32
+
+where, maximum, minimum, permute, flip = np.where, np.maximum, np.minimum, np.transpose, np.flip
+broadcast_to, expand_dims, full = np.broadcast_to, np.expand_dims, np.full
+
+
+class Pointer:
+    def __init__(self, array, offsets=0):
+        self.array, self.offsets = array, np.asarray(offsets)
+
+    def __add__(self, offsets):
+        return Pointer(self.array, self.offsets + offsets)
+
+    def select(self, mask, value):
+        """Return the mask in full, and the offsets and values that it lets through."""
+        offsets, mask, value = np.broadcast_arrays(self.offsets, mask, value)
+        return mask, offsets[mask], value[mask]
+
+
+def arange(start, end):
+    return np.arange(start, end, dtype=np.int32)
+
+
+def cast(value, dtype):
+    return np.asarray(value).astype(dtype)
+
+
+def reshape(value, shape, can_reorder=False):
+    return np.reshape(value, shape)
+
+
+def join(first, second):
+    return np.stack([first, second], -1)
+
+
+def split(value):
+    return value[..., 0], value[..., 1]
+
+
+def cat(first, second, can_reorder):
+    return np.concatenate([first, second])
+
+
+def gather(value, indices, axis):
+    return np.take_along_axis(value, indices, axis)
+
+
+def histogram(value, bins, mask=True):
+    return np.bincount(value[np.broadcast_to(mask, value.shape)], minlength=bins).astype(np.int32)
+
+
+def dot(first, second, input_precision):
+    return first @ second
+
+
+def sum(value, axis, keep_dims):
+    return np.sum(value, axis, keepdims=keep_dims)
+
+
+def debug_barrier():
+    """Whole tiles move at once here, so there is nothing to wait for."""
+
+
+def load(pointer, mask=True, other=0):
+    mask, offsets, _ = pointer.select(mask, other)
+    result = np.full(mask.shape, other, pointer.array.dtype)
+    result[mask] = pointer.array[offsets]
+    return result
+
+
+def store(pointer, value, mask=True):
+    _, offsets, value = pointer.select(mask, value)
+    pointer.array[offsets] = value
+
+
+def _atomic(combine):
+    def apply(pointer, value, mask=True, sem=None):
+        old = load(pointer, mask)
+        combine.at(pointer.array, *pointer.select(mask, value)[1:])
+        return old
+
+    return apply
+
+
+atomic_add, atomic_max, atomic_xor = map(_atomic, (np.add, np.maximum, np.bitwise_xor))
+
+
+def atomic_cas(pointer, expected, value, sem=None):
+    old = load(pointer)
+    store(pointer, value, old == expected)
+    return old
+
+
+def _as_tuple(values):
+    return values if isinstance(values, tuple) else (values,)
+
+
+def _like(inputs, results):
+    return tuple(results) if isinstance(inputs, tuple) else results[0]
+
+
+def reduce(inputs, axis, combine, keep_dims=False):
+    parts = [np.ravel(part) if axis is None else np.moveaxis(part, axis, 0) for part in _as_tuple(inputs)]
+    while len(parts[0]) > 1:
+        parts = _as_tuple(combine(*(part[0::2] for part in parts), *(part[1::2] for part in parts)))
+    return _like(inputs, [np.moveaxis(part, 0, axis) if keep_dims else part[0] for part in parts])
+
+
+def associative_scan(inputs, axis, combine, reverse=False):
+    direction = -1 if reverse else 1
+    parts = [np.moveaxis(part, axis, 0)[::direction].copy() for part in _as_tuple(inputs)]
+    distance = 1
+    while distance < len(parts[0]):
+        merged = combine(*(part[:-distance] for part in parts), *(part[distance:] for part in parts))
+        for part, tail in zip(parts, _as_tuple(merged), strict=True):
+            part[distance:] = tail
+        distance *= 2
+    return _like(inputs, [np.moveaxis(part[::direction], 0, axis) for part in parts])
