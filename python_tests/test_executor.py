@@ -112,8 +112,8 @@ def test_an_unknown_instruction_is_an_error_even_if_never_reached(target, line):
         )
 
 
-def test_tensor_core_instructions_are_unknown(target):
-    problem = tensor_cores.linear_relu(64, 64, 32, "fp16")
+def test_tensor_cores_on_fp32_are_unknown(target):
+    problem = tensor_cores.linear_relu(64, 64, 32, "fp32")
     with pytest.raises(simt.UnknownInstruction):
         simt.launch(problem.kernel, (1, 1), problem.arguments, target)
 

@@ -4,11 +4,11 @@ import pytest
 import simt
 from simt.suite import run_case, stock_is_wrong
 
-from examples.kernels.suite import SCALAR_CASES
+from examples.kernels.suite import CASES
 
 
 @pytest.mark.parametrize("target", simt.TARGETS)
-@pytest.mark.parametrize("case", SCALAR_CASES, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_stock_matches_the_reference(case, target):
     if stock_is_wrong(case, target):
         with pytest.raises(AssertionError, match="Mismatched elements"):

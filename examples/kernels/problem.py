@@ -26,7 +26,6 @@ class Problem:
     # Maps the arguments, widened to 64 bits, to the final contents of every array that the kernel writes.
     reference: Callable[[Any], Outputs]
     other_tiles: Sequence[Mapping[str, int]] = field(default_factory=list)  # for a benchmark to try
-    tensor_cores: bool = False
 
     def grid(self, arguments: Arguments) -> tuple[int, ...]:
         return tuple(-(-extent // arguments[tile]) if tile else extent for extent, tile in self.cover)

@@ -39,7 +39,7 @@ def _cases(table: dict[Builder, list[tuple[int | str, ...]]]) -> list[Case]:
 
 # Each row holds a builder's parameters and then the number of warps. Sizes that are multiples of 16 let
 # Triton vectorise, and the others do not; nearly all need masks.
-SCALAR_CASES = _cases(
+_SCALAR_CASES = _cases(
     {
         welford.batch_norm: [(100, 48, "fp32", 4), (70, 37, "fp16", 1), (96, 64, "bf16", 8)],
         welford.batch_norm_parts: [(3, 128, "fp32", 4), (3, 200, "fp16", 2), (7, 144, "bf16", 8)],
@@ -88,4 +88,4 @@ TENSOR_CORE_CASES = _cases(
         tensor_cores.attention: [(2, 192, 64, "fp16", 4), (3, 100, 32, "bf16", 8)],
     }
 )
-CASES = SCALAR_CASES + TENSOR_CORE_CASES
+CASES = _SCALAR_CASES + TENSOR_CORE_CASES

@@ -43,7 +43,7 @@ def linear_relu(rows: int, cols: int, depth: int, dtype: str) -> Problem:
     epilogue = dict(bias=new.normal(cols, dtype), residual=new.normal(shape, dtype), y=blank(shape, dtype))
     arguments = factors | epilogue | dict(rows=rows, cols=cols, depth=depth, ROWS=64, COLS=64)
     cover, larger = [(rows, "ROWS"), (cols, "COLS")], [{"ROWS": 128, "COLS": 128}]
-    return Problem(linear_relu_kernel, arguments, cover, reference, larger, tensor_cores=True)
+    return Problem(linear_relu_kernel, arguments, cover, reference, larger)
 
 
 @triton.jit
@@ -65,9 +65,7 @@ def best_match(rows: int, cols: int, depth: int, dtype: str) -> Problem:
     factors = dict(a=new.integers((rows, depth), 3, dtype), b=new.integers((depth, cols), 3, dtype))
     sizes = dict(rows=rows, cols=cols, depth=depth, ROWS=64, COLS=padded(cols))
     arguments = factors | dict(score=blank(rows), index=blank(rows, np.int32)) | sizes
-    return Problem(
-        best_match_kernel, arguments, [(rows, "ROWS")], reference, row_tiles(128), tensor_cores=True
-    )
+    return Problem(best_match_kernel, arguments, [(rows, "ROWS")], reference, row_tiles(128))
 
 
 @triton.jit
@@ -101,4 +99,4 @@ def attention(heads: int, length: int, width: int, dtype: str) -> Problem:
     arrays = {name: new.normal(shape, dtype) for name in "qkv"} | dict(y=blank(shape, dtype))
     sizes = dict(scale=width**-0.5, length=length, ROWS=64, KEYS=32, WIDTH=width)
     cover, larger = [(length, "ROWS"), (heads, None)], [{"ROWS": 128, "KEYS": 64}]
-    return Problem(attention_kernel, arrays | sizes, cover, reference, larger, tensor_cores=True)
+    return Problem(attention_kernel, arrays | sizes, cover, reference, larger)

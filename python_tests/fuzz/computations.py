@@ -2,7 +2,7 @@
 
 from fuzz import fitting
 from fuzz.accesses import axis_range
-from fuzz.draft import FLOAT_LIMIT, FLOATS, MAX_RANK
+from fuzz.draft import FLOATS, MAX_RANK
 from fuzz.fitting import bounded, cast, combiner, fit, mix, numeric, operand, operand_list
 
 
@@ -109,7 +109,7 @@ def split(draft):
 def unordered(draft):
     """Concatenate or flatten in an order of the compiler's choice, and reduce so that it does not matter."""
     value = numeric(draft, _tensor(draft))
-    if draft.chance(0.5) and "cat" not in draft.avoid:
+    if draft.chance(0.5):
         first = fitting.reshape(draft, value, (value.size,))
         call = f"tl.cat({first}, {operand(draft, first.shape, first.dtype)}, can_reorder=True)"
         flat = draft.define(call, (2 * value.size,), value.dtype)
@@ -134,7 +134,8 @@ def histogram(draft):
     # The lowering is long for each element that a thread holds.
     flat = bounded(draft, fit(draft, value, (min(value.size, 128 * draft.num_warps),)), bins)
     mask = f", mask={operand(draft, flat.shape, 'int1')}" if draft.chance(0.3) else ""
-    draft.offer(draft.define(f"tl.histogram({flat}, {bins}{mask})", (bins,), "int32"))
+    disguise = f" ^ {draft.scalar(2)}" if "bare histogram counts" in draft.avoid else ""
+    draft.offer(draft.define(f"tl.histogram({flat}, {bins}{mask}){disguise}", (bins,), "int32"))
 
 
 def flip(draft):
@@ -147,9 +148,11 @@ def flip(draft):
 
 
 def dot(draft):
-    if "dot" in draft.avoid:
-        return arithmetic(draft)
-    first, second = (operand(draft, (16, 16), "float32") for _ in range(2))
-    product = f"tl.cast(tl.dot({first}, {second}, input_precision='ieee'), tl.int32) & {FLOAT_LIMIT - 1}"
-    dtype = draft.random.choice(FLOATS)
-    draft.offer(draft.define(f"tl.cast({product}, tl.{dtype})", (16, 16), dtype))
+    """A matrix product, whose result comes in a tensor-core layout."""
+    dtype = draft.random.choice(FLOATS[:2] if "fp32 dot" in draft.avoid else FLOATS)
+    # In fp32 it is spelled out as scalar multiplications, which are slow to compile.
+    sizes = (16,) if dtype == "float32" else (16, 32, 64)[: draft.num_warps.bit_length() + 1]
+    rows, depth, cols = draft.random.choice(sizes), *(draft.random.choice(sizes[:2]) for _ in range(2))
+    first, second = operand(draft, (rows, depth), dtype), operand(draft, (depth, cols), dtype)
+    product = f"tl.cast(tl.dot({first}, {second}, input_precision='ieee'), tl.int32)"
+    draft.offer(draft.define(product, (rows, cols), "int32"))

@@ -100,7 +100,7 @@ _STRAIGHT = {
     computations.gather: 2,
     computations.histogram: 1,
     computations.flip: 1,
-    computations.dot: 0.5,
+    computations.dot: 3,
 }
 _NESTING = {for_loop: 5, while_loop: 2, branch: 4}
 

@@ -6,12 +6,14 @@ from simt.compiler import TRITON_RELEASE
 def constructs_to_avoid(target, mode):
     rocm = target.startswith("hip")
     reasons = {
-        # ROCm uses tensor cores even for fp32, and the executor has none.
-        "dot": rocm,
+        # ROCm uses tensor cores even for fp32, and the executor models only the 16-bit ones.
+        "fp32 dot": rocm,
         # Only one replica gets the old value.
         "replicated atomic results": rocm and TRITON_RELEASE < (3, 8),
         # An assertion fails in OptimizeThreadLocality.
-        "long gathers": TRITON_RELEASE < (3, 7),
+        "long gathers": TRITON_RELEASE < (3, 9),
+        # The range analysis takes a count to lie in [0, -1], and folds comparisons with it.
+        "bare histogram counts": rocm,
         # Stock flattens each tensor in an order of its own.
         "reducing several tensors whole": mode == "stock",
     }

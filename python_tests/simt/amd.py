@@ -4,8 +4,9 @@ import re
 
 import numpy as np
 
-from simt import arithmetic
+from simt import arithmetic, tensor_cores
 from simt.errors import UnknownInstruction
+from simt.values import NAMED_TYPES
 
 _MATH = {"rsq": "rsqrt", "rcp": "rcp", "sqrt": "sqrt", "exp2": "exp2", "log": "log2"}
 _BUFFER_ATOMICS = {"swap": "xchg", "cmpswap": "cmpxchg"}
@@ -140,6 +141,10 @@ def intrinsic(machine, name, instruction):
         below = ((1 << np.clip(threads.lane - 32 * (name == "mbcnt.hi"), 0, 32)) - 1).astype(np.uint32)
         count = arithmetic.operation("ctpop", instruction.type)
         return lambda mask, start: count(mask & below) + start
+    match = re.fullmatch(r"mfma\.f32\.(32x32x8|16x16x16)(f16|bf16\.1k)", name)
+    if match and not any(operand.value[0] for operand in instruction.operands[3:]):
+        element, size = NAMED_TYPES["half" if match[2] == "f16" else "bfloat"], int(match[1][:2])
+        return lambda left, right, sums, *_: tensor_cores.mfma(threads, element, size, left, right, sums)
     if name == "perm":
         return _permute_bytes
     if move := _cross_lane(machine, name, instruction):

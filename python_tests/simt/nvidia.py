@@ -9,6 +9,14 @@ from simt.errors import ExecutionError, UnknownInstruction
 
 _WORD = values.integer(32)
 _MATRIX_ROW = values.vector(4, _WORD)
+# These order or await asynchronous work, which here is done as soon as it is issued.
+_COMPLETION = (
+    "cp.async.commit.",
+    "cp.async.wait.",
+    "fence.proxy.async",
+    "wgmma.fence.",
+    "wgmma.commit_group.",
+)
 _MATH = {
     "div": "fdiv",
     "mul": "fmul",
@@ -119,6 +127,8 @@ def intrinsic(machine, name, instruction):
         return lambda: read(match[2])
     if re.fullmatch(r"barrier\.cta\.sync(\.aligned)?\.all", name):
         return machine.barrier
+    if name.startswith(_COMPLETION):
+        return lambda *_: None
     if name == "bar.warp.sync":
         return lambda members: _require_whole_warps(threads, members)
     if match := re.fullmatch(r"shfl\.sync\.(bfly|up|down|idx)\.[if]32", name):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simt import arithmetic, values
+from simt import arithmetic, tensor_cores, values
 from simt.errors import UnknownInstruction
 from simt.values import NAMED_TYPES
 
@@ -14,6 +14,11 @@ _FLOATS = {"f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double"}
 # Caching, ordering and scope change no value when all threads run in lockstep.
 _HINT = re.compile(
     r"ca|cg|cs|cv|wb|wt|nc|L[12]::\w+|volatile|relaxed|acquire|release|acq_rel|cta|gpu|sys|noftz"
+)
+_WORD, _FLOAT = values.integer(32), NAMED_TYPES["float"]
+_MATRIX_PRODUCT = re.compile(
+    r"mma\.sync\.aligned\.m16n8k16\.row\.col\.f32\.(b?f16)\.\1\.f32"
+    r"|wgmma\.mma_async\.sync\.aligned\.m64n\d+k16\.f32\.(b?f16)\.\2"
 )
 _STATEMENT = re.compile(r"(?:@(!?)(\$\d+)\s+)?([\w.:]+)\s*(.*)", re.S)
 _OPERAND = re.compile(r"\{[^}]*\}|\[[^\]]*\]|[^,\s]+")
@@ -30,7 +35,7 @@ class _Statement(NamedTuple):
 @cache
 def _parse(template):
     statements = []
-    for text in filter(None, map(str.strip, template.split(";"))):
+    for text in filter(None, map(str.strip, re.sub("//.*", "", template).split(";"))):
         if not (match := _STATEMENT.fullmatch(text)):
             raise UnknownInstruction(f"PTX `{text}`")
         opcode, *modifiers = (word for word in match[3].split(".") if not _HINT.fullmatch(word))
@@ -97,6 +102,45 @@ def _memory_access(machine, statement):
     return update
 
 
+def _async_copy(machine, statement):
+    target, source, (size,), (filled,) = statement.operands
+    type = values.vector(int(size, 0) // 4, _WORD)
+
+    def copy(registers, guard):
+        # A masked copy reads no bytes, and writes zeros.
+        count = _read(registers, filled, _WORD)
+        if (machine.threads.active & (count % type.size != 0)).any():
+            raise UnknownInstruction("cp.async of part of a vector")
+        reads = count > 0 if guard is None else guard & (count > 0)
+        value = machine.device.load(_address(registers, source), type, type.size, reads)
+        machine.shared.store(_address(registers, target), value, type, type.size, guard)
+
+    return copy
+
+
+def _matrix_product(machine, statement, element):
+    results, left, right, *rest = statement.operands
+
+    def words(registers, names, type=_WORD):
+        return [_read(registers, name, type) for name in names]
+
+    def mma(registers, _):
+        operands = words(registers, left), words(registers, right), words(registers, rest[0], _FLOAT)
+        return list(map(values.to_bits, tensor_cores.mma(machine.threads, element, *operands)))
+
+    def wgmma(registers, _):
+        accumulates = _read(registers, rest[0][0], values.integer(1))
+        sums = [np.where(accumulates, old, 0) for old in words(registers, results, _FLOAT)]
+        first = words(registers, left) if len(left) > 1 else registers[left[0]]
+        transposed = [flag == ["1"] for flag in rest[3:]]
+        product = tensor_cores.wgmma(machine, element, first, registers[right[0]], sums, transposed)
+        return list(map(values.to_bits, product))
+
+    if statement.opcode == "wgmma" and rest[1:3] != [["1"], ["1"]]:
+        raise UnknownInstruction("wgmma with a negated operand")
+    return mma if statement.opcode == "mma" else wgmma
+
+
 def _decode(machine, statement):
     """Return a function of the registers and the guard, which gives the values of the first operand."""
     opcode, modifiers, operands = statement.opcode, statement.modifiers, statement.operands
@@ -105,6 +149,13 @@ def _decode(machine, statement):
     if opcode == "mov" and all(len(words) == 1 for words in operands):
         type = values.integer(_scalar_type(modifiers[0]).bits)
         return lambda registers, _: [_read(registers, operands[1][0], type)]
+    name = ".".join([opcode, *modifiers])
+    if name == "cp.async.shared.global" and len(operands) == 4:
+        return _async_copy(machine, statement)
+    if name in ("fence.proxy.async.shared::cta", "wgmma.wait_group.sync.aligned"):
+        return lambda *_: None
+    if match := _MATRIX_PRODUCT.fullmatch(name):
+        return _matrix_product(machine, statement, _scalar_type(match[1] or match[2]))
     if opcode == "createpolicy":
         return lambda *_: [values.constant(values.integer(64), 0)]
     if opcode == "cvt" and modifiers[:-2] in ([], ["rn"]) and modifiers[-2] in _FLOATS:
@@ -112,7 +163,7 @@ def _decode(machine, statement):
         kind = {"s": "sitofp", "u": "uitofp"}.get(modifiers[-1][0], "fpext")
         convert = arithmetic.conversion(kind, source, target)
         return lambda registers, _: [values.to_bits(convert(_read(registers, operands[1][0], source)))]
-    raise UnknownInstruction(f"PTX {'.'.join([opcode, *modifiers])}")
+    raise UnknownInstruction(f"PTX {name}")
 
 
 def inline_assembly(machine, instruction):
@@ -120,13 +171,9 @@ def inline_assembly(machine, instruction):
     steps = [(statement, _decode(machine, statement)) for statement in _parse(template)]
     type = instruction.type
     outputs = type.members if type.kind == "struct" else () if type.kind == "void" else (type,)
-    # An input whose constraint is a number starts out in that output's register.
-    inputs = [
-        (f"${constraint if constraint.isdigit() else len(outputs) + index}", operand.type)
-        for index, (operand, constraint) in enumerate(
-            zip(instruction.operands, constraints.split(",")[len(outputs) :], strict=False)
-        )
-    ]
+    # An input whose constraint is a number is also where that output starts out.
+    ties = {f"${tie}": f"${index}" for index, tie in enumerate(constraints.split(",")) if tie.isdigit()}
+    inputs = [(f"${index}", operand.type) for index, operand in enumerate(instruction.operands, len(outputs))]
     undefined = {f"${index}": values.poison(values.integer(out.bits)) for index, out in enumerate(outputs)}
 
     def run(*arguments):
@@ -136,6 +183,7 @@ def inline_assembly(machine, instruction):
             registers[name] = (
                 argument if kind.kind in ("int", "ptr") else values.bitcast(argument, kind, bits)
             )
+        registers |= {output: registers[source] for output, source in ties.items()}
         for statement, step in steps:
             guard = registers[statement.guard] ^ statement.negated if statement.guard else None
             if results := step(registers, guard):
