@@ -1,0 +1,113 @@
+#include "IR/Barriers.h"
+
+#include "IR/ControlFlow.h"
+#include "IR/Ops.h"
+#include "Layout/Conversion.h"
+
+namespace triton_ext {
+
+bool lowersToBarrier(Operation *op, Layouts &layouts) {
+  OpKind kind = kindOf(op);
+  if (kind != OpKind::Convert && kind != OpKind::Reduce && kind != OpKind::Scan)
+    return alwaysSynchronizes(op);
+  const Layout *in = layouts.of(op->getOperand(0));
+  if (!in->known)
+    return false;
+  if (kind != OpKind::Convert)
+    return countBases(in->linear.warp, maskOf(in->shape(), axisOf(op)));
+
+  const Layout *out = layouts.of(op->getResult(0));
+  if (!out->known)
+    return false;
+  Conversion conversion = classifyConversion(
+      in->linear, out->linear, elementBytes(op->getResult(0).getType()));
+  // A dot operand gets a buffer of its own, and that a full barrier.
+  return conversion.kind >= (out->is(Encoding::DotOperand)
+                                 ? Conversion::WarpShared
+                                 : Conversion::BlockShared);
+}
+
+Timeline::Timeline(Operation *function,
+                   function_ref<bool(Operation *)> isBarrier) {
+  markForward(function, 0, isBarrier);
+  marks[function].end = clock;
+  nearest = kNever;
+  markBackward(function, kNever);
+}
+
+void Timeline::markForward(Operation *parent, unsigned sure,
+                           function_ref<bool(Operation *)> isBarrier) {
+  for (Region &region : parent->getRegions()) {
+    // The entry block runs before every other block of its region.
+    unsigned afterEntry = sure;
+    for (Block &block : region) {
+      unsigned sureHere = afterEntry;
+      for (Operation &op : block) {
+        Mark mark;
+        mark.position = ++clock;
+        mark.anyBefore = nearest;
+        mark.sureBefore = sureHere;
+        mark.barrier = isBarrier(&op);
+        if (mark.barrier)
+          nearest = sureHere = mark.position;
+        markForward(&op, sureHere, isBarrier);
+        mark.end = clock;
+        marks[&op] = mark;
+      }
+      if (block.isEntryBlock())
+        afterEntry = sureHere;
+    }
+  }
+}
+
+void Timeline::markBackward(Operation *parent, unsigned sure) {
+  for (Region &region : llvm::reverse(parent->getRegions()))
+    for (Block &block : llvm::reverse(region)) {
+      unsigned sureHere = sure;
+      for (Operation &op : llvm::reverse(block)) {
+        markBackward(&op, sureHere);
+        Mark &mark = marks[&op];
+        mark.anyAfter = nearest;
+        mark.sureAfter = sureHere;
+        if (mark.barrier)
+          nearest = sureHere = mark.position;
+      }
+    }
+}
+
+Separation Timeline::separation(const Span &span) const {
+  const Mark &from = marks.at(span.from), &to = marks.at(span.to);
+  unsigned start = from.position, stop = to.position;
+  if (span.loop) {
+    const Mark &loop = marks.at(span.loop);
+    start = loop.position;
+    stop = loop.end + 1;
+  }
+  if (from.sureAfter < stop || to.sureBefore > start)
+    return Separation::Always;
+  return from.anyAfter < stop || to.anyBefore > start ? Separation::OnSomePaths
+                                                      : Separation::None;
+}
+
+SmallVector<Timeline::Span, 3> Timeline::spans(Operation *first,
+                                               Operation *second) {
+  SmallVector<Span, 3> found;
+  Region *common = first->getParentRegion();
+  while (!common->getParentOp()->isProperAncestor(second))
+    common = common->getParentRegion();
+  // Of one op's regions, only a while loop's run one after the other.
+  if (common->isAncestor(second->getParentRegion()) ||
+      kindOf(common->getParentOp()) == OpKind::While)
+    found.push_back({first, second});
+  for (; common->getParentOp()->getParentOp();
+       common = common->getParentRegion())
+    if (repeats(*common)) {
+      found.push_back({second, first, common->getParentOp()});
+      if (found.size() == 1)
+        found.push_back({first, second, common->getParentOp()});
+      break;
+    }
+  return found;
+}
+
+} // namespace triton_ext

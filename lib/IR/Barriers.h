@@ -1,0 +1,47 @@
+// Where a block's warps wait for each other, and what that separates.
+#pragma once
+
+#include "IR/Layouts.h"
+
+namespace triton_ext {
+
+/// Whether `op`, in its present layouts, is lowered with a block-wide barrier.
+bool lowersToBarrier(Operation *op, Layouts &layouts);
+
+enum class Separation { None, OnSomePaths, Always };
+
+/// The ops of a function by position, with some of them marked as barriers.
+class Timeline {
+public:
+  /// A run of the kernel from one op to a later one, or around `loop` to an op
+  /// of its next iteration.
+  struct Span {
+    Operation *from, *to, *loop = nullptr;
+  };
+
+  Timeline(Operation *function, function_ref<bool(Operation *)> isBarrier);
+
+  unsigned position(Operation *op) const { return marks.at(op).position; }
+  Separation separation(const Span &span) const;
+  /// The ways to get from one to the other, where `first` is written first.
+  static SmallVector<Span, 3> spans(Operation *first, Operation *second);
+
+private:
+  struct Mark {
+    unsigned position = 0, end = 0;
+    /// The nearest barriers in any block, and in the op's own or outer blocks.
+    unsigned anyBefore = 0, anyAfter = kNever;
+    unsigned sureBefore = 0, sureAfter = kNever;
+    bool barrier = false;
+  };
+  static constexpr unsigned kNever = ~0u;
+
+  void markForward(Operation *parent, unsigned sure,
+                   function_ref<bool(Operation *)> isBarrier);
+  void markBackward(Operation *parent, unsigned sure);
+
+  DenseMap<Operation *, Mark> marks;
+  unsigned clock = 0, nearest = 0;
+};
+
+} // namespace triton_ext

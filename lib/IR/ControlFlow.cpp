@@ -1,0 +1,137 @@
+#include "IR/ControlFlow.h"
+
+#include "IR/Ops.h"
+
+namespace triton_ext {
+
+static OpOperand *passedBy(Region &region, unsigned index) {
+  return &region.front().back().getOpOperand(index);
+}
+
+ControlFlow::ControlFlow(ModuleOp module) {
+  llvm::StringMap<SmallVector<Operation *>> calls;
+  for (Operation *op : opsInOrder(module)) {
+    if (kindOf(op) == OpKind::Call)
+      calls[calleeOf(op)].push_back(op);
+    addStructured(op);
+    for (Region &region : op->getRegions())
+      for (Block &block : region)
+        if (!block.isEntryBlock())
+          addBranches(block);
+  }
+  for (Operation &op : *module.getBody())
+    if (kindOf(&op) == OpKind::Func && !isPublic(&op) &&
+        !op.getRegion(0).empty())
+      addCalls(&op, std::exchange(calls[symbolOf(&op)], {}));
+}
+
+void ControlFlow::add(Operation *owner, ArrayRef<Value> targets,
+                      ArrayRef<OpOperand *> sources) {
+  Merge &merge = all.emplace_back(Merge{owner, SmallVector<Value, 2>(targets),
+                                        SmallVector<OpOperand *, 2>(sources)});
+  for (Value target : targets)
+    byTarget[target] = &merge;
+  for (OpOperand *source : sources)
+    bySource[source] = &merge;
+}
+
+void ControlFlow::addStructured(Operation *op) {
+  if (!op->getNumRegions())
+    return;
+  OpKind kind = kindOf(op);
+  MutableArrayRef<Region> regions = op->getRegions();
+  for (OpResult result : op->getResults()) {
+    unsigned i = result.getResultNumber();
+    if (kind == OpKind::For)
+      add(op, {regions[0].getArgument(i + 1), result},
+          {&op->getOpOperand(i + 3), passedBy(regions[0], i)});
+    else if (kind == OpKind::If)
+      add(op, {result}, {passedBy(regions[0], i), passedBy(regions[1], i)});
+    else if (kind == OpKind::While)
+      add(op, {regions[1].getArgument(i), result},
+          {passedBy(regions[0], i + 1)});
+  }
+  if (kind == OpKind::While)
+    for (unsigned i = 0; i < op->getNumOperands(); ++i)
+      add(op, {regions[0].getArgument(i)},
+          {&op->getOpOperand(i), passedBy(regions[1], i)});
+}
+
+void ControlFlow::addBranches(Block &block) {
+  // Where each predecessor's operands for this block start.
+  SmallVector<OpOperand *> starts;
+  for (BlockOperand &edge : block.getUses()) {
+    Operation *branch = edge.getOwner();
+    OpKind kind = kindOf(branch);
+    if (kind != OpKind::Branch && kind != OpKind::CondBranch)
+      return;
+    unsigned start = kind == OpKind::CondBranch;
+    if (edge.getOperandNumber() == 1)
+      start += branch->getSuccessor(0)->getNumArguments();
+    starts.insert(starts.begin(), branch->getOpOperands().data() + start);
+  }
+  if (starts.empty())
+    return;
+  for (BlockArgument argument : block.getArguments())
+    add(starts.front()->getOwner(), {argument},
+        llvm::map_to_vector(starts, [&](OpOperand *start) {
+          return start + argument.getArgNumber();
+        }));
+}
+
+void ControlFlow::addCalls(Operation *function, ArrayRef<Operation *> calls) {
+  Region &body = function->getRegion(0);
+  SmallVector<Operation *> returns;
+  for (Block &block : body)
+    if (kindOf(&block.back()) == OpKind::Return)
+      returns.push_back(&block.back());
+  if (calls.empty() || returns.empty())
+    return;
+
+  unsigned results = returns.front()->getNumOperands();
+  for (Operation *call : calls)
+    if (call->getNumOperands() != body.getNumArguments() ||
+        call->getNumResults() != results)
+      refuse(call, "does not match its callee");
+  for (Operation *exit : returns)
+    if (exit->getNumOperands() != results)
+      refuse(exit, "does not match the function's other returns");
+
+  auto operandsAt = [](ArrayRef<Operation *> ops, unsigned i) {
+    return llvm::map_to_vector(
+        ops, [&](Operation *op) { return &op->getOpOperand(i); });
+  };
+  for (unsigned i = 0; i < body.getNumArguments(); ++i)
+    add(function, {body.getArgument(i)}, operandsAt(calls, i));
+  for (unsigned i = 0; i < results; ++i)
+    add(function,
+        llvm::map_to_vector(
+            calls,
+            [&](Operation *call) -> Value { return call->getResult(i); }),
+        operandsAt(returns, i));
+}
+
+bool repeats(Region &region) {
+  OpKind kind = kindOf(region.getParentOp());
+  if (kind == OpKind::For || kind == OpKind::While)
+    return true;
+  llvm::SmallPtrSet<Block *, 8> seen;
+  for (Block &block : region) {
+    seen.insert(&block);
+    if (llvm::any_of(block.getSuccessors(),
+                     [&](Block *next) { return seen.contains(next); }))
+      return true;
+  }
+  return false;
+}
+
+std::vector<Operation *> opsInOrder(Operation *root) {
+  std::vector<Operation *> ops;
+  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (op != root)
+      ops.push_back(op);
+  });
+  return ops;
+}
+
+} // namespace triton_ext

@@ -1,0 +1,49 @@
+// How values travel through loops, conditionals, branches and calls.
+#pragma once
+
+#include "IR/Session.h"
+
+#include <deque>
+
+namespace triton_ext {
+
+/// Block arguments and results that take their value from one of `sources`,
+/// and so share one type with them.
+struct Merge {
+  Operation *owner;
+  SmallVector<Value, 2> targets;
+  /// A loop's initial value comes first.
+  SmallVector<OpOperand *, 2> sources;
+};
+
+class ControlFlow {
+public:
+  explicit ControlFlow(ModuleOp module);
+
+  const std::deque<Merge> &merges() const { return all; }
+  /// Null for other values, such as a kernel's arguments.
+  const Merge *mergeOf(Value target) const { return byTarget.lookup(target); }
+  /// Null for an operand that its op consumes.
+  const Merge *mergeFedBy(OpOperand *source) const {
+    return bySource.lookup(source);
+  }
+
+private:
+  void add(Operation *owner, ArrayRef<Value> targets,
+           ArrayRef<OpOperand *> sources);
+  void addStructured(Operation *op);
+  void addBranches(Block &block);
+  void addCalls(Operation *function, ArrayRef<Operation *> calls);
+
+  std::deque<Merge> all;
+  DenseMap<Value, const Merge *> byTarget;
+  DenseMap<OpOperand *, const Merge *> bySource;
+};
+
+/// Whether control may run through `region` more than once per entry to its op.
+bool repeats(Region &region);
+
+/// The ops under `root`, parents first, in the order in which they are written.
+std::vector<Operation *> opsInOrder(Operation *root);
+
+} // namespace triton_ext

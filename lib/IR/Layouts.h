@@ -1,0 +1,58 @@
+// Reads and spells Triton's layout attributes, and interns them so that equal
+// layouts are equal pointers.
+#pragma once
+
+#include "IR/Session.h"
+#include "Layout/Encoding.h"
+
+#include <deque>
+
+namespace triton_ext {
+
+/// An encoding on a tensor of one shape.
+struct Layout {
+  const Encoding *encoding;
+  /// Only the shape is filled in unless the layout is `known`.
+  LinearLayout linear;
+  bool known;
+
+  ArrayRef<int64_t> shape() const { return linear.shape; }
+  bool is(Encoding::Kind kind) const { return encoding->kind == kind; }
+};
+
+class Layouts {
+public:
+  explicit Layouts(MLIRContext *context) : context(context) {}
+
+  /// The layout of a tensor; null for any other value.
+  const Layout *of(Value value);
+  /// `type` with the encoding of `layout`.
+  Type retype(Type type, const Layout *layout) const;
+  Attribute attribute(const Layout *layout) const {
+    return attributes.lookup(layout->encoding);
+  }
+
+  const Layout *get(const Encoding *encoding, ArrayRef<int64_t> shape);
+  /// Interns a new blocked or linear encoding.
+  const Layout *create(const Encoding &encoding, ArrayRef<int64_t> shape);
+  /// `layout` without dimension `dim`.
+  const Layout *slice(const Layout *layout, unsigned dim);
+  /// Spells `linear` as a blocked encoding where one fits.
+  const Layout *spell(const LinearLayout &linear);
+
+private:
+  const Encoding *read(Attribute attribute);
+  const Encoding *read(StringRef text);
+
+  MLIRContext *context;
+  std::deque<Encoding> encodingStorage;
+  std::deque<Layout> layoutStorage;
+  DenseMap<Attribute, const Encoding *> encodings;
+  DenseMap<const Encoding *, Attribute> attributes;
+  DenseMap<std::pair<const Encoding *, uint64_t>, const Layout *> layouts;
+  DenseMap<std::pair<const Layout *, unsigned>, const Layout *> slices;
+  DenseMap<Type, const Layout *> byType;
+  llvm::StringMap<const Layout *> spellings;
+};
+
+} // namespace triton_ext

@@ -1,0 +1,146 @@
+// The table of Triton's ops. They are unregistered in our context, so all that
+// we know about one is here.
+#pragma once
+
+#include "IR/Session.h"
+#include "Layout/Encoding.h"
+#include "mlir/IR/Builders.h"
+
+namespace triton_ext {
+
+enum class OpKind {
+  Unknown,
+  // Pure.
+  Constant,
+  MakeRange,
+  Splat,
+  Unsplat,
+  Elementwise,
+  ExpandDims,
+  Broadcast,
+  Reshape,
+  Trans,
+  Join,
+  Split,
+  Cat,
+  Convert,
+  Reduce,
+  Scan,
+  Gather,
+  Histogram,
+  Dot,
+  // Memory and other effects.
+  Load,
+  Store,
+  Atomic,
+  LocalLoad,
+  LocalWrite,
+  Assert,
+  Barrier,
+  // Control flow.
+  For,
+  While,
+  If,
+  Yield,
+  Condition,
+  Branch,
+  CondBranch,
+  Func,
+  Call,
+  Return,
+};
+
+/// What an elementwise op computes, as far as addresses and costs care.
+enum class Arithmetic {
+  Other,
+  Add,
+  Sub,
+  Mul,
+  Div,
+  Rem,
+  And,
+  Or,
+  Xor,
+  ShiftLeft,
+  ShiftRight,
+  Min,
+  Max,
+  Compare,
+  Select,
+  AddPointer,
+  /// Keeps the value or the address: integer resizes and bit casts.
+  Cast,
+  /// A division, root or the like on floats: a handful of instructions.
+  Special,
+  /// A library routine or assembly: tens of instructions.
+  Routine,
+};
+
+enum class Comparison { Eq, Ne, Lt, Le, Gt, Ge };
+
+OpKind kindOf(Operation *op);
+Arithmetic arithmeticOf(Operation *op);
+Comparison comparisonOf(Operation *op);
+
+/// Whether `op` neither reads nor writes memory nor directs control.
+bool isComputation(Operation *op);
+/// Whether `op` only reads memory, so that an unused one can go.
+bool isPlainRead(Operation *op);
+
+/// An inherent or discardable attribute; null if there is none.
+Attribute attributeOf(Operation *op, StringRef name);
+std::optional<int64_t> integerOf(Operation *op, StringRef name);
+/// The value of an integer constant or a splat of one.
+std::optional<int64_t> constantOf(Operation *op);
+/// The integer hint `tt.<name>` on a value, one entry per dimension.
+SmallVector<int64_t> hintOf(Value value, StringRef name);
+
+unsigned axisOf(Operation *op);
+Dims transposeOrderOf(Operation *op);
+int64_t rangeStartOf(Operation *op);
+/// The mask of a load, store or atomic; null if there is none.
+Value maskOf(Operation *op);
+StringRef symbolOf(Operation *function);
+StringRef calleeOf(Operation *call);
+bool isPublic(Operation *function);
+bool isCompareAndSwap(Operation *op);
+/// Whether a reshape may permute its elements.
+bool mayReorder(Operation *op);
+/// Whether an earlier pass chose this reshape's or gather's layouts for it.
+bool hasEfficientLayout(Operation *op);
+/// Whether the op's results may still be in flight when it returns.
+bool isAsyncDot(Operation *op);
+/// Whether the op is a matrix product, in any of its forms.
+bool isMatmul(Operation *op);
+/// Whether the op takes a tile on its way into a matrix unit.
+bool stagesOperand(Operation *op);
+/// Whether the op copies from global memory without writing to it.
+bool isAsyncLoad(Operation *op);
+/// Whether Triton always puts a block-wide barrier at or just after the op.
+bool alwaysSynchronizes(Operation *op);
+/// Whether the user asked for a loop to be pipelined.
+bool requestsPipelining(Operation *loop);
+
+/// `value` before any converts.
+Value stripConverts(Value value);
+
+bool isTensor(Value value);
+bool holdsPointers(Type type);
+/// The size of one element; a pointer takes eight bytes and a bool one.
+unsigned elementBytes(Type type);
+unsigned pointeeBytes(Type type);
+/// Empty for a scalar.
+ArrayRef<int64_t> shapeOf(Value value);
+
+/// Changes a value's type, and any attribute that repeats it.
+void setType(Value value, Type type);
+void forbidReorder(Operation *reshape);
+void refreshSignature(Operation *function);
+/// `op`'s attributes without the parts that only repeat or free its layouts.
+SmallVector<NamedAttribute> meaningOf(Operation *op);
+
+/// Creates a convert that is in no block yet.
+Operation *createConvert(Location location, Value source, Type type);
+void createBarrierBefore(Operation *op);
+
+} // namespace triton_ext

@@ -1,0 +1,64 @@
+// What one call into the library shares with its passes, and how they refuse.
+#pragma once
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/Pass/Pass.h"
+#include "llvm/Support/JSON.h"
+
+#include <stdexcept>
+
+namespace triton_ext {
+
+using namespace mlir;
+
+/// A Triton release as major * 100 + minor.
+enum Release : unsigned { k3_6 = 306, k3_7 = 307, k3_8 = 308, k3_9 = 309 };
+
+/// A dialect without ops: it ties per-call state to the MLIR context, and gives
+/// Triton's layouts their short names when a module is printed.
+class Session : public Dialect {
+public:
+  explicit Session(MLIRContext *context);
+  static constexpr StringLiteral getDialectNamespace() { return "triton_ext"; }
+  static Session &of(MLIRContext *context) {
+    return *context->getOrLoadDialect<Session>();
+  }
+
+  /// The Triton that will lower the result.
+  unsigned host = k3_8;
+  /// Each pass leaves its findings here, under its own name.
+  llvm::json::Object report;
+};
+
+/// Input that we cannot or will not handle. It ends the call, not the process.
+struct Refusal : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// "file:line:column" of the innermost source position, or empty.
+std::string sourcePosition(Location location);
+
+/// "position: 'op name' predicate".
+std::string describe(Operation *op, const Twine &predicate);
+
+[[noreturn]] void refuse(const Twine &reason);
+[[noreturn]] void refuse(Operation *op, const Twine &reason);
+
+/// A module pass that may refuse: MLIR's own frames cannot be unwound, so a
+/// refusal becomes a diagnostic here.
+template <typename Derived>
+struct ModulePass : PassWrapper<Derived, OperationPass<ModuleOp>> {
+  void runOnOperation() final {
+    try {
+      static_cast<Derived *>(this)->transform(this->getOperation());
+    } catch (const std::exception &error) {
+      emitError(UnknownLoc::get(&this->getContext()), error.what());
+      this->signalPassFailure();
+    }
+  }
+};
+
+} // namespace triton_ext
+
+MLIR_DECLARE_EXPLICIT_TYPE_ID(triton_ext::Session)
