@@ -1,0 +1,19 @@
+#include "Check/Check.h"
+
+#include "Check/Difference.h"
+
+namespace triton_ext {
+
+std::optional<std::string> findDifference(ModuleOp before, ModuleOp after) {
+  try {
+    Layouts layouts(before.getContext());
+    Matches matches = matchPrograms(before, after);
+    checkLayouts(matches, after, layouts);
+    checkRaces(matches, before, layouts);
+    return std::nullopt;
+  } catch (const Difference &difference) {
+    return describe(difference.op, difference.reason);
+  }
+}
+
+} // namespace triton_ext

@@ -1,0 +1,29 @@
+// The parts of the checker. Each throws the first difference that it finds.
+#pragma once
+
+#include "IR/Layouts.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace triton_ext {
+
+struct Difference {
+  /// Where it shows; its location names the source line.
+  Operation *op;
+  std::string reason;
+};
+
+/// Ops that were found to be the same, the one from `before` first. An op of
+/// `before` is listed once for each of its copies.
+using Matches = SetVector<std::pair<Operation *, Operation *>>;
+
+/// Pairs up the two programs, ignoring layouts.
+Matches matchPrograms(ModuleOp before, ModuleOp after);
+
+/// Checks that each op's layouts fit together, and that ops whose meaning
+/// depends on layout kept their meaning.
+void checkLayouts(const Matches &matches, ModuleOp after, Layouts &layouts);
+
+/// Checks that accesses that may alias kept their order.
+void checkRaces(const Matches &matches, ModuleOp before, Layouts &layouts);
+
+} // namespace triton_ext
