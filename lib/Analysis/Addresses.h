@@ -1,0 +1,39 @@
+// Where pointers point. Offsets are found by running the index arithmetic at a
+// few elements, with made-up values for whatever is known only at run time.
+#pragma once
+
+#include "IR/ControlFlow.h"
+#include "llvm/ADT/SmallBitVector.h"
+
+namespace triton_ext {
+
+class Addresses {
+public:
+  /// A value at row-major index 0, then at indices 1, 2, 4 and so on.
+  using Samples = SmallVector<uint64_t, 12>;
+
+  Addresses(ModuleOp module, const ControlFlow &flow);
+
+  /// Byte offsets from the pointer's base. Pointers that are computed alike
+  /// from their bases always have equal samples.
+  const Samples &offsets(Value pointer) const { return samples.at(pointer); }
+  /// How many bytes the pointer moves when index bit `bit` is set.
+  uint64_t stride(Value pointer, unsigned bit) const;
+  /// The arguments that a pointer may derive from. All bits are set for one
+  /// that was loaded or made from an integer.
+  const llvm::SmallBitVector &bases(Value pointer) const {
+    return origins.at(pointer);
+  }
+
+private:
+  Samples sample(Value value, Operation *op) const;
+  uint64_t sampleAt(Value value, unsigned probe) const;
+  uint64_t evaluate(Operation *op, unsigned probe, uint64_t seed) const;
+  void traceBases(ArrayRef<Value> pointers);
+
+  const ControlFlow &flow;
+  DenseMap<Value, Samples> samples;
+  DenseMap<Value, llvm::SmallBitVector> origins;
+};
+
+} // namespace triton_ext

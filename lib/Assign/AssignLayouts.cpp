@@ -1,0 +1,78 @@
+// Layout assignment: decide once, rewrite once.
+//
+//   1. Analyse   addresses, ordering and what later passes expect
+//   2. Graph     one variable per op, with converts looked through
+//   3. Propose   a bounded set of legal candidates for each variable
+//   4. Solve     for the cheapest combination
+//   5. Rewrite   retype, rebuild and convert; restore lost barriers
+//
+// Only the last step, and the removal of dead code before the first, change the
+// module.
+
+#include "Assign/Candidates.h"
+#include "Assign/Formulate.h"
+#include "Assign/Passes.h"
+#include "Assign/Rewrite.h"
+#include "IR/DeadCode.h"
+
+#include <random>
+
+namespace triton_ext {
+namespace {
+
+struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(AssignLayoutsPass)
+
+  AssignLayoutsPass() = default;
+  AssignLayoutsPass(const AssignLayoutsPass &other) : ModulePass(other) {}
+  StringRef getArgument() const final { return "assign-layouts"; }
+
+  Option<bool> beforeMatmul{*this, "before-matmul",
+                            llvm::cl::desc("AccelerateMatmul has yet to run")};
+  Option<bool> beforeEpilogue{
+      *this, "before-epilogue",
+      llvm::cl::desc("AMD's OptimizeEpilogue runs next")};
+  Option<unsigned> stages{
+      *this, "stages",
+      llvm::cl::desc("Stages of a pipeliner that has yet to run")};
+  Option<unsigned> randomSeed{
+      *this, "random-seed",
+      llvm::cl::desc("For tests: if not 0, take random legal layouts")};
+
+  void transform(ModuleOp module) {
+    eraseDeadCode(module);
+    Kernel kernel(module, {beforeMatmul, beforeEpilogue, stages});
+    Graph graph(kernel);
+    Costs costs(kernel, graph, proposeCandidates(kernel, graph));
+    Problem problem = formulate(graph, costs);
+    Solution solution = randomSeed ? pickAtRandom(problem) : solve(problem);
+
+    rewrite(kernel, graph, costs, solution.labels);
+    unsigned barriers = kernel.ordering.restoreBarriers();
+    eraseDeadCode(module);
+
+    Session::of(module.getContext()).report[getArgument()] =
+        llvm::json::Object{{"variables", graph.variables.size()},
+                           {"cost", solution.cost},
+                           {"exact", solution.exact},
+                           {"barriers_added", barriers}};
+  }
+
+  Solution pickAtRandom(const Problem &problem) const {
+    std::mt19937 random(randomSeed);
+    Solution solution;
+    for (const std::vector<double> &node : problem.nodes)
+      solution.labels.push_back(random() % node.size());
+    solution.cost = problem.costOf(solution.labels);
+    solution.exact = false;
+    return solution;
+  }
+};
+
+} // namespace
+
+std::unique_ptr<Pass> createAssignLayoutsPass() {
+  return std::make_unique<AssignLayoutsPass>();
+}
+
+} // namespace triton_ext

@@ -1,0 +1,209 @@
+#include "Assign/Candidates.h"
+
+#include "Assign/Legality.h"
+#include "Assign/Tilings.h"
+#include "IR/Ops.h"
+
+namespace triton_ext {
+namespace {
+
+/// The solver's time grows with the cube of a variable's choices. Layouts that
+/// the kernel already has leave room for those that we think up.
+constexpr unsigned kMaxInherited = 10, kMaxChoices = 16;
+/// How many of a reduction's layouts get variants.
+constexpr unsigned kMaxVariedLayouts = 2;
+
+bool isAccess(Operation *op) {
+  return op && kindOf(op) >= OpKind::Load && kindOf(op) <= OpKind::Atomic;
+}
+
+class Flood {
+public:
+  Flood(Kernel &kernel, Graph &graph)
+      : kernel(kernel), graph(graph), flooded(graph.variables.size()) {}
+
+  DenseSet<const Layout *> run() {
+    for (Variable &variable : graph.variables)
+      variable.choices.push_back(firstChoice(variable));
+    seedInherited();
+    release(kMaxInherited);
+    seedReductions();
+    release(kMaxChoices);
+    seedNarrowerVectors();
+    release(kMaxChoices);
+
+    for (Variable &variable : graph.variables)
+      if (variable.choices.size() > 1 &&
+          !isLegal(kernel, variable, variable.choices.front()))
+        variable.choices.erase(variable.choices.begin());
+    return std::move(operandLayouts);
+  }
+
+private:
+  /// A layout to spread from a placed value, or else from a variable.
+  struct Seed {
+    Value value;
+    unsigned variable;
+    const Layout *layout;
+  };
+
+  /// A reshape that may reorder is made to keep the order, which all of its
+  /// siblings then do too.
+  Choice firstChoice(const Variable &variable) {
+    Operation *op = variable.op();
+    if (op && kindOf(op) == OpKind::Reshape && mayReorder(op))
+      return *chooseByOperand(kernel.layouts, op, variable.present.in);
+    return variable.present;
+  }
+
+  void seedInherited() {
+    for (auto &[value, placed] : graph.values) {
+      if (placed.producer.isFixed())
+        seeds.push_back({value, 0, placed.producer.fixed});
+      for (unsigned index : placed.uses)
+        if (const Use &use = graph.uses[index]; use.consumer.isFixed())
+          seeds.push_back({value, 0, graph.atSource(use, use.consumer.fixed)});
+    }
+    for (auto [index, variable] : llvm::enumerate(graph.variables))
+      if (isAccess(variable.op())) {
+        seeds.push_back({{}, unsigned(index), variable.present.in});
+        for (Operation *op : variable.ops)
+          seeds.push_back(
+              {{}, unsigned(index), coalescedTiling(kernel, op, ~0u)});
+      }
+  }
+
+  void seedReductions() {
+    for (auto [index, variable] : llvm::enumerate(graph.variables)) {
+      Operation *op = variable.op();
+      if (!op || (kindOf(op) != OpKind::Reduce && kindOf(op) != OpKind::Scan))
+        continue;
+      SmallVector<const Layout *> bases;
+      for (Choice choice : flooded[index])
+        if (choice.in->is(Encoding::Blocked) &&
+            bases.size() < kMaxVariedLayouts)
+          bases.push_back(choice.in);
+      if (bases.empty() && variable.present.in->is(Encoding::Blocked))
+        bases.push_back(variable.present.in);
+      seeds.push_back({{}, unsigned(index), variable.present.in});
+      for (const Layout *base : bases) {
+        auto [tilings, isNew] = variants.try_emplace({base, axisOf(op)});
+        if (isNew)
+          tilings->second = reductionTilings(kernel.layouts, base, axisOf(op));
+        for (const Layout *tiling : tilings->second)
+          seeds.push_back({{}, unsigned(index), tiling});
+      }
+    }
+  }
+
+  /// Between a wide neighbour and a narrow one, a width in between may suit
+  /// both.
+  void seedNarrowerVectors() {
+    for (auto [index, variable] : llvm::enumerate(graph.variables))
+      if (isAccess(variable.op()) && variable.choices.size() > 1)
+        for (unsigned vector : {4, 2})
+          seeds.push_back({{},
+                           unsigned(index),
+                           coalescedTiling(kernel, variable.op(), vector)});
+  }
+
+  /// Spreads the pending seeds, those of larger tensors first.
+  void release(unsigned limit) {
+    cap = limit;
+    llvm::stable_sort(seeds, [](const Seed &a, const Seed &b) {
+      return indexBits(a.layout->shape()) > indexBits(b.layout->shape());
+    });
+    for (const Seed &seed : std::exchange(seeds, {})) {
+      const Encoding &root = seed.layout->encoding->unsliced();
+      towardsOperand = root.kind == Encoding::DotOperand;
+      // An FMA operand is a whole row or column per thread: nothing gains by
+      // it.
+      if (towardsOperand && root.parent->kind == Encoding::Blocked)
+        continue;
+      visited.clear();
+      if (seed.value)
+        reach(seed.value, seed.layout);
+      else
+        offer(seed.variable, seed.layout, /*asOperand=*/true);
+      for (size_t i = 0; i < queue.size(); ++i)
+        spread(queue[i].first, queue[i].second);
+      queue.clear();
+    }
+  }
+
+  /// A seed gives each value one layout, or permuting views would multiply
+  /// them.
+  void reach(Value value, const Layout *layout) {
+    if (layout->known && !visited.contains(value) &&
+        reached.insert({value, layout}).second) {
+      visited.insert(value);
+      queue.emplace_back(value, layout);
+    }
+  }
+
+  void spread(Value value, const Layout *layout) {
+    const Placed &placed = *graph.placed(value);
+    if (!placed.producer.isFixed())
+      offer(placed.producer.variable, layout, /*asOperand=*/false);
+    if (towardsOperand) {
+      operandLayouts.insert(layout);
+      return;
+    }
+    for (unsigned index : placed.uses) {
+      const Use &use = graph.uses[index];
+      const Layout *atUse = use.consumer.isFixed() ? nullptr : layout;
+      for (Operation *view : llvm::reverse(use.views))
+        if (atUse) {
+          auto choice = chooseByOperand(kernel.layouts, view, atUse);
+          atUse = choice ? choice->out : nullptr;
+        }
+      if (atUse)
+        offer(use.consumer.variable, atUse, /*asOperand=*/true);
+    }
+  }
+
+  void offer(unsigned index, const Layout *layout, bool asOperand) {
+    Variable &variable = graph.variables[index];
+    std::optional<Choice> choice =
+        asOperand ? chooseByOperand(kernel.layouts, variable.op(), layout)
+                  : chooseByResult(kernel.layouts, variable.op(), layout);
+    if (!choice || llvm::is_contained(flooded[index], *choice))
+      return;
+    if (*choice != variable.choices.front()) {
+      if (variable.choices.size() >= cap || !isLegal(kernel, variable, *choice))
+        return;
+      variable.choices.push_back(*choice);
+    }
+    flooded[index].push_back(*choice);
+
+    for (unsigned use : variable.inputs)
+      reach(graph.uses[use].source,
+            graph.atSource(graph.uses[use], choice->in));
+    for (Value output : variable.outputs)
+      reach(output, choice->out);
+  }
+
+  Kernel &kernel;
+  Graph &graph;
+  std::vector<Seed> seeds;
+  unsigned cap = 0;
+  /// Whether the current seed is a matmul operand's, which only flows
+  /// backwards.
+  bool towardsOperand = false;
+  std::vector<std::pair<Value, const Layout *>> queue;
+  DenseSet<Value> visited;
+  DenseSet<std::pair<Value, const Layout *>> reached;
+  /// The choices of each variable that its neighbours have been offered.
+  std::vector<SmallVector<Choice, 0>> flooded;
+  DenseMap<std::pair<const Layout *, unsigned>, SmallVector<const Layout *>>
+      variants;
+  DenseSet<const Layout *> operandLayouts;
+};
+
+} // namespace
+
+DenseSet<const Layout *> proposeCandidates(Kernel &kernel, Graph &graph) {
+  return Flood(kernel, graph).run();
+}
+
+} // namespace triton_ext

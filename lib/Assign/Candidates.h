@@ -1,0 +1,13 @@
+// The layouts that each variable may choose from.
+#pragma once
+
+#include "Assign/Graph.h"
+
+namespace triton_ext {
+
+/// Fills in every variable's choices: its present layout, and what reaches it
+/// from accesses, dots and reductions. Returns the layouts that lead to a
+/// matmul operand without another convert.
+DenseSet<const Layout *> proposeCandidates(Kernel &kernel, Graph &graph);
+
+} // namespace triton_ext

@@ -1,0 +1,69 @@
+#include "Assign/CostTable.h"
+
+#include "IR/Ops.h"
+
+namespace triton_ext {
+
+static constexpr CostTable kNvidia = {
+    .barrier = 32,
+    .warpSync = 12,
+    .shuffle = 3,
+    .laneStep = 3,
+    .sharedInstruction = 3,
+    .sharedRow = 2,
+    .sharedSetup = 12,
+    .globalInstruction = 8,
+    .cacheLine = 2,
+    .loadSector = 1,
+    .storeSector = 2,
+    .cacheLineBytes = 128,
+    .scratchKibibyte = 2,
+    .extraRegister = 1,
+};
+
+static constexpr CostTable kCdna = {
+    .barrier = 32,
+    .warpSync = 12,
+    .shuffle = 4,
+    .laneStep = 2.5,
+    .sharedInstruction = 3,
+    .sharedRow = 1,
+    .sharedSetup = 12,
+    .globalInstruction = 10,
+    .cacheLine = 1.5,
+    .loadSector = 0.5,
+    .storeSector = 1,
+    .cacheLineBytes = 128,
+    .scratchKibibyte = 4,
+    .extraRegister = 1,
+};
+
+const CostTable &CostTable::of(const Target &target) {
+  return target.vendor == Target::Nvidia ? kNvidia : kCdna;
+}
+
+unsigned instructionsPerElement(Operation *op) {
+  OpKind kind = kindOf(op);
+  if (kind != OpKind::Elementwise)
+    return kind == OpKind::MakeRange;
+  unsigned words = elementBytes(op->getResult(0).getType()) == 8 ? 2 : 1;
+  switch (arithmeticOf(op)) {
+  case Arithmetic::Div:
+  case Arithmetic::Rem: {
+    // By a constant it is a multiplication and a few shifts.
+    Operation *divisor = stripConverts(op->getOperand(1)).getDefiningOp();
+    return (constantOf(divisor) ? 4 : 16) * words;
+  }
+  case Arithmetic::Special:
+    return 4 * words;
+  case Arithmetic::Routine:
+    return 20 * words;
+  case Arithmetic::Cast:
+  case Arithmetic::AddPointer:
+    return 1;
+  default:
+    return words;
+  }
+}
+
+} // namespace triton_ext

@@ -1,0 +1,38 @@
+// The prices of the cost model, one table per GPU family.
+//
+// The unit is an issue slot: what one warp's one arithmetic instruction takes.
+#pragma once
+
+#include "IR/Target.h"
+
+namespace triton_ext {
+
+struct CostTable {
+  /// A block-wide barrier, with the shared-memory latency that it exposes.
+  double barrier;
+  /// Waiting for a warp's own shared-memory writes.
+  double warpSync;
+  /// Moving 32 bits between lanes.
+  double shuffle;
+  /// One step across lanes in a reduce or scan.
+  double laneStep;
+  /// One shared-memory instruction, and each 128 bytes that it moves.
+  double sharedInstruction, sharedRow;
+  /// Working out a thread's shared-memory addresses, once per op.
+  double sharedSetup;
+  /// One global instruction, each cache line and each 32-byte sector it
+  /// touches.
+  double globalInstruction, cacheLine, loadSector, storeSector;
+  double cacheLineBytes;
+  /// What a kibibyte of scratch memory costs in occupancy.
+  double scratchKibibyte;
+  /// What a register costs in occupancy, past those that the tile needs anyway.
+  double extraRegister;
+
+  static const CostTable &of(const Target &target);
+};
+
+/// Roughly how many instructions a pure op takes for one element.
+unsigned instructionsPerElement(Operation *op);
+
+} // namespace triton_ext

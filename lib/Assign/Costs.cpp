@@ -1,0 +1,330 @@
+#include "Assign/Costs.h"
+
+#include "IR/Ops.h"
+#include "Layout/Conversion.h"
+
+namespace triton_ext {
+namespace {
+
+/// Trips of a loop with unknown bounds, and the range for known ones: code in
+/// even a short loop may be unrolled, and no loop should drown out the rest.
+constexpr double kUsualTrips = 8, kFewestTrips = 4, kMostTrips = 16;
+constexpr double kBranchTaken = 0.75;
+/// Keeps sums of costs precise however deep the loops.
+constexpr double kMaxFrequency = 4096;
+/// Outweighs any real cost; for what would not fit or may not lower.
+constexpr double kProhibitive = 1e9;
+/// A convert that emits nothing still hides patterns from later passes.
+constexpr double kRespelling = 0.05;
+constexpr unsigned kSectorBytes = 32, kRowBytes = 128, kVectorBytes = 16;
+
+double tripsOf(Operation *loop) {
+  if (kindOf(loop) != OpKind::For)
+    return kUsualTrips;
+  auto bound = [&](unsigned i) {
+    return constantOf(loop->getOperand(i).getDefiningOp());
+  };
+  if (!bound(0) || !bound(1) || bound(2).value_or(0) <= 0)
+    return kUsualTrips;
+  return std::clamp((double(*bound(1)) - *bound(0)) / *bound(2), kFewestTrips,
+                    kMostTrips);
+}
+
+/// How many aligned `granule`s a warp touches, if each lane touches `bytes` and
+/// each lane bit moves it by one of the ascending `strides`.
+double footprint(ArrayRef<uint64_t> strides, double bytes, double granule) {
+  double runs = 1;
+  for (uint64_t stride : strides) {
+    if (stride <= std::max(bytes, granule))
+      bytes += stride;
+    else
+      runs *= 2;
+  }
+  return runs * std::ceil(bytes / granule);
+}
+
+unsigned wordsOf(Value value) {
+  return (elementBytes(value.getType()) + 3) / 4;
+}
+
+/// What a reduce or scan moves and computes per element.
+struct Combiner {
+  explicit Combiner(Operation *op) {
+    for (Value operand : op->getOperands()) {
+      words += wordsOf(operand);
+      bytes += elementBytes(operand.getType());
+    }
+    op->walk([&](Operation *inner) { work += instructionsPerElement(inner); });
+  }
+  unsigned words = 0, bytes = 0, work = 0;
+};
+
+} // namespace
+
+Costs::Costs(Kernel &kernel, const Graph &graph,
+             DenseSet<const Layout *> operandLayouts)
+    : kernel(kernel), graph(graph), table(CostTable::of(kernel.target)),
+      operandLayouts(std::move(operandLayouts)) {}
+
+double Costs::frequency(Block *block) {
+  if (!block)
+    return 1;
+  if (auto known = frequencies.find(block); known != frequencies.end())
+    return known->second;
+  Operation *parent = block->getParentOp();
+  double runs = frequency(parent->getBlock());
+  if (kindOf(parent) == OpKind::If)
+    runs *= kBranchTaken;
+  else if (repeats(*block->getParent()) &&
+           (block->getParent()->hasOneBlock() || !block->isEntryBlock()))
+    runs *= tripsOf(parent);
+  return frequencies[block] = std::min(runs, kMaxFrequency);
+}
+
+double Costs::frequency(const Use &use) {
+  Operation *user =
+      use.views.empty() ? use.operand->getOwner() : use.views.back();
+  return std::min(frequency(Value(use.source).getParentBlock()),
+                  frequency(user->getBlock()));
+}
+
+double Costs::sharedTraffic(const LinearLayout &layout, unsigned bytes,
+                            unsigned vector) const {
+  double elements = layout.elementsPerThread();
+  double rows = elements * (1u << countBases(layout.lane)) * bytes / kRowBytes;
+  return std::ceil(elements / vector) * table.sharedInstruction +
+         rows * table.sharedRow;
+}
+
+double Costs::scratch(uint64_t bytes) const {
+  return bytes > kernel.target.sharedLimit
+             ? kProhibitive
+             : table.scratchKibibyte * bytes / 1024;
+}
+
+double Costs::registers(Value value, const Layout *layout) const {
+  const LinearLayout &linear = layout->linear;
+  double held = linear.elementsPerThread();
+  double needed = std::max(held / linear.threadCopies(), 1.0);
+  return (held - needed) * wordsOf(value) * table.extraRegister;
+}
+
+Costs::Price Costs::access(Operation *op, const LinearLayout &layout) {
+  Value pointer = op->getOperand(0);
+  OpKind kind = kindOf(op);
+  unsigned bytes = pointeeBytes(pointer.getType()), vector = 1;
+  for (unsigned dim = 0; dim < layout.shape.size(); ++dim)
+    if (unsigned run = layout.runAlong(dim); run > 1)
+      vector = std::min(run, kernel.axes.maxVector(op, dim));
+  if (kind == OpKind::Atomic && kernel.target.vendor == Target::Amd)
+    vector = 1;
+
+  SmallVector<uint64_t, 6> strides;
+  for (Basis basis : layout.lane)
+    if (basis)
+      strides.push_back(kernel.addresses.stride(pointer, llvm::Log2_32(basis)));
+  llvm::sort(strides);
+  double traffic =
+      footprint(strides, vector * bytes, table.cacheLineBytes) *
+          table.cacheLine +
+      footprint(strides, vector * bytes, kSectorBytes) *
+          (kind == OpKind::Load ? table.loadSector : table.storeSector);
+  // Of the warps that hold an element, only one writes it.
+  if (kind != OpKind::Load)
+    traffic /= layout.warpCopies();
+
+  Price price;
+  price.perRun = double(layout.elementsPerThread()) / vector *
+                 (table.globalInstruction + traffic);
+  // The one thread that acts tells the others through shared memory.
+  if (kind == OpKind::Atomic && !op->use_empty() && layout.threadCopies() > 1)
+    price.perRun += 2 * (table.barrier + sharedTraffic(layout, bytes, 1));
+  return price;
+}
+
+Costs::Price Costs::reduce(Operation *op, const LinearLayout &layout) {
+  Combiner combiner(op);
+  Basis axis = maskOf(layout.shape, axisOf(op));
+  double partials = 1u << countBases(layout.reg, ~axis);
+  unsigned laneBits = countBases(layout.lane, axis);
+  unsigned warpBits =
+      countBases(layout.warp, axis) + countBases(layout.block, axis);
+  double step = combiner.words * table.laneStep + combiner.work;
+
+  Price price;
+  price.perRun = (layout.elementsPerThread() - partials) * combiner.work +
+                 partials * (laneBits + warpBits) * step;
+  if (warpBits) {
+    // Without idle lanes to gather the warps' results in, it takes two trips.
+    unsigned idleLanes = layout.lane.size() - countBases(layout.lane, ~axis);
+    double trips = idleLanes >= warpBits ? 1 : 2;
+    price.perRun +=
+        trips * (2 * table.barrier + table.sharedSetup +
+                 2 * partials * combiner.words * table.sharedInstruction);
+    price.once =
+        scratch(uint64_t(combiner.bytes)
+                << (indexBits(layout.shape) - llvm::popcount(axis) + warpBits));
+  }
+  return price;
+}
+
+Costs::Price Costs::scan(Operation *op, const LinearLayout &layout) {
+  Combiner combiner(op);
+  Basis axis = maskOf(layout.shape, axisOf(op));
+  double elements = layout.elementsPerThread();
+  unsigned run = 1;
+  while (
+      run < layout.shape[axisOf(op)] &&
+      llvm::is_contained(layout.reg, run * strideOf(layout.shape, axisOf(op))))
+    run *= 2;
+  // Each run of neighbours in a thread is scanned across lanes on its own.
+  double runs = elements / run;
+  unsigned laneBits = countBases(layout.lane, axis);
+  unsigned warps = 1u << countBases(layout.warp, axis);
+  double step = combiner.words * (table.shuffle + 1) + combiner.work;
+
+  Price price;
+  price.perRun = 2 * elements * combiner.work +
+                 runs * (laneBits ? laneBits + 1 : 0) * step;
+  if (warps > 1) {
+    price.perRun +=
+        2 * table.barrier + table.sharedSetup +
+        runs * (warps + 1) *
+            (combiner.words * table.sharedInstruction + combiner.work);
+    price.once =
+        scratch(uint64_t(runs * combiner.bytes)
+                << (layout.warp.size() + countBases(layout.lane, ~axis)));
+  }
+  return price;
+}
+
+Costs::Price Costs::op(Operation *op, Choice choice, bool isSource) {
+  const LinearLayout &layout = choice.in->linear;
+  switch (kindOf(op)) {
+  case OpKind::Load:
+  case OpKind::Store:
+  case OpKind::Atomic:
+    return access(op, layout);
+  case OpKind::Reduce:
+    return reduce(op, layout);
+  case OpKind::Scan:
+    return scan(op, layout);
+  case OpKind::Gather:
+  case OpKind::Histogram:
+  case OpKind::LocalLoad:
+  case OpKind::LocalWrite: {
+    bool reads = !isSource && kindOf(op) != OpKind::LocalWrite;
+    unsigned bytes =
+        elementBytes((reads ? op->getResult(0) : op->getOperand(0)).getType());
+    return {sharedTraffic(layout, bytes,
+                          isComputation(op) ? 1 : kVectorBytes / bytes / 2)};
+  }
+  case OpKind::Assert:
+    return {double(layout.elementsPerThread())};
+  default:
+    if (!op->getNumResults())
+      return {};
+    // LLVM merges the copies of an element along an axis where it is constant.
+    Basis varying = kernel.axes.varyingBits(op->getResult(0));
+    return {double(instructionsPerElement(op)) *
+            (1u << countBases(layout.reg, varying))};
+  }
+}
+
+double Costs::variable(const Variable &variable, Choice choice) {
+  double cost = 0;
+  for (Operation *member : variable.ops)
+    cost +=
+        op(member, choice, variable.isSource).at(frequency(member->getBlock()));
+  // Loaded and carried values are the ones that live long.
+  for (Value output : variable.outputs)
+    if (variable.merge || !isComputation(variable.op()))
+      cost += registers(output, choice.out);
+  return cost;
+}
+
+double Costs::rebuild(Value value, const Layout *layout) {
+  if (auto known = rebuilds.find({value, layout}); known != rebuilds.end())
+    return known->second;
+  Operation *producer = value.getDefiningOp();
+  std::optional<Choice> choice =
+      chooseByResult(kernel.layouts, producer, layout);
+  double cost = kProhibitive;
+  if (choice && layout->known && choice->in->known) {
+    cost = op(producer, *choice, false).at(frequency(producer->getBlock()));
+    if (!isComputation(producer))
+      cost += registers(value, layout);
+    for (Value operand : producer->getOperands())
+      if (isTensor(operand)) {
+        // Index arithmetic is shared by users that mostly agree on a layout.
+        Value source = stripConverts(operand);
+        cost += rebuild(source, choice->in) /
+                (graph.isCheap(source) ? graph.fanOut(source) : 1);
+      }
+  }
+  return rebuilds[{value, layout}] = cost;
+}
+
+Costs::Price Costs::conversion(const Layout *from, const Layout *to,
+                               unsigned bytes) {
+  if (!from->known || !to->known)
+    return {4 * table.barrier};
+  Conversion how = classifyConversion(from->linear, to->linear, bytes);
+  double elements = to->linear.elementsPerThread();
+  switch (how.kind) {
+  case Conversion::Registers:
+    return {0, kRespelling};
+  case Conversion::Shuffles: {
+    double moved = std::max<double>(elements, from->linear.elementsPerThread());
+    double words = moved / how.vector * ((bytes + 3) / 4);
+    // Trading a lane bit for a register bit takes a select on each side.
+    return {words * (table.shuffle + 2 * how.exchangedBits) +
+            table.sharedSetup / 2};
+  }
+  default:
+    break;
+  }
+
+  double wait = how.kind == Conversion::WarpShared      ? table.warpSync
+                : how.kind == Conversion::ClusterShared ? 16 * table.barrier
+                                                        : table.barrier;
+  unsigned vector = how.vector;
+  if (to->is(Encoding::DotOperand)) {
+    // It gets a whole, swizzled buffer, which both sides access in vectors.
+    how.scratchBytes *= std::exchange(how.rounds, 1);
+    vector = std::max(vector, kVectorBytes / bytes / 2);
+    wait = std::max(wait, table.barrier);
+  }
+  return {2 * how.rounds * wait + table.sharedSetup +
+              sharedTraffic(from->linear, bytes, vector) +
+              sharedTraffic(to->linear, bytes, vector),
+          scratch(how.scratchBytes)};
+}
+
+double Costs::convert(Value value, const Layout *from, const Layout *to,
+                      double frequency) {
+  if (from == to)
+    return 0;
+  unsigned bytes = elementBytes(value.getType());
+  auto [entry, isNew] =
+      conversions[llvm::Log2_32(bytes)].try_emplace({from, to});
+  if (isNew)
+    entry->second = conversion(from, to, bytes);
+  double cost = entry->second.at(frequency);
+  if (to->known &&
+      kernel.expectations.isStaged(value, operandLayouts.contains(to)))
+    cost = std::min(
+        cost,
+        frequency * sharedTraffic(to->linear, bytes, kVectorBytes / bytes) / 2);
+  return cost;
+}
+
+double Costs::supply(Value value, const Layout *from, const Layout *to,
+                     double frequency) {
+  double cost = convert(value, from, to, frequency);
+  if (cost > kRespelling && graph.placed(value)->copyable)
+    cost = std::min(cost, rebuild(value, to));
+  return cost;
+}
+
+} // namespace triton_ext

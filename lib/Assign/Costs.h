@@ -1,0 +1,56 @@
+// Estimates what ops and converts cost in given layouts, times how often they
+// run. A wrong estimate makes a kernel slower, never wrong.
+#pragma once
+
+#include "Assign/CostTable.h"
+#include "Assign/Graph.h"
+
+namespace triton_ext {
+
+class Costs {
+public:
+  Costs(Kernel &kernel, const Graph &graph,
+        DenseSet<const Layout *> operandLayouts);
+
+  /// How often `block` runs per run of the kernel.
+  double frequency(Block *block);
+  /// How often a convert for `use` runs, at best.
+  double frequency(const Use &use);
+
+  double variable(const Variable &variable, Choice choice);
+  /// Computing `value` and all that it depends on afresh in `layout`.
+  double rebuild(Value value, const Layout *layout);
+  double convert(Value value, const Layout *from, const Layout *to,
+                 double frequency);
+  /// The cheaper of converting a placed value and, if allowed, rebuilding it.
+  double supply(Value value, const Layout *from, const Layout *to,
+                double frequency);
+
+private:
+  /// What each run costs, and what is paid once however often it runs.
+  struct Price {
+    double perRun = 0, once = 0;
+    double at(double frequency) const { return perRun * frequency + once; }
+  };
+
+  Price op(Operation *op, Choice choice, bool isSource);
+  Price access(Operation *op, const LinearLayout &layout);
+  Price reduce(Operation *op, const LinearLayout &layout);
+  Price scan(Operation *op, const LinearLayout &layout);
+  Price conversion(const Layout *from, const Layout *to, unsigned bytes);
+  double sharedTraffic(const LinearLayout &layout, unsigned bytes,
+                       unsigned vector) const;
+  double scratch(uint64_t bytes) const;
+  double registers(Value value, const Layout *layout) const;
+
+  Kernel &kernel;
+  const Graph &graph;
+  const CostTable &table;
+  DenseSet<const Layout *> operandLayouts;
+  DenseMap<Block *, double> frequencies;
+  DenseMap<std::pair<Value, const Layout *>, double> rebuilds;
+  /// By the logarithm of the element size.
+  DenseMap<std::pair<const Layout *, const Layout *>, Price> conversions[4];
+};
+
+} // namespace triton_ext

@@ -1,0 +1,129 @@
+#include "Assign/Expectations.h"
+
+#include "IR/Ops.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace triton_ext {
+namespace {
+
+/// The narrowest asynchronous copy.
+constexpr unsigned kMinCopyBytes = 4;
+
+/// Whether a store's value is a matmul's result, after ops of one operand.
+bool storesMatrixResult(Operation *store, Layouts &layouts) {
+  Value value = store->getOperand(1);
+  for (Operation *op = value.getDefiningOp(); op && isTensor(value);
+       op = value.getDefiningOp()) {
+    if (!isComputation(op) || op->getNumOperands() != 1)
+      break;
+    value = op->getOperand(0);
+  }
+  const Layout *layout = layouts.of(value);
+  return layout && (layout->is(Encoding::Mfma) || layout->is(Encoding::Wmma));
+}
+
+} // namespace
+
+Expectations::Expectations(ModuleOp module, Upcoming upcoming,
+                           const Target &target, Layouts &layouts,
+                           const ControlFlow &flow, const AxisInfo &axes)
+    : stagesEveryLoad(target.vendor == Target::Nvidia) {
+  std::vector<Operation *> ops = opsInOrder(module);
+  SmallVector<Value> roots;
+  bool hasMatmul = false;
+  for (Operation *op : ops) {
+    if (isMatmul(op)) {
+      hasMatmul = true;
+      for (OpOperand &operand : op->getOpOperands())
+        if (operand.getOperandNumber() != 2 && isTensor(operand.get())) {
+          roots.push_back(operand.get());
+          operands.insert(stripConverts(operand.get()));
+        }
+    } else if (stagesOperand(op) && op->getNumOperands()) {
+      roots.push_back(op->getOperand(0));
+    }
+  }
+  keepOperandLoads(roots, flow);
+
+  for (Operation *op : ops) {
+    OpKind kind = kindOf(op);
+    // A dot's layouts are placeholders for now, so no access should adapt to
+    // them; and the real ones are derived from the loads' order.
+    if (upcoming.matmul && hasMatmul && kind >= OpKind::Load &&
+        kind <= OpKind::Atomic)
+      kept.insert(op);
+    if (upcoming.epilogue && kind == OpKind::Store &&
+        storesMatrixResult(op, layouts))
+      kept.insert(op);
+    if (kind == OpKind::For && upcoming.stages &&
+        (upcoming.stages > 1 || requestsPipelining(op)))
+      keepPipelinedLoads(op, layouts, flow, axes);
+  }
+}
+
+/// Shared-memory layouts are picked to suit the load that fills them.
+void Expectations::keepOperandLoads(ArrayRef<Value> roots,
+                                    const ControlFlow &flow) {
+  SetVector<Value> chain(roots.begin(), roots.end());
+  for (size_t i = 0; i < chain.size(); ++i) {
+    if (const Merge *merge = flow.mergeOf(chain[i])) {
+      for (OpOperand *source : merge->sources)
+        chain.insert(source->get());
+      continue;
+    }
+    Operation *op = chain[i].getDefiningOp();
+    OpKind kind = op ? kindOf(op) : OpKind::Unknown;
+    if (kind == OpKind::Load)
+      kept.insert(op);
+    else if (kind == OpKind::Convert || kind == OpKind::Trans ||
+             kind == OpKind::Reshape ||
+             (kind == OpKind::Elementwise && op->getNumOperands() == 1))
+      chain.insert(op->getOperand(0));
+  }
+}
+
+/// The pipeliner takes the loads that a loop's matmuls depend on, or all of
+/// them if the user asked for it.
+void Expectations::keepPipelinedLoads(Operation *loop, Layouts &layouts,
+                                      const ControlFlow &flow,
+                                      const AxisInfo &axes) {
+  Block &body = loop->getRegion(0).front();
+  SetVector<Operation *> slice;
+  for (Operation &op : body) {
+    if (kindOf(&op) == OpKind::For || kindOf(&op) == OpKind::While)
+      return;
+    if (isMatmul(&op) || requestsPipelining(loop))
+      slice.insert(&op);
+  }
+  for (size_t i = 0; i < slice.size(); ++i)
+    for (Value operand : slice[i]->getOperands()) {
+      if (const Merge *merge = flow.mergeOf(operand))
+        if (merge->owner == loop)
+          operand = merge->sources.back()->get();
+      Operation *definition = operand.getDefiningOp();
+      if (definition && definition->getBlock() == &body)
+        slice.insert(definition);
+    }
+
+  for (Operation *op : slice) {
+    if (kindOf(op) != OpKind::Load)
+      continue;
+    Value value = op->getResult(0);
+    const Layout *layout = layouts.of(value);
+    if (!layout || !layout->known)
+      continue;
+    unsigned widest = 1;
+    for (unsigned dim = 0; dim < layout->shape().size(); ++dim)
+      widest = std::max(widest, std::min(layout->linear.runAlong(dim),
+                                         axes.maxVector(op, dim)));
+    // AMD keeps other loads in registers, where any layout will do.
+    bool isTile = layout->linear.elementsPerThread() > 1;
+    if (widest * elementBytes(value.getType()) >= kMinCopyBytes &&
+        (stagesEveryLoad || isTile)) {
+      kept.insert(op);
+      staged.insert(value);
+    }
+  }
+}
+
+} // namespace triton_ext

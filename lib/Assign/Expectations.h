@@ -1,0 +1,44 @@
+// What Triton's later passes match on, and so must find as it is.
+#pragma once
+
+#include "Analysis/AxisInfo.h"
+#include "IR/Layouts.h"
+#include "IR/Target.h"
+
+namespace triton_ext {
+
+/// Which of the host's passes have yet to run.
+struct Upcoming {
+  /// AccelerateMatmul, which gives dots their real layouts.
+  bool matmul = false;
+  /// AMD's OptimizeEpilogue.
+  bool epilogue = false;
+  /// The software pipeliner's default number of stages; zero once it has run.
+  unsigned stages = 0;
+};
+
+class Expectations {
+public:
+  Expectations(ModuleOp module, Upcoming upcoming, const Target &target,
+               Layouts &layouts, const ControlFlow &flow, const AxisInfo &axes);
+
+  bool keepsLayout(Operation *access) const { return kept.contains(access); }
+  /// Whether a matmul takes `value` as an operand, converts aside.
+  bool isOperand(Value value) const { return operands.contains(value); }
+  /// Whether the pipeliner will pass this loaded value through shared memory
+  /// anyway: for any layout, or at least for a matmul operand's.
+  bool isStaged(Value value, bool asOperand) const {
+    return (asOperand || stagesEveryLoad) && staged.contains(value);
+  }
+
+private:
+  void keepOperandLoads(ArrayRef<Value> roots, const ControlFlow &flow);
+  void keepPipelinedLoads(Operation *loop, Layouts &layouts,
+                          const ControlFlow &flow, const AxisInfo &axes);
+
+  bool stagesEveryLoad;
+  DenseSet<Operation *> kept;
+  DenseSet<Value> operands, staged;
+};
+
+} // namespace triton_ext

@@ -1,0 +1,13 @@
+// Turns the graph and its costs into a problem for the solver.
+#pragma once
+
+#include "Assign/Costs.h"
+#include "Assign/Solver.h"
+
+namespace triton_ext {
+
+/// Node i is variable i, and its labels are that variable's choices. Further
+/// nodes follow, which only the costs need.
+Problem formulate(const Graph &graph, Costs &costs);
+
+} // namespace triton_ext

@@ -1,0 +1,165 @@
+#include "Assign/Legality.h"
+
+#include "IR/Ops.h"
+
+namespace triton_ext {
+namespace {
+
+/// LLVM takes minutes over code that is unrolled much further than this.
+constexpr unsigned kMaxElementsPerThread = 64;
+
+bool isReplicated(const LinearLayout &layout) {
+  return layout.threadCopies() > 1 || layout.hasDuplicateRegisters();
+}
+
+bool hasAdjacentLanes(const LinearLayout &layout, Basis axis) {
+  unsigned bits = 0;
+  for (auto [bit, basis] : llvm::enumerate(layout.lane))
+    bits |= unsigned(bool(basis & axis)) << bit;
+  return !bits || llvm::isShiftedMask_32(bits);
+}
+
+bool isLegalAtomic(const Target &target, Operation *op,
+                   const LinearLayout &layout) {
+  if (target.vendor != Target::Amd || target.host >= k3_8)
+    return true;
+  // Every copy of a thread would act, or all but one would miss the result.
+  return !isReplicated(layout) || (!isCompareAndSwap(op) && op->use_empty());
+}
+
+/// Layouts that verify, but that some release lowers wrongly or not at all.
+bool lowersCorrectly(const Target &target, Operation *op, const Layout *in) {
+  const LinearLayout &layout = in->linear;
+  switch (kindOf(op)) {
+  case OpKind::Scan:
+    return in->is(Encoding::Blocked) &&
+           !countBases(layout.block, maskOf(in->shape(), axisOf(op))) &&
+           (target.host >= k3_7 || !isReplicated(layout));
+  case OpKind::Reduce: {
+    Basis axis = maskOf(in->shape(), axisOf(op));
+    return (target.host >= k3_7 || !countBases(layout.block, axis)) &&
+           (target.host >= k3_8 || hasAdjacentLanes(layout, axis));
+  }
+  case OpKind::Cat:
+    return !isReplicated(layout);
+  case OpKind::Atomic:
+    return isLegalAtomic(target, op, layout);
+  default:
+    return true;
+  }
+}
+
+bool mayHoldOperandLayout(const Variable &variable) {
+  if (variable.ops.empty())
+    return false;
+  using enum OpKind;
+  return llvm::is_contained({Elementwise, ExpandDims, Broadcast, Reshape, Trans,
+                             Join, Split, Load, LocalLoad, Constant, Splat,
+                             MakeRange},
+                            kindOf(variable.ops.front()));
+}
+
+} // namespace
+
+bool isPinned(Kernel &kernel, Operation *op) {
+  for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
+    if (const Layout *layout = kernel.layouts.of(value))
+      if (!layout->known)
+        return true;
+
+  const Target &target = kernel.target;
+  switch (kindOf(op)) {
+  case OpKind::Reshape:
+  case OpKind::Gather:
+    return hasEfficientLayout(op);
+  case OpKind::Cat: {
+    // Any other cat permutes, and its siblings must go on permuting alike.
+    Choice present{kernel.layouts.of(op->getOperand(0)),
+                   kernel.layouts.of(op->getResult(0))};
+    return chooseByOperand(kernel.layouts, op, present.in) != present;
+  }
+  case OpKind::Reduce:
+  case OpKind::Scan:
+    // How often the combiner runs depends on the layout.
+    return !isComputation(op);
+  case OpKind::Atomic:
+    // AMD pairs up 16-bit atomics across lanes, and 3.6 widens masked ones,
+    // both trusting the layout to be the coalesced one.
+    if (target.vendor == Target::Amd &&
+        (elementBytes(op->getResult(0).getType()) < 4 ||
+         (target.host < k3_7 && maskOf(op))))
+      return true;
+    [[fallthrough]];
+  case OpKind::Load:
+  case OpKind::Store:
+    return kernel.ordering.isPinned(op) || kernel.expectations.keepsLayout(op);
+  case OpKind::Constant:
+  case OpKind::MakeRange:
+  case OpKind::Splat:
+  case OpKind::Unsplat:
+  case OpKind::Elementwise:
+  case OpKind::ExpandDims:
+  case OpKind::Broadcast:
+  case OpKind::Trans:
+  case OpKind::Join:
+  case OpKind::Split:
+  case OpKind::Histogram:
+  case OpKind::LocalLoad:
+  case OpKind::LocalWrite:
+  case OpKind::Assert:
+    return false;
+  default:
+    return true;
+  }
+}
+
+DenseSet<const Merge *> pinnedMerges(Kernel &kernel) {
+  DenseSet<const Merge *> pinned;
+  // A convert of an accumulator that is still in flight would read it too soon.
+  SmallVector<Value> inFlight;
+  for (Operation *op : opsInOrder(kernel.module))
+    if (isAsyncDot(op))
+      llvm::append_range(inFlight, op->getResults());
+  while (!inFlight.empty())
+    for (OpOperand &use : inFlight.pop_back_val().getUses())
+      if (const Merge *merge = kernel.flow.mergeFedBy(&use))
+        if (pinned.insert(merge).second)
+          inFlight.append(merge->targets);
+
+  for (const Merge &merge : kernel.flow.merges())
+    if (const Layout *layout = kernel.layouts.of(merge.targets.front()))
+      if (!layout->known)
+        pinned.insert(&merge);
+  return pinned;
+}
+
+bool isLegal(Kernel &kernel, const Variable &variable, Choice choice) {
+  if (!choice.in->known || (choice.out && !choice.out->known))
+    return false;
+  const LinearLayout &layout = choice.in->linear;
+  const LinearLayout &present = variable.present.in->linear;
+  if (layout.lane.size() != present.lane.size() ||
+      layout.warp.size() != present.warp.size() ||
+      layout.block.size() != present.block.size())
+    return false;
+  if (layout.elementsPerThread() >
+      std::max(kMaxElementsPerThread, 4 * present.elementsPerThread()))
+    return false;
+  // A histogram counts duplicate registers twice, and Triton's canonicalizer
+  // would fold away any convert that stood between it and such a vector.
+  if (layout.shape.size() == 1 && layout.hasDuplicateRegisters())
+    return false;
+  if (choice.in->encoding->unsliced().kind == Encoding::DotOperand &&
+      choice != variable.present && !mayHoldOperandLayout(variable))
+    return false;
+
+  return llvm::all_of(variable.ops, [&](Operation *op) {
+    // Which block touches an address is not ours to change.
+    if (!isComputation(op) && layout.block != present.block)
+      return false;
+    return layout.warpCopies() <= kernel.ordering.maxWarpCopies(op) &&
+           lowersCorrectly(kernel.target, op, choice.in);
+  });
+}
+
+} // namespace triton_ext

@@ -1,0 +1,17 @@
+// Which layouts an op may take at all. Costs never overrule this.
+#pragma once
+
+#include "Assign/Graph.h"
+
+namespace triton_ext {
+
+/// Whether `op` must keep the layouts that it came with.
+bool isPinned(Kernel &kernel, Operation *op);
+
+/// The merges that must keep their layout.
+DenseSet<const Merge *> pinnedMerges(Kernel &kernel);
+
+/// Whether the host lowers `choice` correctly, and it adds no race.
+bool isLegal(Kernel &kernel, const Variable &variable, Choice choice);
+
+} // namespace triton_ext

@@ -1,0 +1,101 @@
+#include "Plugin/Interface.h"
+
+#include "Assign/Passes.h"
+#include "Check/Check.h"
+#include "IR/Text.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/ErrorHandling.h"
+
+#include <cstring>
+#include <mutex>
+
+using namespace triton_ext;
+
+namespace {
+
+/// The names of our passes, for the message about one that is not ours.
+std::string passNames;
+
+void registerPasses() {
+  // This LLVM is our own hidden copy, so the host's handler stays as it is.
+  llvm::install_fatal_error_handler(
+      [](void *, const char *reason, bool) { refuse(reason); });
+  llvm::ListSeparator comma;
+  for (auto create : {createAssignLayoutsPass, createDescribeLayoutsPass}) {
+    registerPass(create);
+    passNames += (StringRef(comma) + create()->getArgument()).str();
+  }
+}
+
+char *copyOf(const std::string &text) { return strdup(text.c_str()); }
+
+/// Runs `body` in a context of its own, and turns what it throws into a result.
+template <typename Body> void answer(TritonExtResult *result, Body body) {
+  *result = {TRITON_EXT_OK, nullptr, nullptr, nullptr};
+  try {
+    static std::once_flag registered;
+    std::call_once(registered, registerPasses);
+    MLIRContext context(MLIRContext::Threading::DISABLED);
+    context.printOpOnDiagnostic(false);
+    if (std::optional<std::string> difference = body(context)) {
+      result->status = TRITON_EXT_DIFFERENT;
+      result->message = copyOf(*difference);
+    }
+  } catch (const std::exception &error) {
+    result->status = TRITON_EXT_ERROR;
+    result->message = copyOf(error.what());
+  }
+}
+
+void runPipeline(ModuleOp module, StringRef pipeline) {
+  std::string errors;
+  llvm::raw_string_ostream os(errors);
+  auto manager = PassManager::on<ModuleOp>(module.getContext());
+  manager.enableVerifier(false);
+  if (failed(parsePassPipeline(pipeline, manager, os)))
+    refuse("unknown pass or option in '" + pipeline + "'; the passes are " +
+           passNames);
+  ScopedDiagnosticHandler handler(
+      module.getContext(), [&](Diagnostic &diagnostic) { os << diagnostic; });
+  if (failed(manager.run(module)))
+    refuse(errors);
+}
+
+} // namespace
+
+void triton_ext_run(const char *text, size_t size, const char *pipeline,
+                    unsigned host, TritonExtResult *result) {
+  answer(result, [&](MLIRContext &context) -> std::optional<std::string> {
+    Session &session = Session::of(&context);
+    session.host = host;
+    OwningOpRef<ModuleOp> module = parseModule({text, size}, context);
+    OwningOpRef<ModuleOp> original = module->clone();
+    runPipeline(*module, pipeline);
+
+    std::string report;
+    llvm::raw_string_ostream(report)
+        << llvm::json::Value(std::move(session.report));
+    result->report = copyOf(report);
+    if (OperationEquivalence::isEquivalentTo(*original, *module,
+                                             OperationEquivalence::None))
+      return std::nullopt;
+    result->module = copyOf(printModule(*module));
+    return findDifference(*original, *module);
+  });
+}
+
+void triton_ext_check(const char *before, size_t beforeSize, const char *after,
+                      size_t afterSize, TritonExtResult *result) {
+  answer(result, [&](MLIRContext &context) {
+    OwningOpRef<ModuleOp> first = parseModule({before, beforeSize}, context);
+    OwningOpRef<ModuleOp> second = parseModule({after, afterSize}, context);
+    return findDifference(*first, *second);
+  });
+}
+
+void triton_ext_release(TritonExtResult *result) {
+  for (char **text : {&result->module, &result->report, &result->message})
+    free(std::exchange(*text, nullptr));
+}
