@@ -1,0 +1,14 @@
+"""Global, cost-driven layout assignment for the Triton GPU compiler."""
+
+from .errors import FallbackWarning, TritonExtError, UntriedReleaseWarning
+from .switch import disable, enable, enabled, is_enabled
+
+__all__ = [
+    "FallbackWarning",
+    "TritonExtError",
+    "UntriedReleaseWarning",
+    "disable",
+    "enable",
+    "enabled",
+    "is_enabled",
+]

@@ -1,0 +1,39 @@
+"""The `triton-ext` command. Each subcommand is a module with `add_arguments` and `run`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from ..errors import TritonExtError
+from . import check, compare, opt
+
+_COMMANDS = {"opt": opt, "check": check, "compare": compare}
+_BAD_INPUT = 2
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise TritonExtError(f"{message} (see {self.prog} --help)")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _Parser(prog="triton-ext", description="Global layout assignment for Triton.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in _COMMANDS.items():
+        module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
+    try:
+        arguments = parser.parse_args(argv)
+        status: int = _COMMANDS[arguments.command].run(arguments)
+        sys.stdout.flush()
+    except TritonExtError as error:
+        print("triton-ext:", *str(error).split("\n"), file=sys.stderr)
+        return _BAD_INPUT
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough; keep Python's last flush quiet.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    return status

@@ -1,0 +1,39 @@
+"""Run passes on a TTGIR file, check the result and print it."""
+
+import argparse
+import json
+import sys
+from typing import Any
+
+from .. import library
+from ..errors import TritonExtError
+from . import modules
+from .worker import Worker
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="TTGIR, or - for standard input")
+    parser.add_argument("--passes", default="assign-layouts", help="comma-separated (default: %(default)s)")
+    parser.add_argument("--report", action="store_true", help="print the passes' findings to standard error")
+
+
+def _optimize(generic: str, passes: str, locations: bool) -> tuple[str, dict[str, Any]]:
+    from .. import host
+
+    outcome = library.run(generic, passes, host.RELEASE)
+    module = host.parse(outcome.module or generic, host.new_context())
+    return str(module) if locations else module.str_nodebug(), outcome.report
+
+
+def run(arguments: argparse.Namespace) -> int:
+    text = modules.read(arguments.file)
+    with Worker() as worker:
+        generic = modules.to_generic_form(worker, arguments.file, text)
+        try:
+            output, report = worker.call(_optimize, generic, arguments.passes, "loc(" in text)
+        except TritonExtError as error:
+            raise TritonExtError(f"{modules.label(arguments.file)}: {error}") from None
+    print(output.rstrip())
+    if arguments.report:
+        print(json.dumps(report, sort_keys=True), file=sys.stderr)
+    return 0

@@ -1,0 +1,13 @@
+"""What the package raises and warns."""
+
+
+class TritonExtError(RuntimeError):
+    """The plugin could not do what was asked; the message names the cause."""
+
+
+class FallbackWarning(UserWarning):
+    """A kernel was compiled with the stock pipeline because the plugin failed on it."""
+
+
+class UntriedReleaseWarning(UserWarning):
+    """The installed Triton is not one that the plugin was tested with."""

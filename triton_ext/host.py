@@ -1,0 +1,121 @@
+"""The installed Triton. This is the one module that knows how its releases differ."""
+
+import functools
+import inspect
+import re
+import tempfile
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from .errors import TritonExtError, UntriedReleaseWarning
+
+try:
+    import triton
+    from triton._C import libtriton
+    from triton._C.libtriton import ir
+except ImportError as error:
+    raise TritonExtError(f"Triton is not installed: {error}") from None
+
+TRIED_RELEASES = ("3.6.0", "3.7.1", "3.8.0", "3.9.0")
+VENDORS = ("cuda", "hip")
+VERSION: str = triton.__version__
+RELEASE = sum(int(part) * scale for part, scale in zip(re.findall(r"\d+", VERSION), (100, 1), strict=False))
+"""As the library takes it: 308 for 3.8."""
+
+
+def check_release() -> None:
+    if not hasattr(getattr(getattr(triton, "knobs", None), "runtime", None), "add_stages_inspection_hook"):
+        raise TritonExtError(f"Triton {VERSION} has no hook for its pipeline; 3.6.0 is the first that has")
+    if VERSION.partition("+")[0] not in TRIED_RELEASES:
+        message = f"triton_ext was tested with Triton {', '.join(TRIED_RELEASES)}, not with {VERSION}"
+        warnings.warn(message, UntriedReleaseWarning, stacklevel=3)
+
+
+def extend_cache_key(suffix: Callable[[], str]) -> None:
+    """Add `suffix()` to Triton's disk cache key where the stages hook is not asked for one."""
+    if RELEASE >= 307:
+        return
+
+    def extended(stock: Callable[[Any], str]) -> Callable[[Any], str]:
+        return functools.wraps(stock)(lambda backend: stock(backend) + suffix())
+
+    for name in ("nvidia", "amd"):
+        if backend := triton.backends.backends.get(name):
+            backend.compiler.hash = extended(backend.compiler.hash)
+
+
+def ttgir_stage(backend: Any, options: Any, capability: int | None) -> tuple[Any, tuple[Any, ...]]:
+    """Return the function behind the ttgir stage, and its arguments after the module and metadata."""
+    function = inspect.unwrap(backend.make_ttgir)
+    return function, (options, capability) if backend.target.backend == "cuda" else (options,)
+
+
+def new_context() -> Any:
+    """Return a context with both vendors' dialects."""
+    context = ir.context()
+    ir.load_dialects(context)
+    for name in ("nvidia", "amd"):
+        if vendor := getattr(libtriton, name, None):
+            vendor.load_dialects(context)
+    return context
+
+
+def generic_form(module: Any) -> str:
+    """Print a module in MLIR's generic form, with locations."""
+    # The bindings have no flag for it, but MLIR prints an invalid module that way.
+    builder = ir.builder(module.context)
+    invalid = {"sym_name": "triton_ext", "sym_visibility": "invalid"}
+    for name, value in invalid.items():
+        module.set_attr(name, builder.get_string_attr(value))
+    text = str(module)
+    # Both are properties, which a value of the wrong type clears.
+    for name in invalid:
+        module.set_attr(name, builder.get_int32_attr(0))
+    return text.replace(' <{sym_name = "triton_ext", sym_visibility = "invalid"}>', "", 1)
+
+
+def parse(text: str, context: Any, name: str = "") -> Any:
+    """Parse and verify a module. Triton prints what is wrong with it to standard error."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = f"{folder}/{name or 'module.mlir'}"
+        with open(path, "w", encoding="utf-8") as file:
+            file.write(text)
+        try:
+            module = ir.parse_mlir_module(path, context)
+        except RuntimeError:
+            raise TritonExtError("Triton's parser or verifier rejects the module") from None
+    module.context = context
+    return module
+
+
+def discard(module: Any) -> None:
+    """Free a module's ops, which the bindings never do."""
+    module.get_function(module.get_entry_func_name()).get_operation().get_block().erase()
+
+
+def gpu_target(name: str) -> Any:
+    """Return Triton's target for a name such as cuda:90 or hip:gfx942."""
+    vendor, _, arch = name.partition(":")
+    lanes = 64 if arch.startswith("gfx9") else 32
+    return triton.backends.compiler.GPUTarget(vendor, int(arch) if vendor == "cuda" else arch, lanes)
+
+
+def port_ttir(ttir: str, vendor: str) -> str:
+    """Respell TTIR that another release, or the other vendor's frontend, may have written."""
+    if vendor == "hip":
+        ttir = re.sub(r'symbol = "__nv_(\w+)f"', r'symbol = "__ocml_\1_f32"', ttir)
+    else:
+        ttir = re.sub(r'symbol = "__ocml_(\w+)_f32"', r'symbol = "__nv_\1f"', ttir)
+    if RELEASE < 309:
+        return ttir
+
+    def as_attribute(old: re.Match[str]) -> str:
+        hints = {"cacheModifier": "none", "evictionPolicy": "evict_normal"}
+        hints.update(re.findall(r"(\w+) = (\w+)", old["hints"]))
+        policy = "cache_modifier = {cacheModifier}, eviction_policy = {evictionPolicy}".format(**hints)
+        return f" {{cachePolicy = #tt.cache_policy<{policy}>{', ' if old['more'] else '}'}"
+
+    return re.sub(
+        r"(?P<hints>(?: (?:cacheModifier|evictionPolicy) = \w+)+)(?P<more> \{)?", as_attribute, ttir
+    )

@@ -1,0 +1,80 @@
+"""The C interface of the passes' library (lib/Plugin/Interface.h). Modules are generic-form text."""
+
+import ctypes
+import functools
+import hashlib
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .errors import TritonExtError
+
+PATH = Path(__file__).with_name("libtriton_ext.so")
+_OK, _DIFFERENT, _ERROR = range(3)
+
+
+class _Result(ctypes.Structure):
+    _fields_ = (
+        ("status", ctypes.c_int),
+        ("module", ctypes.c_char_p),
+        ("report", ctypes.c_char_p),
+        ("message", ctypes.c_char_p),
+    )
+
+
+class Outcome(NamedTuple):
+    module: str | None
+    """None if the passes changed nothing."""
+    report: dict[str, Any]
+    """Each pass's findings, under its name."""
+
+
+@functools.cache
+def _load() -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(str(PATH))
+    except OSError as error:
+        raise TritonExtError(
+            f"cannot load the plugin's library; was it built by `pip install`? {error}"
+        ) from None
+
+
+@functools.cache
+def build_id() -> str:
+    """Return a digest of the library and of the Python code that drives it."""
+    _load()
+    digest = hashlib.sha256()
+    for path in [PATH, *sorted(PATH.parent.glob("*.py"))]:
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:32]
+
+
+def _text(module: str) -> tuple[bytes, ctypes.c_size_t]:
+    data = module.encode()
+    return data, ctypes.c_size_t(len(data))
+
+
+def _call(function: str, *arguments: object) -> tuple[str | None, Outcome]:
+    """Return the checker's difference, if any, and the outcome."""
+    result = _Result()
+    getattr(_load(), function)(*arguments, ctypes.byref(result))
+    module, report, message = (
+        text and text.decode(errors="replace") for text in (result.module, result.report, result.message)
+    )
+    _load().triton_ext_release(ctypes.byref(result))
+    if result.status == _ERROR:
+        raise TritonExtError(message)
+    return message, Outcome(module, json.loads(report or "{}"))
+
+
+def run(module: str, passes: str, host: int) -> Outcome:
+    """Run a pass pipeline and then the checker, for the Triton release `host` (308 for 3.8)."""
+    difference, outcome = _call("triton_ext_run", *_text(module), passes.encode(), host)
+    if difference:
+        raise TritonExtError(f"the checker rejects the result of {passes}: {difference}")
+    return outcome
+
+
+def check(before: str, after: str) -> str | None:
+    """Return the first difference between two programs, or None if they are the same."""
+    return _call("triton_ext_check", *_text(before), *_text(after))[0]

@@ -1,0 +1,150 @@
+"""Runs Triton's own make_ttgir, with our pass in place of each RemoveLayoutConversions.
+
+The function gets private stand-ins for the libtriton modules among its globals. They record the passes
+that it adds, and run them in segments around ours. Nothing global is patched, so threads are safe.
+"""
+
+import os
+import sys
+import types
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import host, library
+from .settings import Settings
+
+_REPLACED = "add_remove_layout_conversions"
+
+
+@dataclass
+class Compilation:
+    """One kernel's way through the ttgir stage."""
+
+    module: Any
+    num_stages: int
+    settings: Settings
+    reports: list[dict[str, Any]] = field(default_factory=list)
+    """What the library reported at each call."""
+    last_call: tuple[str, str] | None = None
+    """The passes and the module most recently given to the library."""
+    _parsed_here: bool = False
+
+    def run_ours(self, upcoming: list[str], dump: bool) -> None:
+        options = [
+            "before-matmul" * ("add_accelerate_matmul" in upcoming),
+            "before-epilogue" * (upcoming[:1] == ["add_optimize_epilogue"]),
+            f"stages={max(self.num_stages, 1)}" * ("add_pipeline" in upcoming),
+        ]
+        if self.settings.random_seed is not None:
+            options.append(f"random-seed={(self.settings.random_seed * 8 + len(self.reports)) % 2**31 + 1}")
+        passes = "assign-layouts{" + " ".join(filter(None, options)) + "}"
+        if dump:
+            self._dump(passes)
+
+        self.last_call = passes, host.generic_form(self.module)
+        outcome = library.run(self.last_call[1], passes, host.RELEASE)
+        self.reports.append(outcome.report)
+        if outcome.module is not None:
+            old, self.module = self.module, host.parse(outcome.module, self.module.context)
+            if self._parsed_here:
+                host.discard(old)
+            self._parsed_here = True
+
+    def _dump(self, passes: str) -> None:
+        """Honour MLIR_ENABLE_DUMP, which is either a switch or the name of one kernel."""
+        wanted = os.environ.get("MLIR_ENABLE_DUMP", "")
+        if wanted.lower() not in ("1", "on", "true") and not self.module.has_function(wanted):
+            return
+        text = f"// -----// IR Dump Before AssignLayouts ({passes}) //----- //\n{self.module}\n"
+        if path := os.environ.get("MLIR_DUMP_PATH"):
+            with open(f"{path}.triton_ext", "a", encoding="utf-8") as file:
+                file.write(text)
+        else:
+            sys.stderr.write(text)
+
+
+class _CurrentModule:
+    """Stands in for the module, which is another object after each of our passes."""
+
+    def __init__(self, compilation: Compilation) -> None:
+        self._compilation = compilation
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._compilation.module, name)
+
+
+class _SegmentedManager:
+    """Stands in for a pass manager, and is one real one for each stretch between our passes."""
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+        self._debug = False
+        self._dumps = False
+        self._segments: list[tuple[Any, list[str]]] = []
+        self._begin_segment()
+
+    def _begin_segment(self) -> None:
+        self._segments.append((host.ir.pass_manager(self._context), []))
+        if self._debug:
+            self.enable_debug()
+
+    def enable_debug(self) -> bool:
+        self._debug = True
+        self._dumps = bool(self._segments[-1][0].enable_debug())
+        return self._dumps
+
+    def add(self, name: str, add: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        if name == _REPLACED:
+            return self._begin_segment()
+        manager, names = self._segments[-1]
+        names.append(name)
+        return add(manager, *args, **kwargs)
+
+    def run(self, module: _CurrentModule, *args: Any) -> None:
+        compilation = module._compilation
+        for index, (manager, names) in enumerate(self._segments):
+            if index > 0:
+                compilation.run_ours(
+                    [name for _, later in self._segments[index:] for name in later], self._dumps
+                )
+            if names:
+                manager.run(compilation.module, *args)
+
+
+class _StandIn:
+    """Stands in for a libtriton module, and everything under it."""
+
+    def __init__(self, module: types.ModuleType) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        real = getattr(self._module, name)
+        if real is host.ir.pass_manager:
+            return _SegmentedManager
+        if isinstance(real, types.ModuleType):
+            return _StandIn(real)
+        if isinstance(real, type) or not callable(real):
+            return real
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if args and isinstance(args[0], _SegmentedManager):
+                return args[0].add(name, real, *args[1:], **kwargs)
+            args = tuple(arg._compilation.module if isinstance(arg, _CurrentModule) else arg for arg in args)
+            return real(*args, **kwargs)
+
+        return call
+
+
+def make_ttgir(stock: Any, compilation: Compilation, *args: Any) -> Any:
+    """Call the function `stock` on the compilation's module and `args`, and return the final module."""
+    stand_ins = {
+        name: _StandIn(value)
+        for name, value in stock.__globals__.items()
+        if isinstance(value, types.ModuleType) and value.__name__.startswith(host.libtriton.__name__)
+    }
+    ours = types.FunctionType(
+        stock.__code__, stock.__globals__ | stand_ins, stock.__name__, stock.__defaults__, stock.__closure__
+    )
+    ours(_CurrentModule(compilation), *args)
+    return compilation.module
