@@ -48,8 +48,8 @@ struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
     Solution solution = randomSeed ? pickAtRandom(problem) : solve(problem);
 
     rewrite(kernel, graph, costs, solution.labels);
-    unsigned barriers = kernel.ordering.restoreBarriers();
     eraseDeadCode(module);
+    unsigned barriers = kernel.ordering.restoreBarriers();
 
     Session::of(module.getContext()).report[getArgument()] =
         llvm::json::Object{{"variables", graph.variables.size()},

@@ -33,8 +33,8 @@ public:
     return warpLimits.lookup_or(load, ~0u);
   }
 
-  /// After the rewrite, adds a barrier wherever the order would otherwise be
-  /// lost. Returns how many it added.
+  /// Once the old converts are gone, adds a barrier wherever the order would
+  /// otherwise be lost. Returns how many it added.
   unsigned restoreBarriers();
 
 private:

@@ -1,4 +1,4 @@
-"""Tile divided twice by its own row maximum reshaped to a column, with one quotient stored and the other summed."""
+"""Tile divided twice by its row maximum as a column, with one quotient stored and the other summed."""
 
 import triton
 import triton.language as tl

@@ -1,4 +1,4 @@
-"""A vector that is read, overwritten in place, and broadcast over a tile: every warp must see the old value."""
+"""A vector that is read, overwritten in place and broadcast: every warp must see the old value."""
 
 import triton
 import triton.language as tl

@@ -28,7 +28,7 @@ def kernel(src, gain, dst, out_mu, width, M: tl.constexpr, N: tl.constexpr):
         sq = tl.where(ok, sq + gap * (x - mu_next), sq)
         mu = tl.where(ok, mu_next, mu)
         n = tl.where(ok, n_next, n)
-    mean, spread, seen = tl.reduce((mu, sq, n), 1, merge)
+    mean, spread, _seen = tl.reduce((mu, sq, n), 1, merge)
     tl.store(out_mu + r, mean[:, None])
     inv = tl.math.rsqrt(spread[:, None] / width + 1e-5)
     for start in range(0, width, N):

@@ -1,4 +1,4 @@
-"""Three-result reduce over a short strided axis, whose column results feed five stores and two running averages."""
+"""Three-result reduce over a short strided axis, feeding five stores and two running averages."""
 
 import triton
 import triton.language as tl
@@ -39,7 +39,7 @@ def kernel(
     ns = tl.where(ok, tl.load(part_n + at, ok, other=0.0), 0.0)
     prev_var = tl.load(old_var + c, c_ok)
     prev_mu = tl.load(old_mu + c, c_ok)
-    mu1, sq1, n1 = tl.reduce((mus, sqs, ns), 1, merge)
+    mu1, sq1, _n1 = tl.reduce((mus, sqs, ns), 1, merge)
     mu = mu1[:, None]
     sq = sq1[:, None]
     var = sq / 4096.0

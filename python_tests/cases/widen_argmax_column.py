@@ -15,7 +15,7 @@ def kernel(src, dst, M: tl.constexpr, N: tl.constexpr):
     r = tl.program_id(0) * M + tl.arange(0, M)[:, None]
     c = tl.arange(0, N)[None, :]
     x = tl.load(src + r * N + c).to(tl.float32)
-    best, where = tl.reduce((x, tl.broadcast_to(c, (M, N))), 1, pick)
+    _best, where = tl.reduce((x, tl.broadcast_to(c, (M, N))), 1, pick)
     tl.store(dst + r, where[:, None])
 
 
