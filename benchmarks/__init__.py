@@ -1,0 +1,1 @@
+"""Measurements of the plugin, each a module with a command line."""
