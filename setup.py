@@ -43,5 +43,7 @@ class AnyPythonWheel(bdist_wheel):
 
 setup(
     ext_modules=[Extension("triton_ext.libtriton_ext", sources=[])],
+    # Beside the package, where Python reads it at start-up. Unlike package data, editable installs get it too.
+    data_files=[("../platlib", ["tools/triton_ext.pth"])],
     cmdclass={"build_ext": BuildWithCMake, "bdist_wheel": AnyPythonWheel},
 )

@@ -1,7 +1,7 @@
 """Global, cost-driven layout assignment for the Triton GPU compiler."""
 
 from .errors import FallbackWarning, TritonExtError, UntriedReleaseWarning
-from .switch import disable, enable, enabled, is_enabled
+from .switch import disable, enable, enabled, follow_environment, is_enabled
 
 __all__ = [
     "FallbackWarning",
@@ -12,3 +12,5 @@ __all__ = [
     "enabled",
     "is_enabled",
 ]
+
+follow_environment()

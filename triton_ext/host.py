@@ -29,20 +29,22 @@ def check_release() -> None:
         raise TritonExtError(f"Triton {VERSION} has no hook for its pipeline; 3.6.0 is the first that has")
     if VERSION.partition("+")[0] not in TRIED_RELEASES:
         message = f"triton_ext was tested with Triton {', '.join(TRIED_RELEASES)}, not with {VERSION}"
-        warnings.warn(message, UntriedReleaseWarning, stacklevel=3)
+        warnings.warn(message, UntriedReleaseWarning, stacklevel=4)
 
 
-def extend_cache_key(suffix: Callable[[], str]) -> None:
-    """Add `suffix()` to Triton's disk cache key where the stages hook is not asked for one."""
-    if RELEASE >= 307:
-        return
+def extend_cache_keys(suffix: Callable[[], str]) -> None:
+    """Add `suffix()` to the keys of Triton's caches that the stages hook does not reach."""
 
-    def extended(stock: Callable[[Any], str]) -> Callable[[Any], str]:
-        return functools.wraps(stock)(lambda backend: stock(backend) + suffix())
+    def extended(stock: Callable[..., str]) -> Callable[..., str]:
+        return functools.wraps(stock)(lambda *args: stock(*args) + suffix())
 
+    # Kernels and autotuning results on disk, of our two vendors only.
     for name in ("nvidia", "amd"):
         if backend := triton.backends.backends.get(name):
             backend.compiler.hash = extended(backend.compiler.hash)
+    # Kernels in memory. Later releases ask the hook.
+    if RELEASE < 307:
+        triton.runtime.jit.compute_cache_key = extended(triton.runtime.jit.compute_cache_key)
 
 
 def ttgir_stage(backend: Any, options: Any, capability: int | None) -> tuple[Any, tuple[Any, ...]]:

@@ -1,7 +1,14 @@
-"""The environment variables, read afresh for each kernel."""
+"""The environment variables, read afresh for each kernel.
 
+A setting is a field of `Settings` and a row of `_VARIABLES`. That puts it in every cache key, and takes it
+to inductor's workers.
+"""
+
+import functools
 import os
-from typing import NamedTuple
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from .errors import TritonExtError
 
@@ -10,24 +17,54 @@ _FALSE = ("", "0", "false", "off", "no")
 
 
 class Settings(NamedTuple):
+    """Each value is one that JSON can hold."""
+
     strict: bool
     random_seed: int | None
+    skip: str
 
 
-def flag(name: str) -> bool:
-    value = os.environ.get(name, "")
+def flag(name: str, value: str) -> bool:
     if (word := value.strip().lower()) not in _TRUE + _FALSE:
         raise TritonExtError(f"{name}={value!r} is neither on (1, true, on, yes) nor off (0, false, off, no)")
     return word in _TRUE
 
 
-def _seed(name: str) -> int | None:
-    if not (value := os.environ.get(name, "").strip()):
+def _seed(name: str, value: str) -> int | None:
+    if not (value := value.strip()):
         return None
     if not value.isdecimal():
         raise TritonExtError(f"{name}={value!r} is not a whole number")
     return int(value)
 
 
+def _pattern(name: str, value: str) -> str:
+    try:
+        re.compile(value)
+    except re.error as error:
+        raise TritonExtError(f"{name}={value!r} is not a regular expression: {error}") from None
+    return value
+
+
+_VARIABLES: dict[str, Callable[[str, str], Any]] = {
+    "TRITON_EXT_STRICT": flag,
+    "TRITON_EXT_RANDOM_LAYOUTS": _seed,
+    "TRITON_EXT_SKIP": _pattern,
+}
+"""In the order of the fields, each with the function that reads it."""
+NAMES = tuple(_VARIABLES)
+
+# Every kernel launch asks for the settings. `os.environ.get` raises and catches an exception for each
+# variable that is unset, so look in the dictionary behind it.
+_lookup = vars(os.environ)["_data"].get
+_KEYS = tuple(map(os.fsencode, NAMES))
+
+
+@functools.cache
+def _parse(*values: bytes | None) -> Settings:
+    rows = zip(_VARIABLES.items(), values, strict=True)
+    return Settings(*(read(name, os.fsdecode(value or b"")) for (name, read), value in rows))
+
+
 def current() -> Settings:
-    return Settings(strict=flag("TRITON_EXT_STRICT"), random_seed=_seed("TRITON_EXT_RANDOM_LAYOUTS"))
+    return _parse(*map(_lookup, _KEYS))

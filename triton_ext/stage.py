@@ -7,25 +7,38 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import host, pipeline, settings
+from . import host, pipeline
 from .errors import FallbackWarning, TritonExtError
+from .settings import Settings
 
 Stage = Callable[[Any, dict[str, Any]], Any]
+OUTCOME = "triton_ext"
+"""The entry of a kernel's metadata that says "assigned", "skipped" or "fallback"."""
 
 
 def replace_ttgir(
-    backend: Any, stages: dict[str, Stage], options: Any, language: Any, capability: int | None
-) -> None:
-    """Take what Triton gives its stages hook, and put our stage in `stages`."""
+    settings: Settings,
+    backend: Any,
+    stages: dict[str, Stage],
+    options: Any,
+    language: Any,
+    capability: int | None,
+) -> Stage | None:
+    """Take what Triton gives its stages hook. Put our stage in `stages` and return it, if it applies."""
     # Gluon's authors chose their layouts themselves.
-    if language.name != "TRITON" or backend.target.backend not in host.VENDORS:
-        return
+    if backend.target.backend not in host.VENDORS or language.name != "TRITON":
+        return None
     stock_stage = stages["ttgir"]
 
     def ttgir(module: Any, metadata: dict[str, Any]) -> Any:
-        compilation = pipeline.Compilation(module, options.num_stages, settings.current())
+        name = module.get_entry_func_name()
+        if settings.skip and re.search(settings.skip, name):
+            metadata[OUTCOME] = "skipped"
+            return stock_stage(module, metadata)
+        metadata[OUTCOME] = "assigned"
+        compilation = pipeline.Compilation(module, options.num_stages, settings)
         # Triton's passes change the module in place, so a second try starts from text.
-        name, ttir = module.get_entry_func_name(), str(module)
+        ttir = str(module)
         try:
             function, arguments = host.ttgir_stage(backend, options, capability)
             return pipeline.make_ttgir(function, compilation, metadata, *arguments)
@@ -33,12 +46,31 @@ def replace_ttgir(
             message = (
                 f"triton_ext failed on kernel {name}: {error}. {_save_reproducer(name, ttir, compilation)}"
             )
-            if compilation.settings.strict:
+            if settings.strict:
                 raise TritonExtError(message) from error
         warnings.warn(f"{message} (compiling it with the stock pipeline)", FallbackWarning, stacklevel=2)
+        metadata[OUTCOME] = "fallback"
         return stock_stage(host.parse(ttir, module.context), metadata)
 
     stages["ttgir"] = ttgir
+    return ttgir
+
+
+def expecting_ours(theirs: Stage, settings: Settings) -> Stage:
+    """Return another hook's ttgir stage, made to complain if it never calls ours."""
+
+    def ttgir(module: Any, metadata: dict[str, Any]) -> Any:
+        result = theirs(module, metadata)
+        if OUTCOME not in metadata:
+            message = (
+                "triton_ext did not run: another stages hook replaces the ttgir stage and never calls it"
+            )
+            if settings.strict:
+                raise TritonExtError(message)
+            warnings.warn(message, FallbackWarning, stacklevel=2)
+        return result
+
+    return ttgir
 
 
 def _save_reproducer(kernel: str, ttir: str, compilation: pipeline.Compilation) -> str:

@@ -1,0 +1,163 @@
+"""Carries the plugin's state through torch.compile.
+
+The state is fixed when inductor receives a graph, for the backward graph too, and is written into the source
+of each kernel. So a kernel compiles the same way in any process and at any later time, and every cache that
+is keyed by source, the autotuning caches among them, tells the states apart. The other caches get the key
+added. While the plugin is off, sources and keys are stock's.
+"""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from . import settings, switch
+from .errors import TritonExtError
+from .imports import when_imported
+
+_ENTRY = "triton_ext"
+
+
+class _Stamp(str):
+    """The state in a kernel's metadata. Its source text loads the plugin in the process that reads it."""
+
+    def __repr__(self) -> str:
+        return f"__import__('{__name__}').inductor.adopt('{self}')"
+
+
+def _stamp(choice: settings.Settings) -> _Stamp:
+    import json
+    from urllib.parse import quote
+
+    # Quoted, because inductor nests the source in a string literal without escaping it.
+    return _Stamp(f"{switch.key_of(choice)}/{quote(json.dumps(choice), safe='')}")
+
+
+def _read_stamp(stamp: str) -> settings.Settings:
+    import json
+    from urllib.parse import unquote
+
+    return settings.Settings(*json.loads(unquote(stamp.partition("/")[2])))
+
+
+def adopt(stamp: str) -> str:
+    """Called by the source of a kernel that was generated with the plugin on."""
+    switch.attach()
+    return stamp
+
+
+def settings_key() -> str:
+    return switch.key_of(settings.current())
+
+
+def _recompile_when_changed(module: str, function: str) -> None:
+    """Guard the frame that dynamo is compiling, if any, on what a function returns."""
+    from torch._dynamo import guards, source, symbolic_convert
+
+    if frame := getattr(symbolic_convert.tls, "current_tx", None):
+        result = source.CallFunctionNoArgsSource(source.AttrSource(frame.import_source(module), function))
+        guards.install_guard(result.make_guard(guards.GuardBuilder.EQUALS_MATCH))
+
+
+def _compile_graph(stock: Any, *args: Any, **kwargs: Any) -> Any:
+    import inspect
+
+    if not switch.is_pinned():
+        _recompile_when_changed(switch.__name__, "cache_key")
+    choice = switch.active()
+    call = inspect.signature(stock).bind(*args, **kwargs)
+    call.apply_defaults()
+    # Inductor keeps this function for the backward graph, which it compiles on first use.
+    call.arguments["inner_compile"] = switch.pinned(choice)(call.arguments["inner_compile"])
+    with switch.pinned(choice):
+        return stock(*call.args, **call.kwargs)
+
+
+def _describe_graph(stock: Any, details: Any, *args: Any, **kwargs: Any) -> None:
+    """The keys of the FX graph cache and the AOT autograd cache are digests of these details."""
+    stock(details, *args, **kwargs)
+    if key := switch.cache_key():
+        details.triton_ext = key
+
+
+def _describe_kernel(stock: Any, kernel_class: type) -> Any:
+    # Torch computes the backend's hash once for the whole process, so it must be stock's.
+    with switch.pinned(None):
+        meta = stock(kernel_class)
+    choice = switch.active()
+    return {**meta, _ENTRY: _stamp(choice)} if choice else meta
+
+
+def _key_template(stock: Any, *args: Any, **kwargs: Any) -> Any:
+    key = stock(*args, **kwargs)
+    return key and key + switch.cache_key()
+
+
+def _compile_kernel(stock: Any, kernel: Any, *args: Any, **kwargs: Any) -> Any:
+    stamp = kernel.inductor_meta.get(_ENTRY)
+    with switch.pinned(_read_stamp(stamp) if stamp else None):
+        return stock(kernel, *args, **kwargs)
+
+
+_WRAPPERS: dict[tuple[str, str], Callable[..., Any]] = {
+    ("compile_fx", "compile_fx"): _compile_graph,
+    ("codecache", "FxGraphHashDetails.__init__"): _describe_graph,
+    ("codegen.triton", "TritonKernel.inductor_meta_common"): _describe_kernel,
+    ("select_algorithm", "GeneratedCodeCache.make_key"): _key_template,
+    ("runtime.triton_heuristics", "CachingAutotuner._precompile_config"): _compile_kernel,
+}
+"""By module under torch._inductor and function. Each gets the stock function as its first argument."""
+
+
+def _wrap(path: str, wrapper: Callable[..., Any], module: Any) -> None:
+    *owners, name = path.split(".")
+    try:
+        owner = functools.reduce(getattr, owners, module)
+        found = vars(owner)[name]
+    except (AttributeError, KeyError):
+        version = sys.modules["torch"].__version__
+        raise TritonExtError(
+            f"triton_ext needs {module.__name__}.{path}, which torch {version} lacks"
+        ) from None
+    stock = found.__func__ if isinstance(found, classmethod) else found
+
+    @functools.wraps(stock)
+    def wrapped(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(stock, *args, **kwargs)
+
+    setattr(owner, name, wrapped if stock is found else classmethod(wrapped))
+
+
+@functools.cache
+def install() -> None:
+    for (module, path), wrapper in _WRAPPERS.items():
+        when_imported(f"torch._inductor.{module}", functools.partial(_wrap, path, wrapper))
+
+
+@functools.cache
+def forget_unguarded_graphs() -> None:
+    """Dynamo would go on running what it compiled before `install`."""
+    if "torch._inductor.compile_fx" in sys.modules:
+        sys.modules["torch._dynamo"].reset_code_caches()
+
+
+class _Backend:
+    """`torch.compile(backend="triton_ext")`: inductor with the plugin on, for that model alone."""
+
+    __name__ = "triton_ext"
+
+    def __call__(self, graph: Any, inputs: Any, mode: str | None = None, options: Any = None) -> Any:
+        import torch
+
+        switch.attach()
+        _recompile_when_changed(__name__, "settings_key")
+        with switch.pinned(settings.current()):
+            return torch._TorchCompileInductorWrapper(mode, options, None)(graph, inputs)
+
+    def reset(self) -> None:
+        """Called by torch.compiler.reset, as inductor's own is."""
+        if trees := sys.modules.get("torch._inductor.cudagraph_trees"):
+            trees.reset_cudagraph_trees()
+
+
+backend = _Backend()
