@@ -21,6 +21,9 @@ bool hasAdjacentLanes(const LinearLayout &layout, Basis axis) {
 
 bool isLegalAtomic(const Target &target, Operation *op,
                    const LinearLayout &layout) {
+  // Triton masks out the copies in other threads, but applies each register.
+  if (layout.hasDuplicateRegisters())
+    return false;
   if (target.vendor != Target::Amd || target.host >= k3_8)
     return true;
   // Every copy of a thread would act, or all but one would miss the result.
