@@ -49,7 +49,7 @@ def _body(draft, carried, *extra):
 
 def for_loop(draft):
     carried, counter = _carried(draft), Value(draft.name("i"), (), "int32")
-    trips = draft.scalar(draft.random.choice((0, 2, 2, 3))) if draft.chance(0.7) else 2
+    trips = draft.scalar(draft.random.choice((0, 2, 2, 2, 3, 3))) if draft.chance(0.7) else 2
     with draft.block(f"for {counter} in range({trips}):", loop=True):
         _body(draft, carried, draft.define(f"tl.cast({counter}, tl.int32)", (), "int32"))
     draft.offer(*carried)
@@ -57,7 +57,9 @@ def for_loop(draft):
 
 def while_loop(draft):
     carried, counter = _carried(draft), draft.define("program * 0", (), "int32")
-    with draft.block(f"while {counter} < {draft.scalar(draft.random.choice((0, 2, 3, 4)))}:", loop=True):
+    with draft.block(
+        f"while {counter} < {draft.scalar(draft.random.choice((0, 2, 3, 3, 4, 4)))}:", loop=True
+    ):
         _body(draft, carried)
         draft.emit(f"{counter} = {counter} + 1 + ({fit(draft, carried[0], (), 'int32')} & 1)")
     draft.offer(*carried)

@@ -11,6 +11,7 @@ import simt
 import triton
 import triton.language as tl
 
+import triton_ext
 from examples.kernels.arrays import BF16, widen
 from fuzz import numpy_language
 from fuzz.generator import generate
@@ -53,15 +54,10 @@ def run_in_numpy(kernel):
 @contextlib.contextmanager
 def layouts(mode, seed=0):
     """Compile with stock's layouts, our cheapest or random legal ones; never fall back."""
-    if mode == "stock":
-        yield
-        return
-    import triton_ext
-
     settings = {"TRITON_EXT_STRICT": "1"} | (
         {"TRITON_EXT_RANDOM_LAYOUTS": str(seed)} if mode == "random" else {}
     )
-    with mock.patch.dict(os.environ, settings), triton_ext.enabled():
+    with mock.patch.dict(os.environ, settings), triton_ext.enabled(mode != "stock"):
         yield
 
 

@@ -1,0 +1,175 @@
+"""Time stock Triton and ours on a GPU, interleaved, each at its best launch configuration."""
+
+import argparse
+import importlib.util
+import json
+import os
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import geometric_mean, median, quantiles
+from typing import Protocol
+
+import numpy as np
+
+from benchmarks.gpu_workloads import WORKLOADS
+from examples.kernels.problem import Problem
+
+Configuration = Mapping[str, int]
+ROUNDS = 21
+TUNING_ROUNDS = 3
+# Tuning shares out the budget, and no kernel starts after the overtime: together under eight minutes.
+BUDGET_SECONDS = 390
+OVERTIME_SECONDS = 50
+
+
+class Timer(Protocol):
+    code: str
+
+    def seconds(self) -> float: ...
+
+
+MakeTimer = Callable[[Configuration, bool], Timer | None]
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    stock_seconds: float
+    ours_seconds: float
+    speedup: float  # the median over rounds of stock's time over ours
+    spread: tuple[float, float]  # its first and ninth deciles
+    bytes_moved: int
+    changed: bool
+    stock_configuration: Configuration
+    ours_configuration: Configuration
+    configurations_tried: int
+
+
+def configurations(problem: Problem) -> list[Configuration]:
+    """Return the configurations to try, the likeliest first, since time may run out."""
+    return [{**tile, "num_warps": warps} for warps in (4, 8, 2, 1) for tile in ({}, *problem.other_tiles)]
+
+
+def tune(
+    candidates: Sequence[Configuration], make_timer: MakeTimer, out_of_time: Callable[[], bool]
+) -> tuple[list[tuple[Timer, Configuration]], int]:
+    """Return stock's best and ours, from the same candidates, and how many those were."""
+    best: dict[bool, tuple[float, Timer, Configuration]] = {}
+    tried = 0
+    for configuration in candidates:
+        if len(best) == 2 and out_of_time():
+            break
+        tried += 1
+        for ours in (False, True):
+            if timer := make_timer(configuration, ours):
+                seconds = min(timer.seconds() for _ in range(TUNING_ROUNDS))
+                if ours not in best or seconds < best[ours][0]:
+                    best[ours] = seconds, timer, configuration
+    if len(best) < 2:
+        raise RuntimeError("no launch configuration fits this device")
+    return [best[ours][1:] for ours in (False, True)], tried
+
+
+def interleave(stock: Timer, ours: Timer) -> tuple[list[float], list[float]]:
+    """Time both in every round, swapping which goes first, so that drifting clocks favour neither."""
+    times: tuple[list[float], list[float]] = [], []
+    for number in range(ROUNDS):
+        for side in (number % 2, 1 - number % 2):
+            times[side].append((stock, ours)[side].seconds())
+    return times
+
+
+def measure(name: str, problem: Problem, make_timer: MakeTimer, out_of_time: Callable[[], bool]) -> Result:
+    ((stock, stock_choice), (ours, our_choice)), tried = tune(
+        configurations(problem), make_timer, out_of_time
+    )
+    stock_times, our_times = interleave(stock, ours)
+    deciles = quantiles((a / b for a, b in zip(stock_times, our_times, strict=True)), n=10)
+    return Result(
+        name=name,
+        stock_seconds=median(stock_times),
+        ours_seconds=median(our_times),
+        speedup=deciles[4],
+        spread=(deciles[0], deciles[-1]),
+        bytes_moved=sum(
+            value.nbytes for value in problem.arguments.values() if isinstance(value, np.ndarray)
+        ),
+        changed=stock.code != ours.code,
+        stock_configuration=stock_choice,
+        ours_configuration=our_choice,
+        configurations_tried=tried,
+    )
+
+
+HEADER = f"{'kernel':30}stock us   ours us  speed-up       spread  stock, ours of peak  configurations"
+
+
+def format_result(result: Result, peak: float) -> str:
+    shares = [result.bytes_moved / seconds / peak for seconds in (result.stock_seconds, result.ours_seconds)]
+    return (
+        f"{result.name:28}{result.stock_seconds * 1e6:10.2f}{result.ours_seconds * 1e6:10.2f}"
+        f"{result.speedup:10.3f}{result.spread[0]:7.3f}-{result.spread[1]:.3f}{shares[0]:15.0%}{shares[1]:6.0%}"
+        f"  {result.configurations_tried}{'' if result.changed else ', same code'}"
+    )
+
+
+def summarise(results: Sequence[Result]) -> str:
+    groups = {
+        "kernels": results,
+        "kernels whose code changed": [result for result in results if result.changed],
+    }
+    return "\n".join(
+        f"geomean speed-up over {len(group)} {label}: {geometric_mean(r.speedup for r in group):.3f}"
+        for label, group in groups.items()
+        if group
+    )
+
+
+def _gpu_present() -> bool:
+    return bool(importlib.util.find_spec("torch") and importlib.import_module("torch").cuda.is_available())
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
+    parser.add_argument("--match", default="", help="only kernels whose name contains this")
+    parser.add_argument("--seconds", type=float, default=BUDGET_SECONDS, help="the time to share among them")
+    parser.add_argument("--peak", type=float, metavar="GB/s", help="default: from the memory clock and bus")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+    options = parser.parse_args(argv)
+    workloads = [workload for workload in WORKLOADS if options.match in workload.name]
+    if not workloads:
+        parser.error(f"no kernel matches {options.match!r}")
+    if not _gpu_present():
+        parser.exit(1, "This benchmark needs torch with a CUDA or ROCm GPU; `make bench` runs without one.\n")
+    from benchmarks.gpu_graphs import DeviceProblem, describe_device
+
+    # A fallback would be timed as ours.
+    os.environ["TRITON_EXT_STRICT"] = "1"
+    device, peak = describe_device()
+    peak = options.peak * 1e9 if options.peak else peak
+    print(f"{device}, peak {peak / 1e9:.0f} GB/s\n{HEADER}")
+    deadline, results = time.monotonic() + options.seconds, []
+    for index, workload in enumerate(workloads):
+        if (left := deadline - time.monotonic()) < -OVERTIME_SECONDS:
+            print(f"out of time: {', '.join(skipped.name for skipped in workloads[index:])} not measured")
+            break
+        share_ends = time.monotonic() + left / (len(workloads) - index)
+        problem = workload.build()
+        results.append(measure(workload.name, problem, DeviceProblem(problem).timer, _after(share_ends)))
+        print(format_result(results[-1], peak), flush=True)
+    print(summarise(results))
+    if options.json:
+        report = {"device": device, "peak_bytes_per_second": peak, "results": list(map(asdict, results))}
+        options.json.write_text(json.dumps(report, indent=1))
+    return int(len(results) < len(workloads))
+
+
+def _after(moment: float) -> Callable[[], bool]:
+    return lambda: time.monotonic() > moment
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""The regression suite for real GPUs."""

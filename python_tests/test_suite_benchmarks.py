@@ -1,0 +1,78 @@
+"""The benchmarks' tuning, statistics and reports. The GPU's clock is replaced by scripted times."""
+
+import itertools
+import json
+
+import pytest
+
+from benchmarks import counts, gpu
+from benchmarks.gpu_workloads import WORKLOADS
+from examples.kernels import norms
+from examples.kernels.suite import CASES
+
+
+class ScriptedTimer:
+    def __init__(self, times, code=""):
+        self.code, self._times = code, iter(times)
+
+    def seconds(self):
+        return next(self._times)
+
+
+def measure(seconds_of, out_of_time=lambda: False):
+    def make_timer(configuration, ours):
+        seconds = seconds_of(configuration["num_warps"], ours)
+        return seconds and ScriptedTimer(itertools.repeat(seconds), str(configuration))
+
+    return gpu.measure("rms_norm", norms.rms_norm(10, 100, "fp32"), make_timer, out_of_time)
+
+
+def test_each_side_runs_at_its_own_best_configuration():
+    result = measure(lambda warps, ours: 1e-6 * (warps if ours else 16 / warps))
+    assert (result.stock_configuration["num_warps"], result.ours_configuration["num_warps"]) == (8, 1)
+    assert (result.speedup, *result.spread) == pytest.approx((2, 2, 2))
+    # Two matrices and a vector, 8,400 bytes, in 2 and in 1 microseconds.
+    assert gpu.format_result(result, 16.8e9).split()[-3:-1] == ["25%", "50%"]
+
+
+def test_tuning_stops_when_time_is_out_but_not_before_both_sides_fit():
+    result = measure(lambda warps, ours: None if warps == 4 and ours else 1 / warps, lambda: True)
+    assert (result.configurations_tried, result.ours_configuration) == (3, {"num_warps": 8})
+
+
+def test_a_kernel_that_never_fits_is_an_error():
+    with pytest.raises(RuntimeError, match="no launch configuration"):
+        measure(lambda warps, ours: None)
+
+
+def test_interleaving_cancels_a_drifting_clock():
+    clock = (1 + step / 100 for step in itertools.count())
+    stock, ours = gpu.interleave(ScriptedTimer(clock), ScriptedTimer(clock))
+    assert sum(stock) == pytest.approx(sum(ours), rel=1e-3)
+
+
+def test_the_summary_sets_unchanged_kernels_apart():
+    faster, same = measure(lambda warps, ours: warps if ours else 32 / warps), measure(lambda warps, _: warps)
+    assert gpu.summarise([faster, same]).splitlines() == [
+        "geomean speed-up over 2 kernels: 2.000",
+        "geomean speed-up over 1 kernels whose code changed: 4.000",
+    ]
+
+
+def test_the_gpu_benchmark_covers_every_kernel_of_the_suite():
+    assert {workload.builder for workload in WORKLOADS} == {case.builder for case in CASES}
+
+
+@pytest.mark.parametrize(("sectors", "flagged"), [(105, False), (106, True)])
+def test_counts_flag_over_five_percent_more_sectors(sectors, flagged):
+    stock = dict.fromkeys(counts.COUNTERS, 100)
+    row = counts.Row("kernel", stock, stock | {"sectors": sectors})
+    assert ("MORE SECTORS" in counts.table("cuda:90", [row])) == flagged
+
+
+def test_counts_report_both_sides_as_json(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRITON_EXT_STRICT", "1")
+    path = tmp_path / "counts.json"
+    assert counts.main(["--match", "batch_norm_parts-3-128", "--target", "cuda:90", "--json", str(path)]) == 0
+    (kernel,) = json.loads(path.read_text())["cuda:90"]["kernels"]
+    assert 0 < kernel["ours"]["instructions"] < kernel["stock"]["instructions"]
