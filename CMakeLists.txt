@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(triton_ext LANGUAGES CXX)
 
 set(MLIR_PREFIXES "" CACHE STRING "Folders that hold include/ and lib/ of MLIR and LLVM 22")
+set(TRITON_EXT_NATIVE "" CACHE PATH "The `triton` package to build the native plugin for, if any")
 option(TRITON_EXT_WERROR "Treat warnings as errors" OFF)
 option(TRITON_EXT_SANITIZE "Build with ASan and UBSan" OFF)
 
@@ -49,4 +50,8 @@ target_link_options(triton_ext PRIVATE -Wl,--version-script=${exports} -Wl,--gc-
 set_target_properties(triton_ext PROPERTIES LINK_DEPENDS ${exports})
 if(NOT TRITON_EXT_SANITIZE)
   target_link_options(triton_ext PRIVATE -Wl,--no-undefined)
+endif()
+
+if(TRITON_EXT_NATIVE)
+  add_subdirectory(native)
 endif()

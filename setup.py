@@ -15,6 +15,8 @@ sys.path.insert(0, str(Path(__file__).parent / "tools"))
 from find_mlir import mlir_prefixes
 
 ROOT = Path(__file__).resolve().parent
+NATIVE_HOST = os.environ.get("TRITON_EXT_NATIVE", "")
+LIBRARIES = ["libtriton_ext", "libtriton_ext_native"] if NATIVE_HOST else ["libtriton_ext"]
 
 
 class BuildWithCMake(build_ext):
@@ -22,18 +24,22 @@ class BuildWithCMake(build_ext):
         # The library knows nothing of Python, so its name carries no ABI tag.
         return os.path.join(*fullname.split(".")) + ".so"
 
-    def build_extension(self, ext: Extension) -> None:
+    def build_extensions(self) -> None:
         build = Path(self.build_temp).resolve()
         configure = ["cmake", "-S", str(ROOT), "-B", str(build), "-DCMAKE_BUILD_TYPE=Release"]
         configure.append("-DMLIR_PREFIXES=" + ";".join(map(str, mlir_prefixes())))
+        configure.append("-DTRITON_EXT_NATIVE=" + (NATIVE_HOST and os.path.abspath(NATIVE_HOST)))
         subprocess.run([*configure, *shlex.split(os.environ.get("CMAKE_ARGS", ""))], check=True)
         jobs = os.environ.get("MAX_JOBS", str(os.cpu_count() or 1))
         subprocess.run(["cmake", "--build", str(build), "--parallel", jobs], check=True)
-        target = Path(self.get_ext_fullpath(ext.name))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        # Unlinked first, so that a process that has the old library mapped keeps it.
-        target.unlink(missing_ok=True)
-        shutil.copy(build / target.name, target)
+        targets = [Path(self.get_ext_fullpath(extension.name)) for extension in self.extensions]
+        folder = targets[0].parent
+        folder.mkdir(parents=True, exist_ok=True)
+        # Unlinked first, so that a process that has an old library mapped keeps it.
+        for old in folder.glob("*.so"):
+            old.unlink()
+        for target in targets:
+            shutil.copy(build / target.name, target)
 
 
 class AnyPythonWheel(bdist_wheel):
@@ -42,8 +48,8 @@ class AnyPythonWheel(bdist_wheel):
 
 
 setup(
-    ext_modules=[Extension("triton_ext.libtriton_ext", sources=[])],
-    # Beside the package, where Python reads it at start-up. Unlike package data, editable installs get it too.
+    ext_modules=[Extension(f"triton_ext.{name}", sources=[]) for name in LIBRARIES],
+    # Beside the package, where Python reads it at start-up. Editable installs get it too.
     data_files=[("../platlib", ["tools/triton_ext.pth"])],
     cmdclass={"build_ext": BuildWithCMake, "bdist_wheel": AnyPythonWheel},
 )

@@ -24,10 +24,14 @@ RELEASE = sum(int(part) * scale for part, scale in zip(re.findall(r"\d+", VERSIO
 """As the library takes it: 308 for 3.8."""
 
 
+def is_tried() -> bool:
+    return VERSION.partition("+")[0] in TRIED_RELEASES
+
+
 def check_release() -> None:
     if not hasattr(getattr(getattr(triton, "knobs", None), "runtime", None), "add_stages_inspection_hook"):
         raise TritonExtError(f"Triton {VERSION} has no hook for its pipeline; 3.6.0 is the first that has")
-    if VERSION.partition("+")[0] not in TRIED_RELEASES:
+    if not is_tried():
         message = f"triton_ext was tested with Triton {', '.join(TRIED_RELEASES)}, not with {VERSION}"
         warnings.warn(message, UntriedReleaseWarning, stacklevel=4)
 

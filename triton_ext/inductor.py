@@ -7,6 +7,7 @@ added. While the plugin is off, sources and keys are stock's.
 """
 
 import functools
+import importlib
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -132,6 +133,12 @@ def _wrap(path: str, wrapper: Callable[..., Any], module: Any) -> None:
 def install() -> None:
     for (module, path), wrapper in _WRAPPERS.items():
         when_imported(f"torch._inductor.{module}", functools.partial(_wrap, path, wrapper))
+
+
+def load_hooked_modules() -> None:
+    """Meet now any error that a program would meet as torch loads its parts."""
+    for module, _ in _WRAPPERS:
+        importlib.import_module(f"torch._inductor.{module}")
 
 
 @functools.cache

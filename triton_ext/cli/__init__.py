@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ..errors import TritonExtError
-from . import check, compare, opt
+from . import check, compare, doctor, opt
 
-_COMMANDS = {"opt": opt, "check": check, "compare": compare}
+_COMMANDS = {"opt": opt, "check": check, "compare": compare, "doctor": doctor}
 _BAD_INPUT = 2
 
 
