@@ -80,6 +80,9 @@ bool Graph::isRebuilt(Operation *op, const Chain &chain) const {
   // solver.
   if (kernel.expectations.isOperand(result) && chain.size != 1)
     return false;
+  // Only a variable can refuse the layouts that a cat must not be converted to.
+  if (llvm::any_of(op->getOperands(), comesFromCat))
+    return false;
   return chain.cheap ||
          (isView(kindOf(op)) &&
           viewDepths.lookup(stripConverts(op->getOperand(0))) < kMaxViewDepth);

@@ -24,10 +24,38 @@ bool isLegalAtomic(const Target &target, Operation *op,
   // Triton masks out the copies in other threads, but applies each register.
   if (layout.hasDuplicateRegisters())
     return false;
-  if (target.vendor != Target::Amd || target.host >= k3_8)
+  if (target.host >= k3_8 || !isReplicated(layout))
     return true;
   // Every copy of a thread would act, or all but one would miss the result.
-  return !isReplicated(layout) || (!isCompareAndSwap(op) && op->use_empty());
+  if (target.vendor == Target::Amd)
+    return !isCompareAndSwap(op) && op->use_empty();
+  // The copies would get the results with their registers permuted.
+  return op->use_empty() || layout.elementsPerThread() == 1;
+}
+
+/// Triton's canonicalizer folds a convert into the cat before it, going by the
+/// number of registers alone. That is right only if the copies lie alike.
+bool mayFollowCat(const Target &target, const LinearLayout &cat,
+                  const LinearLayout &layout) {
+  bool folds = target.host >= k3_8
+                   ? layout.elementsPerThread() == cat.elementsPerThread()
+                   : layout.reg.size() >= cat.reg.size();
+  auto alike = [](ArrayRef<Basis> a, ArrayRef<Basis> b) {
+    return llvm::equal(a, b, [](Basis x, Basis y) { return !x == !y; });
+  };
+  return !folds ||
+         (alike(cat.reg, layout.reg) && alike(cat.lane, layout.lane) &&
+          alike(cat.warp, layout.warp));
+}
+
+SmallVector<Value> operandsOf(const Variable &variable) {
+  SmallVector<Value> operands;
+  for (Operation *op : variable.ops)
+    llvm::append_range(operands, op->getOperands());
+  if (variable.merge)
+    for (OpOperand *source : variable.merge->sources)
+      operands.push_back(source->get());
+  return operands;
 }
 
 /// Layouts that verify, but that some release lowers wrongly or not at all.
@@ -63,6 +91,11 @@ bool mayHoldOperandLayout(const Variable &variable) {
 }
 
 } // namespace
+
+bool comesFromCat(Value value) {
+  Operation *op = stripConverts(value).getDefiningOp();
+  return op && kindOf(op) == OpKind::Cat;
+}
 
 bool isPinned(Kernel &kernel, Operation *op) {
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
@@ -155,6 +188,13 @@ bool isLegal(Kernel &kernel, const Variable &variable, Choice choice) {
   if (choice.in->encoding->unsliced().kind == Encoding::DotOperand &&
       choice != variable.present && !mayHoldOperandLayout(variable))
     return false;
+  // Every choice of a cat has its copies where the present one has them.
+  for (Value operand : operandsOf(variable))
+    if (comesFromCat(operand) && shapeOf(operand) == choice.in->shape() &&
+        !mayFollowCat(kernel.target,
+                      kernel.layouts.of(stripConverts(operand))->linear,
+                      layout))
+      return false;
 
   return llvm::all_of(variable.ops, [&](Operation *op) {
     // Which block touches an address is not ours to change.

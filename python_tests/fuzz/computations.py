@@ -117,6 +117,10 @@ def unordered(draft):
         flat = draft.define(
             f"tl.reshape({value}, ({value.size},), can_reorder=True)", (value.size,), value.dtype
         )
+    if draft.chance(0.3) and flat.size <= draft.max_size:
+        other = operand(draft, (2,), flat.dtype)
+        column = draft.define(f"{flat}[:, None]", (flat.size, 1), flat.dtype)
+        flat = draft.define(mix(draft, column, other), (flat.size, 2), flat.dtype)
     draft.offer(*fitting.reduce(draft, [flat], 0))
 
 
