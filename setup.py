@@ -10,6 +10,7 @@ from pathlib import Path
 from setuptools import Extension, setup
 from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_ext import build_ext
+from setuptools.command.build_py import build_py
 
 sys.path.insert(0, str(Path(__file__).parent / "tools"))
 from find_mlir import mlir_prefixes
@@ -42,6 +43,16 @@ class BuildWithCMake(build_ext):
             shutil.copy(build / target.name, target)
 
 
+class BuildWithStartUpFile(build_py):
+    """Puts triton_ext.pth beside the package, where Python reads it at start-up."""
+
+    def run(self) -> None:
+        super().run()
+        # An editable wheel takes nothing from the build folder.
+        folder = self.get_finalized_command("install").install_lib if self.editable_mode else self.build_lib
+        self.copy_file("tools/triton_ext.pth", os.path.join(str(folder), "triton_ext.pth"))
+
+
 class AnyPythonWheel(bdist_wheel):
     def get_tag(self) -> tuple[str, str, str]:
         return "py3", "none", super().get_tag()[2]
@@ -49,7 +60,5 @@ class AnyPythonWheel(bdist_wheel):
 
 setup(
     ext_modules=[Extension(f"triton_ext.{name}", sources=[]) for name in LIBRARIES],
-    # Beside the package, where Python reads it at start-up. Editable installs get it too.
-    data_files=[("../platlib", ["tools/triton_ext.pth"])],
-    cmdclass={"build_ext": BuildWithCMake, "bdist_wheel": AnyPythonWheel},
+    cmdclass={"build_py": BuildWithStartUpFile, "build_ext": BuildWithCMake, "bdist_wheel": AnyPythonWheel},
 )
