@@ -104,6 +104,9 @@ uint64_t Addresses::evaluate(Operation *op, unsigned probe,
   case Arithmetic::Mul:
     return a * b;
   case Arithmetic::Div:
+    // One size over another is a size too.
+    if (!isTensor(op->getResult(0)) && std::min(a, b) >= typical(0))
+      return typical(mix(a, b));
     return int64_t(b) > 0 ? int64_t(a) / int64_t(b) : a;
   case Arithmetic::Rem:
     return int64_t(b) > 0 ? int64_t(a) % int64_t(b) : a;

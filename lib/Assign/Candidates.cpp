@@ -175,6 +175,9 @@ private:
       variable.choices.push_back(*choice);
     }
     flooded[index].push_back(*choice);
+    // An access may respell what it is offered; its neighbours need not.
+    if (isAccess(variable.op()))
+      choice = {layout, layout};
 
     for (unsigned use : variable.inputs)
       reach(graph.uses[use].source,

@@ -16,6 +16,8 @@ constexpr double kMaxFrequency = 4096;
 constexpr double kProhibitive = 1e9;
 /// A convert that emits nothing still hides patterns from later passes.
 constexpr double kRespelling = 0.05;
+/// What each doubling of the gap between lanes adds to a scattered access.
+constexpr double kGapPenalty = 0.1;
 constexpr unsigned kSectorBytes = 32, kRowBytes = 128, kVectorBytes = 16;
 
 double tripsOf(Operation *loop) {
@@ -129,6 +131,13 @@ Costs::Price Costs::access(Operation *op, const LinearLayout &layout) {
           table.cacheLine +
       footprint(strides, vector * bytes, kSectorBytes) *
           (kind == OpKind::Load ? table.loadSector : table.storeSector);
+  // Strides that we had to guess may be small, and then it pays to keep
+  // neighbours in neighbouring lanes.
+  if (!strides.empty() && strides.front() > table.cacheLineBytes)
+    if (Basis first = layout.lane.front()) {
+      Basis gap = first / strideOf(layout.shape, dimOf(layout.shape, first));
+      traffic *= 1 + kGapPenalty * llvm::Log2_32(std::max(gap / vector, 1u));
+    }
   // Of the warps that hold an element, only one writes it.
   if (kind != OpKind::Load)
     traffic /= layout.warpCopies();
@@ -158,9 +167,15 @@ Costs::Price Costs::reduce(Operation *op, const LinearLayout &layout) {
     // Without idle lanes to gather the warps' results in, it takes two trips.
     unsigned idleLanes = layout.lane.size() - countBases(layout.lane, ~axis);
     double trips = idleLanes >= warpBits ? 1 : 2;
+    // Since 3.8 each operand makes them on its own, a vector at a time.
+    double rounds = 0;
+    for (Value operand : op->getOperands())
+      rounds +=
+          std::ceil(partials * elementBytes(operand.getType()) / kVectorBytes);
+    double waits = kernel.target.host >= k3_8 ? rounds + 1 : 2;
     price.perRun +=
-        trips * (2 * table.barrier + table.sharedSetup +
-                 2 * partials * combiner.words * table.sharedInstruction);
+        trips * (waits * table.barrier + table.sharedSetup +
+                 2 * rounds * (table.sharedInstruction + table.sharedRow));
     price.once =
         scratch(uint64_t(combiner.bytes)
                 << (indexBits(layout.shape) - llvm::popcount(axis) + warpBits));
@@ -246,6 +261,16 @@ double Costs::variable(const Variable &variable, Choice choice) {
 double Costs::rebuild(Value value, const Layout *layout) {
   if (auto known = rebuilds.find({value, layout}); known != rebuilds.end())
     return known->second;
+  if (auto carried = dyn_cast<BlockArgument>(value)) {
+    // Its next value is made from itself, which costs nothing more.
+    rebuilds[{value, layout}] = 0;
+    double cost = layout->known ? layout->linear.elementsPerThread() *
+                                      wordsOf(value) * table.extraRegister
+                                : kProhibitive;
+    for (OpOperand *source : sourcesOf(carried))
+      cost += rebuild(stripConverts(source->get()), layout);
+    return rebuilds[{value, layout}] = cost;
+  }
   Operation *producer = value.getDefiningOp();
   std::optional<Choice> choice =
       chooseByResult(kernel.layouts, producer, layout);
@@ -269,7 +294,8 @@ Costs::Price Costs::conversion(const Layout *from, const Layout *to,
                                unsigned bytes) {
   if (!from->known || !to->known)
     return {4 * table.barrier};
-  Conversion how = classifyConversion(from->linear, to->linear, bytes);
+  Conversion how = classifyConversion(from->linear, to->linear, bytes,
+                                      kernel.target.matrixMoves);
   double elements = to->linear.elementsPerThread();
   switch (how.kind) {
   case Conversion::Registers:

@@ -19,6 +19,14 @@ bool isView(OpKind kind) {
   return kind == OpKind::ExpandDims || kind == OpKind::Broadcast;
 }
 
+bool isArithmetic(Operation *op) {
+  using enum OpKind;
+  return llvm::is_contained({Constant, MakeRange, Splat, Elementwise,
+                             ExpandDims, Broadcast, Trans, Reshape},
+                            kindOf(op)) &&
+         op->getNumResults() == 1 && !op->getNumRegions() && !mayReorder(op);
+}
+
 } // namespace
 
 Graph::Graph(Kernel &kernel) : kernel(kernel) {
@@ -49,20 +57,14 @@ const Layout *Graph::atSource(const Use &use, const Layout *layout) const {
 Graph::Chain Graph::chainOf(Operation *op) const {
   using enum OpKind;
   OpKind kind = kindOf(op);
-  bool isArithmetic =
-      llvm::is_contained({Constant, MakeRange, Splat, Elementwise, ExpandDims,
-                          Broadcast, Trans, Reshape},
-                         kind) &&
-      !op->getNumRegions() && !mayReorder(op);
   bool isSmallLoad =
       kind == Load && isPlainRead(op) && !kernel.ordering.isContested(op) &&
       kernel.layouts.of(op->getResult(0))->linear.elementsPerThread() <=
           kMaxCopiedElementsPerThread;
-  if (op->getNumResults() != 1 ||
-      !(isArithmetic || isSmallLoad || kind == LocalLoad))
+  if (!isArithmetic(op) && !isSmallLoad && kind != LocalLoad)
     return {};
 
-  Chain chain{true, isArithmetic, 1, instructionsPerElement(op)};
+  Chain chain{true, isArithmetic(op), 1, instructionsPerElement(op)};
   for (Value operand : llvm::make_filter_range(op->getOperands(), isTensor)) {
     Chain inner = chains.lookup(stripConverts(operand));
     chain.repeatable &= inner.repeatable;
@@ -72,6 +74,33 @@ Graph::Chain Graph::chainOf(Operation *op) const {
   }
   chain.cheap &= chain.weight <= kMaxCheapWeight;
   return chain.repeatable && chain.size <= kMaxChainSize ? chain : Chain();
+}
+
+/// A loop can carry a second copy of an index tensor that it only steps along.
+Graph::Chain Graph::chainOf(BlockArgument carried) const {
+  Chain chain{true, false, 1, 0};
+  SmallVector<Value> pending;
+  for (OpOperand *source : sourcesOf(carried))
+    pending.push_back(source->get());
+  while (!pending.empty()) {
+    Value value = stripConverts(pending.pop_back_val());
+    Operation *op = value.getDefiningOp();
+    if (value == carried || !isTensor(value))
+      continue;
+    if (!carried.getParentRegion()->isAncestor(value.getParentRegion())) {
+      Chain outer = chains.lookup(value);
+      chain.repeatable &= outer.repeatable;
+      chain.size += outer.size;
+    } else if (op && isArithmetic(op) && !isPinned(kernel, op)) {
+      ++chain.size;
+      llvm::append_range(pending, op->getOperands());
+    } else {
+      return {};
+    }
+    if (!chain.repeatable || chain.size > kMaxChainSize / 2)
+      return {};
+  }
+  return chain;
 }
 
 bool Graph::isRebuilt(Operation *op, const Chain &chain) const {
@@ -135,6 +164,12 @@ void Graph::addOp(Operation *op) {
       for (BlockArgument argument : block.getArguments())
         if (isTensor(argument) && !kernel.flow.mergeOf(argument))
           define(argument, Port());
+  if (kindOf(op) == OpKind::For)
+    for (BlockArgument carried : op->getRegion(0).getArguments())
+      if (isTensor(carried) && !values[carried].producer.isFixed()) {
+        Chain chain = chains[carried] = chainOf(carried);
+        values[carried].copyable = chain.repeatable;
+      }
 
   SmallVector<OpOperand *> operands;
   for (OpOperand &operand : op->getOpOperands())

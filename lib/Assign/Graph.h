@@ -81,6 +81,7 @@ private:
   };
 
   Chain chainOf(Operation *op) const;
+  Chain chainOf(BlockArgument carried) const;
   bool isRebuilt(Operation *op, const Chain &chain) const;
   void addMerges();
   void addOp(Operation *op);

@@ -181,7 +181,8 @@ unsigned Ordering::restoreBarriers() {
       if (now.separation(span) >= required(function, hazard))
         return;
       unsigned &after = needs[span.to];
-      after = std::max(after, now.position(span.loop ? span.loop : span.from));
+      after = std::max(after, now.position(span.loop ? span.loop->getParentOp()
+                                                     : span.from));
     });
 
     DenseMap<Block *, unsigned> lastAdded;

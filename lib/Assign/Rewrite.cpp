@@ -1,6 +1,7 @@
 #include "Assign/Rewrite.h"
 
 #include "IR/Ops.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace triton_ext {
 namespace {
@@ -38,9 +39,7 @@ public:
     // The costs read the input, so every decision is made before it changes.
     SmallVector<Value> supplied;
     for (const Use &use : graph.uses)
-      supplied.push_back(obtain(stripConverts(use.operand->get()),
-                                layoutAt(use.consumer, &Choice::in),
-                                costs.frequency(use)));
+      supplied.push_back(supply(use));
 
     for (const Variable &variable : graph.variables)
       if (Operation *op = variable.op(); op && mayReorder(op))
@@ -57,7 +56,12 @@ public:
     for (const Variable &variable : graph.variables)
       if (variable.merge && kindOf(variable.merge->owner) == OpKind::Func)
         refreshSignature(variable.merge->owner);
+    connectLoops();
     placeConverts();
+    for (Block *body : widenedLoops)
+      recreateWithResults(
+          body->getParentOp(),
+          llvm::to_vector_of<Value>(body->getParentOp()->getResults()));
   }
 
 private:
@@ -65,6 +69,24 @@ private:
     if (port.isFixed())
       return port.fixed;
     return graph.variables[port.variable].choices[labels[port.variable]].*side;
+  }
+
+  Value supply(const Use &use) {
+    Value value = stripConverts(use.operand->get());
+    const Layout *layout = layoutAt(use.consumer, &Choice::in);
+    Value version = obtain(value, layout, costs.frequency(use));
+    // Triton sinks an operand's convert into its loop, to spare registers, but
+    // only if nothing else uses it. So two loops do not share one.
+    Operation *user = use.operand->getOwner(),
+              *shared = version.getDefiningOp();
+    if (!isMatmul(user) || !layout->is(Encoding::DotOperand) || !shared ||
+        kindOf(shared) != OpKind::Convert ||
+        user->getBlock() == value.getParentBlock())
+      return version;
+    Value &own = operandConverts[{version, user->getBlock()}];
+    if (!own)
+      own = convert(value, shared->getOperand(0), layout);
+    return own;
   }
 
   /// `value` in `layout`: as it is, rebuilt or converted, but only once.
@@ -87,6 +109,8 @@ private:
   }
 
   Value rebuild(Value value, const Layout *layout, double frequency) {
+    if (auto carried = dyn_cast<BlockArgument>(value))
+      return carryAgain(carried, layout, frequency);
     Operation *op = value.getDefiningOp();
     bool isOriginal = !graph.placed(value) && layout == layouts.of(value);
     std::optional<Choice> choice = chooseByResult(layouts, op, layout);
@@ -105,6 +129,8 @@ private:
       op->getBlock()->getOperations().insertAfter(op->getIterator(), copy);
       setType(copy->getResult(0), layouts.retype(value.getType(), layout));
     }
+    // Known already, in case its operands lead round a loop and back to it.
+    versions[{value, layout}] = copy->getResult(0);
     for (OpOperand &operand : copy->getOpOperands())
       if (isTensor(operand.get())) {
         Value version =
@@ -112,6 +138,29 @@ private:
         rewired.emplace_back(&operand, version);
       }
     return copy->getResult(0);
+  }
+
+  /// A second loop argument for `carried`, which gets its sources at the end.
+  Value carryAgain(BlockArgument carried, const Layout *layout,
+                   double frequency) {
+    BlockArgument copy = carried.getOwner()->addArgument(
+        layouts.retype(carried.getType(), layout), carried.getLoc());
+    versions[{carried, layout}] = copy;
+    for (OpOperand *source : sourcesOf(carried)) {
+      Value version = obtain(stripConverts(source->get()), layout, frequency);
+      carriedAgain[copy].push_back(version);
+    }
+    widenedLoops.insert(carried.getOwner());
+    return copy;
+  }
+
+  void connectLoops() {
+    for (Block *body : widenedLoops) {
+      Operation *loop = body->getParentOp();
+      for (BlockArgument copy :
+           body->getArguments().drop_front(loop->getNumResults() + 1))
+        appendSources(loop, carriedAgain[copy][0], carriedAgain[copy][1]);
+    }
   }
 
   /// Converts `version`, which is `value` in some layout.
@@ -126,6 +175,8 @@ private:
   /// can.
   Operation *bestSpot(Operation *convert) {
     Block *home = convert->getOperand(0).getParentBlock();
+    if (convert->use_empty())
+      return &home->back();
     Operation *spot = nullptr;
     for (Operation *user : convert->getUsers()) {
       if (!home->findAncestorOpInBlock(*user))
@@ -184,8 +235,13 @@ private:
   DenseMap<std::pair<Value, const Layout *>, SmallVector<Operation *, 1>>
       oldConverts;
   DenseMap<std::pair<Value, const Layout *>, Value> versions;
+  DenseMap<std::pair<Value, Block *>, Value> operandConverts;
   SmallVector<std::pair<OpOperand *, Value>> rewired;
   SmallVector<Convert> newConverts;
+  /// The bodies of loops with new arguments, and each one's first and next
+  /// value.
+  SetVector<Block *> widenedLoops;
+  DenseMap<Value, SmallVector<Value, 2>> carriedAgain;
 };
 
 } // namespace

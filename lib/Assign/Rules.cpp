@@ -22,8 +22,9 @@ const Layout *unslice(Layouts &layouts, Operation *op, const Layout *layout,
   return layouts.get(encoding.parent, shape);
 }
 
-/// Ops that rearrange are verified by equivalence, and releases disagree on
-/// whether duplicate registers count. So their layouts have none.
+/// `layout` without duplicate registers. Triton repeats an access for each of
+/// them, and its releases disagree on whether they count when ops that
+/// rearrange are verified.
 const Layout *plain(Layouts &layouts, const Layout *layout) {
   if (!layout->known)
     return nullptr;
@@ -98,6 +99,11 @@ std::optional<Choice> choose(Layouts &layouts, Operation *op,
   case OpKind::Split:
     given = plain(layouts, given);
     other = given ? rearrange(layouts, op, given, forward) : nullptr;
+    break;
+  case OpKind::Load:
+  case OpKind::Store:
+  case OpKind::Atomic:
+    other = given = plain(layouts, given);
     break;
   case OpKind::Cat:
     return concatenation(layouts, op, given->encoding);

@@ -29,6 +29,13 @@ public:
   }
   void giveWarps(unsigned dim) { give(enc.warpsPerCTA, dim, warps, ~0u); }
 
+  /// Where no lanes run along `dim`, each thread may as well hold neighbours,
+  /// which lets a reduction's results be loaded and stored as vectors.
+  void packIfLaneless(unsigned dim) {
+    if (unsigned all = room[dim]; enc.threadsPerWarp[dim] == 1)
+      give(enc.sizePerThread, dim, all, all);
+  }
+
   /// Threads that found no room replicate along `spareDim`.
   const Layout *finish(Layouts &layouts, unsigned spareDim) {
     enc.threadsPerWarp[spareDim] *= lanes;
@@ -113,6 +120,9 @@ reductionTilings(Layouts &layouts, const Layout *base, unsigned axis) {
     tiling.giveLanes(axis);
     if (!replicate)
       tiling.giveWarps(axis);
+    if (axis == order[0])
+      for (unsigned dim : others)
+        tiling.packIfLaneless(dim);
     const Layout *layout =
         tiling.finish(layouts, others.empty() ? axis : others.back());
     if (layout != base && !llvm::is_contained(found, layout))
@@ -125,7 +135,7 @@ reductionTilings(Layouts &layouts, const Layout *base, unsigned axis) {
     // A short axis fits one warp, if the spare warps repeat its work.
     int64_t perLane = base->shape()[axis] / lanes;
     if (perLane <= 8)
-      add(std::max<int64_t>(perLane, 1), lanes, true);
+      add(vector > 1 ? std::max<int64_t>(perLane, 1) : 1, lanes, true);
   } else {
     for (unsigned width : {vector, std::max(vector / 2, 1u), 1u})
       add(width, std::max(8 / width, 1u), false);

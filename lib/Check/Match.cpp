@@ -42,6 +42,16 @@ private:
     Operation *user;
   };
 
+  /// What comes before one effect, or before the end of a block.
+  struct Stretch {
+    SmallVector<Operation *, 1> barriers;
+    Operation *effect = nullptr;
+  };
+  /// Where a read stands among the effects and barriers of its block.
+  struct Place {
+    size_t stretch, barriersBefore, barriersAfter;
+  };
+
   void claim(Value before, Value after, Operation *user) {
     before = stripConverts(before);
     after = stripConverts(after);
@@ -97,69 +107,51 @@ private:
     }
   }
 
-  /// The next op that may be neither copied nor dropped. The reads on the way
-  /// are stamped with how many such ops came before them.
-  Operation *nextEffect(Block::iterator &at, Block &block, unsigned epoch) {
-    for (; at != block.end(); ++at) {
-      if (isPlainRead(&*at))
-        epochs[&*at] = epoch;
-      else if (!isComputation(&*at))
-        return &*at++;
+  /// Splits a block at the ops that may be neither copied, dropped nor added.
+  SmallVector<Stretch> stretchesOf(Block &block) {
+    SmallVector<Stretch> stretches(1);
+    SmallVector<Operation *> reads;
+    for (Operation &op : block) {
+      Stretch &current = stretches.back();
+      if (isPlainRead(&op)) {
+        places[&op] = {stretches.size(), current.barriers.size(), 0};
+        reads.push_back(&op);
+      } else if (kindOf(&op) == OpKind::Barrier) {
+        current.barriers.push_back(&op);
+      } else if (!isComputation(&op)) {
+        current.effect = &op;
+        stretches.emplace_back();
+      }
     }
-    return nullptr;
+    for (Operation *read : reads) {
+      Place &place = places[read];
+      place.barriersAfter =
+          stretches[place.stretch - 1].barriers.size() - place.barriersBefore;
+    }
+    return stretches;
   }
 
   void matchEffects(Block &before, Block &after) {
-    Block::iterator i = before.begin(), j = after.begin();
-    auto isBarrier = [](Operation *op) {
-      return op && kindOf(op) == OpKind::Barrier;
-    };
-    for (unsigned epoch = 0;; ++epoch) {
-      Operation *old = nextEffect(i, before, epoch);
-      Operation *now = nextEffect(j, after, epoch);
+    SmallVector<Stretch> olds = stretchesOf(before), news = stretchesOf(after);
+    for (auto [old, now] : llvm::zip(olds, news)) {
       // An added barrier orders more, and changes nothing else.
-      while (isBarrier(now) &&
-             (!isBarrier(old) || hasSpareBarrier(i, before, j, after)))
-        now = nextEffect(j, after, epoch);
-      if (!old && !now)
-        return;
-      if (!old)
-        throw Difference{now, "was added"};
-      if (!now)
-        throw Difference{old, "was dropped"};
-      if (old->getName() != now->getName()) {
-        size_t oldLeft = effectsFrom(i, before),
-               nowLeft = effectsFrom(j, after);
-        if (oldLeft != nowLeft)
-          throw oldLeft > nowLeft ? Difference{old, "was dropped"}
-                                  : Difference{now, "was added"};
+      auto next = now.barriers.begin();
+      for (Operation *barrier : old.barriers) {
+        next = std::find_if(next, now.barriers.end(), [&](Operation *other) {
+          return other->getName() == barrier->getName() &&
+                 meaningOf(other) == meaningOf(barrier);
+        });
+        if (next++ == now.barriers.end())
+          throw Difference{barrier, "was dropped"};
       }
-      matchOps(old, now);
+      bool alike = old.effect && now.effect &&
+                   old.effect->getName() == now.effect->getName();
+      if (!alike && olds.size() != news.size())
+        throw olds.size() > news.size() ? Difference{old.effect, "was dropped"}
+                                        : Difference{now.effect, "was added"};
+      if (old.effect)
+        matchOps(old.effect, now.effect);
     }
-  }
-
-  static size_t effectsFrom(Block::iterator at, Block &block) {
-    return std::count_if(at, block.end(), [](Operation &op) {
-      return !isComputation(&op) && !isPlainRead(&op) &&
-             kindOf(&op) != OpKind::Barrier;
-    });
-  }
-
-  /// Whether `after` has more barriers than `before` up to the next other
-  /// effect.
-  static bool hasSpareBarrier(Block::iterator i, Block &before,
-                              Block::iterator j, Block &after) {
-    auto run = [](Block::iterator at, Block &block) {
-      unsigned count = 0;
-      for (; at != block.end(); ++at) {
-        if (kindOf(&*at) == OpKind::Barrier)
-          ++count;
-        else if (!isComputation(&*at) && !isPlainRead(&*at))
-          break;
-      }
-      return count;
-    };
-    return run(j, after) > run(i, before);
   }
 
   void verify(Claim pair) {
@@ -194,8 +186,10 @@ private:
     } else if (isComputation(before) && isComputation(after)) {
       matchOps(before, after);
     } else if (isPlainRead(before) && isPlainRead(after)) {
+      Place was = places.lookup(before), is = places.lookup(after);
       if (!blocks.contains({before->getBlock(), after->getBlock()}) ||
-          epochs.lookup(before) != epochs.lookup(after))
+          was.stretch != is.stretch || was.barriersBefore > is.barriersBefore ||
+          was.barriersAfter > is.barriersAfter)
         throw Difference{after, "moved past a write or a barrier"};
       matchOps(before, after);
     } else if (!matches.contains({before, after})) {
@@ -223,7 +217,7 @@ private:
   std::vector<Claim> claims;
   DenseSet<std::pair<Value, Value>> claimed;
   DenseSet<std::pair<Block *, Block *>> blocks;
-  DenseMap<Operation *, unsigned> epochs;
+  DenseMap<Operation *, Place> places;
 };
 
 } // namespace

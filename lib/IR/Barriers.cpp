@@ -27,16 +27,24 @@ bool lowersToBarrier(Operation *op, Layouts &layouts) {
                                  : Conversion::BlockShared);
 }
 
+static Block *firstBlock(Operation *op) {
+  for (Region &region : op->getRegions())
+    if (!region.empty())
+      return &region.front();
+  return nullptr;
+}
+
 Timeline::Timeline(Operation *function,
                    function_ref<bool(Operation *)> isBarrier) {
   markForward(function, 0, isBarrier);
-  marks[function].end = clock;
+  marks[function] = {};
   nearest = kNever;
   markBackward(function, kNever);
 }
 
 void Timeline::markForward(Operation *parent, unsigned sure,
                            function_ref<bool(Operation *)> isBarrier) {
+  unsigned start = clock;
   for (Region &region : parent->getRegions()) {
     // The entry block runs before every other block of its region.
     unsigned afterEntry = sure;
@@ -51,13 +59,15 @@ void Timeline::markForward(Operation *parent, unsigned sure,
         if (mark.barrier)
           nearest = sureHere = mark.position;
         markForward(&op, sureHere, isBarrier);
-        mark.end = clock;
+
         marks[&op] = mark;
       }
       if (block.isEntryBlock())
         afterEntry = sureHere;
     }
   }
+  if (Block *first = firstBlock(parent))
+    extents[first] = {start, clock};
 }
 
 void Timeline::markBackward(Operation *parent, unsigned sure) {
@@ -79,9 +89,8 @@ Separation Timeline::separation(const Span &span) const {
   const Mark &from = marks.at(span.from), &to = marks.at(span.to);
   unsigned start = from.position, stop = to.position;
   if (span.loop) {
-    const Mark &loop = marks.at(span.loop);
-    start = loop.position;
-    stop = loop.end + 1;
+    start = extents.at(span.loop).first;
+    stop = extents.at(span.loop).second + 1;
   }
   if (from.sureAfter < stop || to.sureBefore > start)
     return Separation::Always;
@@ -102,9 +111,10 @@ SmallVector<Timeline::Span, 3> Timeline::spans(Operation *first,
   for (; common->getParentOp()->getParentOp();
        common = common->getParentRegion())
     if (repeats(*common)) {
-      found.push_back({second, first, common->getParentOp()});
+      Block *loop = firstBlock(common->getParentOp());
+      found.push_back({second, first, loop});
       if (found.size() == 1)
-        found.push_back({first, second, common->getParentOp()});
+        found.push_back({first, second, loop});
       break;
     }
   return found;

@@ -16,7 +16,9 @@ public:
   /// A run of the kernel from one op to a later one, or around `loop` to an op
   /// of its next iteration.
   struct Span {
-    Operation *from, *to, *loop = nullptr;
+    Operation *from, *to;
+    /// The loop's first block, which stays when the op is recreated.
+    Block *loop = nullptr;
   };
 
   Timeline(Operation *function, function_ref<bool(Operation *)> isBarrier);
@@ -28,7 +30,7 @@ public:
 
 private:
   struct Mark {
-    unsigned position = 0, end = 0;
+    unsigned position = 0;
     /// The nearest barriers in any block, and in the op's own or outer blocks.
     unsigned anyBefore = 0, anyAfter = kNever;
     unsigned sureBefore = 0, sureAfter = kNever;
@@ -41,6 +43,8 @@ private:
   void markBackward(Operation *parent, unsigned sure);
 
   DenseMap<Operation *, Mark> marks;
+  /// The first and last position of each op with regions, by its first block.
+  DenseMap<Block *, std::pair<unsigned, unsigned>> extents;
   unsigned clock = 0, nearest = 0;
 };
 

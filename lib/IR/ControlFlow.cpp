@@ -125,6 +125,35 @@ bool repeats(Region &region) {
   return false;
 }
 
+void recreateWithResults(Operation *op, ArrayRef<Value> kept) {
+  SmallVector<Type> types(ValueRange(kept).getTypes());
+  ValueRange yielded = op->getRegion(0).front().back().getOperands();
+  llvm::append_range(types, yielded.drop_front(kept.size()).getTypes());
+  Operation *fresh =
+      Operation::create(op->getLoc(), op->getName(), types, op->getOperands(),
+                        op->getDiscardableAttrDictionary(),
+                        op->getPropertiesStorage(), {}, op->getNumRegions());
+  op->getBlock()->getOperations().insert(op->getIterator(), fresh);
+  for (auto [to, from] : llvm::zip(fresh->getRegions(), op->getRegions()))
+    to.takeBody(from);
+  for (auto [from, to] : llvm::zip(kept, fresh->getResults()))
+    Value(from).replaceAllUsesWith(to);
+  op->dropAllUses();
+  op->erase();
+}
+
+void appendSources(Operation *loop, Value first, Value next) {
+  Operation &yield = loop->getRegion(0).front().back();
+  loop->insertOperands(loop->getNumOperands(), first);
+  yield.insertOperands(yield.getNumOperands(), next);
+}
+
+std::array<OpOperand *, 2> sourcesOf(BlockArgument carried) {
+  Operation *loop = carried.getOwner()->getParentOp();
+  unsigned i = carried.getArgNumber() - 1;
+  return {&loop->getOpOperand(i + 3), passedBy(loop->getRegion(0), i)};
+}
+
 std::vector<Operation *> opsInOrder(Operation *root) {
   std::vector<Operation *> ops;
   root->walk<WalkOrder::PreOrder>([&](Operation *op) {

@@ -43,6 +43,18 @@ private:
 /// Whether control may run through `region` more than once per entry to its op.
 bool repeats(Region &region);
 
+/// The initial and the yielded value of an argument of an `scf.for`.
+std::array<OpOperand *, 2> sourcesOf(BlockArgument carried);
+
+/// Feeds a new argument of an `scf.for`. This moves the loop's and the yield's
+/// operands in memory.
+void appendSources(Operation *loop, Value first, Value next);
+
+/// An op's results are fixed, so this moves the regions of an `scf.for` or
+/// `scf.if` into a new one. It has the results `kept`, and then one for each
+/// further value that the regions yield.
+void recreateWithResults(Operation *op, ArrayRef<Value> kept);
+
 /// The ops under `root`, parents first, in the order in which they are written.
 std::vector<Operation *> opsInOrder(Operation *root);
 

@@ -40,38 +40,22 @@ DenseSet<Value> liveValues(ModuleOp module) {
   return live;
 }
 
-/// An op cannot lose results, so this moves its regions into a narrower one.
 void dropResults(Operation *op, const BitVector &dead) {
-  bool isLoop = kindOf(op) == OpKind::For;
+  SmallVector<Value> kept;
   for (unsigned i = dead.size(); i-- > 0;) {
-    if (!dead[i])
+    if (!dead[i]) {
+      kept.insert(kept.begin(), op->getResult(i));
       continue;
+    }
     for (Region &region : op->getRegions())
       region.front().back().eraseOperand(i);
-    if (isLoop)
+    if (kindOf(op) == OpKind::For) {
       op->eraseOperand(i + 3);
-  }
-  SmallVector<Value> kept;
-  for (OpResult result : op->getResults())
-    if (!dead[result.getResultNumber()])
-      kept.push_back(result);
-  Operation *narrow = Operation::create(
-      op->getLoc(), op->getName(), ValueRange(kept).getTypes(),
-      op->getOperands(), op->getDiscardableAttrDictionary(),
-      op->getPropertiesStorage(), {}, op->getNumRegions());
-  op->getBlock()->getOperations().insert(op->getIterator(), narrow);
-  for (auto [to, from] : llvm::zip(narrow->getRegions(), op->getRegions()))
-    to.takeBody(from);
-  for (auto [from, to] : llvm::zip(kept, narrow->getResults()))
-    from.replaceAllUsesWith(to);
-
-  for (unsigned i = dead.size(); isLoop && i-- > 0;)
-    if (dead[i]) {
-      narrow->getRegion(0).getArgument(i + 1).dropAllUses();
-      narrow->getRegion(0).eraseArgument(i + 1);
+      op->getRegion(0).getArgument(i + 1).dropAllUses();
+      op->getRegion(0).eraseArgument(i + 1);
     }
-  op->dropAllUses();
-  op->erase();
+  }
+  recreateWithResults(op, kept);
 }
 
 } // namespace

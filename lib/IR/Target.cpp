@@ -26,6 +26,8 @@ Target Target::of(ModuleOp module) {
   target.arch = arch.split(':').first;
   target.host = Session::of(module.getContext()).host;
   target.sharedLimit = sharedKibibytes(target.arch) * 1024;
+  if (unsigned capability; !target.arch.getAsInteger(10, capability))
+    target.matrixMoves = {capability >= 75, capability >= 90};
   return target;
 }
 

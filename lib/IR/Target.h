@@ -2,6 +2,7 @@
 #pragma once
 
 #include "IR/Session.h"
+#include "Layout/Conversion.h"
 
 namespace triton_ext {
 
@@ -13,6 +14,7 @@ struct Target {
   unsigned host = k3_8;
   /// Bytes of shared memory that one block may use.
   uint64_t sharedLimit = 0;
+  MatrixMoves matrixMoves;
 
   /// A module that names no target is taken to be for cuda:90.
   static Target of(ModuleOp module);

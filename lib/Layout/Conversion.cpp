@@ -15,8 +15,23 @@ static Basis unionOf(ArrayRef<Basis> bases) {
   return all;
 }
 
+/// A matrix instruction spreads a 16-byte vector of one side over some lanes of
+/// the other. Returns how many elements of it stay in one lane, or 0 if the
+/// layouts do not allow it.
+static unsigned matrixRun(const LinearLayout &spread, Basis vectorRegisters,
+                          unsigned common, unsigned elementBytes) {
+  auto inVector = [&](unsigned first, unsigned count) {
+    return spread.lane.size() == 5 &&
+           countBases(ArrayRef(spread.lane).slice(first, count),
+                      vectorRegisters) == count;
+  };
+  if (elementBytes <= 4 && common * elementBytes >= 4 && inVector(0, 2))
+    return 4 / elementBytes;
+  return elementBytes == 2 && inVector(2, 3);
+}
+
 Conversion classifyConversion(const LinearLayout &from, const LinearLayout &to,
-                              unsigned elementBytes) {
+                              unsigned elementBytes, MatrixMoves moves) {
   Conversion result;
   if (from.sameThreads(to))
     return result;
@@ -44,8 +59,16 @@ Conversion classifyConversion(const LinearLayout &from, const LinearLayout &to,
   uint64_t bytes = uint64_t(elementBytes)
                    << (indexBits(from.shape) - countBases(from.block));
   result.vector = std::clamp(kVectorBytes / elementBytes, 1u, common);
-  result.rounds =
-      std::clamp<uint64_t>(bytes / kRowBytes, 1, common / result.vector);
+  unsigned run =
+      moves.load ? matrixRun(to, fromRegisters, common, elementBytes) : 0;
+  if (!run && moves.store)
+    run = matrixRun(from, toRegisters, common, elementBytes);
+  result.rounds = std::clamp<uint64_t>(bytes / kRowBytes, 1,
+                                       common / (run ? run : result.vector));
+  if (run)
+    result.vector =
+        std::min(kVectorBytes / elementBytes,
+                 std::max(to.elementsPerThread() / result.rounds, 1u));
   result.scratchBytes = bytes / result.rounds;
   return result;
 }

@@ -27,7 +27,12 @@ struct Conversion {
   uint64_t scratchBytes = 0;
 };
 
+/// Whether the GPU has ldmatrix and stmatrix.
+struct MatrixMoves {
+  bool load = false, store = false;
+};
+
 Conversion classifyConversion(const LinearLayout &from, const LinearLayout &to,
-                              unsigned elementBytes);
+                              unsigned elementBytes, MatrixMoves moves = {});
 
 } // namespace triton_ext
