@@ -31,11 +31,63 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
 """
 
 
+def keeps_a_convert(ttgir, release):
+    generic = host.generic_form(host.parse(ttgir, host.new_context()))
+    return "ttg.convert_layout" in (library.run(generic, "assign-layouts", release).module or generic)
+
+
 @pytest.mark.parametrize(("release", "avoided"), [(306, True), (307, True), (308, False)])
 def test_old_releases_get_no_replicated_atomic_whose_results_they_would_permute(release, avoided):
-    generic = host.generic_form(host.parse(REPLICATED_ATOMIC, host.new_context()))
-    result = library.run(generic, "assign-layouts", release).module or generic
-    assert ("ttg.convert_layout" in result) == avoided
+    assert keeps_a_convert(REPLICATED_ATOMIC, release) == avoided
+
+
+# Unless both results are held to the layout that they came with, every convert goes.
+ONE_VALUE_IN_TWO_BRANCHES = """
+#given = #ttg.blocked<{sizePerThread = [1], threadsPerWarp = [64], warpsPerCTA = [1], order = [0]}>
+#wanted = #ttg.blocked<{sizePerThread = [4], threadsPerWarp = [64], warpsPerCTA = [1], order = [0]}>
+!given = tensor<256xf32, #given>
+!wanted = tensor<256xf32, #wanted>
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 1 : i32, ttg.target = "hip:gfx942",
+                   "ttg.threads-per-warp" = 64 : i32} {
+  tt.func public @swap_if(%flag: i1, %x: !wanted, %y: !wanted) {
+    %a = ttg.convert_layout %x : !wanted -> !given
+    %b = ttg.convert_layout %y : !wanted -> !given
+    %pair:2 = scf.if %flag -> (!given, !given) {
+      scf.yield %b, %a : !given, !given
+    } else {
+      scf.yield %a, %b : !given, !given
+    }
+    %difference = arith.subf %pair#0, %pair#1 : !given
+    %back = ttg.convert_layout %difference : !given -> !wanted
+    tt.print "" {hex = false, isSigned = array<i32: 0>} : %back : !wanted
+    tt.return
+  }
+}
+"""
+
+
+@pytest.mark.parametrize(("release", "kept"), [(307, True), (308, False)])
+def test_old_rocm_releases_keep_one_spelling_for_a_value_passed_to_two_branches(release, kept):
+    assert keeps_a_convert(ONE_VALUE_IN_TWO_BRANCHES, release) == kept
+
+
+@triton.jit
+def swap_zeros(slots, values, old):
+    at = tl.arange(0, 256)
+    value = tl.load(values + at[:, None] * 4 + tl.arange(0, 4)[None, :])
+    fetched = tl.atomic_cas(slots + at, tl.zeros_like(at), tl.sum(value, 1))
+    tl.store(old + at, fetched + tl.sum(value))
+
+
+@pytest.mark.parametrize("target", simt.TARGETS)
+@pytest.mark.parametrize("seed", range(4))
+def test_a_compare_and_swap_acts_once(seed, target):
+    before = np.arange(256, dtype=np.int32) % 3
+    slots, old = before.copy(), np.zeros_like(before)
+    with layouts("random", seed):
+        simt.launch(swap_zeros, (1,), dict(slots=slots, values=np.ones(1024, np.int32), old=old), target)
+    np.testing.assert_array_equal(slots, np.where(before, before, 4))
+    np.testing.assert_array_equal(old, before + 1024)
 
 
 @triton.jit

@@ -24,6 +24,10 @@ bool isLegalAtomic(const Target &target, Operation *op,
   // Triton masks out the copies in other threads, but applies each register.
   if (layout.hasDuplicateRegisters())
     return false;
+  // A thread's second compare-and-swap takes the wrong member of its result.
+  if (target.vendor == Target::Amd && target.host < k3_7 &&
+      isCompareAndSwap(op) && !layout.reg.empty())
+    return false;
   if (target.host >= k3_8 || !isReplicated(layout))
     return true;
   // Every copy of a thread would act, or all but one would miss the result.
@@ -46,6 +50,24 @@ bool mayFollowCat(const Target &target, const LinearLayout &cat,
   return !folds ||
          (alike(cat.reg, layout.reg) && alike(cat.lane, layout.lane) &&
           alike(cat.warp, layout.warp));
+}
+
+/// AMD's lowering leaves a cast unresolved if one value is passed to branches
+/// in two spellings of one layout.
+void pinMergesThatShareASource(Kernel &kernel,
+                               DenseSet<const Merge *> &pinned) {
+  DenseMap<Value, const Merge *> firstFed;
+  for (const Merge &merge : kernel.flow.merges())
+    for (OpOperand *source : merge.sources) {
+      Value value = stripConverts(source->get());
+      Operation *op = value.getDefiningOp();
+      // These are made again in each layout, and never converted.
+      if (op && (kindOf(op) == OpKind::Constant || kindOf(op) == OpKind::Splat))
+        continue;
+      const Merge *first = firstFed.try_emplace(value, &merge).first->second;
+      if (first != &merge)
+        pinned.insert_range(std::array{first, &merge});
+    }
 }
 
 SmallVector<Value> operandsOf(const Variable &variable) {
@@ -166,6 +188,9 @@ DenseSet<const Merge *> pinnedMerges(Kernel &kernel) {
     if (const Layout *layout = kernel.layouts.of(merge.targets.front()))
       if (!layout->known)
         pinned.insert(&merge);
+
+  if (kernel.target.vendor == Target::Amd && kernel.target.host < k3_8)
+    pinMergesThatShareASource(kernel, pinned);
   return pinned;
 }
 

@@ -120,8 +120,12 @@ def atomic(draft):
     if "replicated atomic results" in draft.avoid and value.shape and _may_replicate(draft, value.shape):
         return store(draft, value)
     kind = draft.random.choice(("add", "add", "max", "xor", "cas"))
-    if kind == "cas" and "64-bit compare-and-swap" in draft.avoid:
-        value = cast(draft, value, "int32")
+    if (
+        kind == "cas"
+        and "long compare-and-swap" in draft.avoid
+        and value.size > WIDEST_WARP * draft.num_warps
+    ):
+        kind = "add"
     access = _access(draft, value.shape, value.dtype, masked=kind != "cas")
     operands = [operand(draft, value.shape, value.dtype), value] if kind == "cas" else [value]
     call = access.call(f"atomic_{kind}", *operands, sem=draft.random.choice(("'relaxed'", None)))

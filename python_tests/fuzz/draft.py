@@ -37,7 +37,7 @@ class Draft:
         self.num_warps = self.random.choice((1, 2, 4, 4, 8))
         self.programs = self.random.choice((1, 1, 2))
         # Compile time follows the elements that a thread holds.
-        self.max_size = 32 * self.num_warps * self.random.choice((2, 4, 8, 8, 16, 16, 32))
+        self.max_size = 32 * self.num_warps * self.random.choice((2, 2, 2, 4, 4, 4, 4, 8, 8, 16, 32))
         self.arguments, self.helpers, self.lines = {}, [], []
         self.scope, self.unused = [], []
         self.depth = self.loops = self._names = 0

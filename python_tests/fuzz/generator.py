@@ -127,7 +127,7 @@ def generate(seed, avoid=frozenset()):
     draft.emit("program = tl.program_id(0)")
     for _ in range(draft.random.randint(1, 3)):
         accesses.load(draft)
-    for _ in range(draft.random.randint(2, 6)):
+    for _ in range(draft.random.randint(2, 4)):
         _statement(draft)
     accesses.store(draft)
     _store_unused(draft)

@@ -10,8 +10,8 @@ def constructs_to_avoid(target, mode):
         "fp32 dot": rocm,
         # Only one replica gets the old value.
         "replicated atomic results": rocm and TRITON_RELEASE < (3, 8),
-        # The lowering builds LLVM IR that does not verify.
-        "64-bit compare-and-swap": rocm and TRITON_RELEASE < (3, 7),
+        # With two elements in a thread, the lowering builds LLVM IR that does not verify.
+        "long compare-and-swap": rocm and TRITON_RELEASE < (3, 7),
         # An assertion fails in OptimizeThreadLocality.
         "long gathers": TRITON_RELEASE < (3, 9),
         # The range analysis takes a count to lie in [0, -1], and folds comparisons with it.
