@@ -5,7 +5,7 @@ import inspect
 from contextvars import ContextVar
 from typing import Any
 
-from . import host, switch
+from . import switch
 
 _SLOT = "add_stages_inspection_hook"
 _inside = ContextVar("triton_ext_inside_hook", default=False)
@@ -83,6 +83,8 @@ def _set_best_configs(autotuner: Any, configs: Any) -> None:
 
 @functools.cache
 def install() -> None:
+    from . import host
+
     setattr(type(host.triton.knobs.runtime), _SLOT, _SharedSlot())
     host.extend_cache_keys(switch.cache_key)
     host.triton.runtime.Autotuner.cache = property(_best_configs, _set_best_configs)

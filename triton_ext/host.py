@@ -15,7 +15,8 @@ try:
     from triton._C import libtriton
     from triton._C.libtriton import ir
 except ImportError as error:
-    raise TritonExtError(f"Triton is not installed: {error}") from None
+    problem = "is not installed" if error.name == "triton" else "cannot be imported"
+    raise TritonExtError(f"Triton {problem}: {error}") from None
 
 TRIED_RELEASES = ("3.6.0", "3.7.1", "3.8.0", "3.9.0")
 VENDORS = ("cuda", "hip")

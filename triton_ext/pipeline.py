@@ -4,17 +4,27 @@ The function gets private stand-ins for the libtriton modules among its globals.
 that it adds, and run them in segments around ours. Nothing global is patched, so threads are safe.
 """
 
+import functools
 import os
 import sys
 import types
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from . import host, library
 from .settings import Settings
 
 _REPLACED = "add_remove_layout_conversions"
+
+
+@functools.cache
+def _dump_file(tritons: str) -> Path:
+    """Triton keeps its own file open and would write over ours. Like that one, ours starts empty."""
+    path = Path(f"{tritons}.triton_ext")
+    path.write_bytes(b"")
+    return path
 
 
 @dataclass
@@ -58,7 +68,7 @@ class Compilation:
             return
         text = f"// -----// IR Dump Before AssignLayouts ({passes}) //----- //\n{self.module}\n"
         if path := os.environ.get("MLIR_DUMP_PATH"):
-            with open(f"{path}.triton_ext", "a", encoding="utf-8") as file:
+            with _dump_file(path).open("a", encoding="utf-8") as file:
                 file.write(text)
         else:
             sys.stderr.write(text)

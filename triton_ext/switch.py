@@ -62,13 +62,10 @@ def cache_key() -> str:
 
 def attach() -> None:
     """Hook into Triton, and into torch whenever it loads. While the plugin is off the hooks do nothing."""
-    from . import host, inductor, library
+    from . import hook, host, inductor, library
 
     host.check_release()
     library.build_id()
-    # After `host`, whose import may come back here.
-    from . import hook
-
     with _lock:
         hook.install()
         inductor.install()
