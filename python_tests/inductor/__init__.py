@@ -1,0 +1,1 @@
+"""torch.compile with the plugin, through inductor's real caches and workers, without a GPU."""

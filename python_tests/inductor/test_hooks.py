@@ -1,0 +1,75 @@
+"""The hooks on paths that the sessions cannot take, because they never run a graph."""
+
+import inspect
+import types
+
+import pytest
+
+import triton_ext
+from triton_ext import inductor, switch
+
+torch = pytest.importorskip("torch", reason="torch is not installed")
+
+
+@pytest.mark.parametrize("on", [False, True])
+def test_a_backward_graph_compiled_later_gets_the_state_of_its_forward(on):
+    from functorch.compile import make_boxed_func
+    from torch._inductor import compile_fx
+
+    triton_ext.enable()
+    triton_ext.disable()
+    seen = []
+
+    def interpret(graph, inputs, is_backward=False, **_):
+        seen.append((is_backward, switch.is_active()))
+        return make_boxed_func(graph.forward)
+
+    def backend(graph, inputs):
+        return compile_fx.compile_fx(graph, inputs, inner_compile=interpret)
+
+    torch.compiler.reset()
+    with torch._functorch.config.patch(enable_autograd_cache=False):
+        with triton_ext.enabled(on):
+            loss = torch.compile(lambda x: x.sin().sum(), backend=backend)(torch.ones(4, requires_grad=True))
+        assert seen == [(False, on)]
+        with triton_ext.enabled(not on):
+            loss.backward()
+    assert seen == [(False, on), (True, on)]
+
+
+def test_code_generated_from_a_template_is_not_shared_between_states():
+    from torch._inductor.ir import FixedLayout
+    from torch._inductor.select_algorithm import GeneratedCodeCache, identity
+
+    with triton_ext.enabled():
+        names = list(inspect.signature(GeneratedCodeCache.make_key).parameters)[1:]
+    layout = FixedLayout(torch.device("cpu"), torch.float32, [4], [1])
+    given = {"input_nodes": (), "layout": layout, "epilogue_fn": identity, "kwargs": {}}
+    arguments = dict.fromkeys(names) | given
+    with triton_ext.enabled():
+        on = GeneratedCodeCache().make_key(**arguments)
+    assert GeneratedCodeCache().make_key(**arguments) not in (on, None)
+
+
+def test_the_backend_passes_on_a_mode_and_options(monkeypatch):
+    from torch._inductor import compile_fx
+
+    patches = {}
+    triton_ext.enable()
+    triton_ext.disable()
+
+    def record(graph, inputs, config_patches, **_):
+        patches.update(config_patches)
+        return graph.forward
+
+    monkeypatch.setattr(compile_fx, "compile_fx", record)
+    torch.compile(lambda x: x + 1, backend="triton_ext", mode="max-autotune-no-cudagraphs")(torch.ones(1))
+    torch.compile(lambda x: x + 2, backend="triton_ext", options={"epilogue_fusion": False})(torch.ones(1))
+    assert (patches["max_autotune"], patches["epilogue_fusion"]) == (True, False)
+
+
+def test_a_torch_that_lacks_a_hooked_function_is_named():
+    with pytest.raises(
+        triton_ext.TritonExtError, match=rf"needs parts\.Gone\.method, which torch {torch.__version__[:4]}"
+    ):
+        inductor._wrap("Gone.method", print, types.ModuleType("parts"))
