@@ -1,0 +1,94 @@
+"""The library for Triton's own plugin loader, built for Triton 3.7.1 from MLIR 22.1.8's headers."""
+
+import json
+import os
+import re
+import sys
+
+import pytest
+
+from installs import ROOT, exports, run
+from triton_ext import TritonExtError, library
+
+RELEASES = ROOT / ".venv/releases"
+LIST_PASSES = """
+from triton._C.libtriton import passes
+print(*(name for name in dir(passes.plugin) if name.startswith("add_")))
+"""
+
+
+def install(folder, release, check=True):
+    """Build from a copy, so that the checkout's own build folder stays as it is."""
+    run("git", "checkout-index", "--all", f"--prefix={folder}/source/", cwd=ROOT)
+    command = (sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site", "./source")
+    host = RELEASES / release / "triton"
+    return run(*command, cwd=folder, check=check, TRITON_EXT_NATIVE=host, CMAKE_ARGS="-DTRITON_EXT_WERROR=ON")
+
+
+@pytest.fixture(scope="module")
+def plugin(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("native")
+    install(folder, "3.7.1")
+    return folder / "site/triton_ext/libtriton_ext_native.so"
+
+
+def python(plugin, release, *arguments, **settings):
+    site = plugin.parents[1]
+    path = os.pathsep.join(map(str, [site, RELEASES / release, ROOT, ROOT / "python_tests"]))
+    settings.update(PYTHONPATH=path, TRITON_PLUGIN_PATHS=plugin, TRITON_CACHE_DIR=site.parent / "cache")
+    return run(sys.executable, *arguments, cwd=site, check=False, **settings)
+
+
+def test_it_exports_only_the_entry_point(plugin):
+    assert exports(plugin) == ["tritonGetPluginInfo"]
+
+
+def test_it_offers_every_pass_of_the_library(plugin):
+    with pytest.raises(TritonExtError, match="the passes are") as refusal:
+        library.run('"builtin.module"() ({^bb0:}) : () -> ()', "no-such-pass", 307)
+    names = re.findall(r"[\w-]+", str(refusal.value).partition("the passes are")[2])
+    offered = python(plugin, "3.7.1", "-c", LIST_PASSES).stdout.split()
+    assert offered == sorted("add_" + name.replace("-", "_") for name in names)
+
+
+def test_the_machine_code_is_the_python_hooks(plugin):
+    done = python(plugin, "3.7.1", "-m", "installs.native_run", TRITON_ALWAYS_COMPILE=1, TRITON_EXT_STRICT=1)
+    assert done.returncode == 0, done.stderr
+    results = json.loads(done.stdout)
+    assert [name for name, code in results.items() if code["native"] != code["hook"]] == []
+    assert sum(code["native"] != code["stock"] for code in results.values()) >= 4
+
+
+def test_a_bad_option_fails_the_pass_with_its_cause(plugin):
+    code = """
+from triton._C.libtriton import ir, passes
+from triton_ext import host
+module = host.parse("module {}", host.new_context())
+manager = ir.pass_manager(module.context)
+passes.plugin.add_assign_layouts(manager, ["no-such-option"])
+manager.run(module, "test")
+"""
+    done = python(plugin, "3.7.1", "-c", code)
+    assert done.returncode == 1
+    assert "triton_ext: assign-layouts: unknown pass or option" in done.stderr
+
+
+def test_loading_it_into_another_llvm_is_refused(plugin):
+    code = f"from triton._C.libtriton import passes; passes.plugin.extend_with({str(plugin)!r})" + LIST_PASSES
+    done = python(plugin, "3.9.0", "-c", code, TRITON_PLUGIN_VERSION_CHECK=0)
+    assert "the native plugin offers no passes" in done.stderr
+    assert "add_" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("release", "cause"),
+    [
+        ("3.9.0", "headers do not match Triton 3.9.0"),
+        ("3.6.0", "no plugin loader"),
+        ("0", "not Triton's package"),
+    ],
+)
+def test_building_it_for_another_host_is_refused(tmp_path, release, cause):
+    done = install(tmp_path, release, check=False)
+    assert done.returncode != 0
+    assert cause in done.stdout + done.stderr

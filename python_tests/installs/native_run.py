@@ -1,0 +1,43 @@
+"""Compiles kernels through the Python hook and through the native plugin, and prints both machine codes."""
+
+import json
+from unittest import mock
+
+import triton
+from simt.compiler import TARGETS, gpu_target, specialise
+from triton._C.libtriton import passes
+
+import triton_ext
+from examples.kernels.suite import CASES
+from triton_ext import library
+
+
+def machine_code(case, target):
+    problem = case.build()
+    source = specialise(problem.kernel, problem.arguments, target)
+    code = triton.compile(source, gpu_target(target), {"num_warps": case.num_warps}).asm
+    return code["ptx" if "ptx" in code else "amdgcn"]
+
+
+def all_three(case, target):
+    with triton_ext.enabled(), mock.patch.object(library, "run", wraps=library.run) as calls:
+        hook = machine_code(case, target)
+    # The hook's options for each call depend on the passes that follow it.
+    pipelines = [call.args[1] for call in calls.call_args_list]
+
+    def add_native(manager, *_):
+        name, _, options = pipelines.pop(0).rstrip("}").partition("{")
+        getattr(passes.plugin, "add_" + name.replace("-", "_"))(manager, options.split())
+
+    with mock.patch.object(passes.ttgpuir, "add_remove_layout_conversions", add_native):
+        native = machine_code(case, target)
+    assert not pipelines
+    return {"stock": machine_code(case, target), "hook": hook, "native": native}
+
+
+if __name__ == "__main__":
+    one_for_each_kernel = {case.build().kernel: case for case in CASES}.values()
+    cases = list(one_for_each_kernel)[::4]
+    print(
+        json.dumps({f"{case.name} {target}": all_three(case, target) for case in cases for target in TARGETS})
+    )

@@ -1,0 +1,92 @@
+"""The wheel, the sdist and a git URL, each installed into a clean environment outside the checkout."""
+
+import json
+import re
+import sys
+import tarfile
+import zipfile
+from pathlib import Path
+
+import pytest
+import triton
+from simt.compiler import gpu_target, specialise
+
+from examples.kernels.welford import batch_norm
+from installs import ROOT, exports, run
+
+OTHER_NAME = "pytorch_triton_rocm"
+PROGRAM = """
+import sys, triton
+kernel = triton.compile(sys.argv[1], triton.backends.compiler.GPUTarget("cuda", 90, 32))
+print(getattr(kernel.metadata, "triton_ext", "stock"))
+"""
+
+
+@pytest.fixture(scope="module")
+def dist(tmp_path_factory):
+    """The sdist, and the wheel built from it with MLIR from the pinned wheels."""
+    folder = tmp_path_factory.mktemp("dist")
+    log = run(sys.executable, "-m", "build", "--outdir", folder, ROOT, cwd=folder, TRITON_EXT_MLIR="wheels")
+    assert "xtc-mlir-dev" in log.stdout + log.stderr
+    (wheel,), (sdist,) = folder.glob("*.whl"), folder.glob("*.tar.gz")
+    return {"wheel": wheel, "sdist": sdist, "git": f"git+{ROOT.as_uri()}"}
+
+
+@pytest.fixture(scope="module")
+def ttir():
+    problem = batch_norm(64, 64, "fp32")
+    source = specialise(problem.kernel, problem.arguments, "cuda:90")
+    return triton.compile(source, gpu_target("cuda:90")).asm["ttir"]
+
+
+def test_the_wheel_serves_any_python_and_needs_no_llvm(dist, tmp_path):
+    assert re.fullmatch(r"triton_ext-[\d.]+-py3-none-linux_\w+\.whl", dist["wheel"].name)
+    with zipfile.ZipFile(dist["wheel"]) as wheel:
+        wheel.extractall(tmp_path)
+    (metadata,) = tmp_path.glob("*.dist-info")
+    assert {path.name for path in tmp_path.iterdir()} == {"triton_ext", "triton_ext.pth", metadata.name}
+    assert "LLVM Exceptions" in (metadata / "licenses/LICENSE-LLVM.txt").read_text()
+    assert "[torch_dynamo_backends]" in (metadata / "entry_points.txt").read_text()
+
+    (library,) = tmp_path.rglob("*.so")
+    declared = re.findall(r"\b(triton_ext_\w+)\(", (ROOT / "lib/Plugin/Interface.h").read_text())
+    assert exports(library) == sorted(declared)
+    needed = set(re.findall(r"NEEDED.*\[([^.]+)", run("readelf", "-d", library, cwd=ROOT).stdout))
+    system = {"libstdc++", "libgcc_s", "libm", "libc", "libdl", "libpthread"}
+    assert {name for name in needed if not name.startswith("ld-linux")} <= system
+
+
+def test_the_sdist_holds_sources_and_no_binary(dist):
+    with tarfile.open(dist["sdist"]) as sdist:
+        names = {name.partition("/")[2] for name in sdist.getnames()}
+    assert {"LICENSE-LLVM.txt", "native/Loader.cpp", "lib/Plugin/exports.map"} <= names
+    assert not [name for name in names if name.endswith((".so", ".pyc"))]
+
+
+@pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
+def test_it_installs_beside_a_triton_of_another_name_and_runs(dist, ttir, source, tmp_path):
+    run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
+    (site,), tools = tmp_path.glob("venv/lib/*/site-packages"), tmp_path / "venv/bin"
+    (site / "triton").symlink_to(Path(triton.__file__).parent)
+    record = site / f"{OTHER_NAME}-{triton.__version__}.dist-info"
+    record.mkdir()
+    (record / "METADATA").write_text(
+        f"Metadata-Version: 2.1\nName: {OTHER_NAME}\nVersion: {triton.__version__}\n"
+    )
+
+    run(tools / "pip", "install", "--no-cache-dir", dist[source], cwd=tmp_path)
+    installed = {path.name.partition("-")[0] for path in site.glob("*triton*.dist-info")}
+    assert installed == {OTHER_NAME, "triton_ext"}
+
+    report = run(tools / "triton-ext", "doctor", cwd=tmp_path, TRITON_EXT=1).stdout
+    assert str(site / "triton_ext") in report
+    assert report.split()[-2:] == ["active", "yes"]
+
+    (tmp_path / "kernel.ttir").write_text(ttir)
+    comparison = run(tools / "triton-ext", "compare", "kernel.ttir", "--json", cwd=tmp_path).stdout
+    (row,) = json.loads(comparison)["kernels"]
+    assert row["ours"]["barriers"] < row["stock"]["barriers"]
+
+    program = (tools / "python", "-c", PROGRAM, "kernel.ttir")
+    for value, outcome in ((0, "stock\n"), (1, "assigned\n")):
+        assert run(*program, cwd=tmp_path, TRITON_EXT=value, TRITON_CACHE_DIR="cache").stdout == outcome
