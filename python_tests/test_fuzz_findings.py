@@ -1,5 +1,7 @@
 """Layouts that verify but that some Triton release lowers wrongly are never chosen."""
 
+import re
+
 import numpy as np
 import pytest
 import simt
@@ -31,44 +33,43 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
 """
 
 
-def keeps_a_convert(ttgir, release):
+def assign_layouts(ttgir, release):
     generic = host.generic_form(host.parse(ttgir, host.new_context()))
-    return "ttg.convert_layout" in (library.run(generic, "assign-layouts", release).module or generic)
+    return library.run(generic, "assign-layouts", release).module or generic
 
 
 @pytest.mark.parametrize(("release", "avoided"), [(306, True), (307, True), (308, False)])
 def test_old_releases_get_no_replicated_atomic_whose_results_they_would_permute(release, avoided):
-    assert keeps_a_convert(REPLICATED_ATOMIC, release) == avoided
+    assert ("ttg.convert_layout" in assign_layouts(REPLICATED_ATOMIC, release)) == avoided
 
 
-# Unless both results are held to the layout that they came with, every convert goes.
-ONE_VALUE_IN_TWO_BRANCHES = """
-#given = #ttg.blocked<{sizePerThread = [1], threadsPerWarp = [64], warpsPerCTA = [1], order = [0]}>
-#wanted = #ttg.blocked<{sizePerThread = [4], threadsPerWarp = [64], warpsPerCTA = [1], order = [0]}>
-!given = tensor<256xf32, #given>
-!wanted = tensor<256xf32, #wanted>
+# The two layouts are equal. Each result of the branch would take the spelling of its own print.
+ONE_VALUE_IN_TWO_SPELLINGS = """
+#rows = #ttg.blocked<{sizePerThread = [1, 1], threadsPerWarp = [1, 64], warpsPerCTA = [1, 1], order = [1, 0]}>
+#cols = #ttg.blocked<{sizePerThread = [1, 1], threadsPerWarp = [1, 64], warpsPerCTA = [1, 1], order = [0, 1]}>
+!rows = tensor<1x64xf32, #rows>
+!cols = tensor<1x64xf32, #cols>
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 1 : i32, ttg.target = "hip:gfx942",
                    "ttg.threads-per-warp" = 64 : i32} {
-  tt.func public @swap_if(%flag: i1, %x: !wanted, %y: !wanted) {
-    %a = ttg.convert_layout %x : !wanted -> !given
-    %b = ttg.convert_layout %y : !wanted -> !given
-    %pair:2 = scf.if %flag -> (!given, !given) {
-      scf.yield %b, %a : !given, !given
+  tt.func public @either(%flag: i1, %x: !rows, %y: !rows, %z: !cols) {
+    %same = ttg.convert_layout %x : !rows -> !cols
+    %pair:2 = scf.if %flag -> (!rows, !cols) {
+      scf.yield %x, %same : !rows, !cols
     } else {
-      scf.yield %a, %b : !given, !given
+      scf.yield %y, %z : !rows, !cols
     }
-    %difference = arith.subf %pair#0, %pair#1 : !given
-    %back = ttg.convert_layout %difference : !given -> !wanted
-    tt.print "" {hex = false, isSigned = array<i32: 0>} : %back : !wanted
+    tt.print "" {hex = false, isSigned = array<i32: 0>} : %pair#0 : !rows
+    tt.print "" {hex = false, isSigned = array<i32: 0>} : %pair#1 : !cols
     tt.return
   }
 }
 """
 
 
-@pytest.mark.parametrize(("release", "kept"), [(307, True), (308, False)])
-def test_old_rocm_releases_keep_one_spelling_for_a_value_passed_to_two_branches(release, kept):
-    assert keeps_a_convert(ONE_VALUE_IN_TWO_BRANCHES, release) == kept
+@pytest.mark.parametrize(("release", "spellings"), [(307, 1), (308, 2)])
+def test_old_rocm_releases_get_one_spelling_of_a_layout_in_branches(release, spellings):
+    yields = re.search(r'"scf.yield".*', assign_layouts(ONE_VALUE_IN_TWO_SPELLINGS, release))[0]
+    assert len(set(re.findall(r"tensor<[^>]*>", yields))) == spellings
 
 
 @triton.jit

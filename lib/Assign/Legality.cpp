@@ -52,24 +52,6 @@ bool mayFollowCat(const Target &target, const LinearLayout &cat,
           alike(cat.warp, layout.warp));
 }
 
-/// AMD's lowering leaves a cast unresolved if one value is passed to branches
-/// in two spellings of one layout.
-void pinMergesThatShareASource(Kernel &kernel,
-                               DenseSet<const Merge *> &pinned) {
-  DenseMap<Value, const Merge *> firstFed;
-  for (const Merge &merge : kernel.flow.merges())
-    for (OpOperand *source : merge.sources) {
-      Value value = stripConverts(source->get());
-      Operation *op = value.getDefiningOp();
-      // These are made again in each layout, and never converted.
-      if (op && (kindOf(op) == OpKind::Constant || kindOf(op) == OpKind::Splat))
-        continue;
-      const Merge *first = firstFed.try_emplace(value, &merge).first->second;
-      if (first != &merge)
-        pinned.insert_range(std::array{first, &merge});
-    }
-}
-
 SmallVector<Value> operandsOf(const Variable &variable) {
   SmallVector<Value> operands;
   for (Operation *op : variable.ops)
@@ -113,6 +95,10 @@ bool mayHoldOperandLayout(const Variable &variable) {
 }
 
 } // namespace
+
+bool mergesNeedOneSpelling(const Target &target) {
+  return target.vendor == Target::Amd && target.host < k3_8;
+}
 
 bool comesFromCat(Value value) {
   Operation *op = stripConverts(value).getDefiningOp();
@@ -188,9 +174,6 @@ DenseSet<const Merge *> pinnedMerges(Kernel &kernel) {
     if (const Layout *layout = kernel.layouts.of(merge.targets.front()))
       if (!layout->known)
         pinned.insert(&merge);
-
-  if (kernel.target.vendor == Target::Amd && kernel.target.host < k3_8)
-    pinMergesThatShareASource(kernel, pinned);
   return pinned;
 }
 

@@ -8,6 +8,11 @@ namespace triton_ext {
 /// Whether `op` must keep the layouts that it came with.
 bool isPinned(Kernel &kernel, Operation *op);
 
+/// Whether loops and branches must all spell equal layouts alike. AMD's
+/// lowering left a cast unresolved where one value reached branches in two
+/// spellings.
+bool mergesNeedOneSpelling(const Target &target);
+
 /// Whether `value` is the result of a cat, converts aside.
 bool comesFromCat(Value value);
 

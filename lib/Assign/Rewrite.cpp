@@ -1,5 +1,6 @@
 #include "Assign/Rewrite.h"
 
+#include "Assign/Legality.h"
 #include "IR/Ops.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -33,6 +34,8 @@ public:
                      layouts.of(op->getResult(0))}]
             .push_back(op);
     }
+    if (mergesNeedOneSpelling(kernel.target))
+      settleMergeSpellings(kernel.flow);
   }
 
   void run() {
@@ -65,10 +68,29 @@ public:
   }
 
 private:
-  const Layout *layoutAt(Port port, const Layout *Choice::*side) const {
+  const Layout *layoutAt(Port port, const Layout *Choice::*side) {
     if (port.isFixed())
       return port.fixed;
-    return graph.variables[port.variable].choices[labels[port.variable]].*side;
+    const Variable &variable = graph.variables[port.variable];
+    const Layout *layout = variable.choices[labels[port.variable]].*side;
+    return variable.merge ? spellingForMerge(layout) : layout;
+  }
+
+  /// A pinned merge decides its layout's spelling, or else the first to take
+  /// it.
+  void settleMergeSpellings(const ControlFlow &flow) {
+    mergeSpellings.emplace();
+    for (const Merge &merge : flow.merges())
+      if (const Placed *placed = graph.placed(merge.targets.front()))
+        if (placed->producer.isFixed())
+          spellingForMerge(placed->producer.fixed);
+  }
+
+  const Layout *spellingForMerge(const Layout *layout) {
+    if (!mergeSpellings || !layout->known)
+      return layout;
+    return mergeSpellings->try_emplace(layouts.spell(layout->linear), layout)
+        .first->second;
   }
 
   Value supply(const Use &use) {
@@ -143,6 +165,8 @@ private:
   /// A second loop argument for `carried`, which gets its sources at the end.
   Value carryAgain(BlockArgument carried, const Layout *layout,
                    double frequency) {
+    if (const Layout *spelling = spellingForMerge(layout); spelling != layout)
+      return convert(carried, obtain(carried, spelling, frequency), layout);
     BlockArgument copy = carried.getOwner()->addArgument(
         layouts.retype(carried.getType(), layout), carried.getLoc());
     versions[{carried, layout}] = copy;
@@ -165,6 +189,9 @@ private:
 
   /// Converts `version`, which is `value` in some layout.
   Value convert(Value value, Value version, const Layout *layout) {
+    // New converts are placed independently, so none may feed another.
+    if (Operation *inner = version.getDefiningOp(); inner && !inner->getBlock())
+      version = inner->getOperand(0);
     Operation *op = createConvert(value.getLoc(), version,
                                   layouts.retype(value.getType(), layout));
     newConverts.push_back({op, oldConverts.lookup({value, layout})});
@@ -238,6 +265,8 @@ private:
   DenseMap<std::pair<Value, Block *>, Value> operandConverts;
   SmallVector<std::pair<OpOperand *, Value>> rewired;
   SmallVector<Convert> newConverts;
+  /// By canonical spelling; absent where the host takes any.
+  std::optional<DenseMap<const Layout *, const Layout *>> mergeSpellings;
   /// The bodies of loops with new arguments, and each one's first and next
   /// value.
   SetVector<Block *> widenedLoops;
