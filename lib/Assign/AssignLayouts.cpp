@@ -9,6 +9,7 @@
 // Only the last step, and the removal of dead code before the first, change the
 // module.
 
+#include "Assign/Budget.h"
 #include "Assign/Candidates.h"
 #include "Assign/Formulate.h"
 #include "Assign/Passes.h"
@@ -45,7 +46,8 @@ struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
     Graph graph(kernel);
     Costs costs(kernel, graph, proposeCandidates(kernel, graph));
     Problem problem = formulate(graph, costs);
-    Solution solution = randomSeed ? pickAtRandom(problem) : solve(problem);
+    Solution solution = randomSeed ? pickAtRandom(problem)
+                                   : solveWithinBudget(graph, costs, problem);
 
     rewrite(kernel, graph, costs, solution.labels);
     eraseDeadCode(module);

@@ -13,10 +13,6 @@ constexpr unsigned kMaxInherited = 10, kMaxChoices = 16;
 /// How many of a reduction's layouts get variants.
 constexpr unsigned kMaxVariedLayouts = 2;
 
-bool isAccess(Operation *op) {
-  return op && kindOf(op) >= OpKind::Load && kindOf(op) <= OpKind::Atomic;
-}
-
 class Flood {
 public:
   Flood(Kernel &kernel, Graph &graph)

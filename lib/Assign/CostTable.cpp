@@ -16,7 +16,6 @@ static constexpr CostTable kNvidia = {
     .cacheLine = 2,
     .loadSector = 2,
     .storeSector = 4,
-    .cacheLineBytes = 128,
     .scratchKibibyte = 2,
     .extraRegister = 1,
 };
@@ -29,11 +28,10 @@ static constexpr CostTable kCdna = {
     .sharedInstruction = 3,
     .sharedRow = 1,
     .sharedSetup = 12,
-    .globalInstruction = 10,
+    .globalInstruction = 14,
     .cacheLine = 1.5,
-    .loadSector = 0.5,
-    .storeSector = 1,
-    .cacheLineBytes = 128,
+    .loadSector = 1,
+    .storeSector = 2,
     .scratchKibibyte = 4,
     .extraRegister = 1,
 };

@@ -23,7 +23,7 @@ struct CostTable {
   /// One global instruction, each cache line and each 32-byte sector it
   /// touches.
   double globalInstruction, cacheLine, loadSector, storeSector;
-  double cacheLineBytes;
+
   /// What a kibibyte of scratch memory costs in occupancy.
   double scratchKibibyte;
   /// What a register costs in occupancy, past those that the tile needs anyway.

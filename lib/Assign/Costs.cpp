@@ -1,5 +1,6 @@
 #include "Assign/Costs.h"
 
+#include "Assign/Tilings.h"
 #include "IR/Ops.h"
 #include "Layout/Conversion.h"
 
@@ -16,9 +17,7 @@ constexpr double kMaxFrequency = 4096;
 constexpr double kProhibitive = 1e9;
 /// A convert that emits nothing still hides patterns from later passes.
 constexpr double kRespelling = 0.05;
-/// What each doubling of the gap between lanes adds to a scattered access.
-constexpr double kGapPenalty = 0.1;
-constexpr unsigned kSectorBytes = 32, kRowBytes = 128, kVectorBytes = 16;
+constexpr unsigned kRowBytes = 128, kVectorBytes = 16;
 
 double tripsOf(Operation *loop) {
   if (kindOf(loop) != OpKind::For)
@@ -30,19 +29,6 @@ double tripsOf(Operation *loop) {
     return kUsualTrips;
   return std::clamp((double(*bound(1)) - *bound(0)) / *bound(2), kFewestTrips,
                     kMostTrips);
-}
-
-/// How many aligned `granule`s a warp touches, if each lane touches `bytes` and
-/// each lane bit moves it by one of the ascending `strides`.
-double footprint(ArrayRef<uint64_t> strides, double bytes, double granule) {
-  double runs = 1;
-  for (uint64_t stride : strides) {
-    if (stride <= std::max(bytes, granule))
-      bytes += stride;
-    else
-      runs *= 2;
-  }
-  return runs * std::ceil(bytes / granule);
 }
 
 unsigned wordsOf(Value value) {
@@ -111,40 +97,49 @@ double Costs::registers(Value value, const Layout *layout) const {
   return (held - needed) * wordsOf(value) * table.extraRegister;
 }
 
-Costs::Price Costs::access(Operation *op, const LinearLayout &layout) {
-  Value pointer = op->getOperand(0);
-  OpKind kind = kindOf(op);
-  unsigned bytes = pointeeBytes(pointer.getType()), vector = 1;
-  for (unsigned dim = 0; dim < layout.shape.size(); ++dim)
-    if (unsigned run = layout.runAlong(dim); run > 1)
-      vector = std::min(run, kernel.axes.maxVector(op, dim));
-  if (kind == OpKind::Atomic && kernel.target.vendor == Target::Amd)
-    vector = 1;
+Traffic Costs::coalescedTraffic(Operation *access) {
+  auto [entry, isNew] = coalesced.try_emplace(access);
+  if (isNew && kernel.layouts.of(access->getOperand(0))->known)
+    entry->second =
+        trafficOf(kernel, access, coalescedTiling(kernel, access, ~0u)->linear);
+  return entry->second;
+}
 
-  SmallVector<uint64_t, 6> strides;
-  for (Basis basis : layout.lane)
-    if (basis)
-      strides.push_back(kernel.addresses.stride(pointer, llvm::Log2_32(basis)));
-  llvm::sort(strides);
-  double traffic =
-      footprint(strides, vector * bytes, table.cacheLineBytes) *
-          table.cacheLine +
-      footprint(strides, vector * bytes, kSectorBytes) *
-          (kind == OpKind::Load ? table.loadSector : table.storeSector);
-  // Strides that we had to guess may be small, and then it pays to keep
-  // neighbours in neighbouring lanes.
-  if (!strides.empty() && strides.front() > table.cacheLineBytes)
-    if (Basis first = layout.lane.front()) {
-      Basis gap = first / strideOf(layout.shape, dimOf(layout.shape, first));
-      traffic *= 1 + kGapPenalty * llvm::Log2_32(std::max(gap / vector, 1u));
-    }
-  // Of the warps that hold an element, only one writes it.
-  if (kind != OpKind::Load)
-    traffic /= layout.warpCopies();
+Traffic Costs::excessTraffic(Operation *access, const LinearLayout &layout) {
+  Traffic used = trafficOf(kernel, access, layout),
+          least = coalescedTraffic(access);
+  // A load of fewer elements than there are threads stays in the first cache,
+  // and gathering a few results into one warp's sector is not worth a barrier.
+  if (kindOf(access) == OpKind::Load &&
+      indexBits(layout.shape) < layout.lane.size() + layout.warp.size())
+    return {};
+  return {std::max(used.instructions - least.instructions, 0.0), 0,
+          std::max(used.sectors - std::max(least.sectors, 1.0), 0.0)};
+}
+
+void Costs::raiseSurcharges(bool onInstructions, bool onSectors) {
+  if (onInstructions)
+    instructionSurcharge = 4 * instructionSurcharge + 3;
+  if (onSectors)
+    sectorSurcharge = 4 * sectorSurcharge + 3;
+  rebuilds.clear();
+}
+
+Costs::Price Costs::access(Operation *op, const LinearLayout &layout) {
+  Traffic used = trafficOf(kernel, op, layout);
+  if (instructionSurcharge || sectorSurcharge) {
+    Traffic excess = excessTraffic(op, layout);
+    used.instructions += instructionSurcharge * excess.instructions;
+    used.sectors += sectorSurcharge * excess.sectors;
+  }
+  OpKind kind = kindOf(op);
+  unsigned bytes = pointeeBytes(op->getOperand(0).getType());
 
   Price price;
-  price.perRun = double(layout.elementsPerThread()) / vector *
-                 (table.globalInstruction + traffic);
+  price.perRun = used.instructions * table.globalInstruction +
+                 used.cacheLines * table.cacheLine +
+                 used.sectors * (kind == OpKind::Load ? table.loadSector
+                                                      : table.storeSector);
   // The one thread that acts tells the others through shared memory.
   if (kind == OpKind::Atomic && !op->use_empty() && layout.threadCopies() > 1)
     price.perRun += 2 * (table.barrier + sharedTraffic(layout, bytes, 1));

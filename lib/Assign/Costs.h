@@ -4,6 +4,7 @@
 
 #include "Assign/CostTable.h"
 #include "Assign/Graph.h"
+#include "Assign/Traffic.h"
 
 namespace triton_ext {
 
@@ -26,6 +27,12 @@ public:
   double supply(Value value, const Layout *from, const Layout *to,
                 double frequency);
 
+  Traffic coalescedTraffic(Operation *access);
+  /// The instructions and sectors that `layout` needs beyond that.
+  Traffic excessTraffic(Operation *access, const LinearLayout &layout);
+  /// Makes excess traffic dearer.
+  void raiseSurcharges(bool onInstructions, bool onSectors);
+
 private:
   /// What each run costs, and what is paid once however often it runs.
   struct Price {
@@ -47,6 +54,8 @@ private:
   const Graph &graph;
   const CostTable &table;
   DenseSet<const Layout *> operandLayouts;
+  double instructionSurcharge = 0, sectorSurcharge = 0;
+  DenseMap<Operation *, Traffic> coalesced;
   DenseMap<Block *, double> frequencies;
   DenseMap<std::pair<Value, const Layout *>, double> rebuilds;
   /// By the logarithm of the element size.

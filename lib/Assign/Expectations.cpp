@@ -49,8 +49,7 @@ Expectations::Expectations(ModuleOp module, Upcoming upcoming,
     OpKind kind = kindOf(op);
     // A dot's layouts are placeholders for now, so no access should adapt to
     // them; and the real ones are derived from the loads' order.
-    if (upcoming.matmul && hasMatmul && kind >= OpKind::Load &&
-        kind <= OpKind::Atomic)
+    if (upcoming.matmul && hasMatmul && isAccess(op))
       kept.insert(op);
     if (upcoming.epilogue && kind == OpKind::Store &&
         storesMatrixResult(op, layouts))

@@ -31,11 +31,9 @@ bool isArithmetic(Operation *op) {
 
 Graph::Graph(Kernel &kernel) : kernel(kernel) {
   std::vector<Operation *> ops = opsInOrder(kernel.module);
-  for (Operation *op : ops) {
-    OpKind kind = kindOf(op);
-    if (kind >= OpKind::Load && kind <= OpKind::Atomic && isPinned(kernel, op))
+  for (Operation *op : ops)
+    if (isAccess(op) && isPinned(kernel, op))
       pinnedLeaders.insert(kernel.ordering.leaderOf(op));
-  }
   addMerges();
   for (Operation *op : ops)
     if (kindOf(op) != OpKind::Convert)
@@ -216,6 +214,8 @@ void Graph::addOp(Operation *op) {
     }
   }
 
+  if (isAccess(op))
+    accesses.emplace_back(op, port.variable);
   for (OpOperand *operand : operands) {
     bool isSource = kind == OpKind::Histogram ||
                     (kind == OpKind::Gather && operand == operands.front());

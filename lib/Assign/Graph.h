@@ -70,6 +70,8 @@ public:
 
   std::vector<Variable> variables;
   std::vector<Use> uses;
+  /// Each load, store and atomic on a tensor, with its variable.
+  std::vector<std::pair<Operation *, unsigned>> accesses;
   llvm::MapVector<Value, Placed> values;
 
 private:

@@ -74,7 +74,7 @@ void Ordering::collect(Function &function, const Addresses &addresses) {
   for (Operation *op : opsInOrder(function.op)) {
     OpKind kind = kindOf(op);
     bool opaque = kind == OpKind::Unknown || kind == OpKind::Call;
-    if (!opaque && (kind < OpKind::Load || kind > OpKind::Atomic))
+    if (!opaque && !isAccess(op))
       continue;
     for (Value pointer : op->getOperands().take_front(opaque ? ~0u : 1)) {
       if (!holdsPointers(pointer.getType()))

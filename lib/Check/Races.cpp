@@ -189,14 +189,13 @@ void checkRaces(const Matches &matches, ModuleOp module, Layouts &layouts) {
   llvm::MapVector<std::pair<Operation *, Operation *>, std::vector<Access>>
       functions;
   for (auto [before, after] : matches) {
-    OpKind kind = kindOf(before);
-    if (kind != OpKind::Load && kind != OpKind::Store && kind != OpKind::Atomic)
+    if (!isAccess(before))
       continue;
     Value pointer = before->getOperand(0);
     functions[{functionOf(before), functionOf(after)}].push_back(
         {before, after, baseOf(pointer, flow, bases), values.numberOf(pointer),
          layouts.of(pointer), layouts.of(after->getOperand(0)),
-         kind != OpKind::Load});
+         kindOf(before) != OpKind::Load});
   }
   for (auto &[pair, accesses] : functions)
     if (pair.first->getNumRegions())

@@ -189,6 +189,12 @@ bool isComputation(Operation *op) {
   return kind >= OpKind::Constant && kind <= OpKind::Dot;
 }
 
+bool isAccess(Operation *op) {
+  OpKind kind = op ? kindOf(op) : OpKind::Unknown;
+  return kind == OpKind::Load || kind == OpKind::Store ||
+         kind == OpKind::Atomic;
+}
+
 bool isPlainRead(Operation *op) {
   OpKind kind = kindOf(op);
   return kind == OpKind::LocalLoad ||

@@ -84,6 +84,8 @@ Comparison comparisonOf(Operation *op);
 
 /// Whether `op` neither reads nor writes memory nor directs control.
 bool isComputation(Operation *op);
+/// Whether `op` is a global load, store or atomic. It may be null.
+bool isAccess(Operation *op);
 /// Whether `op` only reads memory, so that an unused one can go.
 bool isPlainRead(Operation *op);
 
