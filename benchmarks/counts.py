@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import statistics
 import sys
 from collections.abc import Sequence
@@ -10,9 +9,9 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
 import simt
+from simt.modes import layouts
 from simt.suite import run_case, stock_is_wrong
 
-import triton_ext
 from examples.kernels.suite import CASES, Case
 
 COUNTERS = [field.name for field in fields(simt.Counts)]
@@ -31,8 +30,9 @@ class Row:
 
 
 def measure(case: Case, target: str) -> Row:
-    stock = run_case(case, target)
-    with triton_ext.enabled():
+    with layouts("stock"):
+        stock = run_case(case, target)
+    with layouts("cheapest"):
         ours = run_case(case, target)
     return Row(case.name, asdict(stock), asdict(ours))
 
@@ -67,8 +67,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--match", default="", help="only kernels whose name contains this")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
     options = parser.parse_args(argv)
-    # A fallback would be counted as ours.
-    os.environ["TRITON_EXT_STRICT"] = "1"
     report = {}
     for target in options.target or simt.TARGETS:
         cases = [case for case in CASES if options.match in case.name and not stock_is_wrong(case, target)]

@@ -9,15 +9,16 @@ import simt
 from fuzz import __main__ as command_line
 from fuzz import trial
 from fuzz.generator import generate
+from simt.modes import MODES
 
 SEEDS_PER_RUN = 20
 
 
 @pytest.mark.parametrize("target", simt.TARGETS)
-@pytest.mark.parametrize("mode", trial.MODES)
+@pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("offset", range(SEEDS_PER_RUN))
 def test_generated_kernel_matches_numpy(offset, mode, target):
-    run = trial.MODES.index(mode) * len(simt.TARGETS) + simt.TARGETS.index(target)
+    run = MODES.index(mode) * len(simt.TARGETS) + simt.TARGETS.index(target)
     trial.run_seed(run * SEEDS_PER_RUN + offset, target, mode)
 
 

@@ -7,7 +7,7 @@ import pytest
 import simt
 import triton
 import triton.language as tl
-from fuzz.trial import layouts
+from simt.modes import layouts
 
 from triton_ext import host, library
 

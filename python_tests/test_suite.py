@@ -5,8 +5,8 @@ import pytest
 import simt
 import triton
 import triton.language as tl
-from fuzz.trial import layouts
 from simt.compiler import gpu_target, specialise
+from simt.modes import layouts
 from simt.suite import run_case
 
 from examples.kernels import scans

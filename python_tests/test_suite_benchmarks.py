@@ -63,6 +63,14 @@ def test_the_gpu_benchmark_covers_every_kernel_of_the_suite():
     assert {workload.builder for workload in WORKLOADS} == {case.builder for case in CASES}
 
 
+@pytest.mark.parametrize("workload", WORKLOADS[::2], ids=lambda workload: workload.name)
+def test_every_configuration_sets_only_constexprs_of_its_kernel(workload):
+    problem = workload.build()
+    constexprs = {parameter.name for parameter in problem.kernel.params if parameter.is_constexpr}
+    assert set(problem.arguments) == set(problem.kernel.arg_names)
+    assert {name for choice in gpu.configurations(problem) for name in choice} <= {"num_warps", *constexprs}
+
+
 @pytest.mark.parametrize(("sectors", "flagged"), [(105, False), (106, True)])
 def test_counts_flag_over_five_percent_more_sectors(sectors, flagged):
     stock = dict.fromkeys(counts.COUNTERS, 100)
@@ -70,8 +78,7 @@ def test_counts_flag_over_five_percent_more_sectors(sectors, flagged):
     assert ("MORE SECTORS" in counts.table("cuda:90", [row])) == flagged
 
 
-def test_counts_report_both_sides_as_json(tmp_path, monkeypatch):
-    monkeypatch.setenv("TRITON_EXT_STRICT", "1")
+def test_counts_report_both_sides_as_json(tmp_path):
     path = tmp_path / "counts.json"
     assert counts.main(["--match", "batch_norm_parts-3-128", "--target", "cuda:90", "--json", str(path)]) == 0
     (kernel,) = json.loads(path.read_text())["cuda:90"]["kernels"]

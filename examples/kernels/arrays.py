@@ -1,5 +1,6 @@
 """NumPy arrays of Triton's element types, bfloat16 among them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,13 @@ def widen(array: Array) -> Array:
 def blank(shape: int | tuple[int, ...], dtype: DTypeLike = "fp32") -> Array:
     """Return an output array, filled with a number that shows an element was never written."""
     return narrow(np.full(shape, -99, np.int8), dtype)
+
+
+def map_arrays(arguments: dict[str, Any], convert: Callable[[Array], Any]) -> dict[str, Any]:
+    """Return the arguments with each array converted, once even if it is passed twice."""
+    arrays = {id(value): value for value in arguments.values() if isinstance(value, np.ndarray)}
+    converted = {key: convert(array) for key, array in arrays.items()}
+    return {name: converted.get(id(value), value) for name, value in arguments.items()}
 
 
 class Inputs:

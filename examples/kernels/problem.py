@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from examples.kernels.arrays import BF16, FLOATS, Array, widen
+from examples.kernels.arrays import BF16, FLOATS, Array, map_arrays, widen
 
 Arguments = dict[str, Any]
 Outputs = dict[str, Array]
@@ -31,10 +31,7 @@ class Problem:
         return tuple(-(-extent // arguments[tile]) if tile else extent for extent, tile in self.cover)
 
     def map_arrays(self, convert: Callable[[Array], Any]) -> Arguments:
-        """Return the arguments with each array converted, once even if it is passed twice."""
-        arrays = {id(value): value for value in self.arguments.values() if isinstance(value, np.ndarray)}
-        converted = {key: convert(array) for key, array in arrays.items()}
-        return {name: converted.get(id(value), value) for name, value in self.arguments.items()}
+        return map_arrays(self.arguments, convert)
 
     def expected(self) -> Outputs:
         return self.reference(SimpleNamespace(**self.map_arrays(widen)))

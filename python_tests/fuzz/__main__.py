@@ -12,8 +12,9 @@ from concurrent.futures.process import BrokenProcessPool
 
 import simt
 import triton
+from simt.modes import MODES
 
-from fuzz.trial import MODES, check, compile_generated, kernel_of
+from fuzz.trial import check, compile_generated, kernel_of
 
 TIMEOUT_SECONDS = 120
 

@@ -1,23 +1,18 @@
 """Runs one generated kernel on the executor and in NumPy, and compares every array."""
 
-import contextlib
 import linecache
-import os
 import types
-from unittest import mock
 
 import numpy as np
 import simt
 import triton
 import triton.language as tl
+from simt.modes import layouts
 
-import triton_ext
-from examples.kernels.arrays import BF16, widen
+from examples.kernels.arrays import BF16, map_arrays, widen
 from fuzz import numpy_language
 from fuzz.generator import generate
 from fuzz.host import constructs_to_avoid
-
-MODES = ("cheapest", "random", "stock")
 
 
 def _define(source, jit, language):
@@ -29,19 +24,12 @@ def _define(source, jit, language):
     return names["kernel"]
 
 
-def _copy_arguments(kernel, convert):
-    copies = {
-        id(value): convert(value) for value in kernel.arguments.values() if isinstance(value, np.ndarray)
-    }
-    return {name: copies.get(id(value), value) for name, value in kernel.arguments.items()}
-
-
 def run_in_numpy(kernel):
     def pointer(array):
         is_float = array.dtype == BF16 or array.dtype.kind == "f"
         return numpy_language.Pointer(widen(array).astype(np.float32) if is_float else array.copy())
 
-    arguments = _copy_arguments(kernel, pointer)
+    arguments = map_arrays(kernel.arguments, pointer)
     for program in range(kernel.programs):
         language = types.SimpleNamespace(
             **vars(numpy_language), program_id=lambda _, at=program: np.int32(at)
@@ -49,16 +37,6 @@ def run_in_numpy(kernel):
         with np.errstate(over="ignore"):
             _define(kernel.source, lambda function: function, language)(**arguments)
     return {name: value.array for name, value in arguments.items() if not isinstance(value, int)}
-
-
-@contextlib.contextmanager
-def layouts(mode, seed=0):
-    """Compile with stock's layouts, our cheapest or random legal ones; never fall back."""
-    settings = {"TRITON_EXT_STRICT": "1"} | (
-        {"TRITON_EXT_RANDOM_LAYOUTS": str(seed)} if mode == "random" else {}
-    )
-    with mock.patch.dict(os.environ, settings), triton_ext.enabled(mode != "stock"):
-        yield
 
 
 def compile_generated(kernel, seed, target, mode):
@@ -70,7 +48,7 @@ def compile_generated(kernel, seed, target, mode):
 
 
 def check(kernel, program):
-    arguments = _copy_arguments(kernel, np.copy)
+    arguments = map_arrays(kernel.arguments, np.copy)
     simt.execute(program, (kernel.programs,), arguments)
     for name, expected in run_in_numpy(kernel).items():
         np.testing.assert_array_equal(widen(arguments[name]), expected, err_msg=f"array {name}")

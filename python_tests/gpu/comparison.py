@@ -1,6 +1,6 @@
 """Launches a case between guard bytes, with our layouts and with stock's, and compares the outputs."""
 
-from fuzz.trial import layouts
+from simt.modes import layouts
 from simt.suite import stock_is_wrong
 
 from examples.kernels.arrays import widen
@@ -28,5 +28,6 @@ def compare(case, backend, device="cuda", launch=launch_on_gpu):
         ours = _outputs(case, problem, device, launch)
     problem.check(ours, expected)
     if not stock_is_wrong(case, backend):
-        stock = _outputs(case, problem, device, launch)
+        with layouts("stock"):
+            stock = _outputs(case, problem, device, launch)
         problem.check(ours, {name: widen(stock[name]) for name in expected})
