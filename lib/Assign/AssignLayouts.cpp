@@ -11,6 +11,7 @@
 
 #include "Assign/Budget.h"
 #include "Assign/Candidates.h"
+#include "Assign/Explain.h"
 #include "Assign/Formulate.h"
 #include "Assign/Passes.h"
 #include "Assign/Rewrite.h"
@@ -39,6 +40,8 @@ struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
   Option<unsigned> randomSeed{
       *this, "random-seed",
       llvm::cl::desc("For tests: if not 0, take random legal layouts")};
+  Option<bool> explains{*this, "explain",
+                        llvm::cl::desc("Report why each convert is kept")};
 
   void transform(ModuleOp module) {
     eraseDeadCode(module);
@@ -48,6 +51,9 @@ struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
     Problem problem = formulate(graph, costs);
     Solution solution = randomSeed ? pickAtRandom(problem)
                                    : solveWithinBudget(graph, costs, problem);
+    if (explains)
+      Session::of(module.getContext()).report["explain"] =
+          explain(kernel, graph, costs, problem, solution);
 
     rewrite(kernel, graph, costs, solution.labels);
     eraseDeadCode(module);

@@ -2,26 +2,10 @@
 // Triton's.
 
 #include "Assign/Passes.h"
-#include "IR/Layouts.h"
+#include "IR/Json.h"
 
 namespace triton_ext {
 namespace {
-
-llvm::json::Value describe(const Layout *layout) {
-  if (!layout || !layout->known)
-    return nullptr;
-  auto toJson = [](ArrayRef<Dims> points) {
-    llvm::json::Array list;
-    for (const Dims &point : points)
-      list.push_back(llvm::json::Array(point));
-    return list;
-  };
-  Encoding linear = asLinear(layout->linear);
-  return llvm::json::Object{{"register", toJson(linear.reg)},
-                            {"lane", toJson(linear.lane)},
-                            {"warp", toJson(linear.warp)},
-                            {"block", toJson(linear.block)}};
-}
 
 struct DescribeLayoutsPass : ModulePass<DescribeLayoutsPass> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(DescribeLayoutsPass)
@@ -34,7 +18,7 @@ struct DescribeLayoutsPass : ModulePass<DescribeLayoutsPass> {
     for (Operation &function : *module.getBody())
       for (Region &body : function.getRegions())
         for (BlockArgument argument : body.getArguments())
-          described.push_back(describe(layouts.of(argument)));
+          described.push_back(basesToJson(layouts.of(argument)));
     Session::of(module.getContext()).report[getArgument()] =
         std::move(described);
   }

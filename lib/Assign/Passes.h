@@ -10,4 +10,7 @@ std::unique_ptr<mlir::Pass> createAssignLayoutsPass();
 /// `describe-layouts`: reports each function argument's linear layout.
 std::unique_ptr<mlir::Pass> createDescribeLayoutsPass();
 
+/// `list-converts`: reports the converts and buffer loads that a module has.
+std::unique_ptr<mlir::Pass> createListConvertsPass();
+
 } // namespace triton_ext

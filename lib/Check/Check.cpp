@@ -1,5 +1,6 @@
 #include "Check/Check.h"
 
+#include "Check/Buffers.h"
 #include "Check/Difference.h"
 
 namespace triton_ext {
@@ -10,6 +11,7 @@ std::optional<std::string> findDifference(ModuleOp before, ModuleOp after) {
     Matches matches = matchPrograms(before, after);
     checkLayouts(matches, after, layouts);
     checkRaces(matches, before, layouts);
+    checkLifetimes(matches, before, after);
     return std::nullopt;
   } catch (const Difference &difference) {
     return describe(difference.op, difference.reason);

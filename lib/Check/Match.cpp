@@ -2,8 +2,8 @@
 // claims that its operands are equal, and each claim is broken down into claims
 // about the operands of the ops behind it. A loop's argument may assume itself.
 
-#include "Check/Difference.h"
-#include "IR/ControlFlow.h"
+#include "Check/Buffers.h"
+#include "IR/Memory.h"
 #include "IR/Ops.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -26,7 +26,8 @@ std::string originOf(Value value) {
 class Matcher {
 public:
   Matcher(ModuleOp before, ModuleOp after)
-      : beforeFlow(before), afterFlow(after) {
+      : beforeFlow(before), afterFlow(after), beforeBuffers(before, beforeFlow),
+        afterBuffers(after, afterFlow) {
     matchOps(before, after);
     // By index, since a claim may add others.
     for (size_t i = 0; i < claims.size(); ++i)
@@ -70,10 +71,10 @@ private:
       throw Difference{after, "has different attributes"};
 
     // Carried values are compared where they are used: unused ones may go.
-    auto consumed = [](Operation *op, const ControlFlow &flow) {
+    auto consumed = [&](Operation *op, const ControlFlow &flow) {
       SmallVector<Value> values;
       for (OpOperand &operand : op->getOpOperands())
-        if (!flow.mergeFedBy(&operand))
+        if (!flow.mergeFedBy(&operand) && !isIdle(operand.get()))
           values.push_back(operand.get());
       return values;
     };
@@ -100,11 +101,25 @@ private:
           !llvm::equal(a.getArguments(), b.getArguments(), sameButForLayout))
         throw Difference{owner, "has different arguments"};
       matchEffects(a, b);
+      if (a.empty() || b.empty())
+        continue;
       for (auto [x, y] :
            llvm::zip(a.back().getSuccessors(), b.back().getSuccessors()))
         if (!blocks.contains({x, y}))
           throw Difference{&b.back(), "branches to a different block"};
     }
+  }
+
+  template <typename Subject> bool isIdle(Subject subject) const {
+    return beforeBuffers.isIdle(subject) || afterBuffers.isIdle(subject);
+  }
+
+  /// Deallocs of the kernel's own buffers have a check of their own.
+  bool isEffect(Operation *op) const {
+    return !isComputation(op) && !isIdle(op) &&
+           (roleOf(op) != Role::Free ||
+            beforeBuffers.isForeign(op->getOperand(0)) ||
+            afterBuffers.isForeign(op->getOperand(0)));
   }
 
   /// Splits a block at the ops that may be neither copied, dropped nor added.
@@ -118,7 +133,7 @@ private:
         reads.push_back(&op);
       } else if (kindOf(&op) == OpKind::Barrier) {
         current.barriers.push_back(&op);
-      } else if (!isComputation(&op)) {
+      } else if (isEffect(&op)) {
         current.effect = &op;
         stretches.emplace_back();
       }
@@ -214,6 +229,7 @@ private:
   }
 
   ControlFlow beforeFlow, afterFlow;
+  Families beforeBuffers, afterBuffers;
   std::vector<Claim> claims;
   DenseSet<std::pair<Value, Value>> claimed;
   DenseSet<std::pair<Block *, Block *>> blocks;

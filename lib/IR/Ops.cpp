@@ -294,6 +294,11 @@ bool isPublic(Operation *function) {
 
 bool isCompareAndSwap(Operation *op) { return isNamed(op, {"tt.atomic_cas"}); }
 
+bool changesLayout(Operation *op) {
+  return entryOf(op).kind == OpKind::Convert && op->getNumOperands() == 1 &&
+         op->getNumResults() == 1 && isTensor(op->getResult(0));
+}
+
 bool mayReorder(Operation *op) {
   return bool(attributeOf(op, "allow_reorder"));
 }

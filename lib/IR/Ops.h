@@ -106,6 +106,8 @@ StringRef symbolOf(Operation *function);
 StringRef calleeOf(Operation *call);
 bool isPublic(Operation *function);
 bool isCompareAndSwap(Operation *op);
+/// Whether `op` is a convert, even one that an attribute pins in place.
+bool changesLayout(Operation *op);
 /// Whether a reshape may permute its elements.
 bool mayReorder(Operation *op);
 /// Whether an earlier pass chose this reshape's or gather's layouts for it.

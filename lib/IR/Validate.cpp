@@ -1,6 +1,7 @@
 #include "IR/Validate.h"
 
 #include "IR/ControlFlow.h"
+#include "IR/Memory.h"
 #include "IR/Ops.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -207,7 +208,7 @@ public:
       if (nesting > kMaxNesting)
         refuse(region.getParentOp(),
                "nests regions deeper than the limit of " + Twine(kMaxNesting));
-      if (block.empty())
+      if (block.empty() && !isParallelTerminator(region.getParentOp()))
         refuse(region.getParentOp(), "has an empty block");
       for (BlockArgument argument : block.getArguments())
         validateType(region.getParentOp(), argument.getType());

@@ -1,6 +1,7 @@
 #include "Plugin/Interface.h"
 
 #include "Assign/Passes.h"
+#include "Buffers/Passes.h"
 #include "Check/Check.h"
 #include "IR/Text.h"
 #include "mlir/Pass/PassManager.h"
@@ -23,7 +24,10 @@ void registerPasses() {
   llvm::install_fatal_error_handler(
       [](void *, const char *reason, bool) { refuse(reason); });
   llvm::ListSeparator comma;
-  for (auto create : {createAssignLayoutsPass, createDescribeLayoutsPass}) {
+  for (auto create :
+       {createAssignLayoutsPass, createDescribeLayoutsPass,
+        createListConvertsPass, createPurgeBuffersPass, createPlaceDeallocsPass,
+        createWriteProbesPass, createReadProbesPass, createMapMemoryPass}) {
     registerPass(create);
     passNames += (StringRef(comma) + create()->getArgument()).str();
   }

@@ -1,0 +1,14 @@
+// Says why the solver kept each convert, by solving again without it.
+#pragma once
+
+#include "Assign/Costs.h"
+#include "Assign/Solver.h"
+
+namespace triton_ext {
+
+/// One entry for each convert that `solution` needs. The module must not have
+/// been rewritten yet.
+llvm::json::Array explain(Kernel &kernel, const Graph &graph, Costs &costs,
+                          const Problem &problem, const Solution &solution);
+
+} // namespace triton_ext
