@@ -9,5 +9,9 @@ class FallbackWarning(UserWarning):
     """A kernel was compiled with the stock pipeline because the plugin failed on it."""
 
 
+class ReportWarning(UserWarning):
+    """A kernel compiled, but the report that TRITON_EXT_REPORT asks for could not be written."""
+
+
 class UntriedReleaseWarning(UserWarning):
     """The installed Triton is not one that the plugin was tested with."""

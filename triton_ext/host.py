@@ -20,6 +20,10 @@ except ImportError as error:
 
 TRIED_RELEASES = ("3.6.0", "3.7.1", "3.8.0", "3.9.0")
 VENDORS = ("cuda", "hip")
+ALLOCATION_PASSES = ("add_allocate_shared_memory", "add_allocate_tensor_memory")
+"""How their names start."""
+LAST_ALLOCATION_PASS = {"cuda": "add_allocate_tensor_memory", "hip": "add_allocate_shared_memory"}
+ALLOCATED_TOTALS = ("ttg.shared", "ttg.tensor_memory_size")
 VERSION: str = triton.__version__
 RELEASE = sum(int(part) * scale for part, scale in zip(re.findall(r"\d+", VERSION), (100, 1), strict=False))
 """As the library takes it: 308 for 3.8."""
@@ -56,6 +60,20 @@ def ttgir_stage(backend: Any, options: Any, capability: int | None) -> tuple[Any
     """Return the function behind the ttgir stage, and its arguments after the module and metadata."""
     function = inspect.unwrap(backend.make_ttgir)
     return function, (options, capability) if backend.target.backend == "cuda" else (options,)
+
+
+def llir_stage(backend: Any, options: Any, capability: int | None) -> tuple[Any, tuple[Any, ...]]:
+    """Return the same for the llir stage."""
+    return backend.make_llir, ttgir_stage(backend, options, capability)[1]
+
+
+def lower_to_llir(module: Any, target: Any, options: dict[str, int]) -> None:
+    """Run the stages that take TTIR to LLVM IR, with no cache and no assembler."""
+    backend = triton.compiler.make_backend(target)
+    parsed, stages = backend.parse_options(dict(options)), dict[str, Any]()
+    backend.add_stages(stages, parsed, triton.backends.compiler.Language.TRITON)
+    metadata = {"target": target, **vars(parsed)}
+    stages["llir"](stages["ttgir"](module, metadata), metadata)
 
 
 def new_context() -> Any:

@@ -5,6 +5,7 @@ that it adds, and run them in segments around ours. Nothing global is patched, s
 """
 
 import functools
+import inspect
 import os
 import sys
 import types
@@ -17,6 +18,8 @@ from . import host, library
 from .settings import Settings
 
 _REPLACED = "add_remove_layout_conversions"
+_BUFFER_SURVEY = ",purge-buffers{dry-run},place-deallocs{dry-run}"
+"""Tells `buffers.trim` whether these are worth a round trip of their own."""
 
 
 @functools.cache
@@ -40,17 +43,20 @@ class Compilation:
     """The passes and the module most recently given to the library."""
     _parsed_here: bool = False
 
-    def run_ours(self, upcoming: list[str], dump: bool) -> None:
+    def run_ours(self, upcoming: list[str], dump: bool, is_last: bool) -> None:
         options = [
             "before-matmul" * ("add_accelerate_matmul" in upcoming),
             "before-epilogue" * (upcoming[:1] == ["add_optimize_epilogue"]),
             f"stages={max(self.num_stages, 1)}" * ("add_pipeline" in upcoming),
+            "explain" * bool(self.settings.report),
         ]
         if self.settings.random_seed is not None:
             options.append(f"random-seed={(self.settings.random_seed * 8 + len(self.reports)) % 2**31 + 1}")
         passes = "assign-layouts{" + " ".join(filter(None, options)) + "}"
         if dump:
             self._dump(passes)
+        if is_last:
+            passes += _BUFFER_SURVEY
 
         self.last_call = passes, host.generic_form(self.module)
         outcome = library.run(self.last_call[1], passes, host.RELEASE)
@@ -115,9 +121,8 @@ class _SegmentedManager:
         compilation = module._compilation
         for index, (manager, names) in enumerate(self._segments):
             if index > 0:
-                compilation.run_ours(
-                    [name for _, later in self._segments[index:] for name in later], self._dumps
-                )
+                upcoming = [name for _, later in self._segments[index:] for name in later]
+                compilation.run_ours(upcoming, self._dumps, index == len(self._segments) - 1)
             if names:
                 manager.run(compilation.module, *args)
 
@@ -125,20 +130,21 @@ class _SegmentedManager:
 class _StandIn:
     """Stands in for a libtriton module, and everything under it."""
 
-    def __init__(self, module: types.ModuleType) -> None:
+    def __init__(self, module: types.ModuleType, manager: Any) -> None:
         self._module = module
+        self._manager = manager
 
     def __getattr__(self, name: str) -> Any:
         real = getattr(self._module, name)
         if real is host.ir.pass_manager:
-            return _SegmentedManager
+            return self._manager
         if isinstance(real, types.ModuleType):
-            return _StandIn(real)
+            return _StandIn(real, self._manager)
         if isinstance(real, type) or not callable(real):
             return real
 
         def call(*args: Any, **kwargs: Any) -> Any:
-            if args and isinstance(args[0], _SegmentedManager):
+            if args and isinstance(args[0], self._manager):
                 return args[0].add(name, real, *args[1:], **kwargs)
             args = tuple(arg._compilation.module if isinstance(arg, _CurrentModule) else arg for arg in args)
             return real(*args, **kwargs)
@@ -146,15 +152,21 @@ class _StandIn:
         return call
 
 
-def make_ttgir(stock: Any, compilation: Compilation, *args: Any) -> Any:
-    """Call the function `stock` on the compilation's module and `args`, and return the final module."""
+def with_stand_ins(stock: Any, manager: type) -> Any:
+    """Return a copy of a function or method whose pass managers are instances of `manager`."""
+    function = inspect.unwrap(getattr(stock, "__func__", stock))
     stand_ins = {
-        name: _StandIn(value)
-        for name, value in stock.__globals__.items()
+        name: _StandIn(value, manager)
+        for name, value in function.__globals__.items()
         if isinstance(value, types.ModuleType) and value.__name__.startswith(host.libtriton.__name__)
     }
-    ours = types.FunctionType(
-        stock.__code__, stock.__globals__ | stand_ins, stock.__name__, stock.__defaults__, stock.__closure__
+    copy = types.FunctionType(
+        function.__code__, function.__globals__ | stand_ins, None, function.__defaults__, function.__closure__
     )
-    ours(_CurrentModule(compilation), *args)
+    return types.MethodType(copy, stock.__self__) if inspect.ismethod(stock) else copy
+
+
+def make_ttgir(stock: Any, compilation: Compilation, *args: Any) -> Any:
+    """Call the function `stock` on the compilation's module and `args`, and return the final module."""
+    with_stand_ins(stock, _SegmentedManager)(_CurrentModule(compilation), *args)
     return compilation.module

@@ -14,6 +14,7 @@ from .errors import TritonExtError
 
 _TRUE = ("1", "true", "on", "yes")
 _FALSE = ("", "0", "false", "off", "no")
+_RUN = os.urandom(8).hex()
 
 
 class Settings(NamedTuple):
@@ -22,6 +23,8 @@ class Settings(NamedTuple):
     strict: bool
     random_seed: int | None
     skip: str
+    report: str
+    """Empty, or the folder for reports with a name for this run as one more component."""
 
 
 def flag(name: str, value: str) -> bool:
@@ -46,10 +49,20 @@ def _pattern(name: str, value: str) -> str:
     return value
 
 
+def _run_in_folder(name: str, value: str) -> str:
+    """A kernel that a cache supplies would get no report, so each run has cache keys of its own."""
+    if not value:
+        return ""
+    if os.path.exists(value) and not os.path.isdir(value):
+        raise TritonExtError(f"{name}={value!r} is not a folder")
+    return os.path.join(os.path.abspath(value), _RUN)
+
+
 _VARIABLES: dict[str, Callable[[str, str], Any]] = {
     "TRITON_EXT_STRICT": flag,
     "TRITON_EXT_RANDOM_LAYOUTS": _seed,
     "TRITON_EXT_SKIP": _pattern,
+    "TRITON_EXT_REPORT": _run_in_folder,
 }
 """In the order of the fields, each with the function that reads it."""
 NAMES = tuple(_VARIABLES)

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import host, pipeline
+from . import buffers, host, pipeline, report
+from .allocation import Allocator
 from .errors import FallbackWarning, TritonExtError
 from .settings import Settings
 
@@ -25,8 +26,13 @@ def replace_ttgir(
     capability: int | None,
 ) -> Stage | None:
     """Take what Triton gives its stages hook. Put our stage in `stages` and return it, if it applies."""
+    if backend.target.backend not in host.VENDORS:
+        return None
+    allocator, history = Allocator(backend, options, capability), report.History()
+    if settings.report:
+        stages["llir"] = report.reporting(stages["llir"], settings, history, allocator)
     # Gluon's authors chose their layouts themselves.
-    if backend.target.backend not in host.VENDORS or language.name != "TRITON":
+    if language.name != "TRITON":
         return None
     stock_stage = stages["ttgir"]
 
@@ -41,7 +47,10 @@ def replace_ttgir(
         ttir = str(module)
         try:
             function, arguments = host.ttgir_stage(backend, options, capability)
-            return pipeline.make_ttgir(function, compilation, metadata, *arguments)
+            pipeline.make_ttgir(function, compilation, metadata, *arguments)
+            history.buffer_passes = buffers.trim(compilation, allocator)
+            history.calls = compilation.reports
+            return compilation.module
         except Exception as error:
             message = (
                 f"triton_ext failed on kernel {name}: {error}. {_save_reproducer(name, ttir, compilation)}"

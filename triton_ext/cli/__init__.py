@@ -7,9 +7,16 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ..errors import TritonExtError
-from . import check, compare, doctor, opt
+from . import check, compare, doctor, explain, memory, opt
 
-_COMMANDS = {"opt": opt, "check": check, "compare": compare, "doctor": doctor}
+_COMMANDS = {
+    "opt": opt,
+    "check": check,
+    "compare": compare,
+    "memory": memory,
+    "explain": explain,
+    "doctor": doctor,
+}
 _BAD_INPUT = 2
 
 

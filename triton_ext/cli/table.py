@@ -1,10 +1,12 @@
 """Aligned columns for the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 
-def print_table(lines: Sequence[Sequence[str]]) -> None:
-    """Print the first column flush left and the others flush right."""
+def print_table(lines: Sequence[Sequence[str]], numeric: Container[int] | None = None) -> None:
+    """Print the `numeric` columns, by default all but the first, flush right and the others flush left."""
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for first, *rest in lines:
-        print(first.ljust(widths[0]), *map(str.rjust, rest, widths[1:]), sep="  ")
+    numeric = range(1, len(widths)) if numeric is None else numeric
+    for line in lines:
+        cells = ((cell.rjust if i in numeric else cell.ljust)(widths[i]) for i, cell in enumerate(line))
+        print("  ".join(cells).rstrip())

@@ -1,0 +1,17 @@
+"""List the converts that remain in a kernel, and why each one is there."""
+
+import argparse
+
+from ..report import Report, wording
+from . import reports
+
+add_arguments = reports.add_arguments
+
+
+def _print(kernel: Report) -> None:
+    reports.show(wording.convert_rows(kernel["layouts"]), numeric=(3,))
+    reports.say(wording.solution(kernel["layouts"]), *wording.overlaps(kernel["memory"]))
+
+
+def run(arguments: argparse.Namespace) -> int:
+    return reports.run(arguments, _print)

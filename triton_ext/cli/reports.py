@@ -1,0 +1,81 @@
+"""What `memory` and `explain` share: they compile kernels into reports, and differ in the table."""
+
+import argparse
+import json
+import re
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from .. import report, settings, switch
+from ..errors import TritonExtError
+from ..report import Report, page, wording
+from . import kernels
+from .table import print_table
+
+_COPY = "triton-ext-input"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    kernels.add_arguments(parser)
+    forms = parser.add_mutually_exclusive_group()
+    forms.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    forms.add_argument("--html", action="store_true", help="print one self-contained page with pictures")
+
+
+def compile_report(kernel: kernels.Kernel, target: str) -> Report:
+    """Run Triton's stages as far as LLVM IR, with TRITON_EXT_REPORT in effect. To be called in a worker."""
+    from .. import host
+
+    switch.attach()
+    gpu = host.gpu_target(target)
+    module = host.parse(host.port_ttir(kernel.ttir, gpu.backend), host.new_context(), _COPY)
+    with tempfile.TemporaryDirectory() as folder:
+        with switch.pinned(settings.current()._replace(report=f"{folder}/run")):
+            host.lower_to_llir(module, gpu, kernel.options)
+        text = next(Path(folder).glob("*.json")).read_text(encoding="utf-8")
+    # Ops without a location of their own got the temporary copy's.
+    text = re.sub(rf'"[^"]*/{_COPY}(?=:)', lambda _: json.dumps(str(kernel.path))[:-1], text)
+    return dict(json.loads(text)["kernels"][0])
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        print(_printable(line))
+
+
+def show(rows: wording.Rows, numeric: tuple[int, ...]) -> None:
+    """Print a table, unless it has only its heading."""
+    if len(rows) > 1:
+        print_table([list(map(_printable, row)) for row in rows], numeric)
+
+
+def _printable(text: str) -> str:
+    """A file name must not steer the terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def run(arguments: argparse.Namespace, print_kernel: Callable[[Report], None]) -> int:
+    """Return 1 if a kernel does not compile or has an overlap."""
+    targets = kernels.targets(arguments)
+    with kernels.workers(arguments) as pool:
+        loaded = kernels.load(arguments, pool)
+        jobs = [(kernel, target) for target in targets for kernel in loaded]
+        results = pool.map(compile_report, jobs, "compiling")
+    reports: list[Report] = [
+        {"path": str(kernel.path), "kernel": kernel.name, "target": target}
+        | ({"error": str(result)} if isinstance(result, TritonExtError) else result)
+        for (kernel, target), result in zip(jobs, results, strict=True)
+    ]
+
+    if arguments.json or arguments.html:
+        print(report.document(reports) if arguments.json else page.render(reports))
+    else:
+        for index, found in enumerate(map(wording.shorten_sources, reports)):
+            print(end="\n" if index else "")
+            if "error" in found:
+                say(f"{found['kernel']} on {found['target']} fails: {found['error']}")
+            else:
+                say(wording.title(found) + f" ({found['path']})" * (len(loaded) > 1))
+                print_kernel(found)
+    return int(any("error" in found or wording.overlaps(found["memory"]) for found in reports))

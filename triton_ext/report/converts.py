@@ -1,0 +1,71 @@
+"""Pairs the converts of the finished kernel with the solver's decisions."""
+
+from typing import Any
+
+_Entry = dict[str, Any]
+_NO_DECISION = {"cost": None, "producer": None, "consumer": None, "alternative": None, "exact": None}
+
+
+def _same(first: _Entry, second: _Entry) -> bool:
+    """Triton may have respelled a layout since."""
+    key = "bases" if first["bases"] else "spelling"
+    return bool(first[key] == second[key])
+
+
+def _explains(decision: _Entry, move: _Entry) -> bool:
+    if move["from"]:
+        return decision["shape"] == move["shape"] and all(
+            _same(decision[end], move[end]) for end in ("from", "to")
+        )
+    # Only converts to a dot operand become buffers, and prefetching loads from those in slices.
+    return (
+        "dot_op" in move["to"]["spelling"]
+        and (decision["element"], decision["to"]["spelling"]) == (move["element"], move["to"]["spelling"])
+        and all(map(int.__ge__, decision["shape"], move["shape"]))
+    )
+
+
+def _closeness(decision: _Entry, move: _Entry) -> tuple[bool, ...]:
+    """A convert has the position of its first user, or of the convert that it replaced."""
+    return (
+        decision["element"] == move["element"],
+        move["source"] in (decision["consumer"]["source"], decision["producer"]["source"]),
+        decision["shape"] == move["shape"],
+    )
+
+
+def account(moves: list[_Entry], calls: list[_Entry]) -> _Entry:
+    """Take what `list-converts` found, and what each call of `assign-layouts{explain}` reported.
+
+    The last call decided on every convert that it left. One that Triton has since turned into a buffer shows
+    as a load from that buffer, and may go back to an earlier call.
+    """
+    converts: list[_Entry] = []
+    listed: dict[tuple[int, str], _Entry] = {}
+    taken: set[int] = set()
+    for move in moves:
+        for call in reversed(calls[-1:] if move["from"] else calls):
+            if fitting := [decision for decision in call["explain"] if _explains(decision, move)]:
+                best = max(fitting, key=lambda entry: (_closeness(entry, move), id(entry) not in taken))
+                taken.add(id(best))
+                # The pipeliner repeats the ops of a loop before and after it.
+                if twin := listed.get(key := (id(best), move["lowering"])):
+                    twin["copies"] += 1
+                else:
+                    exact = call["assign-layouts"]["exact"]
+                    listed[key] = (
+                        best
+                        | {name: move[name] for name in ("source", "lowering")}
+                        | {"exact": exact, "copies": 1}
+                    )
+                    converts.append(listed[key])
+                break
+        else:
+            if move["from"]:
+                converts.append(_NO_DECISION | move | {"copies": 1})
+    solutions = [call["assign-layouts"] for call in calls]
+    return {
+        "exact": all(solution["exact"] for solution in solutions) if calls else None,
+        "solutions": solutions,
+        "converts": converts,
+    }

@@ -1,0 +1,179 @@
+"""A report in words and table cells, the same for the terminal and for the page."""
+
+from collections import Counter
+from collections.abc import Callable
+from pathlib import PurePosixPath
+from typing import Any
+
+from . import Report
+
+Rows = list[list[str]]
+UNITS = {"shared": "bytes", "tensor": "columns"}
+
+
+def title(kernel: Report) -> str:
+    file = f" in {kernel['file']}" if kernel["file"] else ""
+    return f"{kernel['kernel']}{file}, for {kernel['target']} with Triton {kernel['triton']}"
+
+
+def _map_sources(part: Any, change: Callable[[str, str], str]) -> Any:
+    """Return a copy with each "folder/file:line:column" replaced by `change(file, line)`."""
+    if isinstance(part, list):
+        return [_map_sources(item, change) for item in part]
+    if not isinstance(part, dict):
+        return part
+    copy = {key: _map_sources(value, change) for key, value in part.items()}
+    if "source" in copy:
+        path, line, _ = copy["source"].rsplit(":", 2) if copy["source"] else ("", "", "")
+        copy["source"] = change(PurePosixPath(path).name, line) if path else "?"
+    return copy
+
+
+def shorten_sources(kernel: Report) -> Report:
+    """Return the report that the functions here take: its main file is named once, under "file"."""
+    files: Counter[str] = Counter()
+
+    def count(file: str, line: str) -> str:
+        files[file] += 1
+        return line
+
+    _map_sources(kernel, count)
+    main = max(files, key=files.__getitem__, default="")
+    short = _map_sources(kernel, lambda file, line: f"line {line}" if file == main else f"{file}:{line}")
+    return {**short, "file": main}
+
+
+def _op_at(op: Report) -> str:
+    return f"{op['op']} at {op['source']}"
+
+
+def spaces_of(memory: Report) -> list[str]:
+    return [space for space in UNITS if space == "shared" or memory[space]["total"]]
+
+
+def totals(memory: Report, space: str) -> str:
+    numbers = memory[space]
+    total, limit = numbers["total"], numbers["limit"]
+    rounded = f" (reserved as {numbers['allocated']})" if numbers.get("allocated", total) != total else ""
+    excess = f", exceeded by {total - limit}" if total > limit else ""
+    return (
+        f"{space} memory: {total} {UNITS[space]}{rounded}, lower bound {numbers['lower_bound']}, "
+        f"limit {limit}{excess}"
+    )
+
+
+def owner(buffer: Report) -> str:
+    if buffer["kind"] in ("scratch", "call"):
+        return f"scratch of {buffer['op']}"
+    return f"{buffer['kind']} {buffer.get('contents', '')}".strip()
+
+
+def _ranges(numbers: list[int]) -> list[list[int]]:
+    ranges: list[list[int]] = []
+    for number in numbers:
+        if ranges and ranges[-1][1] == number - 1:
+            ranges[-1][1] = number
+        else:
+            ranges.append([number, number])
+    return ranges
+
+
+def _spans(ranges: list[list[int]]) -> str:
+    return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in ranges)
+
+
+def buffer_rows(function: Report, space: str) -> Rows:
+    rows = [["#", "owner", "source", "offset", UNITS[space], "live steps", "last needed at", "same bytes as"]]
+    for buffer in function["buffers"]:
+        if buffer["space"] != space:
+            continue
+        first, end = buffer.get("rows", (0, 128))
+        half = f", rows {first}-{end - 1}" if end - first < 128 else ""
+        rows.append(
+            [
+                str(buffer["id"]),
+                owner(buffer) + half,
+                buffer["source"],
+                str(buffer["offset"]),
+                str(buffer["size"]),
+                _spans(buffer["live"]),
+                buffer["last_needed_by"]["source"],
+                _spans(_ranges(buffer["shares_bytes_with"])) or "-",
+            ]
+        )
+    return rows
+
+
+def callee_note(function: Report) -> str:
+    return f"in {function['name']}, with offsets from the start of each call's scratch:"
+
+
+def overlaps(memory: Report) -> list[str]:
+    return [
+        f"OVERLAP in {function['name']}: #{overlap['buffers'][0]} and #{overlap['buffers'][1]} share bytes "
+        f"and are both live at step {overlap['step']}, {_op_at(overlap['at'])}"
+        for function in memory["functions"]
+        for overlap in function["overlaps"]
+    ]
+
+
+def verdicts(kernel: Report) -> list[str]:
+    lines = []
+    for name, found in kernel["buffer_passes"].items():
+        change = f"{found['shared_before']} to {found['shared_after']} bytes"
+        if "share_saved" in found:
+            change += (
+                f", {found['allocations_before']} to {found['allocations_after']} allocations, "
+                f"{found['share_saved']:.1%} of their bytes saved"
+            )
+        lines.append(f"{name}: {change}{'' if found['kept'] else ', so not applied'}")
+    return lines + (overlaps(kernel["memory"]) or ["no overlap: nothing that is live together shares a byte"])
+
+
+def solution(layouts: Report) -> str:
+    count = len(layouts["converts"])
+    quality = {
+        True: "the solution is exact",
+        False: "the solution is not proven best: the solver ran out of steps",
+        None: "the plugin did not choose this kernel's layouts",
+    }
+    return f"{count} convert{'' if count == 1 else 's'}; {quality[layouts['exact']]}"
+
+
+def tensor(convert: Report) -> str:
+    return "x".join(map(str, [*convert["shape"], convert["element"]]))
+
+
+def lowering(convert: Report) -> str:
+    copies = f" ({convert['copies']} copies)" if convert["copies"] > 1 else ""
+    return f"{convert['lowering']}{copies}"
+
+
+def cost(convert: Report) -> str:
+    return "-" if convert["cost"] is None else f"{convert['cost']:.0f}"
+
+
+def conflict(convert: Report) -> str:
+    if not convert["producer"]:
+        return "not the solver's choice: one of Triton's passes placed it"
+    ends = (convert["producer"], convert["consumer"])
+    return " -> ".join(_op_at(end) + (" (fixed)" if end["choices"] == 1 else "") for end in ends)
+
+
+def alternative(convert: Report) -> str:
+    if not convert["producer"]:
+        return "-"
+    if not (other := convert["alternative"]):
+        return "none"
+    words = f"{other['extra_cost']:+.0f}" + ("" if other["exact"] else " or less")
+    if change := other["dearest_change"]:
+        words += f", {'a convert after' if change['kind'] == 'convert' else 'a dearer'} {_op_at(change)}"
+    return words
+
+
+def convert_rows(layouts: Report) -> Rows:
+    rows = [["source", "tensor", "lowered through", "cost", "conflict", "best alternative"]]
+    for convert in layouts["converts"]:
+        where, how = convert["source"], lowering(convert)
+        rows.append([where, tensor(convert), how, cost(convert), conflict(convert), alternative(convert)])
+    return rows
