@@ -44,4 +44,7 @@ def mlir_prefixes() -> list[Path]:
 
 
 if __name__ == "__main__":
-    print(*mlir_prefixes(), sep=";")
+    if sys.argv[1:] == ["--missing"]:
+        print(*([] if installed_prefixes() else WHEELS))
+    else:
+        print(*mlir_prefixes(), sep=";")

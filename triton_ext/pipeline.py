@@ -46,7 +46,6 @@ class Compilation:
     def run_ours(self, upcoming: list[str], dump: bool, is_last: bool) -> None:
         options = [
             "before-matmul" * ("add_accelerate_matmul" in upcoming),
-            "before-epilogue" * (upcoming[:1] == ["add_optimize_epilogue"]),
             f"stages={max(self.num_stages, 1)}" * ("add_pipeline" in upcoming),
             "explain" * bool(self.settings.report),
         ]

@@ -1,4 +1,4 @@
-// Keeps a kernel's memory traffic near that of coalesced accesses.
+// Keeps a kernel's memory traffic near what it came with.
 //
 // The costs trade traffic against barriers and arithmetic, but a kernel that is
 // bound by memory gains nothing from that trade. So the total is limited too.

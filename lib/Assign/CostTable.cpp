@@ -5,34 +5,34 @@
 namespace triton_ext {
 
 static constexpr CostTable kNvidia = {
-    .barrier = 32,
+    .barrier = 48,
     .warpSync = 12,
     .shuffle = 3,
     .laneStep = 3,
     .sharedInstruction = 3,
     .sharedRow = 2,
     .sharedSetup = 12,
-    .globalInstruction = 12,
+    .globalInstruction = 14,
     .cacheLine = 2,
-    .loadSector = 2,
+    .loadSector = 1,
     .storeSector = 4,
     .scratchKibibyte = 2,
     .extraRegister = 1,
 };
 
 static constexpr CostTable kCdna = {
-    .barrier = 32,
+    .barrier = 48,
     .warpSync = 12,
     .shuffle = 4,
     .laneStep = 2.5,
     .sharedInstruction = 3,
     .sharedRow = 1,
     .sharedSetup = 12,
-    .globalInstruction = 14,
+    .globalInstruction = 16,
     .cacheLine = 1.5,
-    .loadSector = 1,
+    .loadSector = 0.5,
     .storeSector = 2,
-    .scratchKibibyte = 4,
+    .scratchKibibyte = 3,
     .extraRegister = 1,
 };
 

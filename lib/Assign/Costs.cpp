@@ -1,6 +1,5 @@
 #include "Assign/Costs.h"
 
-#include "Assign/Tilings.h"
 #include "IR/Ops.h"
 #include "Layout/Conversion.h"
 
@@ -17,6 +16,12 @@ constexpr double kMaxFrequency = 4096;
 constexpr double kProhibitive = 1e9;
 /// A convert that emits nothing still hides patterns from later passes.
 constexpr double kRespelling = 0.05;
+/// Scratch up to this size leaves room for as many blocks as registers do. Each
+/// byte past it costs this many times more.
+constexpr uint64_t kHarmlessScratchBytes = 16 << 10;
+constexpr double kCrowdingFactor = 16;
+/// A load that hits the first cache holds up no other requests.
+constexpr double kCachedLoadShare = 0.4;
 constexpr unsigned kRowBytes = 128, kVectorBytes = 16;
 
 double tripsOf(Operation *loop) {
@@ -29,6 +34,12 @@ double tripsOf(Operation *loop) {
     return kUsualTrips;
   return std::clamp((double(*bound(1)) - *bound(0)) / *bound(2), kFewestTrips,
                     kMostTrips);
+}
+
+/// A load of fewer elements than there are threads stays in the first cache.
+bool isCachedLoad(Operation *op, const LinearLayout &layout) {
+  return kindOf(op) == OpKind::Load &&
+         indexBits(layout.shape) < layout.lane.size() + layout.warp.size();
 }
 
 unsigned wordsOf(Value value) {
@@ -84,10 +95,22 @@ double Costs::sharedTraffic(const LinearLayout &layout, unsigned bytes,
          rows * table.sharedRow;
 }
 
-double Costs::scratch(uint64_t bytes) const {
-  return bytes > kernel.target.sharedLimit
-             ? kProhibitive
-             : table.scratchKibibyte * bytes / 1024;
+double Costs::total(Price price, double frequency) const {
+  double cost = price.perRun * frequency;
+  if (!price.scratchBytes)
+    return cost;
+  // In a matmul's loop, scratch comes on top of the operands' buffers; after
+  // it, it reuses their bytes.
+  uint64_t limit = kernel.target.sharedLimit, harmless = kHarmlessScratchBytes;
+  if (kernel.expectations.hasMatmul)
+    harmless = frequency > 1 ? 0 : limit;
+  if (price.scratchBytes +
+          (frequency > 1 ? kernel.expectations.residentBytes : 0) >
+      limit)
+    cost += kProhibitive * price.scratchBytes / limit;
+  double crowding = price.scratchBytes - std::min(price.scratchBytes, harmless);
+  return cost + (price.scratchBytes + kCrowdingFactor * crowding) / 1024 *
+                    table.scratchKibibyte;
 }
 
 double Costs::registers(Value value, const Layout *layout) const {
@@ -97,21 +120,19 @@ double Costs::registers(Value value, const Layout *layout) const {
   return (held - needed) * wordsOf(value) * table.extraRegister;
 }
 
-Traffic Costs::coalescedTraffic(Operation *access) {
-  auto [entry, isNew] = coalesced.try_emplace(access);
-  if (isNew && kernel.layouts.of(access->getOperand(0))->known)
-    entry->second =
-        trafficOf(kernel, access, coalescedTiling(kernel, access, ~0u)->linear);
+Traffic Costs::presentTraffic(Operation *access) {
+  auto [entry, isNew] = presentTraffics.try_emplace(access);
+  const Layout *present = kernel.layouts.of(access->getOperand(0));
+  if (isNew && present->known)
+    entry->second = trafficOf(kernel, access, present->linear);
   return entry->second;
 }
 
 Traffic Costs::excessTraffic(Operation *access, const LinearLayout &layout) {
   Traffic used = trafficOf(kernel, access, layout),
-          least = coalescedTraffic(access);
-  // A load of fewer elements than there are threads stays in the first cache,
-  // and gathering a few results into one warp's sector is not worth a barrier.
-  if (kindOf(access) == OpKind::Load &&
-      indexBits(layout.shape) < layout.lane.size() + layout.warp.size())
+          least = presentTraffic(access);
+  // Gathering a few results into one warp's sector is not worth a barrier.
+  if (isCachedLoad(access, layout))
     return {};
   return {std::max(used.instructions - least.instructions, 0.0), 0,
           std::max(used.sectors - std::max(least.sectors, 1.0), 0.0)};
@@ -140,6 +161,8 @@ Costs::Price Costs::access(Operation *op, const LinearLayout &layout) {
                  used.cacheLines * table.cacheLine +
                  used.sectors * (kind == OpKind::Load ? table.loadSector
                                                       : table.storeSector);
+  if (isCachedLoad(op, layout))
+    price.perRun *= kCachedLoadShare;
   // The one thread that acts tells the others through shared memory.
   if (kind == OpKind::Atomic && !op->use_empty() && layout.threadCopies() > 1)
     price.perRun += 2 * (table.barrier + sharedTraffic(layout, bytes, 1));
@@ -171,9 +194,9 @@ Costs::Price Costs::reduce(Operation *op, const LinearLayout &layout) {
     price.perRun +=
         trips * (waits * table.barrier + table.sharedSetup +
                  2 * rounds * (table.sharedInstruction + table.sharedRow));
-    price.once =
-        scratch(uint64_t(combiner.bytes)
-                << (indexBits(layout.shape) - llvm::popcount(axis) + warpBits));
+    price.scratchBytes =
+        (uint64_t(combiner.bytes)
+         << (indexBits(layout.shape) - llvm::popcount(axis) + warpBits));
   }
   return price;
 }
@@ -201,9 +224,9 @@ Costs::Price Costs::scan(Operation *op, const LinearLayout &layout) {
         2 * table.barrier + table.sharedSetup +
         runs * (warps + 1) *
             (combiner.words * table.sharedInstruction + combiner.work);
-    price.once =
-        scratch(uint64_t(runs * combiner.bytes)
-                << (layout.warp.size() + countBases(layout.lane, ~axis)));
+    price.scratchBytes =
+        (uint64_t(runs * combiner.bytes)
+         << (layout.warp.size() + countBases(layout.lane, ~axis)));
   }
   return price;
 }
@@ -244,8 +267,8 @@ Costs::Price Costs::op(Operation *op, Choice choice, bool isSource) {
 double Costs::variable(const Variable &variable, Choice choice) {
   double cost = 0;
   for (Operation *member : variable.ops)
-    cost +=
-        op(member, choice, variable.isSource).at(frequency(member->getBlock()));
+    cost += total(op(member, choice, variable.isSource),
+                  frequency(member->getBlock()));
   // Loaded and carried values are the ones that live long.
   for (Value output : variable.outputs)
     if (variable.merge || !isComputation(variable.op()))
@@ -271,7 +294,7 @@ double Costs::rebuild(Value value, const Layout *layout) {
       chooseByResult(kernel.layouts, producer, layout);
   double cost = kProhibitive;
   if (choice && layout->known && choice->in->known) {
-    cost = op(producer, *choice, false).at(frequency(producer->getBlock()));
+    cost = total(op(producer, *choice, false), frequency(producer->getBlock()));
     if (!isComputation(producer))
       cost += registers(value, layout);
     for (Value operand : producer->getOperands())
@@ -294,7 +317,7 @@ Costs::Price Costs::conversion(const Layout *from, const Layout *to,
   double elements = to->linear.elementsPerThread();
   switch (how.kind) {
   case Conversion::Registers:
-    return {0, kRespelling};
+    return {};
   case Conversion::Shuffles: {
     double moved = std::max<double>(elements, from->linear.elementsPerThread());
     double words = moved / how.vector * ((bytes + 3) / 4);
@@ -310,16 +333,24 @@ Costs::Price Costs::conversion(const Layout *from, const Layout *to,
                 : how.kind == Conversion::ClusterShared ? 16 * table.barrier
                                                         : table.barrier;
   unsigned vector = how.vector;
+  // A side that holds copies reads or writes more, but in longer runs.
+  auto side = [&](const Layout *own, const Layout *other) {
+    unsigned copies = std::max(own->linear.elementsPerThread() /
+                                   other->linear.elementsPerThread(),
+                               1u);
+    return sharedTraffic(
+        own->linear, bytes,
+        std::clamp(copies / 2, vector, std::max(vector, kVectorBytes / bytes)));
+  };
   if (to->is(Encoding::DotOperand)) {
     // It gets a whole, swizzled buffer, which both sides access in vectors.
     how.scratchBytes *= std::exchange(how.rounds, 1);
     vector = std::max(vector, kVectorBytes / bytes / 2);
     wait = std::max(wait, table.barrier);
   }
-  return {2 * how.rounds * wait + table.sharedSetup +
-              sharedTraffic(from->linear, bytes, vector) +
-              sharedTraffic(to->linear, bytes, vector),
-          scratch(how.scratchBytes)};
+  return {2 * how.rounds * wait + table.sharedSetup + side(from, to) +
+              side(to, from),
+          how.scratchBytes};
 }
 
 double Costs::convert(Value value, const Layout *from, const Layout *to,
@@ -331,7 +362,7 @@ double Costs::convert(Value value, const Layout *from, const Layout *to,
       conversions[llvm::Log2_32(bytes)].try_emplace({from, to});
   if (isNew)
     entry->second = conversion(from, to, bytes);
-  double cost = entry->second.at(frequency);
+  double cost = total(entry->second, frequency) + kRespelling;
   if (to->known &&
       kernel.expectations.isStaged(value, operandLayouts.contains(to)))
     cost = std::min(

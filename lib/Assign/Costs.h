@@ -27,19 +27,20 @@ public:
   double supply(Value value, const Layout *from, const Layout *to,
                 double frequency);
 
-  Traffic coalescedTraffic(Operation *access);
+  Traffic presentTraffic(Operation *access);
   /// The instructions and sectors that `layout` needs beyond that.
   Traffic excessTraffic(Operation *access, const LinearLayout &layout);
   /// Makes excess traffic dearer.
   void raiseSurcharges(bool onInstructions, bool onSectors);
 
 private:
-  /// What each run costs, and what is paid once however often it runs.
+  /// What each run costs, and the shared memory that it needs meanwhile.
   struct Price {
-    double perRun = 0, once = 0;
-    double at(double frequency) const { return perRun * frequency + once; }
+    double perRun = 0;
+    uint64_t scratchBytes = 0;
   };
 
+  double total(Price price, double frequency) const;
   Price op(Operation *op, Choice choice, bool isSource);
   Price access(Operation *op, const LinearLayout &layout);
   Price reduce(Operation *op, const LinearLayout &layout);
@@ -47,7 +48,7 @@ private:
   Price conversion(const Layout *from, const Layout *to, unsigned bytes);
   double sharedTraffic(const LinearLayout &layout, unsigned bytes,
                        unsigned vector) const;
-  double scratch(uint64_t bytes) const;
+
   double registers(Value value, const Layout *layout) const;
 
   Kernel &kernel;
@@ -55,7 +56,7 @@ private:
   const CostTable &table;
   DenseSet<const Layout *> operandLayouts;
   double instructionSurcharge = 0, sectorSurcharge = 0;
-  DenseMap<Operation *, Traffic> coalesced;
+  DenseMap<Operation *, Traffic> presentTraffics;
   DenseMap<Block *, double> frequencies;
   DenseMap<std::pair<Value, const Layout *>, double> rebuilds;
   /// By the logarithm of the element size.

@@ -30,7 +30,7 @@ Expectations::Expectations(ModuleOp module, Upcoming upcoming,
     : stagesEveryLoad(target.vendor == Target::Nvidia) {
   std::vector<Operation *> ops = opsInOrder(module);
   SmallVector<Value> roots;
-  bool hasMatmul = false;
+
   for (Operation *op : ops) {
     if (isMatmul(op)) {
       hasMatmul = true;
@@ -51,8 +51,8 @@ Expectations::Expectations(ModuleOp module, Upcoming upcoming,
     // them; and the real ones are derived from the loads' order.
     if (upcoming.matmul && hasMatmul && isAccess(op))
       kept.insert(op);
-    if (upcoming.epilogue && kind == OpKind::Store &&
-        storesMatrixResult(op, layouts))
+    // AMD's OptimizeEpilogue looks for these, and picks their layout itself.
+    if (kind == OpKind::Store && storesMatrixResult(op, layouts))
       kept.insert(op);
     if (kind == OpKind::For && upcoming.stages &&
         (upcoming.stages > 1 || requestsPipelining(op)))

@@ -11,8 +11,7 @@ namespace triton_ext {
 struct Upcoming {
   /// AccelerateMatmul, which gives dots their real layouts.
   bool matmul = false;
-  /// AMD's OptimizeEpilogue.
-  bool epilogue = false;
+
   /// The software pipeliner's default number of stages; zero once it has run.
   unsigned stages = 0;
 };
@@ -30,6 +29,11 @@ public:
   bool isStaged(Value value, bool asOperand) const {
     return (asOperand || stagesEveryLoad) && staged.contains(value);
   }
+
+  /// Then operand buffers fill shared memory while the kernel's loops run.
+  bool hasMatmul = false;
+  /// The most shared memory that the pipeliner's buffers take at one time.
+  uint64_t residentBytes = 0;
 
 private:
   void keepOperandLoads(ArrayRef<Value> roots, const ControlFlow &flow);

@@ -27,7 +27,8 @@ class Rewriter {
 public:
   Rewriter(Kernel &kernel, const Graph &graph, Costs &costs,
            ArrayRef<unsigned> labels)
-      : layouts(kernel.layouts), graph(graph), costs(costs), labels(labels) {
+      : layouts(kernel.layouts), graph(graph), costs(costs), labels(labels),
+        isNvidia(kernel.target.vendor == Target::Nvidia) {
     for (Operation *op : opsInOrder(kernel.module)) {
       if (kindOf(op) == OpKind::Convert)
         oldConverts[{stripConverts(op->getOperand(0)),
@@ -97,12 +98,13 @@ private:
     Value value = stripConverts(use.operand->get());
     const Layout *layout = layoutAt(use.consumer, &Choice::in);
     Value version = obtain(value, layout, costs.frequency(use));
-    // Triton sinks an operand's convert into its loop, to spare registers, but
-    // only if nothing else uses it. So two loops do not share one.
+    // For NVIDIA, Triton sinks an operand's convert into its loop, to spare
+    // registers, but only if nothing else uses it. So two loops do not share
+    // one.
     Operation *user = use.operand->getOwner(),
               *shared = version.getDefiningOp();
-    if (!isMatmul(user) || !layout->is(Encoding::DotOperand) || !shared ||
-        kindOf(shared) != OpKind::Convert ||
+    if (!isNvidia || !isMatmul(user) || !layout->is(Encoding::DotOperand) ||
+        !shared || kindOf(shared) != OpKind::Convert ||
         user->getBlock() == value.getParentBlock())
       return version;
     Value &own = operandConverts[{version, user->getBlock()}];
@@ -259,6 +261,7 @@ private:
   const Graph &graph;
   Costs &costs;
   ArrayRef<unsigned> labels;
+  bool isNvidia;
   DenseMap<std::pair<Value, const Layout *>, SmallVector<Operation *, 1>>
       oldConverts;
   DenseMap<std::pair<Value, const Layout *>, Value> versions;

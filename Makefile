@@ -1,0 +1,68 @@
+# Every target sets up what it needs, in .venv.
+PYTHON ?= python3
+# The releases beside the one in requirements-dev.txt.
+RELEASES := 3.6.0 3.7.1 3.9.0
+# The GPU targets need torch for your GPU: they use $(PYTHON) if it has torch and pytest.
+GPU_PYTHON ?= $(if $(shell $(PYTHON) -c 'import torch, pytest; print(1)' 2>/dev/null),$(PYTHON),$(BIN)/python)
+
+BIN := $(CURDIR)/.venv/bin
+RUN := PATH="$(BIN):$$PATH" PYTHONPATH="python_tests:$$PYTHONPATH"
+BUILD := $(RUN) TRITON_EXT_BUILD_DIR=build/cmake CMAKE_ARGS="-GNinja -DTRITON_EXT_WERROR=ON $$CMAKE_ARGS"
+CXX_SOURCES = $(shell find lib native test -name '*.cpp' -o -name '*.h')
+
+.PHONY: build demo test test-releases test-sanitizers test-gpu lint format bench bench-scaling bench-gpu clean
+
+.venv/ready: requirements-dev.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements-dev.txt $$($(BIN)/python tools/find_mlir.py --missing)
+	$(BUILD) pip install --quiet --no-build-isolation --editable .
+	touch $@
+
+.venv/releases/%/triton: | .venv/ready
+	$(BIN)/pip install --quiet --no-deps --target .venv/releases/$* triton==$*
+
+build: .venv/ready
+	@mkdir -p build
+	@$(BUILD) python setup.py --quiet build_ext --inplace >build/log 2>&1 || { cat build/log; false; }
+
+demo: build
+	$(RUN) python -m examples.welford
+
+test: build
+	$(RUN) lit --succinct --verbose test
+	$(RUN) python -m pytest --quiet -n auto
+
+test-releases: build $(RELEASES:%=.venv/releases/%/triton)
+	set -e; for release in $(RELEASES); do \
+	  export PYTHONPATH=$(CURDIR)/.venv/releases/$$release; echo "Triton $$release"; \
+	  $(RUN) lit --succinct --verbose test; \
+	  $(RUN) python -m pytest --quiet -n auto; \
+	done
+
+test-sanitizers: .venv/ready
+	$(RUN) .ci/sanitizers
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy triton_ext tools setup.py native benchmarks examples
+	$(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
+
+format: .venv/ready
+	$(BIN)/ruff format .
+	$(BIN)/clang-format -i $(CXX_SOURCES)
+
+bench: build
+	$(RUN) python -m benchmarks.counts
+
+bench-scaling: build
+	$(RUN) python -m benchmarks.scaling
+
+test-gpu: build
+	$(GPU_PYTHON) -m pytest --quiet -rs python_tests/gpu
+
+bench-gpu: build
+	PYTHONPATH=python_tests $(GPU_PYTHON) -m benchmarks.gpu
+
+clean:
+	rm -rf build dist triton_ext/*.so

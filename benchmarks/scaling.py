@@ -1,0 +1,76 @@
+"""Time and memory of one call of assign-layouts, checker included, as a kernel grows."""
+
+import resource
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+from triton_ext import library
+from triton_ext.cli.table import print_table
+
+_LAYOUTS = """
+#wide = #ttg.blocked<{sizePerThread = [1, 4], threadsPerWarp = [1, 32], warpsPerCTA = [2, 2], order = [1, 0]}>
+#tall = #ttg.blocked<{sizePerThread = [4, 1], threadsPerWarp = [4, 8], warpsPerCTA = [1, 4], order = [0, 1]}>
+!wide = tensor<16x256xf32, #wide>
+!tall = tensor<16x256xf32, #tall>
+!sums = tensor<16xf32, #ttg.slice<{dim = 1, parent = #tall}>>
+!column = tensor<16x1xf32, #tall>
+!offsets = tensor<16x256xi32, #wide>
+!pointers = tensor<16x256x!tt.ptr<f32>, #wide>
+"""
+# Each round loads a tile, mixes it with the two rounds before, centres its rows and stores it.
+_ROUND = """
+%step@ = "arith.constant"() <{value = dense<@0000> : !offsets}> : () -> !offsets
+%from@ = "tt.addptr"(%from, %step@) : (!pointers, !offsets) -> !pointers
+%to@ = "tt.addptr"(%to, %step@) : (!pointers, !offsets) -> !pointers
+%x@ = "tt.load"(%from@) : (!pointers) -> !wide
+%moved@ = "ttg.convert_layout"(%x@) : (!wide) -> !tall
+%mixed@ = "math.fma"(%moved@, LAST, EARLIER) : (!tall, !tall, !tall) -> !tall
+%sums@ = "tt.reduce"(%mixed@) <{axis = 1 : i32}> ({
+^bb0(%a: f32, %b: f32):
+  %c = "arith.addf"(%a, %b) : (f32, f32) -> f32
+  "tt.reduce.return"(%c) : (f32) -> ()
+}) : (!tall) -> !sums
+%column@ = "tt.expand_dims"(%sums@) <{axis = 1 : i32}> : (!sums) -> !column
+%spread@ = "tt.broadcast"(%column@) : (!column) -> !tall
+%y@ = "arith.subf"(%mixed@, %spread@) : (!tall, !tall) -> !tall
+%back@ = "ttg.convert_layout"(%y@) : (!tall) -> !wide
+"tt.store"(%to@, %back@) : (!pointers, !wide) -> ()
+"""
+_OPS_PER_ROUND = _ROUND.count('"(')
+
+
+def kernel(ops: int) -> str:
+    rounds = (
+        _ROUND.replace("@", str(i)).replace("LAST", f"%y{i - 1}").replace("EARLIER", f"%y{max(i - 2, 0)}")
+        for i in range(1, ops // _OPS_PER_ROUND + 1)
+    )
+    aligned = "{tt.contiguity = dense<[1, 256]> : tensor<2xi32>, tt.divisibility = 16 : i32}"
+    return (
+        f'{_LAYOUTS}"tt.func"() <{{arg_attrs = [{aligned}, {aligned}, {{}}]}}> ({{\n'
+        f"^entry(%from: !pointers, %to: !pointers, %y0: !tall):{''.join(rounds)}"
+        '"tt.return"() : () -> ()\n}) : () -> ()'
+    )
+
+
+def _measure(ops: int) -> list[str]:
+    text = kernel(ops)
+    library.run(kernel(_OPS_PER_ROUND), "assign-layouts", 308)
+    memory, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
+    report = library.run(text, "assign-layouts", 308).report["assign-layouts"]
+    seconds = time.process_time() - start
+    mebibytes = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - memory) / 1024
+    return [str(ops), str(report["variables"]), f"{seconds:.3f}", f"{mebibytes:.1f}", str(report["exact"])]
+
+
+def main() -> None:
+    rows = [["ops", "variables", "CPU seconds", "MiB", "exact"]]
+    for ops in (2_000, 20_000):
+        # A process each, since the peak of memory never falls.
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            rows.append(pool.submit(_measure, ops).result())
+    print_table(rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+"""Batch norm's welford kernel, stock beside ours, for both vendors. It needs no GPU: `make demo`."""
+
+import tempfile
+
+import triton
+from triton.compiler import ASTSource
+
+import triton_ext
+from examples.kernels.welford import batch_norm_parts_kernel as kernel
+from triton_ext import host
+from triton_ext.cli.machine_code import METRICS, measure
+from triton_ext.cli.table import print_table
+
+# Three partial statistics of 128 channels, three parts padded to four.
+CONSTANTS = {"parts": 3, "cols": 128, "eps": 1e-5, "momentum": 0.1, "PARTS": 4, "COLS": 128}
+
+
+def counts(target: str, plugin: bool) -> list[str]:
+    signature = {name: "constexpr" if name in CONSTANTS else "*fp32" for name in kernel.arg_names}
+    aligned = {(i,): [["tt.divisibility", 16]] for i, name in enumerate(signature) if name not in CONSTANTS}
+    with triton_ext.enabled(plugin):
+        compiled = triton.compile(ASTSource(kernel, signature, CONSTANTS, aligned), host.gpu_target(target))
+    return [str(count) for count in measure(compiled).values()]
+
+
+def main() -> None:
+    rows = [[f"welford, Triton {host.VERSION}", *(metric.replace("_", " ") for metric in METRICS)]]
+    with tempfile.TemporaryDirectory() as cache:
+        triton.knobs.cache.dir = cache
+        for target in ("cuda:90", "hip:gfx942"):
+            rows.append([f"{target} stock", *counts(target, plugin=False)])
+            rows.append([f"{target} ours", *counts(target, plugin=True)])
+    print_table(rows)
+
+
+if __name__ == "__main__":
+    main()

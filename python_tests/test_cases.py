@@ -1,0 +1,73 @@
+"""The faults that users of the stock pass reported, through the whole compiler."""
+
+import re
+
+import pytest
+from cases import NAMES, compile_case
+
+import triton_ext
+from triton_ext import host
+from triton_ext.cli.machine_code import measure
+
+TARGETS = ["cuda:90", "hip:gfx942"]
+LOADS = r"(?:tt\.|buffer_)load "
+
+
+@pytest.fixture(autouse=True)
+def plugin(monkeypatch):
+    monkeypatch.setenv("TRITON_EXT_STRICT", "1")
+    with triton_ext.enabled():
+        yield
+
+
+@pytest.mark.parametrize("target", TARGETS)
+# Triton's OptimizeThreadLocality fails on the long index, whichever pass ran before it.
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "gather_long_index"])
+def test_compiles_without_the_stock_pass(name, target, monkeypatch, tmp_path):
+    pipelines, run = [], host.ir.pass_manager.run
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(
+        host.ir.pass_manager,
+        "run",
+        lambda pm, *args: (pipelines.append(pm.get_pipeline_str()), run(pm, *args)),
+    )
+    kernel = compile_case(name, target)
+    assert kernel.metadata.triton_ext == "assigned"
+    assert "coalesce" in "".join(pipelines) and "remove-layout-conversions" not in "".join(pipelines)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("name", ["welford_running_stats", "widen_argmax_column", "scatter_add_computed"])
+def test_needs_no_shared_memory(name, target):
+    counts = measure(compile_case(name, target))
+    assert (counts["barriers"], counts["shared_bytes"]) == (0, 0)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_lookup_converts_no_tile_of_pointers(target):
+    assert compile_case("lookup_sum_flat", target).metadata.shared <= 16 << 10
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_volatile_load_happens_once(target):
+    assert len(re.findall(LOADS, compile_case("volatile_two_uses", target).asm["ttgir"])) == 2
+
+
+def test_a_reshaped_maximum_replicates_no_division():
+    assert len(re.findall(r"\bdiv\.", compile_case("peak_scale_twice").asm["ptx"])) == 64
+
+
+def test_code_grows_in_step_with_shuffle_rounds():
+    short, long = (compile_case("shuffle_rounds", ROUNDS=n).asm["ttgir"].count(" = tt.") for n in (12, 24))
+    assert long < 2 * short
+
+
+@pytest.mark.parametrize(
+    "target", ["cuda:80", "cuda:90", "cuda:100", "hip:gfx942", "hip:gfx950", "hip:gfx1100"]
+)
+def test_a_matmul_keeps_its_pipelining(target):
+    pattern = r"async_copy_global_to_local|load_to_local|ttg\.local_store|isAsync = true|tc_gen5_mma "
+    ours = re.findall(pattern, compile_case("matmul_add_tile", target).asm["ttgir"])
+    with triton_ext.enabled(False):
+        stock = re.findall(pattern, compile_case("matmul_add_tile", target).asm["ttgir"])
+    assert sorted(ours) == sorted(stock) != []
