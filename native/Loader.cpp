@@ -10,6 +10,7 @@
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <cstring>
 #include <dlfcn.h>
@@ -68,19 +69,30 @@ private:
   std::string pipeline;
 };
 
-template <const char *name>
-constexpr OfferedPass offer(const char *pythonName) {
+/// A pass's name in a pipeline, and in Python: add_assign_layouts.
+template <size_t size> struct Names {
+  constexpr Names(const char (&name)[size]) {
+    std::ranges::copy(name, inPipeline);
+    std::ranges::replace_copy(name, inPython + 4, '-', '_');
+  }
+  char inPipeline[size] = {};
+  char inPython[size + 4] = "add_";
+};
+
+/// A template, because Triton's callbacks carry no state.
+template <Names names> constexpr OfferedPass offer() {
   auto add = [](PassManager *manager, const std::vector<std::string> &options) {
-    manager->addPass(std::make_unique<ForwardingPass>(name, options));
+    manager->addPass(
+        std::make_unique<ForwardingPass>(names.inPipeline, options));
   };
-  return {pythonName, host::kPluginVersion, add, nullptr};
+  return {names.inPython, host::kPluginVersion, add, nullptr};
 }
 
-constexpr char kAssignLayouts[] = "assign-layouts";
-constexpr char kDescribeLayouts[] = "describe-layouts";
 constexpr OfferedPass kPasses[] = {
-    offer<kAssignLayouts>("add_assign_layouts"),
-    offer<kDescribeLayouts>("add_describe_layouts"),
+    offer<"assign-layouts">(), offer<"describe-layouts">(),
+    offer<"list-converts">(),  offer<"purge-buffers">(),
+    offer<"place-deallocs">(), offer<"write-probes">(),
+    offer<"read-probes">(),    offer<"map-memory">(),
 };
 
 /// Tells whether the library that gave us MLIR has the LLVM revision that the

@@ -8,9 +8,10 @@ import sys
 import pytest
 
 from installs import ROOT, exports, run
-from triton_ext import TritonExtError, library
+from triton_ext import TritonExtError, host, library
 
 RELEASES = ROOT / ".venv/releases"
+MODULE = 'module attributes {"ttg.num-warps" = 4 : i32} { tt.func @kernel() { tt.return } }'
 LIST_PASSES = """
 from triton._C.libtriton import passes
 print(*(name for name in dir(passes.plugin) if name.startswith("add_")))
@@ -21,8 +22,10 @@ def install(folder, release, check=True):
     """Build from a copy, so that the checkout's own build folder stays as it is."""
     run("git", "checkout-index", "--all", f"--prefix={folder}/source/", cwd=ROOT)
     command = (sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site", "./source")
-    host = RELEASES / release / "triton"
-    return run(*command, cwd=folder, check=check, TRITON_EXT_NATIVE=host, CMAKE_ARGS="-DTRITON_EXT_WERROR=ON")
+    triton = RELEASES / release / "triton"
+    return run(
+        *command, cwd=folder, check=check, TRITON_EXT_NATIVE=triton, CMAKE_ARGS="-DTRITON_EXT_WERROR=ON"
+    )
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +48,7 @@ def test_it_exports_only_the_entry_point(plugin):
 
 def test_it_offers_every_pass_of_the_library(plugin):
     with pytest.raises(TritonExtError, match="the passes are") as refusal:
-        library.run('"builtin.module"() ({^bb0:}) : () -> ()', "no-such-pass", 307)
+        library.run(host.generic_form(host.parse(MODULE, host.new_context())), "no-such-pass", host.RELEASE)
     names = re.findall(r"[\w-]+", str(refusal.value).partition("the passes are")[2])
     offered = python(plugin, "3.7.1", "-c", LIST_PASSES).stdout.split()
     assert offered == sorted("add_" + name.replace("-", "_") for name in names)
@@ -60,10 +63,10 @@ def test_the_machine_code_is_the_python_hooks(plugin):
 
 
 def test_a_bad_option_fails_the_pass_with_its_cause(plugin):
-    code = """
+    code = f"""
 from triton._C.libtriton import ir, passes
 from triton_ext import host
-module = host.parse("module {}", host.new_context())
+module = host.parse({MODULE!r}, host.new_context())
 manager = ir.pass_manager(module.context)
 passes.plugin.add_assign_layouts(manager, ["no-such-option"])
 manager.run(module, "test")

@@ -1,6 +1,7 @@
 """Compiles kernels through the Python hook and through the native plugin, and prints both machine codes."""
 
 import json
+import re
 from unittest import mock
 
 import triton
@@ -23,15 +24,15 @@ def all_three(case, target):
     with triton_ext.enabled(), mock.patch.object(library, "run", wraps=library.run) as calls:
         hook = machine_code(case, target)
     # The hook's options for each call depend on the passes that follow it.
-    pipelines = [call.args[1] for call in calls.call_args_list]
+    matches = (re.match(r"assign-layouts\{(.*?)\}", call.args[1]) for call in calls.call_args_list)
+    options = [match[1].split() for match in matches if match]
 
     def add_native(manager, *_):
-        name, _, options = pipelines.pop(0).rstrip("}").partition("{")
-        getattr(passes.plugin, "add_" + name.replace("-", "_"))(manager, options.split())
+        passes.plugin.add_assign_layouts(manager, options.pop(0))
 
     with mock.patch.object(passes.ttgpuir, "add_remove_layout_conversions", add_native):
         native = machine_code(case, target)
-    assert not pipelines
+    assert not options
     return {"stock": machine_code(case, target), "hook": hook, "native": native}
 
 
