@@ -242,7 +242,7 @@ def test_mlir_enable_dump_shows_our_pass_among_tritons(wanted, dumps):
     if dumps:
         assert len(ours) >= 3
         assert "Coalesce" in "".join(titles[: ours[0]])
-        assert "OptimizeThreadLocality" in "".join(titles[ours[0] : ours[1]])
+        assert "AccelerateMatmul" in "".join(titles[ours[0] : ours[-1]])
 
 
 def test_mlir_dump_path_gets_a_second_file_that_each_run_starts_afresh(tmp_path):
