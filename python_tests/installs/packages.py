@@ -5,6 +5,7 @@ import re
 import sys
 import tarfile
 import zipfile
+from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
@@ -70,6 +71,8 @@ def test_it_installs_beside_a_triton_of_another_name_and_runs(dist, ttir, source
     (site / "triton").symlink_to(Path(triton.__file__).parent)
     record = site / f"{OTHER_NAME}-{triton.__version__}.dist-info"
     record.mkdir()
+    # Triton finds its backends through these.
+    (record / "entry_points.txt").write_text(distribution("triton").read_text("entry_points.txt"))
     (record / "METADATA").write_text(
         f"Metadata-Version: 2.1\nName: {OTHER_NAME}\nVersion: {triton.__version__}\n"
     )
