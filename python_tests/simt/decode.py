@@ -99,6 +99,8 @@ def decode(machine, instruction):
     match opcode:
         case "call":
             return _call(machine, instruction)
+        case "asm" if detail[0].startswith("s_waitcnt "):
+            return lambda: None
         case "asm":
             return ptx.inline_assembly(machine, instruction)
         case "load" | "store" | "atomicrmw" | "cmpxchg":
