@@ -55,6 +55,7 @@ def wmma(rng, rank):
             (dim, 1 << bit) for dim in reversed(range(rank)) for bit in range(warps[dim].bit_length() - 1)
         ]
         warps = [[step * (d == dim) for d in range(rank)] for dim, step in steps]
+        return gl.amd.AMDWMMALayout(version, transposed, warps, rank=rank)
     return gl.amd.AMDWMMALayout(version, transposed, warps)
 
 

@@ -14,7 +14,9 @@ uint64_t mix(uint64_t a, uint64_t b) {
 
 /// Stands in for a size, a stride or a loaded index: aligned, and larger than a
 /// tile, so that it cuts no tile short and puts different rows far apart.
-uint64_t typical(uint64_t seed) { return ((seed & 0xfff) + 0x1000) << 8; }
+uint64_t typical(uint64_t seed) {
+  return Addresses::kLeastGuess + ((seed & 0xfff) << 8);
+}
 
 bool holds(Comparison comparison, int64_t a, int64_t b) {
   switch (comparison) {
@@ -105,7 +107,7 @@ uint64_t Addresses::evaluate(Operation *op, unsigned probe,
     return a * b;
   case Arithmetic::Div:
     // One size over another is a size too.
-    if (!isTensor(op->getResult(0)) && std::min(a, b) >= typical(0))
+    if (!isTensor(op->getResult(0)) && std::min(a, b) >= kLeastGuess)
       return typical(mix(a, b));
     return int64_t(b) > 0 ? int64_t(a) / int64_t(b) : a;
   case Arithmetic::Rem:

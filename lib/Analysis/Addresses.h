@@ -12,6 +12,9 @@ public:
   /// A value at row-major index 0, then at indices 1, 2, 4 and so on.
   using Samples = SmallVector<uint64_t, 12>;
 
+  /// Made-up values are at least this large.
+  static constexpr uint64_t kLeastGuess = 1 << 20;
+
   Addresses(ModuleOp module, const ControlFlow &flow);
 
   /// Byte offsets from the pointer's base. Pointers that are computed alike

@@ -5,10 +5,12 @@
 
 namespace triton_ext {
 
-/// How far a kernel may exceed the traffic that it came with. A few extra
-/// instructions are always allowed, as they are lost in the first miss.
-static constexpr double kSectorAllowance = 0.05, kInstructionAllowance = 0.6,
-                        kSpareInstructions = 8;
+/// How far a kernel may exceed the traffic that it came with: by a share of it,
+/// and by a few requests, which are lost in the first miss.
+static constexpr Traffic kShare = {
+    .instructions = 0.6, .cacheLines = 0.75, .sectors = 0.05};
+static constexpr Traffic kSpare = {
+    .instructions = 8, .cacheLines = 16, .sectors = 0};
 /// The surcharge, in multiples of the price, is 3 and then 15.
 static constexpr unsigned kMaxRaises = 2;
 
@@ -19,8 +21,8 @@ Solution solveWithinBudget(const Graph &graph, Costs &costs, Problem &problem) {
     for (auto [access, variable] : graph.accesses) {
       double frequency = costs.frequency(access->getBlock());
       auto add = [&](Traffic &total, Traffic own) {
-        total.instructions += frequency * own.instructions;
-        total.sectors += frequency * own.sectors;
+        for (auto count : kTrafficCounts)
+          total.*count += frequency * own.*count;
       };
       add(present, costs.presentTraffic(access));
       if (variable == Port::kFixed)
@@ -29,13 +31,13 @@ Solution solveWithinBudget(const Graph &graph, Costs &costs, Problem &problem) {
           graph.variables[variable].choices[solution.labels[variable]];
       add(excess, costs.excessTraffic(access, choice.in->linear));
     }
-    bool manySectors = excess.sectors > kSectorAllowance * present.sectors;
-    bool manyInstructions =
-        excess.instructions >
-        kInstructionAllowance * present.instructions + kSpareInstructions;
-    if ((!manySectors && !manyInstructions) || raises == kMaxRaises)
+    auto isOver = [&](double Traffic::*count) {
+      return excess.*count > kShare.*count * present.*count + kSpare.*count;
+    };
+    if (raises == kMaxRaises || llvm::none_of(kTrafficCounts, isOver))
       return solution;
-    costs.raiseSurcharges(manyInstructions, manySectors);
+    for (auto count : llvm::make_filter_range(kTrafficCounts, isOver))
+      costs.raiseSurcharge(count);
     problem = formulate(graph, costs);
   }
 }

@@ -128,11 +128,13 @@ private:
   }
 
   /// A seed gives each value one layout, or permuting views would multiply
-  /// them.
+  /// them; but a vector may be broadcast along both rows and columns.
   void reach(Value value, const Layout *layout) {
-    if (layout->known && !visited.contains(value) &&
+    std::pair<Value, unsigned> visit(
+        value, layout->is(Encoding::Slice) ? layout->encoding->slicedDim : 0);
+    if (layout->known && !visited.contains(visit) &&
         reached.insert({value, layout}).second) {
-      visited.insert(value);
+      visited.insert(visit);
       queue.emplace_back(value, layout);
     }
   }
@@ -190,7 +192,7 @@ private:
   /// backwards.
   bool towardsOperand = false;
   std::vector<std::pair<Value, const Layout *>> queue;
-  DenseSet<Value> visited;
+  DenseSet<std::pair<Value, unsigned>> visited;
   DenseSet<std::pair<Value, const Layout *>> reached;
   /// The choices of each variable that its neighbours have been offered.
   std::vector<SmallVector<Choice, 0>> flooded;

@@ -5,12 +5,13 @@
 namespace triton_ext {
 
 static constexpr CostTable kNvidia = {
+    .arithmetic = 1.25,
     .barrier = 48,
     .warpSync = 12,
     .shuffle = 3,
     .laneStep = 3,
     .sharedInstruction = 3,
-    .sharedRow = 2,
+    .sharedRow = 4,
     .sharedSetup = 12,
     .globalInstruction = 14,
     .cacheLine = 2,
@@ -21,14 +22,15 @@ static constexpr CostTable kNvidia = {
 };
 
 static constexpr CostTable kCdna = {
-    .barrier = 48,
+    .arithmetic = 2,
+    .barrier = 64,
     .warpSync = 12,
-    .shuffle = 4,
-    .laneStep = 2.5,
-    .sharedInstruction = 3,
-    .sharedRow = 1,
+    .shuffle = 6,
+    .laneStep = 4,
+    .sharedInstruction = 5,
+    .sharedRow = 2,
     .sharedSetup = 12,
-    .globalInstruction = 16,
+    .globalInstruction = 20,
     .cacheLine = 1.5,
     .loadSector = 0.5,
     .storeSector = 2,

@@ -8,6 +8,8 @@
 namespace triton_ext {
 
 struct CostTable {
+  /// One arithmetic instruction of an elementwise op or a combiner.
+  double arithmetic;
   /// A block-wide barrier, with the shared-memory latency that it exposes.
   double barrier;
   /// Waiting for a warp's own shared-memory writes.

@@ -1,5 +1,6 @@
 #include "Assign/Costs.h"
 
+#include "IR/Memory.h"
 #include "IR/Ops.h"
 #include "Layout/Conversion.h"
 
@@ -21,7 +22,9 @@ constexpr double kRespelling = 0.05;
 constexpr uint64_t kHarmlessScratchBytes = 16 << 10;
 constexpr double kCrowdingFactor = 16;
 /// A load that hits the first cache holds up no other requests.
-constexpr double kCachedLoadShare = 0.4;
+constexpr double kCachedLoadShare = 0.25;
+constexpr double kFoldedShare = 0.25;
+constexpr double kRefetchHitRate = 0.75;
 constexpr unsigned kRowBytes = 128, kVectorBytes = 16;
 
 double tripsOf(Operation *loop) {
@@ -42,20 +45,31 @@ bool isCachedLoad(Operation *op, const LinearLayout &layout) {
          indexBits(layout.shape) < layout.lane.size() + layout.warp.size();
 }
 
+/// The dimension along which a layout's threads hold or fetch neighbours.
+unsigned contiguousDim(const LinearLayout &layout) {
+  for (Basis basis : llvm::concat<const Basis>(layout.reg, layout.lane))
+    if (basis && basis == strideOf(layout.shape, dimOf(layout.shape, basis)))
+      return dimOf(layout.shape, basis);
+  return layout.shape.size() - 1;
+}
+
 unsigned wordsOf(Value value) {
   return (elementBytes(value.getType()) + 3) / 4;
 }
 
 /// What a reduce or scan moves and computes per element.
 struct Combiner {
-  explicit Combiner(Operation *op) {
+  Combiner(Operation *op, const CostTable &table) {
     for (Value operand : op->getOperands()) {
       words += wordsOf(operand);
       bytes += elementBytes(operand.getType());
     }
-    op->walk([&](Operation *inner) { work += instructionsPerElement(inner); });
+    op->walk([&](Operation *inner) {
+      work += table.arithmetic * instructionsPerElement(inner);
+    });
   }
-  unsigned words = 0, bytes = 0, work = 0;
+  unsigned words = 0, bytes = 0;
+  double work = 0;
 };
 
 } // namespace
@@ -95,6 +109,17 @@ double Costs::sharedTraffic(const LinearLayout &layout, unsigned bytes,
          rows * table.sharedRow;
 }
 
+double Costs::bufferTraffic(const Layout *layout, unsigned bytes,
+                            unsigned fastestDim) const {
+  const LinearLayout &linear = layout->linear;
+  unsigned vector = std::min(linear.runAlong(fastestDim), kVectorBytes / bytes);
+  // Matrix moves serve the matrix units' layouts, and transpose 16-bit ones.
+  if (kernel.target.matrixMoves.load && !layout->is(Encoding::Blocked) &&
+      (vector > 1 || bytes == 2))
+    vector = kVectorBytes / bytes;
+  return sharedTraffic(linear, bytes, vector);
+}
+
 double Costs::total(Price price, double frequency) const {
   double cost = price.perRun * frequency;
   if (!price.scratchBytes)
@@ -109,6 +134,10 @@ double Costs::total(Price price, double frequency) const {
       limit)
     cost += kProhibitive * price.scratchBytes / limit;
   double crowding = price.scratchBytes - std::min(price.scratchBytes, harmless);
+  // Fewer resident blocks slow all the work down, unless a matmul keeps them
+  // few.
+  if (!kernel.expectations.hasMatmul)
+    crowding *= frequency;
   return cost + (price.scratchBytes + kCrowdingFactor * crowding) / 1024 *
                     table.scratchKibibyte;
 }
@@ -134,25 +163,27 @@ Traffic Costs::excessTraffic(Operation *access, const LinearLayout &layout) {
   // Gathering a few results into one warp's sector is not worth a barrier.
   if (isCachedLoad(access, layout))
     return {};
-  return {std::max(used.instructions - least.instructions, 0.0), 0,
+  return {std::max(used.instructions - least.instructions, 0.0),
+          std::max(used.cacheLines - std::max(least.cacheLines, 1.0), 0.0),
           std::max(used.sectors - std::max(least.sectors, 1.0), 0.0)};
 }
 
-void Costs::raiseSurcharges(bool onInstructions, bool onSectors) {
-  if (onInstructions)
-    instructionSurcharge = 4 * instructionSurcharge + 3;
-  if (onSectors)
-    sectorSurcharge = 4 * sectorSurcharge + 3;
+void Costs::raiseSurcharge(double Traffic::*count) {
+  surcharges.*count = 4 * surcharges.*count + 3;
   rebuilds.clear();
 }
 
 Costs::Price Costs::access(Operation *op, const LinearLayout &layout) {
   Traffic used = trafficOf(kernel, op, layout);
-  if (instructionSurcharge || sectorSurcharge) {
-    Traffic excess = excessTraffic(op, layout);
-    used.instructions += instructionSurcharge * excess.instructions;
-    used.sectors += sectorSurcharge * excess.sectors;
-  }
+  Traffic excess = excessTraffic(op, layout), present = presentTraffic(op);
+  // What the present layout fetches twice mostly hits the first cache, so
+  // fetching less than it does saves less than it seems.
+  if (kindOf(op) == OpKind::Load)
+    for (auto count : {&Traffic::cacheLines, &Traffic::sectors})
+      used.*count +=
+          kRefetchHitRate * std::max(present.*count - used.*count, 0.0);
+  for (auto count : kTrafficCounts)
+    used.*count += surcharges.*count * excess.*count;
   OpKind kind = kindOf(op);
   unsigned bytes = pointeeBytes(op->getOperand(0).getType());
 
@@ -170,7 +201,7 @@ Costs::Price Costs::access(Operation *op, const LinearLayout &layout) {
 }
 
 Costs::Price Costs::reduce(Operation *op, const LinearLayout &layout) {
-  Combiner combiner(op);
+  Combiner combiner(op, table);
   Basis axis = maskOf(layout.shape, axisOf(op));
   double partials = 1u << countBases(layout.reg, ~axis);
   unsigned laneBits = countBases(layout.lane, axis);
@@ -202,7 +233,7 @@ Costs::Price Costs::reduce(Operation *op, const LinearLayout &layout) {
 }
 
 Costs::Price Costs::scan(Operation *op, const LinearLayout &layout) {
-  Combiner combiner(op);
+  Combiner combiner(op, table);
   Basis axis = maskOf(layout.shape, axisOf(op));
   double elements = layout.elementsPerThread();
   unsigned run = 1;
@@ -244,13 +275,24 @@ Costs::Price Costs::op(Operation *op, Choice choice, bool isSource) {
     return scan(op, layout);
   case OpKind::Gather:
   case OpKind::Histogram:
+    return {sharedTraffic(
+        layout,
+        elementBytes(
+            (isSource ? op->getOperand(0) : op->getResult(0)).getType()),
+        1)};
   case OpKind::LocalLoad:
   case OpKind::LocalWrite: {
-    bool reads = !isSource && kindOf(op) != OpKind::LocalWrite;
-    unsigned bytes =
-        elementBytes((reads ? op->getResult(0) : op->getOperand(0)).getType());
-    return {sharedTraffic(layout, bytes,
-                          isComputation(op) ? 1 : kVectorBytes / bytes / 2)};
+    bool reads = kindOf(op) == OpKind::LocalLoad;
+    Value tensor = reads ? op->getResult(0) : op->getOperand(0);
+    Value buffer = reads                 ? op->getOperand(0)
+                   : op->getNumResults() ? op->getResult(0)
+                                         : op->getOperands().back();
+    // A convert between one matmul and the next one's buffer makes both wait.
+    bool detour = !reads && kernel.expectations.followsMatmul(tensor) &&
+                  choice.in->is(Encoding::Blocked);
+    return {bufferTraffic(choice.in, elementBytes(tensor.getType()),
+                          fastestDimOf(buffer, layout.shape.size())) +
+            detour * table.barrier};
   }
   case OpKind::Assert:
     return {double(layout.elementsPerThread())};
@@ -259,7 +301,13 @@ Costs::Price Costs::op(Operation *op, Choice choice, bool isSource) {
       return {};
     // LLVM merges the copies of an element along an axis where it is constant.
     Basis varying = kernel.axes.varyingBits(op->getResult(0));
-    return {double(instructionsPerElement(op)) *
+    // Sums of ranges and constants mostly become immediate offsets.
+    bool folds = graph.isCheap(op->getResult(0)) &&
+                 (kindOf(op) == OpKind::MakeRange ||
+                  llvm::is_contained({Arithmetic::Add, Arithmetic::AddPointer},
+                                     arithmeticOf(op)));
+    return {(folds ? kFoldedShare : 1) * table.arithmetic *
+            instructionsPerElement(op) *
             (1u << countBases(layout.reg, varying))};
   }
 }
@@ -295,8 +343,7 @@ double Costs::rebuild(Value value, const Layout *layout) {
   double cost = kProhibitive;
   if (choice && layout->known && choice->in->known) {
     cost = total(op(producer, *choice, false), frequency(producer->getBlock()));
-    if (!isComputation(producer))
-      cost += registers(value, layout);
+
     for (Value operand : producer->getOperands())
       if (isTensor(operand)) {
         // Index arithmetic is shared by users that mostly agree on a layout.
@@ -332,22 +379,21 @@ Costs::Price Costs::conversion(const Layout *from, const Layout *to,
   double wait = how.kind == Conversion::WarpShared      ? table.warpSync
                 : how.kind == Conversion::ClusterShared ? 16 * table.barrier
                                                         : table.barrier;
-  unsigned vector = how.vector;
+  if (to->is(Encoding::DotOperand)) {
+    // It gets a whole buffer, ordered like its source.
+    unsigned dim = contiguousDim(from->linear);
+    return {2 * table.barrier + table.sharedSetup +
+                bufferTraffic(from, bytes, dim) + bufferTraffic(to, bytes, dim),
+            how.scratchBytes * how.rounds};
+  }
   // A side that holds copies reads or writes more, but in longer runs.
   auto side = [&](const Layout *own, const Layout *other) {
-    unsigned copies = std::max(own->linear.elementsPerThread() /
-                                   other->linear.elementsPerThread(),
-                               1u);
+    unsigned copies =
+        own->linear.elementsPerThread() / other->linear.elementsPerThread();
     return sharedTraffic(
         own->linear, bytes,
-        std::clamp(copies / 2, vector, std::max(vector, kVectorBytes / bytes)));
+        std::max(how.vector, std::min(copies / 2, kVectorBytes / bytes)));
   };
-  if (to->is(Encoding::DotOperand)) {
-    // It gets a whole, swizzled buffer, which both sides access in vectors.
-    how.scratchBytes *= std::exchange(how.rounds, 1);
-    vector = std::max(vector, kVectorBytes / bytes / 2);
-    wait = std::max(wait, table.barrier);
-  }
   return {2 * how.rounds * wait + table.sharedSetup + side(from, to) +
               side(to, from),
           how.scratchBytes};
@@ -363,11 +409,15 @@ double Costs::convert(Value value, const Layout *from, const Layout *to,
   if (isNew)
     entry->second = conversion(from, to, bytes);
   double cost = total(entry->second, frequency) + kRespelling;
-  if (to->known &&
-      kernel.expectations.isStaged(value, operandLayouts.contains(to)))
-    cost = std::min(
-        cost,
-        frequency * sharedTraffic(to->linear, bytes, kVectorBytes / bytes) / 2);
+  if (from->known && to->known &&
+      kernel.expectations.isStaged(value, operandLayouts.contains(to))) {
+    // On NVIDIA the copy into the buffer happens anyway, and by itself.
+    unsigned dim = contiguousDim(from->linear);
+    double fill = kernel.target.vendor == Target::Amd
+                      ? bufferTraffic(from, bytes, dim)
+                      : 0;
+    cost = std::min(cost, frequency * (fill + bufferTraffic(to, bytes, dim)));
+  }
   return cost;
 }
 

@@ -28,10 +28,10 @@ public:
                 double frequency);
 
   Traffic presentTraffic(Operation *access);
-  /// The instructions and sectors that `layout` needs beyond that.
+  /// What `layout` needs beyond that.
   Traffic excessTraffic(Operation *access, const LinearLayout &layout);
   /// Makes excess traffic dearer.
-  void raiseSurcharges(bool onInstructions, bool onSectors);
+  void raiseSurcharge(double Traffic::*count);
 
 private:
   /// What each run costs, and the shared memory that it needs meanwhile.
@@ -46,6 +46,9 @@ private:
   Price reduce(Operation *op, const LinearLayout &layout);
   Price scan(Operation *op, const LinearLayout &layout);
   Price conversion(const Layout *from, const Layout *to, unsigned bytes);
+  /// Reading or writing a buffer whose neighbours lie along `fastestDim`.
+  double bufferTraffic(const Layout *layout, unsigned bytes,
+                       unsigned fastestDim) const;
   double sharedTraffic(const LinearLayout &layout, unsigned bytes,
                        unsigned vector) const;
 
@@ -55,7 +58,7 @@ private:
   const Graph &graph;
   const CostTable &table;
   DenseSet<const Layout *> operandLayouts;
-  double instructionSurcharge = 0, sectorSurcharge = 0;
+  Traffic surcharges;
   DenseMap<Operation *, Traffic> presentTraffics;
   DenseMap<Block *, double> frequencies;
   DenseMap<std::pair<Value, const Layout *>, double> rebuilds;

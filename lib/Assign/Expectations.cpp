@@ -1,5 +1,6 @@
 #include "Assign/Expectations.h"
 
+#include "IR/Memory.h"
 #include "IR/Ops.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -32,6 +33,13 @@ Expectations::Expectations(ModuleOp module, Upcoming upcoming,
   SmallVector<Value> roots;
 
   for (Operation *op : ops) {
+    bool passesOn =
+        kindOf(op) == OpKind::Elementwise || kindOf(op) == OpKind::Convert;
+    if (isMatmul(op) || isAsyncDot(op) ||
+        (passesOn && llvm::any_of(op->getOperands(), [&](Value operand) {
+           return followsMatmul(operand);
+         })))
+      results.insert_range(op->getResults());
     if (isMatmul(op)) {
       hasMatmul = true;
       for (OpOperand &operand : op->getOpOperands())
@@ -44,6 +52,19 @@ Expectations::Expectations(ModuleOp module, Upcoming upcoming,
     }
   }
   keepOperandLoads(roots, flow);
+
+  // The pipeliner's buffers start empty, and are freed after their loop.
+  uint64_t live = 0;
+  for (Operation *op : ops) {
+    Role role = roleOf(op);
+    if (role == Role::Allocate && op->getNumResults() &&
+        spaceOf(op->getResult(0)) == Space::Shared && !op->getNumOperands())
+      live += nominalBytes(op->getResult(0));
+    else if (role == Role::Free && op->getNumOperands() &&
+             spaceOf(op->getOperand(0)) == Space::Shared)
+      live -= std::min(live, nominalBytes(op->getOperand(0)));
+    residentBytes = std::max(residentBytes, live);
+  }
 
   for (Operation *op : ops) {
     OpKind kind = kindOf(op);

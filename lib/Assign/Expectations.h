@@ -24,6 +24,8 @@ public:
   bool keepsLayout(Operation *access) const { return kept.contains(access); }
   /// Whether a matmul takes `value` as an operand, converts aside.
   bool isOperand(Value value) const { return operands.contains(value); }
+  /// Whether `value` is computed element by element from a matmul's result.
+  bool followsMatmul(Value value) const { return results.contains(value); }
   /// Whether the pipeliner will pass this loaded value through shared memory
   /// anyway: for any layout, or at least for a matmul operand's.
   bool isStaged(Value value, bool asOperand) const {
@@ -42,7 +44,7 @@ private:
 
   bool stagesEveryLoad;
   DenseSet<Operation *> kept;
-  DenseSet<Value> operands, staged;
+  DenseSet<Value> operands, results, staged;
 };
 
 } // namespace triton_ext

@@ -43,7 +43,7 @@ Traffic trafficOf(const Kernel &kernel, Operation *access,
   double scale = instructions;
   // Strides that we had to guess may be small, and then it pays to keep
   // neighbours in neighbouring lanes.
-  if (!strides.empty() && strides.front() > kCacheLineBytes)
+  if (!strides.empty() && strides.front() >= Addresses::kLeastGuess)
     if (Basis first = layout.lane.front()) {
       Basis gap = first / strideOf(layout.shape, dimOf(layout.shape, first));
       scale *= 1 + kGapPenalty * llvm::Log2_32(std::max(gap / vector, 1u));

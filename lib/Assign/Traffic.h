@@ -10,6 +10,9 @@ struct Traffic {
   double instructions = 0, cacheLines = 0, sectors = 0;
 };
 
+inline constexpr double Traffic::*kTrafficCounts[] = {
+    &Traffic::instructions, &Traffic::cacheLines, &Traffic::sectors};
+
 Traffic trafficOf(const Kernel &kernel, Operation *access,
                   const LinearLayout &layout);
 

@@ -29,9 +29,7 @@ public:
       : beforeFlow(before), afterFlow(after), beforeBuffers(before, beforeFlow),
         afterBuffers(after, afterFlow) {
     matchOps(before, after);
-    // By index, since a claim may add others.
-    for (size_t i = 0; i < claims.size(); ++i)
-      verify(Claim(claims[i]));
+    verifyClaims(0);
   }
 
   Matches matches;
@@ -159,14 +157,33 @@ private:
         if (next++ == now.barriers.end())
           throw Difference{barrier, "was dropped"};
       }
-      bool alike = old.effect && now.effect &&
-                   old.effect->getName() == now.effect->getName();
-      if (!alike && olds.size() != news.size())
+      if (olds.size() == news.size()) {
+        if (old.effect)
+          matchOps(old.effect, now.effect);
+      } else if (!old.effect || !now.effect ||
+                 !isSame(old.effect, now.effect)) {
         throw olds.size() > news.size() ? Difference{old.effect, "was dropped"}
                                         : Difference{now.effect, "was added"};
-      if (old.effect)
-        matchOps(old.effect, now.effect);
+      }
     }
+  }
+
+  /// Compares operands at once, to tell which of several like effects is odd.
+  bool isSame(Operation *before, Operation *after) {
+    try {
+      size_t first = claims.size();
+      matchOps(before, after);
+      verifyClaims(first);
+      return true;
+    } catch (const Difference &) {
+      return false;
+    }
+  }
+
+  void verifyClaims(size_t first) {
+    // By index, since a claim may add others.
+    for (size_t i = first; i < claims.size(); ++i)
+      verify(Claim(claims[i]));
   }
 
   void verify(Claim pair) {

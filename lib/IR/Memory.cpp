@@ -108,6 +108,16 @@ uint64_t nominalBytes(Value buffer) {
   return llvm::SaturatingMultiply(elements, std::max<uint64_t>(number / 8, 1));
 }
 
+unsigned fastestDimOf(Value buffer, unsigned rank) {
+  auto type = dyn_cast<OpaqueType>(buffer.getType());
+  StringRef text = type ? type.getTypeData() : "";
+  if (text.contains("transposed = true") && rank > 1)
+    return rank - 2;
+  StringRef order = text.split("order = [").second;
+  unsigned dim;
+  return order.consumeInteger(10, dim) || dim >= rank ? rank - 1 : dim;
+}
+
 Role roleOf(Operation *op) {
   Role role = entryOf(op).role;
   // Text that Triton has not verified may give a known name to anything.

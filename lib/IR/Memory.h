@@ -15,6 +15,10 @@ StringRef contentsOf(Value buffer);
 /// The bytes of a descriptor's elements, without padding.
 uint64_t nominalBytes(Value buffer);
 
+/// The dimension along which a buffer's neighbours lie; the last if it is not
+/// said.
+unsigned fastestDimOf(Value buffer, unsigned rank);
+
 /// What an op does with the descriptors that it takes or gives.
 enum class Role {
   /// It may do anything, for any length of time.
