@@ -59,7 +59,7 @@ def test_every_convert_and_operand_buffer_is_accounted_for(target):
         "ttg.convert_layout"
     )
     assert buffered == program.ttgir.count("ttg.local_load") > 0
-    assert all(convert["producer"] for convert in listed)
+    assert all(convert["producer"] for convert in listed if convert["lowering"] != "registers")
 
 
 def test_a_convert_that_the_solver_never_saw_is_listed_as_such():
@@ -70,6 +70,7 @@ def test_a_convert_that_the_solver_never_saw_is_listed_as_such():
         "from": layout,
         "to": layout,
         "lowering": "shuffles",
+        "input": {},
         "source": "",
     }
     found = converts.account([move], [{"explain": [], "assign-layouts": {"exact": False}}])

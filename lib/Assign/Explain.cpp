@@ -240,6 +240,7 @@ struct ListConvertsPass : ModulePass<ListConvertsPass> {
                    *to = layouts.of(result);
       json::Object entry = describeMove(result, from, to, layouts);
       entry["source"] = toJson(op->getLoc());
+      entry["input"] = toJson(originOf(op->getOperand(0)));
       entry["lowering"] = from ? loweringName(op, from, to) : "buffer";
       entries.push_back(std::move(entry));
     }

@@ -27,9 +27,12 @@ def _explains(decision: _Entry, move: _Entry) -> bool:
 
 def _closeness(decision: _Entry, move: _Entry) -> tuple[bool, ...]:
     """A convert has the position of its first user, or of the convert that it replaced."""
+    producer, consumer = decision["producer"], decision["consumer"]
     return (
         decision["element"] == move["element"],
-        move["source"] in (decision["consumer"]["source"], decision["producer"]["source"]),
+        (producer["op"], producer["source"]) == (move["input"]["op"], move["input"]["source"]),
+        move["source"] in (consumer["source"], producer["source"]),
+        move["source"].rpartition(":")[0] == consumer["source"].rpartition(":")[0],
         decision["shape"] == move["shape"],
     )
 
@@ -62,6 +65,7 @@ def account(moves: list[_Entry], calls: list[_Entry]) -> _Entry:
                 break
         else:
             if move["from"]:
+                del move["input"]
                 converts.append(_NO_DECISION | move | {"copies": 1})
     solutions = [call["assign-layouts"] for call in calls]
     return {

@@ -32,7 +32,8 @@ rect { stroke: #fff; stroke-width: .6 } rect:hover { stroke: #1d2430; stroke-wid
 .legend i { display: inline-block; width: 22px; height: 11px; margin-right: 5px }
 article { border-top: 1px solid #e3e7ed; padding: 8px 0 }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: 0 14px; margin: 4px 0 8px } dd { margin: 0 }
-.pair { display: flex; flex-wrap: wrap; gap: 8px 28px } figure { margin: 0; width: 384px; max-width: 100% }
+.pair { display: flex; flex-wrap: wrap; gap: 8px 28px }
+figure { margin: 0; min-width: 160px; max-width: 384px }
 img { image-rendering: pixelated; display: block; max-width: 100% }
 summary { cursor: pointer } code { font-size: 12px }
 </style>
@@ -60,7 +61,7 @@ def _memory(kernel: Report) -> list[str]:
             if index:
                 parts.append(_tag("p", wording.callee_note(function)))
             else:
-                parts += [pictures.chart(function, space, memory[space]), f'<p class="legend">{_LEGEND}</p>']
+                parts += [pictures.charts(function, space, memory[space]), f'<p class="legend">{_LEGEND}</p>']
             parts.append(_table(rows))
     overlaps = wording.overlaps(memory)
     return parts + [_tag("p", line, "bad" * (line in overlaps)) for line in wording.verdicts(kernel)]
@@ -99,7 +100,9 @@ def render(kernels: list[Report]) -> str:
         else:
             parts += [_tag("h1", wording.title(kernel)), *_memory(kernel)]
             parts.append(_tag("h2", wording.solution(kernel["layouts"])))
-            parts += map(_convert, kernel["layouts"]["converts"])
+            parts += map(
+                _convert, sorted(kernel["layouts"]["converts"], key=lambda entry: -(entry["cost"] or 0))
+            )
         parts.append("</section>")
     # Character references keep the page right whatever encoding it is redirected in.
     return "\n".join(parts).encode("ascii", "xmlcharrefreplace").decode() + "\n</html>"

@@ -6,10 +6,11 @@ import math
 import struct
 import zlib
 from html import escape
+from itertools import accumulate, pairwise
 
 from . import Report, wording
 
-_WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 1080, 240, 64, 10, 34
+_WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM, _TICK_WIDTH = 1080, 240, 64, 10, 34, 34
 # So that an 8-byte mbarrier shows beside a 64 KiB buffer.
 _THINNEST = 3
 # A larger tensor is cut to its first rows and columns.
@@ -18,13 +19,30 @@ _VECTOR_ROW = 64
 _PICTURE_WIDTH, _PICTURE_HEIGHT, _LARGEST_CELL = 384, 192, 16
 
 
-def chart(function: Report, space: str, totals: Report) -> str:
-    """Draw lifetime across and offset upwards. Steps at which nothing begins or ends take no room."""
+def charts(function: Report, space: str, totals: Report) -> str:
+    """Two buffers of tensor memory may each have half the rows of a column. Then each half gets a chart."""
     buffers = [buffer for buffer in function["buffers"] if buffer["space"] == space]
+    axis, half = f"offset in {wording.UNITS[space]}", wording.TENSOR_ROWS // 2
+    if not any(buffer.get("rows", [0])[0] for buffer in buffers):
+        return _chart(function, buffers, totals, axis)
+    return "".join(
+        _chart(
+            function,
+            [buffer for buffer in buffers if row in range(*buffer["rows"])],
+            totals,
+            f"{axis}, rows {row}-{row + half - 1}",
+        )
+        for row in (0, half)
+    )
+
+
+def _chart(function: Report, buffers: list[Report], totals: Report, axis: str) -> str:
+    """Draw lifetime across and offset upwards. Long stretches of steps are drawn shorter."""
     edges = {step for buffer in buffers for first, last in buffer["live"] for step in (first, last + 1)}
     ticks = sorted(edges | {0, function["steps"]})
-    pitch = (_WIDTH - _LEFT - 16) / (len(ticks) - 1)
-    x = {step: _LEFT + index * pitch for index, step in enumerate(ticks)}
+    lengths = [0, *accumulate(math.sqrt(end - begin) for begin, end in pairwise(ticks))]
+    scale = (_WIDTH - _LEFT - 16) / lengths[-1]
+    x = {step: _LEFT + length * scale for step, length in zip(ticks, lengths, strict=True)}
     clashing = {index for overlap in function["overlaps"] for index in overlap["buffers"]}
 
     def y(offset: float) -> float:
@@ -38,8 +56,12 @@ def chart(function: Report, space: str, totals: Report) -> str:
         offset = totals["total"] * quarter // 4
         parts.append(f'<path d="M{_LEFT} {y(offset):.1f}H{_WIDTH - 16}" class="grid"/>')
         parts.append(text(_LEFT - 6, y(offset) + 4, offset, "end"))
-    parts += [text(x[step], y(0) + 15, step, "middle") for step in ticks[:: math.ceil(36 / pitch)]]
-    parts.append(text(_WIDTH / 2, y(0) + 31, f"step (across) and offset in {wording.UNITS[space]}", "middle"))
+    labelled = -math.inf
+    for step in ticks:
+        if x[step] - labelled > _TICK_WIDTH:
+            labelled = x[step]
+            parts.append(text(labelled, y(0) + 15, step, "middle"))
+    parts.append(text(_WIDTH / 2, y(0) + 31, f"step (across) and {axis}", "middle"))
 
     for buffer in sorted(buffers, key=lambda buffer: -buffer["size"]):
         top = y(buffer["offset"] + buffer["size"])
@@ -47,7 +69,7 @@ def chart(function: Report, space: str, totals: Report) -> str:
         style = buffer["kind"] if buffer["kind"] in ("buffer", "scratch", "mbarrier") else "other"
         style = "clash" if buffer["id"] in clashing else style
         label = f"#{buffer['id']} {wording.owner(buffer)}"
-        tip = f"{label}\n{buffer['source']}\n{buffer['size']} {wording.UNITS[space]} at {buffer['offset']}"
+        tip = f"{label}\n{buffer['source']}\nsize {buffer['size']}, offset {buffer['offset']}"
         for first, last in buffer["live"]:
             width = x[last + 1] - x[first]
             parts.append(
@@ -64,7 +86,7 @@ def chart(function: Report, space: str, totals: Report) -> str:
             parts.append(text(_LEFT + 4, y(totals[name]) + 13, name.replace("_", " "), "label"))
     return (
         f'<svg viewBox="0 0 {_WIDTH} {_TOP + _HEIGHT + _BOTTOM}" role="img" '
-        f'aria-label="{space} memory by lifetime and offset">{"".join(parts)}</svg>'
+        f'aria-label="lifetime by {axis}">{"".join(parts)}</svg>'
     )
 
 

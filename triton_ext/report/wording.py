@@ -9,6 +9,7 @@ from . import Report
 
 Rows = list[list[str]]
 UNITS = {"shared": "bytes", "tensor": "columns"}
+TENSOR_ROWS = 128
 
 
 def title(kernel: Report) -> str:
@@ -87,8 +88,8 @@ def buffer_rows(function: Report, space: str) -> Rows:
     for buffer in function["buffers"]:
         if buffer["space"] != space:
             continue
-        first, end = buffer.get("rows", (0, 128))
-        half = f", rows {first}-{end - 1}" if end - first < 128 else ""
+        first, end = buffer.get("rows", (0, TENSOR_ROWS))
+        half = f", rows {first}-{end - 1}" if end - first < TENSOR_ROWS else ""
         rows.append(
             [
                 str(buffer["id"]),
@@ -155,7 +156,7 @@ def cost(convert: Report) -> str:
 
 def conflict(convert: Report) -> str:
     if not convert["producer"]:
-        return "not the solver's choice: one of Triton's passes placed it"
+        return "not a choice of the solver"
     ends = (convert["producer"], convert["consumer"])
     return " -> ".join(_op_at(end) + (" (fixed)" if end["choices"] == 1 else "") for end in ends)
 
