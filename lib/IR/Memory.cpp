@@ -78,6 +78,16 @@ bool mayBeRelaxed(Operation *wait) {
          Target::of(module).vendor == Target::Amd;
 }
 
+/// 1 for an op without a predicate; nothing if it is known only at run time.
+std::optional<int64_t> predicateOf(Operation *op) {
+  auto flags = llvm::filter_to_vector(op->getOperands(), [](Value operand) {
+    return operand.getType().isInteger(1);
+  });
+  // A product's first flag says whether to accumulate.
+  size_t index = isMatmul(op);
+  return index < flags.size() ? constantOf(flags[index].getDefiningOp()) : 1;
+}
+
 bool holdsPartitions(Operation *op) {
   return nameOf(op) == "ttg.warp_specialize.partitions";
 }
@@ -139,7 +149,9 @@ Queue queueOf(Operation *op) {
   if (queue != Queue::None && isMatmul(op) && !isAsyncDot(op) &&
       !attributeOf(op, "is_async"))
     return Queue::None;
-  return queue;
+  // A loop that is unrolled after pipelining ends with products that never run.
+  return queue == Queue::TensorCore && predicateOf(op) == 0 ? Queue::None
+                                                            : queue;
 }
 
 bool closesGroup(Operation *op, Queue queue) {
@@ -185,14 +197,7 @@ bool signalsAfter(Operation *op, Queue queue) {
          queueOf(op) == queue;
 }
 
-bool isPredicated(Operation *op) {
-  auto flags = llvm::filter_to_vector(op->getOperands(), [](Value operand) {
-    return operand.getType().isInteger(1);
-  });
-  // A product's first flag says whether to accumulate.
-  size_t index = isMatmul(op);
-  return index < flags.size() && constantOf(flags[index].getDefiningOp()) != 1;
-}
+bool isPredicated(Operation *op) { return predicateOf(op) != 1; }
 
 bool gathersTokens(Operation *op) {
   return nameOf(op) == "ttg.async_commit_group";
