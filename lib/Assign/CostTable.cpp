@@ -23,7 +23,7 @@ static constexpr CostTable kNvidia = {
 
 static constexpr CostTable kCdna = {
     .arithmetic = 2,
-    .barrier = 64,
+    .barrier = 80,
     .warpSync = 12,
     .shuffle = 6,
     .laneStep = 4,

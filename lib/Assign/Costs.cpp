@@ -23,8 +23,11 @@ constexpr uint64_t kHarmlessScratchBytes = 16 << 10;
 constexpr double kCrowdingFactor = 16;
 /// A load that hits the first cache holds up no other requests.
 constexpr double kCachedLoadShare = 0.25;
-constexpr double kFoldedShare = 0.25;
-constexpr double kRefetchHitRate = 0.75;
+/// Most sums in index arithmetic become immediate offsets, and most repeated
+/// touches of a sector are served by a cache.
+constexpr double kFoldedShare = 0.35, kRefetchHitRate = 0.8;
+/// Few blocks of a matmul are resident, so little else runs while one waits.
+constexpr double kMatmulBarrierFactor = 2;
 constexpr unsigned kRowBytes = 128, kVectorBytes = 16;
 
 double tripsOf(Operation *loop) {
@@ -77,7 +80,10 @@ struct Combiner {
 Costs::Costs(Kernel &kernel, const Graph &graph,
              DenseSet<const Layout *> operandLayouts)
     : kernel(kernel), graph(graph), table(CostTable::of(kernel.target)),
-      operandLayouts(std::move(operandLayouts)) {}
+      operandLayouts(std::move(operandLayouts)) {
+  if (kernel.expectations.hasMatmul)
+    table.barrier *= kMatmulBarrierFactor;
+}
 
 double Costs::frequency(Block *block) {
   if (!block)
@@ -176,12 +182,11 @@ void Costs::raiseSurcharge(double Traffic::*count) {
 Costs::Price Costs::access(Operation *op, const LinearLayout &layout) {
   Traffic used = trafficOf(kernel, op, layout);
   Traffic excess = excessTraffic(op, layout), present = presentTraffic(op);
-  // What the present layout fetches twice mostly hits the first cache, so
-  // fetching less than it does saves less than it seems.
-  if (kindOf(op) == OpKind::Load)
-    for (auto count : {&Traffic::cacheLines, &Traffic::sectors})
-      used.*count +=
-          kRefetchHitRate * std::max(present.*count - used.*count, 0.0);
+  // What the present layout touches twice mostly meets in a cache, so touching
+  // less than it does saves less than it seems.
+  for (auto count : {&Traffic::cacheLines, &Traffic::sectors})
+    used.*count +=
+        kRefetchHitRate * std::max(present.*count - used.*count, 0.0);
   for (auto count : kTrafficCounts)
     used.*count += surcharges.*count * excess.*count;
   OpKind kind = kindOf(op);
@@ -301,7 +306,7 @@ Costs::Price Costs::op(Operation *op, Choice choice, bool isSource) {
       return {};
     // LLVM merges the copies of an element along an axis where it is constant.
     Basis varying = kernel.axes.varyingBits(op->getResult(0));
-    // Sums of ranges and constants mostly become immediate offsets.
+
     bool folds = graph.isCheap(op->getResult(0)) &&
                  (kindOf(op) == OpKind::MakeRange ||
                   llvm::is_contained({Arithmetic::Add, Arithmetic::AddPointer},
@@ -368,8 +373,10 @@ Costs::Price Costs::conversion(const Layout *from, const Layout *to,
   case Conversion::Shuffles: {
     double moved = std::max<double>(elements, from->linear.elementsPerThread());
     double words = moved / how.vector * ((bytes + 3) / 4);
-    // Trading a lane bit for a register bit takes a select on each side.
-    return {words * (table.shuffle + 2 * how.exchangedBits) +
+    // Trading a lane bit for a register bit takes a select on each side, and so
+    // does packing narrow elements.
+    double selects = 2 * (how.exchangedBits + (bytes < 4));
+    return {words * (table.shuffle + selects * table.arithmetic) +
             table.sharedSetup / 2};
   }
   default:

@@ -56,7 +56,7 @@ private:
 
   Kernel &kernel;
   const Graph &graph;
-  const CostTable &table;
+  CostTable table;
   DenseSet<const Layout *> operandLayouts;
   Traffic surcharges;
   DenseMap<Operation *, Traffic> presentTraffics;
