@@ -26,7 +26,7 @@ class BuildWithCMake(build_ext):
         return os.path.join(*fullname.split(".")) + ".so"
 
     def build_extensions(self) -> None:
-        build = Path(os.environ.get("TRITON_EXT_BUILD_DIR", self.build_temp)).resolve()
+        build = Path(os.environ.get("TRITON_EXT_BUILD_DIR") or str(self.build_temp)).resolve()
         configure = ["cmake", "-S", str(ROOT), "-B", str(build), "-DCMAKE_BUILD_TYPE=Release"]
         configure.append("-DMLIR_PREFIXES=" + ";".join(map(str, mlir_prefixes())))
         configure.append("-DTRITON_EXT_NATIVE=" + (NATIVE_HOST and os.path.abspath(NATIVE_HOST)))

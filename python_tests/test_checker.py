@@ -7,8 +7,13 @@ from lit_files import generic, line_of
 
 from triton_ext import host, library
 
-ONE = "#ttg.blocked<{sizePerThread = [1], threadsPerWarp = [32], warpsPerCTA = [4], order = [0]}>"
-FOUR = ONE.replace("[1]", "[4]")
+
+def blocked(elements, lanes, warps, order):
+    counts = f"sizePerThread = {elements}, threadsPerWarp = {lanes}, warpsPerCTA = {warps}"
+    return f"#ttg.blocked<{{{counts}, order = {order}}}>"
+
+
+ONE, FOUR = blocked([1], [32], [4], [0]), blocked([4], [32], [4], [0])
 
 
 def mutate(text, pattern, replacement):
@@ -20,7 +25,8 @@ def mutate(text, pattern, replacement):
 def kernel(body):
     """Return the generic form of a kernel whose body starts on line 3."""
     text = (
-        'module attributes {"ttg.num-warps" = 4 : i32, "ttg.num-ctas" = 1 : i32, "ttg.threads-per-warp" = 32 : i32} {\n'
+        'module attributes {"ttg.num-warps" = 4 : i32, "ttg.num-ctas" = 1 : i32, '
+        '"ttg.threads-per-warp" = 32 : i32} {\n'
         f"tt.func public @kernel(%p: !tt.ptr<f32>, %q: !tt.ptr<f32>) {{{body}tt.return }} }}"
     )
     return host.generic_form(host.parse(text, host.new_context()))
@@ -90,8 +96,7 @@ def test_one_result_of_a_reduce_retyped_alone():
 
 
 def test_sibling_reshapes_permuted_differently():
-    rows = "#ttg.blocked<{sizePerThread = [1, 1], threadsPerWarp = [1, 32], warpsPerCTA = [4, 1], order = [1, 0]}>"
-    columns = "#ttg.blocked<{sizePerThread = [1, 1], threadsPerWarp = [32, 1], warpsPerCTA = [1, 4], order = [0, 1]}>"
+    rows, columns = blocked([1, 1], [1, 32], [4, 1], [1, 0]), blocked([1, 1], [32, 1], [1, 4], [0, 1])
     flat = f"tensor<1024xf32, {ONE}>"
 
     def pair(keys, payloads):
@@ -121,7 +126,7 @@ def test_a_read_moved_to_other_threads_than_its_write(to):
 
 
 def test_a_read_spread_over_more_warps():
-    everywhere = ONE.replace("[1]", "[32]")
+    everywhere = blocked([32], [32], [4], [0])
     assert "moved to other threads" in library.check(copy(ONE, ONE), copy(everywhere, everywhere))
 
 

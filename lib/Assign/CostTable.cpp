@@ -4,31 +4,39 @@
 
 namespace triton_ext {
 
+// No figure was timed on a GPU. A "rate" follows from a throughput; the others
+// were fitted by comparing machine code with stock's (docs/performance.md).
+
+/// Ampere to Blackwell. An SM issues four warp instructions a cycle.
 static constexpr CostTable kNvidia = {
     .arithmetic = 1.25,
     .barrier = 48,
+    .matmulBarrier = 96,
     .warpSync = 12,
     .shuffle = 3,
     .laneStep = 3,
     .sharedInstruction = 3,
-    .sharedRow = 4,
+    .sharedRow = 4, // rate: 32 banks of 4 bytes a cycle
     .sharedSetup = 12,
     .globalInstruction = 14,
     .cacheLine = 2,
-    .loadSector = 1,
+    .loadSector = 1, // rate: four sectors a cycle from the first cache
     .storeSector = 4,
     .scratchKibibyte = 2,
     .extraRegister = 1,
 };
 
+/// CDNA, which stands in for RDNA too. A compute unit issues one 64-lane
+/// instruction a cycle, here two slots.
 static constexpr CostTable kCdna = {
-    .arithmetic = 2,
-    .barrier = 80,
+    .arithmetic = 2, // rate
+    .barrier = 96,
+    .matmulBarrier = 104,
     .warpSync = 12,
     .shuffle = 6,
     .laneStep = 4,
     .sharedInstruction = 5,
-    .sharedRow = 2,
+    .sharedRow = 2, // rate: 32 banks of 4 bytes a cycle
     .sharedSetup = 12,
     .globalInstruction = 20,
     .cacheLine = 1.5,

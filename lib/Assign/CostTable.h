@@ -12,7 +12,9 @@ struct CostTable {
   double arithmetic;
   /// A block-wide barrier, with the shared-memory latency that it exposes.
   double barrier;
-  /// Waiting for a warp's own shared-memory writes.
+  /// The same in a matmul, whose few resident blocks hide less of the wait.
+  double matmulBarrier;
+  /// Waiting for data from other lanes of the same warp.
   double warpSync;
   /// Moving 32 bits between lanes.
   double shuffle;

@@ -26,8 +26,7 @@ constexpr double kCachedLoadShare = 0.25;
 /// Most sums in index arithmetic become immediate offsets, and most repeated
 /// touches of a sector are served by a cache.
 constexpr double kFoldedShare = 0.35, kRefetchHitRate = 0.8;
-/// Few blocks of a matmul are resident, so little else runs while one waits.
-constexpr double kMatmulBarrierFactor = 2;
+
 constexpr unsigned kRowBytes = 128, kVectorBytes = 16;
 
 double tripsOf(Operation *loop) {
@@ -82,7 +81,7 @@ Costs::Costs(Kernel &kernel, const Graph &graph,
     : kernel(kernel), graph(graph), table(CostTable::of(kernel.target)),
       operandLayouts(std::move(operandLayouts)) {
   if (kernel.expectations.hasMatmul)
-    table.barrier *= kMatmulBarrierFactor;
+    table.barrier = table.matmulBarrier;
 }
 
 double Costs::frequency(Block *block) {
@@ -377,7 +376,7 @@ Costs::Price Costs::conversion(const Layout *from, const Layout *to,
     // does packing narrow elements.
     double selects = 2 * (how.exchangedBits + (bytes < 4));
     return {words * (table.shuffle + selects * table.arithmetic) +
-            table.sharedSetup / 2};
+            2 * table.warpSync};
   }
   default:
     break;
@@ -387,6 +386,10 @@ Costs::Price Costs::conversion(const Layout *from, const Layout *to,
                 : how.kind == Conversion::ClusterShared ? 16 * table.barrier
                                                         : table.barrier;
   if (to->is(Encoding::DotOperand)) {
+    // A placeholder must not lure the operand out of its load's order, from
+    // which AccelerateMatmul derives the real layouts.
+    if (kernel.expectations.matmulsArePlaceholders)
+      return {2 * table.barrier + sharedTraffic(from->linear, bytes, 1)};
     // It gets a whole buffer, ordered like its source.
     unsigned dim = contiguousDim(from->linear);
     return {2 * table.barrier + table.sharedSetup +

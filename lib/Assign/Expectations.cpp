@@ -28,7 +28,8 @@ bool storesMatrixResult(Operation *store, Layouts &layouts) {
 Expectations::Expectations(ModuleOp module, Upcoming upcoming,
                            const Target &target, Layouts &layouts,
                            const ControlFlow &flow, const AxisInfo &axes)
-    : stagesEveryLoad(target.vendor == Target::Nvidia) {
+    : matmulsArePlaceholders(upcoming.matmul),
+      stagesEveryLoad(target.vendor == Target::Nvidia) {
   std::vector<Operation *> ops = opsInOrder(module);
   SmallVector<Value> roots;
 

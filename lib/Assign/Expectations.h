@@ -34,6 +34,8 @@ public:
 
   /// Then operand buffers fill shared memory while the kernel's loops run.
   bool hasMatmul = false;
+  /// Whether their layouts have yet to be chosen.
+  bool matmulsArePlaceholders;
   /// The most shared memory that the pipeliner's buffers take at one time.
   uint64_t residentBytes = 0;
 

@@ -1,15 +1,17 @@
 // RUN: triton-ext opt %s --passes assign-layouts | filecheck %s
 
 // Moving the convert above the extf must not retype one result of the reduce and leave the other.
+// The store takes the tile's threads, less its duplicate registers, so no data moves.
 
-// CHECK-LABEL: @argmax_column
+// CHECK:       #[[TILE:[a-z0-9]+]] = #ttg.blocked<{sizePerThread = [1, 8], threadsPerWarp = [16, 2], warpsPerCTA = [4, 1], order = [1, 0]}>
+// CHECK-NEXT:  #[[STORE:[a-z0-9]+]] = #ttg.blocked<{sizePerThread = [1, 1], threadsPerWarp = [16, 2], warpsPerCTA = [4, 1], order = [1, 0]}>
+// CHECK-NEXT:  module
 // CHECK-NOT:   ttg.convert_layout
 // CHECK:       arith.extf
 // CHECK-NOT:   ttg.convert_layout
-// CHECK:       }) : (tensor<128x16xf32, #[[TILE:[a-z0-9]+]]>, tensor<128x16xi32, #[[TILE]]>)
+// CHECK:       }) : (tensor<128x16xf32, #[[TILE]]>, tensor<128x16xi32, #[[TILE]]>)
 // CHECK-SAME:  -> (tensor<128xf32, #ttg.slice<{dim = 1, parent = #[[TILE]]}>>, tensor<128xi32, #ttg.slice<{dim = 1, parent = #[[TILE]]}>>)
-// CHECK-NOT:   ttg.convert_layout
-// CHECK:       tt.store
+// CHECK:       tt.store %{{.*}} : tensor<128x1x!tt.ptr<i32>, #[[STORE]]>
 
 #tile = #ttg.blocked<{sizePerThread = [1, 8], threadsPerWarp = [16, 2], warpsPerCTA = [4, 1], order = [1, 0]}>
 #column = #ttg.blocked<{sizePerThread = [1, 1], threadsPerWarp = [32, 1], warpsPerCTA = [4, 1], order = [0, 1]}>

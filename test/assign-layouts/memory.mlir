@@ -9,14 +9,14 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
   // CHECK-NOT:   ttg.convert_layout
   // CHECK:       tt.return
   tt.func public @load_takes_its_users_layout(%src: !tt.ptr<f32> {tt.divisibility = 16 : i32}) {
-    %at_range = tt.make_range {end = 128 : i32, start = 0 : i32} : tensor<128xi32, #one>
-    %at_base = tt.splat %src : !tt.ptr<f32> -> tensor<128x!tt.ptr<f32>, #one>
-    %at = tt.addptr %at_base, %at_range : tensor<128x!tt.ptr<f32>, #one>, tensor<128xi32, #one>
-    %x = tt.load %at : tensor<128x!tt.ptr<f32>, #one>
-    %x_moved = ttg.convert_layout %x : tensor<128xf32, #one> -> tensor<128xf32, #along>
-    %x_row = tt.expand_dims %x_moved {axis = 0 : i32} : tensor<128xf32, #along> -> tensor<1x128xf32, #rows>
-    %x_tile = tt.broadcast %x_row : tensor<1x128xf32, #rows> -> tensor<32x128xf32, #rows>
-    tt.print "" {hex = false, isSigned = array<i32: 0>} : %x_tile : tensor<32x128xf32, #rows>
+    %at_range = tt.make_range {end = 64 : i32, start = 0 : i32} : tensor<64xi32, #one>
+    %at_base = tt.splat %src : !tt.ptr<f32> -> tensor<64x!tt.ptr<f32>, #one>
+    %at = tt.addptr %at_base, %at_range : tensor<64x!tt.ptr<f32>, #one>, tensor<64xi32, #one>
+    %x = tt.load %at : tensor<64x!tt.ptr<f32>, #one>
+    %x_moved = ttg.convert_layout %x : tensor<64xf32, #one> -> tensor<64xf32, #along>
+    %x_row = tt.expand_dims %x_moved {axis = 0 : i32} : tensor<64xf32, #along> -> tensor<1x64xf32, #rows>
+    %x_tile = tt.broadcast %x_row : tensor<1x64xf32, #rows> -> tensor<32x64xf32, #rows>
+    tt.print "" {hex = false, isSigned = array<i32: 0>} : %x_tile : tensor<32x64xf32, #rows>
     tt.return
   }
 

@@ -1,0 +1,1 @@
+"""Runnable examples, and the kernels that tests and benchmarks share."""
