@@ -30,8 +30,8 @@ static constexpr CostTable kNvidia = {
 /// instruction a cycle, here two slots.
 static constexpr CostTable kCdna = {
     .arithmetic = 2, // rate
-    .barrier = 96,
-    .matmulBarrier = 104,
+    .barrier = 80,
+    .matmulBarrier = 160,
     .warpSync = 12,
     .shuffle = 6,
     .laneStep = 4,

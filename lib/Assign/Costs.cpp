@@ -41,10 +41,14 @@ double tripsOf(Operation *loop) {
                     kMostTrips);
 }
 
+/// Whether the tensor has an element for every thread.
+bool fillsBlock(const LinearLayout &layout) {
+  return indexBits(layout.shape) >= layout.lane.size() + layout.warp.size();
+}
+
 /// A load of fewer elements than there are threads stays in the first cache.
 bool isCachedLoad(Operation *op, const LinearLayout &layout) {
-  return kindOf(op) == OpKind::Load &&
-         indexBits(layout.shape) < layout.lane.size() + layout.warp.size();
+  return kindOf(op) == OpKind::Load && !fillsBlock(layout);
 }
 
 /// The dimension along which a layout's threads hold or fetch neighbours.
@@ -216,6 +220,10 @@ Costs::Price Costs::reduce(Operation *op, const LinearLayout &layout) {
   Price price;
   price.perRun = (layout.elementsPerThread() - partials) * combiner.work +
                  partials * (laneBits + warpBits) * step;
+  // If every warp repeats the reduce, the barrier that it saves is put back.
+  if (!warpBits && layout.warpCopies() > 1 && fillsBlock(layout) &&
+      kernel.ordering.hasSpreadLoads())
+    price.perRun += 2 * table.barrier;
   if (warpBits) {
     // Without idle lanes to gather the warps' results in, it takes two trips.
     unsigned idleLanes = layout.lane.size() - countBases(layout.lane, ~axis);

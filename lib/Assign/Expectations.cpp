@@ -23,6 +23,28 @@ bool storesMatrixResult(Operation *store, Layouts &layouts) {
   return layout && (layout->is(Encoding::Mfma) || layout->is(Encoding::Wmma));
 }
 
+/// The loads behind `operand`, if it is made of loads and constants alone,
+/// element by element.
+SmallVector<Value> loadsBehind(Value operand) {
+  SmallVector<Value> loads;
+  SetVector<Value> slice;
+  slice.insert(operand);
+  for (size_t i = 0; i < slice.size(); ++i) {
+    using enum OpKind;
+    Operation *op = slice[i].getDefiningOp();
+    OpKind kind = op ? kindOf(op) : Unknown;
+    if (kind == Load)
+      loads.push_back(slice[i]);
+    else if (llvm::is_contained({Constant, Convert, Elementwise, ExpandDims,
+                                 Broadcast, Reshape, Trans, Join, Split},
+                                kind))
+      slice.insert_range(op->getOperands());
+    else
+      return {};
+  }
+  return loads;
+}
+
 } // namespace
 
 Expectations::Expectations(ModuleOp module, Upcoming upcoming,
@@ -126,6 +148,14 @@ void Expectations::keepPipelinedLoads(Operation *loop, Layouts &layouts,
         slice.insert(definition);
     }
 
+  // AMD buffers only what is converted straight to an operand. Drawing other
+  // loads in would take shared memory that the kernel was not tuned for.
+  DenseSet<Value> direct;
+  for (Operation *op : slice)
+    if (isMatmul(op) && !stagesEveryLoad)
+      for (Value operand : op->getOperands().take_front(2))
+        direct.insert_range(loadsBehind(operand));
+
   for (Operation *op : slice) {
     if (kindOf(op) != OpKind::Load)
       continue;
@@ -142,7 +172,8 @@ void Expectations::keepPipelinedLoads(Operation *loop, Layouts &layouts,
     if (widest * elementBytes(value.getType()) >= kMinCopyBytes &&
         (stagesEveryLoad || isTile)) {
       kept.insert(op);
-      staged.insert(value);
+      if (stagesEveryLoad || direct.contains(value))
+        staged.insert(value);
     }
   }
 }

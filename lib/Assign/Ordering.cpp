@@ -127,8 +127,10 @@ void Ordering::constrain(const Function &function) {
   forEachHazard(function, [&](const Hazard &hazard) {
     const Access &first = hazard.first, &second = hazard.second;
     for (auto [one, other] : {std::pair(&first, &second), {&second, &first}}) {
-      if (!one->writes)
+      if (!one->writes) {
         contested.insert(one->op);
+        spreadLoads |= !hasOneWarpPerElement(one->layout);
+      }
       if (kindOf(other->op) == OpKind::Call)
         pinned.insert(one->op);
     }

@@ -28,6 +28,9 @@ public:
   }
   /// Whether a write may touch what this load reads, so it must not be copied.
   bool isContested(Operation *load) const { return contested.contains(load); }
+  /// Whether any contested load is repeated by several warps, so that only a
+  /// barrier can keep it ahead of its write.
+  bool hasSpreadLoads() const { return spreadLoads; }
   /// How many warps may read each element of this load.
   unsigned maxWarpCopies(Operation *load) const {
     return warpLimits.lookup_or(load, ~0u);
@@ -76,6 +79,7 @@ private:
   llvm::EquivalenceClasses<Operation *> ties;
   DenseSet<Operation *> pinned, contested;
   DenseMap<Operation *, unsigned> warpLimits;
+  bool spreadLoads = false;
 };
 
 } // namespace triton_ext

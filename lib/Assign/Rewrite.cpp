@@ -229,7 +229,9 @@ private:
     return spot;
   }
 
-  /// An earlier pass may have put the same convert somewhere on purpose.
+  /// An earlier pass may have put the same convert somewhere on purpose. It
+  /// stays
+  /// outside a branch, but not inside a loop.
   Operation *reusable(const Convert &convert, Operation *spot) {
     Value source = convert.op->getOperand(0);
     for (Operation *old : convert.twins) {
@@ -238,7 +240,8 @@ private:
       bool follows = !definition || definition->getBlock() != old->getBlock() ||
                      definition->isBeforeInBlock(old);
       if (below && follows && old->isBeforeInBlock(below) &&
-          costs.frequency(old->getBlock()) <= costs.frequency(spot->getBlock()))
+          costs.frequency(old->getBlock()) <
+              2 * costs.frequency(spot->getBlock()))
         return old;
     }
     return nullptr;
