@@ -115,6 +115,24 @@ def test_sibling_reshapes_permuted_differently():
     )
 
 
+def test_a_convert_put_before_an_efficient_reshape():
+    pairs = (
+        "#ttg.blocked<{sizePerThread = [1, 2], threadsPerWarp = [32, 1], "
+        "warpsPerCTA = [4, 1], order = [1, 0]}>"
+    )
+    flat, folded = f"tensor<1024xf32, {ONE}>", f"tensor<512x2xf32, {pairs}>"
+
+    def reshape(read):
+        convert = f"%y = ttg.convert_layout %x : tensor<1024xf32, {read}> -> {flat}" * (read != ONE)
+        return kernel(f"""
+            {pointers("from", "p", read)} %x = tt.load %from : tensor<1024x!tt.ptr<f32>, {read}> {convert}
+            %z = tt.reshape {"%y" if convert else "%x"} allow_reorder efficient_layout : {flat} -> {folded}
+            tt.print "" {{hex = false, isSigned = array<i32: 0>}} : %z : {folded}
+        """)
+
+    assert "gained a convert" in library.check(reshape(ONE), reshape(FOUR))
+
+
 @pytest.mark.parametrize("to", ["p", "q"])
 def test_a_read_moved_to_other_threads_than_its_write(to):
     before = copy(ONE, ONE, to)

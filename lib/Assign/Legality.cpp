@@ -84,6 +84,14 @@ bool lowersCorrectly(const Target &target, Operation *op, const Layout *in) {
   }
 }
 
+/// OptimizeThreadLocality makes reshapes that are right for their source's
+/// layout alone, yet Triton's canonicalizer folds a convert into them.
+bool feedsEfficientReshape(Value value) {
+  return llvm::any_of(value.getUsers(), [](Operation *user) {
+    return kindOf(user) == OpKind::Reshape && hasEfficientLayout(user);
+  });
+}
+
 bool mayHoldOperandLayout(const Variable &variable) {
   if (variable.ops.empty())
     return false;
@@ -110,6 +118,8 @@ bool isPinned(Kernel &kernel, Operation *op) {
     if (const Layout *layout = kernel.layouts.of(value))
       if (!layout->known)
         return true;
+  if (llvm::any_of(op->getResults(), feedsEfficientReshape))
+    return true;
 
   const Target &target = kernel.target;
   switch (kindOf(op)) {
@@ -172,7 +182,7 @@ DenseSet<const Merge *> pinnedMerges(Kernel &kernel) {
 
   for (const Merge &merge : kernel.flow.merges())
     if (const Layout *layout = kernel.layouts.of(merge.targets.front()))
-      if (!layout->known)
+      if (!layout->known || llvm::any_of(merge.targets, feedsEfficientReshape))
         pinned.insert(&merge);
   return pinned;
 }

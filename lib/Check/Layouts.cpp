@@ -91,6 +91,10 @@ bool dependsOnLayout(Operation *op) {
   return kindOf(op) == OpKind::Unknown || hasEfficientLayout(op);
 }
 
+bool readsConvert(Operation *op) {
+  return stripConverts(op->getOperand(0)) != op->getOperand(0);
+}
+
 bool keptLayouts(Operation *before, Operation *after, Layouts &layouts) {
   return layoutsOf(before->getOperands(), layouts) ==
              layoutsOf(after->getOperands(), layouts) &&
@@ -167,6 +171,9 @@ void checkLayouts(const Matches &matches, ModuleOp module, Layouts &layouts) {
   for (auto [before, after] : matches) {
     if (dependsOnLayout(before) && !keptLayouts(before, after, layouts))
       throw Difference{after, "changed layouts that its meaning may depend on"};
+    if (kindOf(before) == OpKind::Reshape && hasEfficientLayout(before) &&
+        readsConvert(after) && !readsConvert(before))
+      throw Difference{after, "gained a convert that Triton would fold away"};
     if (kindOf(before) == OpKind::Cat &&
         permutationOf(before, layouts) != permutationOf(after, layouts))
       throw Difference{after, "orders its elements differently"};
