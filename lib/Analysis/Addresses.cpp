@@ -52,7 +52,8 @@ unsigned sourceProbe(Operation *op, unsigned probe) {
 
 } // namespace
 
-Addresses::Addresses(ModuleOp module, const ControlFlow &flow) : flow(flow) {
+Addresses::Addresses(ModuleOp module, const ControlFlow &flow, Trip trip)
+    : flow(flow), trip(trip) {
   SmallVector<Value> pointers;
   auto visit = [&](Value value, Operation *op) {
     Samples sampled = sample(value, op);
@@ -78,6 +79,11 @@ uint64_t Addresses::sampleAt(Value value, unsigned probe) const {
   if (known == samples.end())
     return 0;
   return known->second[isTensor(value) ? probe : 0];
+}
+
+bool Addresses::isUniform(Value value) const {
+  auto known = samples.find(value);
+  return known == samples.end() || llvm::all_equal(known->second);
 }
 
 uint64_t Addresses::evaluate(Operation *op, unsigned probe,
@@ -125,6 +131,8 @@ uint64_t Addresses::evaluate(Operation *op, unsigned probe,
   // One side is a bound that is seldom hit: follow the side that moves.
   case Arithmetic::Min:
   case Arithmetic::Max:
+    if (isUniform(op->getOperand(0)) != isUniform(op->getOperand(1)))
+      return isUniform(op->getOperand(0)) ? b : a;
     return a + b;
   case Arithmetic::Compare:
     return holds(comparisonOf(op), a, b);
@@ -151,7 +159,7 @@ Addresses::Samples Addresses::sample(Value value, Operation *op) const {
     Operation *loop = value.getParentBlock()->getParentOp();
     if (kindOf(loop) == OpKind::For)
       return {sampleAt(loop->getOperand(0), 0) +
-              sampleAt(loop->getOperand(2), 0)};
+              (trip == Trip::First ? 0 : sampleAt(loop->getOperand(2), 0))};
     if (holdsPointers(value.getType()) && !isTensor(value))
       return result;
     seed = cast<BlockArgument>(value).getArgNumber();

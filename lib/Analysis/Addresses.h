@@ -15,7 +15,12 @@ public:
   /// Made-up values are at least this large.
   static constexpr uint64_t kLeastGuess = 1 << 20;
 
-  Addresses(ModuleOp module, const ControlFlow &flow);
+  /// Which trip of its loop a counter is sampled on. Carried values are always
+  /// on the first, so only there do `p += n` and `p + i * n` agree; but a
+  /// counter of zero hides the strides that depend on it.
+  enum class Trip { First, Second };
+
+  Addresses(ModuleOp module, const ControlFlow &flow, Trip trip = Trip::Second);
 
   /// Byte offsets from the pointer's base. Pointers that are computed alike
   /// from their bases always have equal samples.
@@ -31,10 +36,12 @@ public:
 private:
   Samples sample(Value value, Operation *op) const;
   uint64_t sampleAt(Value value, unsigned probe) const;
+  bool isUniform(Value value) const;
   uint64_t evaluate(Operation *op, unsigned probe, uint64_t seed) const;
   void traceBases(ArrayRef<Value> pointers);
 
   const ControlFlow &flow;
+  Trip trip;
   DenseMap<Value, Samples> samples;
   DenseMap<Value, llvm::SmallBitVector> origins;
 };

@@ -12,7 +12,7 @@ struct Kernel {
   Kernel(ModuleOp module, Upcoming upcoming)
       : module(module), target(Target::of(module)),
         layouts(module.getContext()), flow(module), axes(module, flow),
-        addresses(module, flow), ordering(module, layouts, addresses),
+        addresses(module, flow), ordering(module, layouts, flow),
         expectations(module, upcoming, target, layouts, flow, axes) {}
 
   ModuleOp module;

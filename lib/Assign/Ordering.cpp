@@ -32,9 +32,9 @@ DenseSet<Value> dataIn(Operation *function) {
 
 } // namespace
 
-Ordering::Ordering(ModuleOp module, Layouts &layouts,
-                   const Addresses &addresses)
+Ordering::Ordering(ModuleOp module, Layouts &layouts, const ControlFlow &flow)
     : layouts(layouts) {
+  Addresses addresses(module, flow, Addresses::Trip::First);
   for (Operation &op : *module.getBody()) {
     Function function{&op, {}, {}, {}};
     collect(function, addresses);
@@ -52,6 +52,10 @@ Ordering::Ordering(ModuleOp module, Layouts &layouts,
              lowersToBarrier(inner, layouts);
     });
     constrain(function);
+    // The rewrite may replace any other load with copies, and erase it.
+    std::erase_if(function.accesses, [&](const Access &access) {
+      return !access.writes && !isContested(access.op);
+    });
     functions.push_back(std::move(function));
   }
 

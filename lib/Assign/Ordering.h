@@ -2,11 +2,12 @@
 // no barriers between them, so that order is a side effect of the layouts.
 //
 // Accesses may alias if they derive from one argument, or from two at the same
-// offsets. Where one of them writes:
+// offsets on the first trip of their loops. Where one of them writes:
 //  - if the same threads made both, the same threads still do, and the load is
 //    not spread over more warps;
 //  - a barrier that stood between them stays, unless each address is now in one
-//    warp for both.
+//    warp for both. Between accesses in one layout, the barriers of converts
+//    do not count: Triton's own pass removes those too.
 // A barrier on every path from the load to the store also satisfies the first.
 #pragma once
 
@@ -18,7 +19,7 @@ namespace triton_ext {
 
 class Ordering {
 public:
-  Ordering(ModuleOp module, Layouts &layouts, const Addresses &addresses);
+  Ordering(ModuleOp module, Layouts &layouts, const ControlFlow &flow);
 
   /// Accesses with one leader must get one layout.
   Operation *leaderOf(Operation *access) const;
