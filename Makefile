@@ -2,6 +2,8 @@
 PYTHON ?= python3
 # The releases beside the one in requirements-dev.txt.
 RELEASES := 3.6.0 3.7.1 3.9.0
+# Tests of stock, of the test support or of code that no release touches, which run only once.
+ONCE := solver suite_stock suite_benchmarks executor executor_parts startup
 # The GPU targets need torch for your GPU: they use $(PYTHON) if it has torch and pytest.
 GPU_PYTHON ?= $(if $(shell $(PYTHON) -c 'import torch, pytest; print(1)' 2>/dev/null),$(PYTHON),$(BIN)/python)
 
@@ -36,7 +38,7 @@ test-releases: build $(RELEASES:%=.venv/releases/%/triton)
 	set -e; for release in $(RELEASES); do \
 	  export PYTHONPATH=$(CURDIR)/.venv/releases/$$release; echo "Triton $$release"; \
 	  $(RUN) lit --succinct --verbose test; \
-	  $(RUN) python -m pytest --quiet -n auto; \
+	  $(RUN) python -m pytest --quiet -n auto $(ONCE:%=--ignore=python_tests/test_%.py); \
 	done
 
 test-sanitizers: .venv/ready
