@@ -27,7 +27,7 @@ def matmul(a, b, c, size, SPECIALIZE: tl.constexpr):
 
 @triton.jit(noinline=True)
 def store_sum(x, y):
-    tl.store(y, tl.sum(tl.load(x + tl.arange(0, 512))))
+    tl.store(y, tl.sum(tl.load(x + tl.arange(0, 4096))))
 
 
 @triton.jit
@@ -36,7 +36,8 @@ def every_scratch(x, y, counts):
     values = tl.load(x + at)
     ticket = tl.atomic_add(counts, 1)
     picked = tl.gather(tl.cumsum(values, 0), (at * 7 + ticket) % 512, 0)
-    tl.store(y + at, picked - tl.max(values))
+    # Too long for one warp to reduce alone, whatever the costs.
+    tl.store(y + at, picked - tl.max(tl.load(x + tl.arange(0, 4096))))
     tl.store(counts + 64 + tl.arange(0, 64), tl.histogram(values.to(tl.int32), 64))
     store_sum(x, y + 512)
 
