@@ -83,6 +83,9 @@ def test_bases_equal_tritons(family, form):
     for _ in range(60):
         rank = 2 if family is mma_v3 else rng.choice([2, 2, 3])
         layout, shape = family(rng, rank), [2 ** rng.randrange(8 - rank + 1) for _ in range(rank)]
+        if family is wmma and host.RELEASE < 308:
+            # Those releases assert whole tiles.
+            shape = [size if size == 1 else max(size, 16) for size in shape]
         if "operand" in form:
             layout = operand(rng, layout)
         if "slice" in form:

@@ -92,6 +92,16 @@ bool feedsEfficientReshape(Value value) {
   });
 }
 
+/// Before 3.8, Triton aborts on a WMMA layout over part of a tile.
+bool cutsWmmaTile(const Layout *layout) {
+  const Encoding *root = layout ? &layout->encoding->unsliced() : nullptr;
+  if (root && root->kind == Encoding::DotOperand)
+    root = root->parent;
+  return root && root->kind == Encoding::Wmma &&
+         llvm::any_of(layout->shape().take_back(2),
+                      [](int64_t size) { return size > 1 && size < 16; });
+}
+
 bool mayHoldOperandLayout(const Variable &variable) {
   if (variable.ops.empty())
     return false;
@@ -189,6 +199,9 @@ DenseSet<const Merge *> pinnedMerges(Kernel &kernel) {
 
 bool isLegal(Kernel &kernel, const Variable &variable, Choice choice) {
   if (!choice.in->known || (choice.out && !choice.out->known))
+    return false;
+  if (kernel.target.host < k3_8 &&
+      (cutsWmmaTile(choice.in) || cutsWmmaTile(choice.out)))
     return false;
   const LinearLayout &layout = choice.in->linear;
   const LinearLayout &present = variable.present.in->linear;
