@@ -7,7 +7,7 @@ import triton
 import triton.language as tl
 from simt.compiler import gpu_target, specialise
 from simt.modes import layouts
-from simt.suite import run_case
+from simt.suite import run_case, stock_is_wrong
 
 from examples.kernels import scans
 from examples.kernels.arrays import widen
@@ -21,9 +21,15 @@ def for_each(cases):
     return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
 
 
+def skip_if_no_layout_helps(case, target):
+    if stock_is_wrong(case, target):
+        pytest.skip("this Triton lowers the atomic wrongly in every layout, with or without the plugin")
+
+
 @for_both_vendors
 @for_each(CASES)
 def test_cheapest_layouts_match_the_reference(case, target):
+    skip_if_no_layout_helps(case, target)
     with layouts("cheapest"):
         assert run_case(case, target).instructions > 0
 
@@ -31,6 +37,7 @@ def test_cheapest_layouts_match_the_reference(case, target):
 @for_both_vendors
 @for_each(CASES[::3])
 def test_random_layouts_match_the_reference(case, target):
+    skip_if_no_layout_helps(case, target)
     with layouts("random", seed=CASES.index(case)):
         assert run_case(case, target).instructions > 0
 
