@@ -59,7 +59,7 @@ def test_the_command_line_survives_a_crash_and_prints_the_kernel(monkeypatch, ca
     def crash_on_seed_one(kernel, seed, target, mode):
         if seed == 1 and mode != "stock":
             os._exit(1)
-        return trial.compile_generated(kernel, seed, target, "stock")
+        return trial.compile_generated(kernel, seed, target, mode)
 
     monkeypatch.setattr(command_line, "compile_generated", crash_on_seed_one)
     assert command_line.main(["--count", "3"]) == 1
