@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from cases import NAMES, compile_case
+from cases import NAMES, compile_case, compile_kernel, nearest_histogram
 
 import triton_ext
 from triton_ext import host
@@ -71,3 +71,9 @@ def test_a_matmul_keeps_its_pipelining(target):
     with triton_ext.enabled(False):
         stock = re.findall(pattern, compile_case("matmul_add_tile", target).asm["ttgir"])
     assert sorted(ours) == sorted(stock) != []
+
+
+def test_a_matmul_on_one_warp_survives_tritons_own_printing_of_wmma():
+    case = nearest_histogram.CASE | {"num_warps": 1, "constexprs": {"P": 16, "C": 16, "D": 16}}
+    kernel = compile_kernel(**case, target="hip:gfx1100")
+    assert "amd_wmma" in kernel.asm["ttgir"] and kernel.metadata.triton_ext == "assigned"

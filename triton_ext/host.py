@@ -102,6 +102,12 @@ def generic_form(module: Any) -> str:
 
 def parse(text: str, context: Any, name: str = "") -> Any:
     """Parse and verify a module. Triton prints what is wrong with it to standard error."""
+    # From 3.7 a WMMA layout of one warp is printed without the list that the parser aborts without.
+    text = re.sub(
+        r"(#ttg\.amd_wmma<\{[^{}]*ctaLayout = \{)(register = [][\d, ]*)?\}",
+        lambda found: f"{found[1]}{found[2] + ', ' if found[2] else ''}warp = []}}",
+        text,
+    )
     with tempfile.TemporaryDirectory() as folder:
         path = f"{folder}/{name or 'module.mlir'}"
         with open(path, "w", encoding="utf-8") as file:
