@@ -33,13 +33,15 @@ void registerPasses() {
   }
 }
 
+/// Outside `answer`, each of whose instances would have a flag of its own.
+std::once_flag registered;
+
 char *copyOf(const std::string &text) { return strdup(text.c_str()); }
 
 /// Runs `body` in a context of its own, and turns what it throws into a result.
 template <typename Body> void answer(TritonExtResult *result, Body body) {
   *result = {TRITON_EXT_OK, nullptr, nullptr, nullptr};
   try {
-    static std::once_flag registered;
     std::call_once(registered, registerPasses);
     MLIRContext context(MLIRContext::Threading::DISABLED);
     context.printOpOnDiagnostic(false);
