@@ -25,6 +25,9 @@ class Settings(NamedTuple):
     skip: str
     report: str
     """Empty, or the folder for reports with a name for this run as one more component."""
+    disjoint: str = ""
+    """Matches the kernels whose pointer arguments overlap only at equal offsets."""
+    keep_order: bool = False
 
 
 def flag(name: str, value: str) -> bool:
@@ -63,6 +66,8 @@ _VARIABLES: dict[str, Callable[[str, str], Any]] = {
     "TRITON_EXT_RANDOM_LAYOUTS": _seed,
     "TRITON_EXT_SKIP": _pattern,
     "TRITON_EXT_REPORT": _run_in_folder,
+    "TRITON_EXT_DISJOINT": _pattern,
+    "TRITON_EXT_KEEP_ORDER": flag,
 }
 """In the order of the fields, each with the function that reads it."""
 NAMES = tuple(_VARIABLES)
