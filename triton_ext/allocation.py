@@ -2,13 +2,10 @@
 
 import contextlib
 import functools
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from . import host, library, pipeline
 from .errors import TritonExtError
-
-_AddPass = Callable[[Any], Any]
 
 
 class Totals(NamedTuple):
@@ -32,8 +29,8 @@ class Allocator:
     def _context(self) -> Any:
         return host.new_context()
 
-    def _record(self, module: Any) -> list[tuple[str, _AddPass]]:
-        passes: list[tuple[str, _AddPass]] = []
+    def _record(self, module: Any) -> list[pipeline.Pass]:
+        passes: list[pipeline.Pass] = []
         last = self._last
 
         class Recorder:
@@ -43,9 +40,9 @@ class Allocator:
             def enable_debug(self) -> bool:
                 return False
 
-            def add(self, name: str, add: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
-                passes.append((name, lambda manager: add(manager, *args, **kwargs)))
-                if name == last:
+            def add(self, step: pipeline.Pass) -> None:
+                passes.append(step)
+                if step.name == last:
                     raise _RecordedError
 
             def run(self, *args: Any) -> None:
@@ -59,8 +56,8 @@ class Allocator:
     def _run(self, text: str, prepare: bool = True) -> Any:
         module = host.parse(text, self._context)
         manager = host.ir.pass_manager(self._context)
-        for name, add in self._record(module):
-            if prepare or name.startswith(host.ALLOCATION_PASSES):
+        for add in self._record(module):
+            if prepare or add.name.startswith(host.ALLOCATION_PASSES):
                 add(manager)
         manager.run(module, "triton_ext")
         return module

@@ -3,11 +3,11 @@
 import functools
 import inspect
 import re
-import tempfile
 import warnings
 from collections.abc import Callable
 from typing import Any
 
+from . import replay
 from .errors import TritonExtError, UntriedReleaseWarning
 
 try:
@@ -77,52 +77,23 @@ def lower_to_llir(module: Any, target: Any, options: dict[str, int]) -> None:
 
 
 def new_context() -> Any:
-    """Return a context with both vendors' dialects."""
-    context = ir.context()
-    ir.load_dialects(context)
-    for name in ("nvidia", "amd"):
-        if vendor := getattr(libtriton, name, None):
-            vendor.load_dialects(context)
-    return context
+    return replay.new_context(libtriton)
 
 
 def generic_form(module: Any) -> str:
-    """Print a module in MLIR's generic form, with locations."""
-    # The bindings have no flag for it, but MLIR prints an invalid module that way.
-    builder = ir.builder(module.context)
-    invalid = {"sym_name": "triton_ext", "sym_visibility": "invalid"}
-    for name, value in invalid.items():
-        module.set_attr(name, builder.get_string_attr(value))
-    text = str(module)
-    # Both are properties, which a value of the wrong type clears.
-    for name in invalid:
-        module.set_attr(name, builder.get_int32_attr(0))
-    return text.replace(' <{sym_name = "triton_ext", sym_visibility = "invalid"}>', "", 1)
+    return replay.generic_form(ir, module)
 
 
 def parse(text: str, context: Any, name: str = "") -> Any:
-    """Parse and verify a module. Triton prints what is wrong with it to standard error."""
-    # From 3.7 a WMMA layout of one warp is printed without the list that the parser aborts without.
-    text = re.sub(
-        r"(#ttg\.amd_wmma<\{[^{}]*ctaLayout = \{)(register = [][\d, ]*)?\}",
-        lambda found: f"{found[1]}{found[2] + ', ' if found[2] else ''}warp = []}}",
-        text,
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        path = f"{folder}/{name or 'module.mlir'}"
-        with open(path, "w", encoding="utf-8") as file:
-            file.write(text)
-        try:
-            module = ir.parse_mlir_module(path, context)
-        except RuntimeError:
-            raise TritonExtError("Triton's parser or verifier rejects the module") from None
-    module.context = context
-    return module
+    try:
+        return replay.parse(ir, text, context, name)
+    except RuntimeError:
+        raise TritonExtError("Triton's parser or verifier rejects the module") from None
 
 
-def discard(module: Any) -> None:
-    """Free a module's ops, which the bindings never do."""
-    module.get_function(module.get_entry_func_name()).get_operation().get_block().erase()
+def is_binding(function: Any) -> bool:
+    """Whether a function is C++, through pybind11 or, from 3.9, nanobind."""
+    return inspect.isbuiltin(function) or type(function).__name__ == "nb_func"
 
 
 def gpu_target(name: str) -> Any:

@@ -75,6 +75,25 @@ def run(module: str, passes: str, host: int) -> Outcome:
     return outcome
 
 
+def mark(ttir: str, threads: int, keep_order: bool) -> tuple[str, dict[str, Any]]:
+    """Return TTIR whose ops can be followed through two pipelines, and what it needs of stock."""
+    marked, survey = _call("triton_ext_mark", *_text(ttir), threads, keep_order)[1]
+    return marked or ttir, survey
+
+
+def mend(stocks: str, host: int) -> str | None:
+    """Return what stock's pass made of a marked module without its known faults, or None if it has none."""
+    return _call("triton_ext_mend", *_text(stocks), host)[1].module
+
+
+def finish(module: str, stocks: str | None, disjoint: bool, host: int) -> tuple[str, dict[str, Any]]:
+    """Return a marked module with the order of stock's accesses, checked and unmarked, and a report."""
+    difference, outcome = _call("triton_ext_finish", *_text(module), *_text(stocks or ""), disjoint, host)
+    if difference:
+        raise TritonExtError(f"the checker finds that the kernel falls short of stock's: {difference}")
+    return outcome.module or module, outcome.report
+
+
 def check(before: str, after: str) -> str | None:
     """Return the first difference between two programs, or None if they are the same."""
     return _call("triton_ext_check", *_text(before), *_text(after))[0]

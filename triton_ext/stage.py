@@ -5,10 +5,11 @@ import re
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from . import buffers, host, pipeline, report
+from . import host, pipeline, report
 from .allocation import Allocator
+from .compilation import Compilation, StockFailsTooError
 from .errors import FallbackWarning, TritonExtError
 from .settings import Settings
 
@@ -17,13 +18,6 @@ OUTCOME = "triton_ext"
 """The entry of a kernel's metadata that says "assigned", "skipped" or "fallback"."""
 EXACT = "triton_ext_exact"
 """The entry that says whether the solver proved each of its solutions the cheapest."""
-
-
-class _Attempt(NamedTuple):
-    compilation: pipeline.Compilation
-    metadata: dict[str, Any]
-    buffer_passes: dict[str, Any]
-    fits: bool
 
 
 def replace_ttgir(
@@ -51,37 +45,26 @@ def replace_ttgir(
             metadata[OUTCOME] = "skipped"
             return stock_stage(module, metadata)
         metadata[OUTCOME] = "assigned"
-
-        def assign(compilation: pipeline.Compilation) -> _Attempt:
-            function, arguments = host.ttgir_stage(backend, options, capability)
-            own_metadata = dict(metadata)
-            pipeline.make_ttgir(function, compilation, own_metadata, *arguments)
-            buffer_passes = buffers.trim(compilation, allocator)
-            return _Attempt(compilation, own_metadata, buffer_passes, buffers.fits(compilation, allocator))
-
-        compilation = pipeline.Compilation(module, options.num_stages, settings)
-        # Triton's passes change the module in place, so a second try starts from text.
-        ttir = str(module)
+        compilation, own_metadata = Compilation(name, options, settings, allocator), dict(metadata)
+        function, arguments = host.ttgir_stage(backend, options, capability)
         try:
-            best = assign(compilation)
-            if not best.fits:
-                again = host.parse(ttir, module.context)
-                compilation = pipeline.Compilation(again, options.num_stages, settings, frugal=True)
-                if (frugal := assign(compilation)).fits:
-                    best = frugal
-            metadata.update(best.metadata)
-            metadata[EXACT] = all(call["assign-layouts"]["exact"] for call in best.compilation.reports)
-            history.calls, history.buffer_passes = best.compilation.reports, best.buffer_passes
-            return best.compilation.module
+            result = pipeline.make_ttgir(function, module, compilation.run, own_metadata, *arguments)
+            if not compilation.reports:
+                raise TritonExtError(
+                    f"Triton {host.VERSION} never calls {pipeline.REPLACED}, the pass that the plugin replaces"
+                )
+            metadata.update(own_metadata)
+            metadata[EXACT] = all(call["assign-layouts"]["exact"] for call in compilation.reports)
+            history.calls, history.buffer_passes = compilation.reports, compilation.buffer_passes
+            return result
         except Exception as error:
-            message = (
-                f"triton_ext failed on kernel {name}: {error}. {_save_reproducer(name, ttir, compilation)}"
-            )
-            if settings.strict:
+            saved = _save_reproducer(name, str(module), compilation)
+            message = f"triton_ext failed on kernel {name}: {error}. {saved}"
+            if settings.strict or isinstance(error, StockFailsTooError):
                 raise TritonExtError(message) from error
         warnings.warn(f"{message} (compiling it with the stock pipeline)", FallbackWarning, stacklevel=2)
         metadata[OUTCOME] = "fallback"
-        return stock_stage(host.parse(ttir, module.context), metadata)
+        return stock_stage(module, metadata)
 
     stages["ttgir"] = ttgir
     return ttgir
@@ -104,7 +87,7 @@ def expecting_ours(theirs: Stage, settings: Settings) -> Stage:
     return ttgir
 
 
-def _save_reproducer(kernel: str, ttir: str, compilation: pipeline.Compilation) -> str:
+def _save_reproducer(kernel: str, ttir: str, compilation: Compilation) -> str:
     """Save the last input to our pass, and return a sentence that says where."""
     text, suffix = ttir, "mlir"
     if compilation.last_call:

@@ -4,19 +4,22 @@
 //   2. Graph     one variable per op, with converts looked through
 //   3. Propose   a bounded set of legal candidates for each variable
 //   4. Solve     for the cheapest combination
-//   5. Rewrite   retype, rebuild and convert; restore lost barriers
+//   5. Rewrite   retype, rebuild and convert; restore the order of accesses
 //
-// Only the last step, and the removal of dead code before the first, change the
-// module.
+// Only the last step, and the marking and removal of dead code before the
+// first, change the module.
 
 #include "Assign/Budget.h"
 #include "Assign/Candidates.h"
 #include "Assign/Explain.h"
 #include "Assign/Formulate.h"
+#include "Assign/Legality.h"
 #include "Assign/Passes.h"
 #include "Assign/Rewrite.h"
 #include "IR/Allocation.h"
 #include "IR/DeadCode.h"
+#include "Order/Keeper.h"
+#include "Stock/Mends.h"
 
 #include <random>
 
@@ -35,6 +38,18 @@ struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
   Option<bool> beforeEpilogue{
       *this, "before-epilogue",
       llvm::cl::desc("OptimizeEpilogue has yet to run")};
+  Option<bool> afterStock{
+      *this, "after-stock",
+      llvm::cl::desc("The input is what RemoveLayoutConversions left")};
+  Option<bool> keepOrder{
+      *this, "keep-order",
+      llvm::cl::desc("Reduces and scans must give stock's bits")};
+  Option<bool> disjoint{
+      *this, "disjoint",
+      llvm::cl::desc("Two arguments overlap only at the same offsets")};
+  ListOption<uint64_t> held{
+      *this, "held",
+      llvm::cl::desc("What list-held-accesses gives for stock's code")};
   Option<unsigned> stages{
       *this, "stages",
       llvm::cl::desc("Stages of a pipeliner that has yet to run")};
@@ -47,22 +62,38 @@ struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
                         llvm::cl::desc("Report why each convert is kept")};
 
   void transform(ModuleOp module) {
+    Session &session = Session::of(module.getContext());
+    session.disjoint = disjoint;
+    OrderKeeper keeper(module, /*hasPlaceholders=*/!afterStock, disjoint);
     eraseDeadCode(module);
-    Kernel kernel(module, {beforeMatmul, beforeEpilogue, stages});
+    Kernel kernel(module, {beforeMatmul, beforeEpilogue, stages},
+                  {held, keepOrder && afterStock});
     Graph graph(kernel);
     Costs costs(kernel, graph, proposeCandidates(kernel, graph), frugal);
+    if (!afterStock) {
+      reportNeedForStock(findOpWithoutLayout(graph));
+      reportNeedForStock(findNeedForStock(module, keepOrder));
+    }
     Problem problem = formulate(graph, costs);
     Solution solution = randomSeed ? pickAtRandom(problem)
                                    : solveWithinBudget(graph, costs, problem);
     if (explains)
-      Session::of(module.getContext()).report["explain"] =
+      session.report["explain"] =
           explain(kernel, graph, costs, problem, solution);
 
     rewrite(kernel, graph, costs, solution.labels);
     eraseDeadCode(module);
-    unsigned barriers = kernel.ordering.restoreBarriers(kernel.expectations);
+    // That pass comes just before AccelerateMatmul.
+    if (beforeMatmul)
+      guardThreadLocality(module);
+    Bypasses bypassed;
+    for (Operation *op : opsInOrder(module))
+      if (Operation *convert =
+              kernel.expectations.bypassedConvert(op, kernel.layouts))
+        bypassed[op] = convert;
+    unsigned barriers = keeper.restore(std::move(bypassed));
 
-    Session::of(module.getContext()).report[getArgument()] =
+    session.report[getArgument()] =
         llvm::json::Object{{"variables", graph.variables.size()},
                            {"cost", solution.cost},
                            {"exact", solution.exact},

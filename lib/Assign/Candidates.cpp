@@ -24,14 +24,19 @@ public:
     seedInherited();
     release(kMaxInherited);
     seedReductions();
+    seedUpcasts();
     release(kMaxChoices);
     seedNarrowerVectors();
     release(kMaxChoices);
 
-    for (Variable &variable : graph.variables)
-      if (variable.choices.size() > 1 &&
-          !isLegal(kernel, variable, variable.choices.front()))
+    for (Variable &variable : graph.variables) {
+      if (isLegal(kernel, variable, variable.choices.front()))
+        continue;
+      if (variable.choices.size() == 1)
+        addLastResort(variable);
+      if (variable.choices.size() > 1)
         variable.choices.erase(variable.choices.begin());
+    }
     return std::move(operandLayouts);
   }
 
@@ -94,6 +99,32 @@ private:
           seeds.push_back({{}, unsigned(index), tiling});
       }
     }
+  }
+
+  /// The layout that an upcast came with may split what it must have together.
+  void seedUpcasts() {
+    for (auto [index, variable] : llvm::enumerate(graph.variables)) {
+      Operation *op = variable.op();
+      if (!op || kindOf(op) != OpKind::Upcast)
+        continue;
+      const Layout *present = variable.present.in;
+      for (unsigned dim = 0; dim < present->shape().size(); ++dim)
+        seeds.push_back(
+            {{},
+             unsigned(index),
+             vectorTiling(kernel.layouts, present, dim, kUpcastGroup)});
+    }
+  }
+
+  /// A scan is right with one element to a thread, whatever the order.
+  void addLastResort(Variable &variable) {
+    Operation *op = variable.op();
+    if (!op || kindOf(op) != OpKind::Scan)
+      return;
+    const Layout *layout =
+        vectorTiling(kernel.layouts, variable.present.in, axisOf(op), 1);
+    if (isLegal(kernel, variable, {layout, layout}))
+      variable.choices.push_back({layout, layout});
   }
 
   /// Between a wide neighbour and a narrow one, a width in between may suit
@@ -178,7 +209,7 @@ private:
           atUse = choice ? choice->out : nullptr;
         }
       if (atUse)
-        offer(use.consumer.variable, atUse, /*asOperand=*/true);
+        offer(use.consumer.variable, atUse, use.side == &Choice::in);
     }
   }
 
@@ -201,7 +232,7 @@ private:
 
     for (unsigned use : variable.inputs)
       reach(graph.uses[use].source,
-            graph.atSource(graph.uses[use], choice->in));
+            graph.atSource(graph.uses[use], (*choice).*graph.uses[use].side));
     for (Value output : variable.outputs)
       reach(output, choice->out);
   }

@@ -22,6 +22,8 @@ constexpr double kCachedLoadShare = 0.25;
 constexpr double kFoldedShare = 0.35, kRefetchHitRate = 0.8;
 /// How many barriers take as long as a load that nothing hides.
 constexpr double kExposedLoadBarriers = 4;
+/// For each element that an upcast gives.
+constexpr double kUpcastInstructions = 2;
 /// Two cache lines.
 constexpr double kShortVectorSectors = 8;
 
@@ -131,6 +133,7 @@ Price Costs::access(Operation *op, const LinearLayout &layout) {
                                                       : table.storeSector);
   if (isCachedLoad(op, layout))
     price.perRun *= kCachedLoadShare;
+  price.perRun += kernel.ordering.addsBarrier(op, layout) * table.barrier;
   // The one thread that acts tells the others through shared memory.
   if (kind == OpKind::Atomic && !op->use_empty() && layout.threadCopies() > 1)
     price.perRun +=
@@ -176,6 +179,9 @@ Price Costs::op(Operation *op, Choice choice, bool isSource) {
                                  fastestDimOf(buffer, layout.shape.size())) +
             detour * table.barrier};
   }
+  case OpKind::Upcast:
+    return {kUpcastInstructions * table.arithmetic *
+            choice.out->linear.elementsPerThread()};
   case OpKind::Assert:
     return {double(layout.elementsPerThread())};
   default:

@@ -39,7 +39,8 @@ SmallVector<Value> loadsBehind(Value operand) {
     if (kind == Load)
       loads.push_back(slice[i]);
     else if (llvm::is_contained({Constant, Convert, Elementwise, ExpandDims,
-                                 Broadcast, Reshape, Trans, Join, Split},
+                                 Broadcast, Reshape, Trans, Join, Split,
+                                 Upcast},
                                 kind))
       slice.insert_range(op->getOperands());
     else
@@ -140,13 +141,15 @@ Operation *Expectations::bypassedConvert(Operation *op,
   return matches ? step : nullptr;
 }
 
-void preventBypass(Operation *convert, Layouts &layouts) {
+void preventBuffer(Operation *convert, Layouts &layouts) {
   Value source = convert->getOperand(0);
-  Encoding other = *layouts.of(convert->getResult(0))->encoding;
-  std::reverse(other.order.begin(), other.order.end());
+  const Layout *operand = layouts.of(convert->getResult(0));
+  if (fitsBuffer(source) || !operand->is(Encoding::DotOperand) ||
+      !operand->known)
+    return;
   Operation *detour = createConvert(
       convert->getLoc(), source,
-      layouts.retype(source.getType(), layouts.create(other, shapeOf(source))));
+      layouts.retype(source.getType(), layouts.spell(operand->linear)));
   convert->getBlock()->getOperations().insert(convert->getIterator(), detour);
   convert->setOperand(0, detour->getResult(0));
 }
@@ -220,7 +223,6 @@ uint64_t Expectations::keepPipelinedLoads(Operation *loop, Layouts &layouts,
     if (widest * elementBytes(value.getType()) >= kMinCopyBytes &&
         (stagesEveryLoad || isTile)) {
       kept.insert(op);
-      prefetched.insert(op);
       if (stagesEveryLoad || direct.contains(value)) {
         staged.insert(value);
         bytes += tensorBytes(value);

@@ -24,8 +24,6 @@ public:
                Layouts &layouts, const ControlFlow &flow, const AxisInfo &axes);
 
   bool keepsLayout(Operation *access) const { return kept.contains(access); }
-  /// Whether the pipeliner will start this load a trip early.
-  bool isPrefetched(Operation *load) const { return prefetched.contains(load); }
   /// Whether a matmul takes `value` as an operand, converts aside.
   bool isOperand(Value value) const { return operands.contains(value); }
   /// Whether `value` is computed element by element from a matmul's result.
@@ -60,12 +58,13 @@ private:
                               const ControlFlow &flow, const AxisInfo &axes);
 
   bool stagesEveryLoad, epilogueIsUpcoming;
-  DenseSet<Operation *> kept, prefetched;
+  DenseSet<Operation *> kept;
   DenseSet<Value> operands, results, staged;
 };
 
-/// Hides a convert that `bypassedConvert` found from OptimizeEpilogue, behind a
-/// detour that the next canonicalizer removes.
-void preventBypass(Operation *convert, Layouts &layouts);
+/// ReduceDataDuplication would pass a convert to a matmul's operand through a
+/// buffer, which cannot hold booleans or pointers. This hides such a convert
+/// behind a detour that the next canonicalizer removes.
+void preventBuffer(Operation *convert, Layouts &layouts);
 
 } // namespace triton_ext

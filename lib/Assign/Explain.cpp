@@ -103,7 +103,7 @@ private:
       for (unsigned index : placed.uses) {
         const Use &use = graph.uses[index];
         const Layout *to =
-            graph.atSource(use, choiceIn(labels, use.consumer).in);
+            graph.atSource(use, choiceIn(labels, use.consumer).*use.side);
         Need &need = byLayout.insert({to, {value, from, to, {}}}).first->second;
         need.uses.push_back(&use);
         need.frequency = std::max(need.frequency, costs.frequencies.of(use));
@@ -133,7 +133,8 @@ private:
     bool allowsFree = !isFree(need.from, need.to);
     auto penalty = [&](unsigned row, unsigned column) {
       const Layout *from = choiceAt(producerOf(need), row).out;
-      const Layout *to = graph.atSource(use, choiceAt(use.consumer, column).in);
+      const Layout *to =
+          graph.atSource(use, choiceAt(use.consumer, column).*use.side);
       bool converts = isConverted(need.value, from, to, need.frequency);
       return converts && !(allowsFree && isFree(from, to)) ? kForbidden : 0;
     };

@@ -53,7 +53,7 @@ private:
   }
 
   End consumerEnd(const Use &use) {
-    End end = endOf(use.consumer, &Choice::in);
+    End end = endOf(use.consumer, use.side);
     for (const Layout *&layout : end.layouts)
       layout = graph.atSource(use, layout);
     end.frequency = costs.frequencies.of(use);

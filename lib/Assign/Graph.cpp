@@ -126,7 +126,10 @@ void Graph::define(Value value, Port port, bool copyable) {
 void Graph::consume(OpOperand &operand, Port port) {
   if (port.isFixed())
     port.fixed = kernel.layouts.of(operand.get());
-  uses.push_back({&operand, port, {}, {}});
+  bool isScale = kindOf(operand.getOwner()) == OpKind::Upcast &&
+                 operand.getOperandNumber() == 1;
+  uses.push_back(
+      {&operand, port, {}, {}, isScale ? &Choice::out : &Choice::in});
 }
 
 Port Graph::addVariable(Operation *op, Value in, Value out, bool isSource) {

@@ -45,6 +45,8 @@ struct Use {
   /// nothing, so each use gets its own and converts the smaller tensor.
   SmallVector<Operation *, 2> views;
   Value source;
+  /// Which of the consumer's layouts it has. A scale has that of the result.
+  const Layout *Choice::*side = &Choice::in;
 };
 
 /// A value that is computed once, in its producer's layout.

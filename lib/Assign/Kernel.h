@@ -1,19 +1,32 @@
 // Everything that is known about a module before any layout is chosen.
 #pragma once
 
+#include "Analysis/Addresses.h"
 #include "Analysis/AxisInfo.h"
 #include "Assign/Expectations.h"
 #include "Assign/Ordering.h"
 #include "IR/Target.h"
+#include "Stock/Needs.h"
 
 namespace triton_ext {
 
+/// What is known of stock's code.
+struct FromStock {
+  /// As `Ordering` takes it.
+  ArrayRef<uint64_t> held;
+  /// Whether the module is stock's, and its reduces and scans keep their bits.
+  bool keepsOrder = false;
+};
+
 struct Kernel {
-  Kernel(ModuleOp module, Upcoming upcoming)
+  Kernel(ModuleOp module, Upcoming upcoming, FromStock stock)
       : module(module), target(Target::of(module)),
         layouts(module.getContext()), flow(module), axes(module, flow),
-        addresses(module, flow), ordering(module, layouts, flow),
-        expectations(module, upcoming, target, layouts, flow, axes) {}
+        addresses(module, flow), ordering(module, layouts, target, stock.held),
+        expectations(module, upcoming, target, layouts, flow, axes) {
+    if (stock.keepsOrder)
+      setsOrder = opsThatSetOrder(module, layouts);
+  }
 
   ModuleOp module;
   Target target;
@@ -23,6 +36,7 @@ struct Kernel {
   Addresses addresses;
   Ordering ordering;
   Expectations expectations;
+  DenseSet<Operation *> setsOrder;
 };
 
 } // namespace triton_ext

@@ -1,5 +1,6 @@
 #include "Assign/Legality.h"
 
+#include "Assign/Scans.h"
 #include "IR/Ops.h"
 
 namespace triton_ext {
@@ -62,12 +63,25 @@ SmallVector<Value> operandsOf(const Variable &variable) {
   return operands;
 }
 
+/// Each group of bytes takes the scale of its first element.
+bool isLegalUpcast(const Kernel &kernel, Operation *op, Choice choice) {
+  const LinearLayout &in = choice.in->linear;
+  if (in.hasDuplicateRegisters() || in.elementsPerThread() < kUpcastGroup)
+    return false;
+  unsigned bits = llvm::Log2_32(kUpcastGroup) + unpacksPairs(op);
+  return op->getNumOperands() == 1 ||
+         !countBases(ArrayRef(choice.out->linear.reg).take_front(bits),
+                     kernel.axes.varyingBits(op->getOperand(1)));
+}
+
 /// Layouts that verify, but that some release lowers wrongly or not at all.
-bool lowersCorrectly(const Target &target, Operation *op, const Layout *in) {
+bool lowersCorrectly(const Kernel &kernel, Operation *op, Choice choice) {
+  const Target &target = kernel.target;
+  const Layout *in = choice.in;
   const LinearLayout &layout = in->linear;
   switch (kindOf(op)) {
   case OpKind::Scan:
-    return in->is(Encoding::Blocked) &&
+    return in->is(Encoding::Blocked) && scanFindsItsRegisters(in, axisOf(op)) &&
            !countBases(layout.block, maskOf(in->shape(), axisOf(op))) &&
            (target.host >= k3_7 || !isReplicated(layout));
   case OpKind::Reduce: {
@@ -77,6 +91,8 @@ bool lowersCorrectly(const Target &target, Operation *op, const Layout *in) {
   }
   case OpKind::Cat:
     return !isReplicated(layout);
+  case OpKind::Upcast:
+    return isLegalUpcast(kernel, op, choice);
   case OpKind::Atomic:
     return isLegalAtomic(target, op, layout);
   default:
@@ -114,7 +130,7 @@ bool mayHoldOperandLayout(const Variable &variable) {
   using enum OpKind;
   return llvm::is_contained({Elementwise, ExpandDims, Broadcast, Reshape, Trans,
                              Join, Split, Load, LocalLoad, Constant, Splat,
-                             MakeRange},
+                             MakeRange, Upcast},
                             kindOf(variable.ops.front()));
 }
 
@@ -135,6 +151,11 @@ bool isPinned(Kernel &kernel, Operation *op) {
       if (!layout->known)
         return true;
   if (llvm::any_of(op->getResults(), feedsEfficientReshape))
+    return true;
+  // Stock's bits are kept only where they are right.
+  if (kernel.setsOrder.contains(op) &&
+      (kindOf(op) != OpKind::Scan ||
+       scanFindsItsRegisters(kernel.layouts.of(op->getOperand(0)), axisOf(op))))
     return true;
 
   const Target &target = kernel.target;
@@ -163,6 +184,8 @@ bool isPinned(Kernel &kernel, Operation *op) {
   case OpKind::Load:
   case OpKind::Store:
     return kernel.ordering.isPinned(op) || kernel.expectations.keepsLayout(op);
+  case OpKind::LocalLoad:
+    return transposesPacked(op);
   case OpKind::Constant:
   case OpKind::MakeRange:
   case OpKind::Splat:
@@ -174,7 +197,7 @@ bool isPinned(Kernel &kernel, Operation *op) {
   case OpKind::Join:
   case OpKind::Split:
   case OpKind::Histogram:
-  case OpKind::LocalLoad:
+  case OpKind::Upcast:
   case OpKind::LocalWrite:
   case OpKind::Assert:
     return false;
@@ -239,8 +262,17 @@ bool isLegal(Kernel &kernel, const Variable &variable, Choice choice) {
     if (!isComputation(op) && layout.block != present.block)
       return false;
     return layout.warpCopies() <= kernel.ordering.maxWarpCopies(op) &&
-           lowersCorrectly(kernel.target, op, choice.in);
+           lowersCorrectly(kernel, op, choice);
   });
+}
+
+Operation *findOpWithoutLayout(const Graph &graph) {
+  for (const Variable &variable : graph.variables)
+    if (Operation *op = variable.op())
+      if (kindOf(op) == OpKind::Upcast &&
+          !lowersCorrectly(graph.kernel, op, variable.choices.front()))
+        return op;
+  return nullptr;
 }
 
 } // namespace triton_ext

@@ -5,6 +5,9 @@
 
 namespace triton_ext {
 
+/// Triton upcasts this many of a thread's bytes at once.
+constexpr unsigned kUpcastGroup = 4;
+
 /// Whether `op` must keep the layouts that it came with.
 bool isPinned(Kernel &kernel, Operation *op);
 
@@ -21,5 +24,8 @@ DenseSet<const Merge *> pinnedMerges(Kernel &kernel);
 
 /// Whether the host lowers `choice` correctly, and it adds no race.
 bool isLegal(Kernel &kernel, const Variable &variable, Choice choice);
+
+/// An upcast that no candidate of `graph` lowers correctly, or null.
+Operation *findOpWithoutLayout(const Graph &graph);
 
 } // namespace triton_ext

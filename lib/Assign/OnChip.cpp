@@ -8,7 +8,7 @@ namespace {
 
 /// Next to nothing, but it puts such a convert on the smaller, narrower tensor.
 constexpr double kRenamedRegister = 0.001;
-constexpr unsigned kRowBytes = 128, kVectorBytes = 16;
+constexpr unsigned kVectorBytes = 16;
 
 /// What a reduce or scan moves and computes per element.
 struct Combiner {
@@ -28,7 +28,8 @@ struct Combiner {
 double OnChip::sharedTraffic(const LinearLayout &layout, unsigned bytes,
                              unsigned vector) const {
   double elements = layout.elementsPerThread();
-  double rows = elements * (1u << countBases(layout.lane)) * bytes / kRowBytes;
+  double rows = elements * (1u << countBases(layout.lane)) * bytes /
+                kernel.target.shared.rowBytes();
   return std::ceil(elements / vector) * table.sharedInstruction +
          rows * table.sharedRow;
 }
@@ -38,7 +39,7 @@ double OnChip::bufferTraffic(const Layout *layout, unsigned bytes,
   const LinearLayout &linear = layout->linear;
   unsigned vector = std::min(linear.runAlong(fastestDim), kVectorBytes / bytes);
   // Matrix moves serve the matrix units' layouts, and transpose 16-bit ones.
-  if (kernel.target.matrixMoves.load && !layout->is(Encoding::Blocked) &&
+  if (kernel.target.shared.loadsMatrices && !layout->is(Encoding::Blocked) &&
       (vector > 1 || bytes == 2))
     vector = kVectorBytes / bytes;
   return sharedTraffic(linear, bytes, vector);
@@ -116,8 +117,8 @@ Price OnChip::conversion(const Layout *from, const Layout *to,
                          unsigned bytes) const {
   if (!from->known || !to->known)
     return {4 * table.barrier};
-  Conversion how = classifyConversion(from->linear, to->linear, bytes,
-                                      kernel.target.matrixMoves);
+  Conversion how =
+      classifyConversion(from->linear, to->linear, bytes, kernel.target.shared);
   double elements = to->linear.elementsPerThread();
   switch (how.kind) {
   case Conversion::Registers:

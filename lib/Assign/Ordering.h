@@ -1,26 +1,22 @@
-// Keeps global accesses that may alias in the order that they had. Triton puts
-// no barriers between them, so that order is a side effect of the layouts.
-//
-// Accesses may alias if they derive from one argument, or from two at the same
-// offsets on the first trip of their loops. Where one of them writes:
-//  - if the same threads made both, the same threads still do, and the load is
-//    not spread over more warps;
-//  - a barrier that stood between them stays, unless each address is now in one
-//    warp for both. Between accesses in one layout, the barriers of converts
-//    do not count: Triton's own pass removes those too.
-// A barrier on every path from the load to the store also satisfies the first.
+// Steers the layouts of accesses that are likely to alias, so that they stay in
+// order without a barrier. Those are accesses through one argument, or at the
+// same offsets of two. It is `lib/Order` that makes sure of the order, of these
+// and of all others, once the layouts are chosen.
 #pragma once
 
-#include "Analysis/Addresses.h"
-#include "Assign/Expectations.h"
-#include "IR/Barriers.h"
+#include "IR/Layouts.h"
+#include "IR/Target.h"
+#include "Order/Marks.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 
 namespace triton_ext {
 
 class Ordering {
 public:
-  Ordering(ModuleOp module, Layouts &layouts, const ControlFlow &flow);
+  /// Takes a marked module. `held` is what `findHeldAccesses` gives for stock's
+  /// code, in one list.
+  Ordering(ModuleOp module, Layouts &layouts, const Target &target,
+           ArrayRef<uint64_t> held);
 
   /// Accesses with one leader must get one layout.
   Operation *leaderOf(Operation *access) const;
@@ -37,63 +33,17 @@ public:
   unsigned maxWarpCopies(Operation *load) const {
     return warpLimits.lookup_or(load, ~0u);
   }
-
-  /// Once the old converts are gone, adds a barrier wherever the order would
-  /// otherwise be lost, now or when Triton moves the stores of an epilogue.
-  /// Returns how many it added.
-  unsigned restoreBarriers(const Expectations &expectations);
+  /// Whether this layout costs a barrier that stock has not.
+  bool addsBarrier(Operation *access, const LinearLayout &layout) const;
 
 private:
-  struct Access {
-    Operation *op;
-    Value pointer;
-    llvm::SmallBitVector bases;
-    /// Equal for equal offsets and element sizes.
-    uint64_t offsets;
-    /// Null for a scalar access.
-    const Layout *layout;
-    bool writes;
-    /// An op that takes a pointer, and whose use of it we do not know.
-    bool opaque;
-  };
-  struct Function {
-    Operation *op;
-    std::vector<Access> accesses;
-    /// Barriers before the rewrite, without and with those of converts.
-    std::optional<Timeline> firm, all;
-  };
-  /// Two accesses that may alias, in an order in which they can run.
-  struct Hazard {
-    const Access &first, &second;
-    Timeline::Span span;
-    bool sameThreads;
-    /// Element i of one has the address of element i of the other.
-    bool sameAddresses;
-  };
+  void constrain(Operation *function, const Marks &marks, Layouts &layouts,
+                 const Target &target);
 
-  void collect(Function &function, const Addresses &addresses);
-  /// What to do about an access and one that is written above it.
-  enum class Pair { Visit, Skip, SkipAllAbove };
-  void forEachHazard(const Function &function,
-                     function_ref<Pair(const Access &, const Access &)> triage,
-                     function_ref<void(const Hazard &)> visit) const;
-  void constrain(const Function &function);
-  Separation required(const Function &function, const Hazard &hazard,
-                      const Expectations &expectations);
-  Timeline remainingBarriers(const Function &function);
-  /// Fills `bypasses`, and returns the converts that must stay instead: their
-  /// stores would need a barrier in a loop, which would stop the pipeliner.
-  SmallVector<Operation *> settleBypasses(const Function &function,
-                                          const Expectations &expectations);
-
-  Layouts &layouts;
-  std::vector<Function> functions;
   llvm::EquivalenceClasses<Operation *> ties;
   DenseSet<Operation *> pinned, contested;
   DenseMap<Operation *, unsigned> warpLimits;
-  /// The stores that OptimizeEpilogue may move, each with the convert that then
-  /// goes.
-  DenseMap<Operation *, Operation *> bypasses;
+  DenseMap<Operation *, SmallVector<uint64_t, 1>> stockThreads;
   bool spreadLoads = false;
 };
 

@@ -62,6 +62,8 @@ public:
         refreshSignature(variable.merge->owner);
     connectLoops();
     placeConverts(graph.kernel, costs.frequencies, newConverts);
+    for (const NewConvert &convert : newConverts)
+      preventBuffer(convert.op, layouts);
     for (Block *body : widenedLoops)
       recreateWithResults(
           body->getParentOp(),
@@ -96,7 +98,7 @@ private:
 
   Value supply(const Use &use) {
     Value value = stripConverts(use.operand->get());
-    const Layout *layout = layoutAt(use.consumer, &Choice::in);
+    const Layout *layout = layoutAt(use.consumer, use.side);
     // OptimizeEpilogue drops a convert only if nothing else uses it.
     if (const Placed *placed = graph.placed(value))
       if (expectations.bypassesConvert(

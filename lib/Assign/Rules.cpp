@@ -73,6 +73,38 @@ std::optional<Choice> concatenation(Layouts &layouts, Operation *op,
   return Choice{in, out};
 }
 
+/// The packed side of an fp4 upcast. Triton's verifier derives it from the
+/// result's spelling, by halving a size where there is one.
+const Layout *packedSide(Layouts &layouts, Operation *op, const Layout *out) {
+  const Encoding &encoding = *out->encoding;
+  std::optional<LinearLayout> packed =
+      out->known ? out->linear.packed(axisOf(op)) : std::nullopt;
+  if (!packed || packed->hasDuplicateRegisters() ||
+      (out->is(Encoding::Blocked) && encoding.sizePerThread[axisOf(op)] < 2))
+    return nullptr;
+  if (!out->is(Encoding::DotOperand))
+    return layouts.spell(*packed);
+  const Layout *in =
+      layouts.withKWidth(out, encoding.kWidth / 2, operandShape(op));
+  return in->known && in->linear == *packed ? in : nullptr;
+}
+
+std::optional<Choice> unpacking(Layouts &layouts, Operation *op,
+                                const Layout *given, bool forward) {
+  const Layout *out = given;
+  if (forward && !given->known)
+    return std::nullopt;
+  if (forward)
+    out = given->is(Encoding::DotOperand)
+              ? layouts.withKWidth(given, 2 * given->encoding->kWidth,
+                                   resultShape(op))
+              : layouts.spell(given->linear.unpacked(axisOf(op)));
+  const Layout *in = packedSide(layouts, op, out);
+  if (!in)
+    return std::nullopt;
+  return Choice{forward && in->linear == given->linear ? given : in, out};
+}
+
 std::optional<Choice> choose(Layouts &layouts, Operation *op,
                              const Layout *given, bool forward) {
   const Layout *other = given;
@@ -104,6 +136,10 @@ std::optional<Choice> choose(Layouts &layouts, Operation *op,
   case OpKind::Store:
   case OpKind::Atomic:
     other = given = plain(layouts, given);
+    break;
+  case OpKind::Upcast:
+    if (unpacksPairs(op))
+      return unpacking(layouts, op, given, forward);
     break;
   case OpKind::Cat:
     return concatenation(layouts, op, given->encoding);

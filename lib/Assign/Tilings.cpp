@@ -99,6 +99,15 @@ const Layout *coalescedTiling(Kernel &kernel, Operation *access,
   return Tiling(present, order, vector).fill(kernel.layouts);
 }
 
+const Layout *vectorTiling(Layouts &layouts, const Layout *like, unsigned dim,
+                           unsigned vector) {
+  Dims order = {dim};
+  for (unsigned other = like->shape().size(); other-- > 0;)
+    if (other != dim)
+      order.push_back(other);
+  return Tiling(like, order, vector).fill(layouts);
+}
+
 const Layout *packedTiling(Layouts &layouts, const Layout *base, unsigned dim) {
   Encoding encoding = *base->encoding;
   encoding.sizePerThread[dim] =

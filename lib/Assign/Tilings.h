@@ -18,4 +18,8 @@ const Layout *packedTiling(Layouts &layouts, const Layout *base, unsigned dim);
 SmallVector<const Layout *> reductionTilings(Layouts &layouts,
                                              const Layout *base, unsigned axis);
 
+/// For the threads of `like`: vectors along `dim`, which is the fastest.
+const Layout *vectorTiling(Layouts &layouts, const Layout *like, unsigned dim,
+                           unsigned vector);
+
 } // namespace triton_ext

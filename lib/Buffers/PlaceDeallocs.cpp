@@ -4,7 +4,7 @@
 
 #include "Buffers/Liveness.h"
 #include "Buffers/Passes.h"
-#include "IR/Barriers.h"
+#include "IR/Layouts.h"
 #include "IR/Ops.h"
 #include "Layout/Conversion.h"
 #include "mlir/IR/Dominance.h"
@@ -96,8 +96,13 @@ SmallVector<Placement> planAll(Liveness &liveness) {
 
 /// A rough size. Reduces and the like need little, but more than nothing.
 uint64_t guessScratch(Operation *op, Layouts &layouts) {
-  if (kindOf(op) != OpKind::Convert)
-    return isComputation(op) && lowersToBarrier(op, layouts);
+  OpKind kind = kindOf(op);
+  if (kind == OpKind::Reduce || kind == OpKind::Scan) {
+    const LinearLayout &in = layouts.of(op->getOperand(0))->linear;
+    return countBases(in.warp, maskOf(in.shape, axisOf(op))) > 0;
+  }
+  if (kind != OpKind::Convert)
+    return kind == OpKind::Histogram;
   Value result = op->getResult(0);
   const Layout *from = layouts.of(op->getOperand(0)), *to = layouts.of(result);
   return from->known && to->known

@@ -1,12 +1,11 @@
 // Removes the buffers that nothing reads, with their writes and whatever fed
 // only those. That may leave another buffer unread, so it repeats.
 
-#include "Analysis/Addresses.h"
 #include "Buffers/Aliases.h"
 #include "Buffers/Passes.h"
-#include "IR/Barriers.h"
 #include "IR/DeadCode.h"
 #include "IR/Ops.h"
+#include "Order/Keeper.h"
 
 namespace triton_ext {
 namespace {
@@ -71,69 +70,6 @@ void erase(Operation *op) {
   op->erase();
 }
 
-/// The barriers around a write to shared memory also order global accesses.
-/// This notes which, and puts a barrier back where the purge took the last one.
-class GlobalOrder {
-public:
-  explicit GlobalOrder(ModuleOp module)
-      : module(module), layouts(module.getContext()) {
-    forEachSpan([&](const Key &key, Separation separation) {
-      if (separation != Separation::None)
-        before[key] = separation;
-    });
-  }
-
-  void restore() {
-    if (before.empty())
-      return;
-    SetVector<Operation *> exposed;
-    forEachSpan([&](const Key &key, Separation separation) {
-      if (separation < before.lookup(key))
-        exposed.insert(std::get<1>(key));
-    });
-    llvm::for_each(exposed, createBarrierBefore);
-  }
-
-private:
-  /// From one access to another, and whether that is around a loop.
-  using Key = std::tuple<Operation *, Operation *, unsigned>;
-
-  bool mayRace(Operation *a, Operation *b, const Addresses &addresses) {
-    if (kindOf(a) == OpKind::Load && kindOf(b) == OpKind::Load)
-      return false;
-    Value first = a->getOperand(0), second = b->getOperand(0);
-    if (addresses.offsets(first) != addresses.offsets(second))
-      return addresses.bases(first).anyCommon(addresses.bases(second));
-    const Layout *layout = layouts.of(first);
-    return !layout || layout != layouts.of(second) || !layout->known ||
-           layout->linear.warpCopies() > 1;
-  }
-
-  void forEachSpan(function_ref<void(const Key &, Separation)> visit) {
-    ControlFlow flow(module);
-    Addresses addresses(module, flow);
-    for (Operation &function : *module.getBody()) {
-      Timeline timeline(&function, [&](Operation *op) {
-        return lowersToBarrier(op, layouts);
-      });
-      std::vector<Operation *> accesses = opsInOrder(&function);
-      llvm::erase_if(accesses, [](Operation *op) {
-        return kindOf(op) < OpKind::Load || kindOf(op) > OpKind::Atomic;
-      });
-      for (auto [i, second] : llvm::enumerate(accesses))
-        for (Operation *first : ArrayRef(accesses).take_front(i))
-          if (mayRace(first, second, addresses))
-            for (const Timeline::Span &span : Timeline::spans(first, second))
-              visit({span.from, span.to, bool(span.loop)},
-                    timeline.separation(span));
-    }
-  }
-
-  ModuleOp module;
-  Layouts layouts;
-  DenseMap<Key, Separation> before;
-};
-
 struct Tally {
   explicit Tally(ModuleOp module) {
     module.walk([&](Operation *op) {
@@ -180,7 +116,8 @@ struct PurgeBuffersPass : ModulePass<PurgeBuffersPass> {
   }
 
   static void purge(ModuleOp module) {
-    GlobalOrder order(module);
+    // The barriers around a write to shared memory also order global accesses.
+    OrderKeeper order(module, /*hasPlaceholders=*/false, /*disjoint=*/false);
     for (;;) {
       eraseDeadCode(module);
       SetVector<Operation *> doomed = findDoomed(module);

@@ -1,8 +1,8 @@
 // The checker. It shares no code with layout assignment, only the reading of
-// the IR, so a mistake there is not repeated here.
+// the IR and the rule of `lib/Order`, so a mistake there is not repeated here.
 #pragma once
 
-#include "IR/Session.h"
+#include "Order/Order.h"
 
 namespace triton_ext {
 
@@ -12,5 +12,11 @@ namespace triton_ext {
 /// with layouts present, `after` must be consistent and add no race. Buffers
 /// that nothing observes may go, and deallocs may move as far as is safe.
 std::optional<std::string> findDifference(ModuleOp before, ModuleOp after);
+
+/// Describes the first way in which `ours` falls short of stock's finished
+/// code: an order that it lost, or an op whose meaning may depend on layouts
+/// that are not stock's.
+std::optional<std::string> findDifference(const Program &ours,
+                                          const Reference &stock);
 
 } // namespace triton_ext

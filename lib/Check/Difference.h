@@ -1,7 +1,7 @@
 // The parts of the checker. Each throws the first difference that it finds.
 #pragma once
 
-#include "IR/Layouts.h"
+#include "Order/Order.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace triton_ext {
@@ -23,7 +23,15 @@ Matches matchPrograms(ModuleOp before, ModuleOp after);
 /// depends on layout kept their meaning.
 void checkLayouts(const Matches &matches, ModuleOp after, Layouts &layouts);
 
-/// Checks that accesses that may alias kept their order.
-void checkRaces(const Matches &matches, ModuleOp before, Layouts &layouts);
+/// Checks that each op without a rule has layouts that it has in `stock`.
+void checkStocksLayouts(ModuleOp ours, ModuleOp stock, Layouts &layouts);
+
+/// Checks that accesses that may alias have the order of `reference`.
+void checkOrder(const Program &ours, const Reference &reference,
+                Layouts &layouts);
+
+/// The same, with `before` for a reference.
+void checkRaces(const Matches &matches, ModuleOp before, ModuleOp after,
+                Layouts &layouts);
 
 } // namespace triton_ext

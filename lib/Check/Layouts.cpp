@@ -1,31 +1,13 @@
 #include "Check/Difference.h"
 #include "IR/ControlFlow.h"
 #include "IR/Ops.h"
+#include "IR/OtherOps.h"
+#include "IR/Reordering.h"
+
+#include <set>
 
 namespace triton_ext {
 namespace {
-
-/// For each bit of a row-major index of the operand, the result's bit that it
-/// becomes when registers are simply relabelled.
-using Permutation = SmallVector<std::pair<Basis, Basis>>;
-
-Permutation permutationOf(Operation *op, Layouts &layouts) {
-  LinearLayout in =
-      layouts.of(op->getOperand(0))->linear.withoutDuplicateRegisters();
-  LinearLayout out =
-      layouts.of(op->getResult(0))->linear.withoutDuplicateRegisters();
-  // A cat's second operand follows the first in each thread's registers.
-  if (kindOf(op) == OpKind::Cat)
-    in.reg.push_back(Basis(1) << indexBits(in.shape));
-  Permutation moved;
-  for (auto level : {&LinearLayout::reg, &LinearLayout::lane,
-                     &LinearLayout::warp, &LinearLayout::block})
-    for (auto [from, to] : llvm::zip(in.*level, out.*level))
-      if (from != to)
-        moved.emplace_back(from, to);
-  llvm::sort(moved);
-  return moved;
-}
 
 SmallVector<const Layout *> layoutsOf(ValueRange values, Layouts &layouts) {
   SmallVector<const Layout *> found;
@@ -56,6 +38,9 @@ bool isConsistent(Operation *op, Layouts &layouts) {
   auto results = layoutsOf(op->getResults(), layouts);
   if (kind == OpKind::Gather)
     operands.erase(operands.begin());
+  // Scales have the layout of what they scale.
+  if (kind == OpKind::Upcast && operands.size() == 2)
+    results.push_back(operands.pop_back_val());
   if (!llvm::all_equal(operands) || !llvm::all_equal(results))
     return false;
   if (operands.empty() || results.empty() || !operands[0]->known ||
@@ -78,6 +63,9 @@ bool isConsistent(Operation *op, Layouts &layouts) {
     return equivalent(out->linear.split(), in);
   case OpKind::Split:
     return equivalent(in->linear.split(), out);
+  case OpKind::Upcast:
+    return unpacksPairs(op) ? equivalent(in->linear.unpacked(axisOf(op)), out)
+                            : in == out;
   case OpKind::Cat:
   case OpKind::Histogram:
     return true;
@@ -88,7 +76,8 @@ bool isConsistent(Operation *op, Layouts &layouts) {
 
 /// Whether `op` may mean something else in other layouts.
 bool dependsOnLayout(Operation *op) {
-  return kindOf(op) == OpKind::Unknown || hasEfficientLayout(op);
+  return kindOf(op) == OpKind::Unknown || hasEfficientLayout(op) ||
+         transposesPacked(op);
 }
 
 bool readsConvert(Operation *op) {
@@ -102,62 +91,31 @@ bool keptLayouts(Operation *before, Operation *after, Layouts &layouts) {
              layoutsOf(after->getResults(), layouts);
 }
 
-/// Tracks, for each value, a reshape that decided the order of its elements.
-class Siblings {
-public:
-  Siblings(const Matches &matches, Layouts &layouts) : layouts(layouts) {
-    for (auto [before, after] : matches)
-      if (kindOf(before) == OpKind::Reshape && mayReorder(before))
-        originals[after] = before;
-  }
-
-  /// Where two such values meet element by element, their reshapes must permute
-  /// alike if they did before.
-  void visit(Operation *op) {
-    if (originals.contains(op)) {
-      deciders[op->getResult(0)] = op;
-      return;
-    }
-    using enum OpKind;
-    if (originals.empty() || !llvm::is_contained({Convert, Elementwise, Reduce,
-                                                  Scan, Store, Atomic, Join},
-                                                 kindOf(op)))
-      return;
-    Operation *first = nullptr;
-    for (Value operand : op->getOperands()) {
-      Operation *reshape = deciders.lookup(operand);
-      if (!first)
-        first = reshape;
-      else if (reshape && !permuteAlike(first, reshape) &&
-               permuteAlike(originals.at(first), originals.at(reshape)))
-        throw Difference{reshape,
-                         "permutes its elements differently from its sibling"};
-    }
-    if (first && kindOf(op) != Reduce)
-      for (Value result : op->getResults())
-        deciders[result] = first;
-  }
-
-private:
-  bool permuteAlike(Operation *a, Operation *b) {
-    return permutationOf(a, layouts) == permutationOf(b, layouts);
-  }
-
-  Layouts &layouts;
+/// Where two reordered values meet element by element, their reshapes must
+/// permute alike if they did before.
+void checkSiblings(const Matches &matches, ModuleOp module, Layouts &layouts) {
   DenseMap<Operation *, Operation *> originals;
-  DenseMap<Value, Operation *> deciders;
-};
+  for (auto [before, after] : matches)
+    if (mayReorder(before))
+      originals[after] = before;
+  if (Operation *reshape = findPartedReshapes(
+          module, layouts,
+          [&](Operation *op) { return originals.contains(op); },
+          [&](Operation *a, Operation *b) {
+            return !permuteAlike(originals.at(a), originals.at(b), layouts);
+          }))
+    throw Difference{reshape,
+                     "permutes its elements differently from its sibling"};
+}
 
 } // namespace
 
 void checkLayouts(const Matches &matches, ModuleOp module, Layouts &layouts) {
-  Siblings siblings(matches, layouts);
-  for (Operation *op : opsInOrder(module)) {
+  for (Operation *op : opsInOrder(module))
     if (!isConsistent(op, layouts))
       throw Difference{
           op, "has operands and results whose layouts do not fit together"};
-    siblings.visit(op);
-  }
+  checkSiblings(matches, module, layouts);
 
   ControlFlow flow(module);
   for (const Merge &merge : flow.merges()) {
@@ -174,10 +132,26 @@ void checkLayouts(const Matches &matches, ModuleOp module, Layouts &layouts) {
     if (kindOf(before) == OpKind::Reshape && hasEfficientLayout(before) &&
         readsConvert(after) && !readsConvert(before))
       throw Difference{after, "gained a convert that Triton would fold away"};
-    if (kindOf(before) == OpKind::Cat &&
-        permutationOf(before, layouts) != permutationOf(after, layouts))
+    if (kindOf(before) == OpKind::Cat && !permuteAlike(before, after, layouts))
       throw Difference{after, "orders its elements differently"};
   }
+}
+
+void checkStocksLayouts(ModuleOp ours, ModuleOp stock, Layouts &layouts) {
+  auto signatureOf = [&](Operation *op) {
+    std::vector<const void *> signature = {op->getName().getAsOpaquePointer()};
+    llvm::append_range(signature, layoutsOf(op->getOperands(), layouts));
+    llvm::append_range(signature, layoutsOf(op->getResults(), layouts));
+    return signature;
+  };
+  std::set<std::vector<const void *>> known;
+  for (Operation *op : opsInOrder(stock))
+    if (treatmentOf(op) >= Treatment::Stocks)
+      known.insert(signatureOf(op));
+  for (Operation *op : opsInOrder(ours))
+    if (treatmentOf(op) >= Treatment::Stocks &&
+        !known.contains(signatureOf(op)))
+      throw Difference{op, "has other layouts than stock gives it"};
 }
 
 } // namespace triton_ext

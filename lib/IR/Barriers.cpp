@@ -1,135 +1,299 @@
 #include "IR/Barriers.h"
 
 #include "IR/ControlFlow.h"
+#include "IR/Memory.h"
 #include "IR/Ops.h"
+#include "IR/OtherOps.h"
 #include "Layout/Conversion.h"
 
 namespace triton_ext {
+namespace {
 
-bool lowersToBarrier(Operation *op, Layouts &layouts) {
-  OpKind kind = kindOf(op);
-  if (kind != OpKind::Convert && kind != OpKind::Reduce && kind != OpKind::Scan)
-    return alwaysSynchronizes(op);
+enum class Use {
+  None,
+  /// A barrier and nothing else.
+  Waits,
+  /// Scratch memory, with a barrier between filling and reading it.
+  Exchanges,
+  /// The same, after the op's own global access.
+  SharesResult,
+  /// Scratch memory within each warp.
+  StaysInWarp,
+  /// Anything, or nothing.
+  Unclear,
+  ReadsBuffer,
+  WritesBuffer,
+};
+
+Use useOfConvert(Operation *op, Layouts &layouts) {
   const Layout *in = layouts.of(op->getOperand(0));
-  if (!in->known)
-    return false;
-  if (kind != OpKind::Convert)
-    return countBases(in->linear.warp, maskOf(in->shape(), axisOf(op)));
-
   const Layout *out = layouts.of(op->getResult(0));
-  if (!out->known)
-    return false;
-  Conversion conversion = classifyConversion(
-      in->linear, out->linear, elementBytes(op->getResult(0).getType()));
-  // A dot operand gets a buffer of its own, and that a full barrier.
-  return conversion.kind >= (out->is(Encoding::DotOperand)
-                                 ? Conversion::WarpShared
-                                 : Conversion::BlockShared);
+  if (in == out)
+    return Use::None;
+  if (!in || !in->known || !out->known || kindOf(op) != OpKind::Convert)
+    return Use::Unclear;
+  const LinearLayout &from = in->linear, &to = out->linear;
+  Conversion::Kind kind =
+      classifyConversion(from, to, elementBytes(op->getResult(0).getType()))
+          .kind;
+  // Among lanes that hold copies, Triton may count one exchange as two.
+  if (kind == Conversion::Shuffles &&
+      std::min(countBases(from.lane), countBases(to.lane)) < to.lane.size() &&
+      llvm::any_of(from.lane, [&](Basis b) { return countBases(to.reg, b); }) &&
+      llvm::any_of(to.lane, [&](Basis b) { return countBases(from.reg, b); }))
+    return Use::Unclear;
+  if (kind < Conversion::WarpShared)
+    return Use::None;
+  return kind == Conversion::WarpShared ? Use::StaysInWarp : Use::Exchanges;
 }
 
-static Block *firstBlock(Operation *op) {
-  for (Region &region : op->getRegions())
-    if (!region.empty())
-      return &region.front();
-  return nullptr;
+/// A gather shuffles if each column of both tensors is in the same lanes of one
+/// warp.
+bool staysInWarps(const LinearLayout &source, const LinearLayout &indices,
+                  unsigned axis) {
+  auto columns = [&](const LinearLayout &layout, Bases LinearLayout::*level) {
+    return llvm::map_to_vector(layout.*level, [&](Basis basis) {
+      unsigned dim = dimOf(layout.shape, basis);
+      return !basis || dim == axis
+                 ? std::pair(axis, Basis(0))
+                 : std::pair(dim, basis / strideOf(layout.shape, dim));
+    });
+  };
+  for (const LinearLayout *layout : {&source, &indices})
+    if (countBases(layout->warp, maskOf(layout->shape, axis)) ||
+        countBases(layout->block, maskOf(layout->shape, axis)))
+      return false;
+  return llvm::all_of(std::array{&LinearLayout::lane, &LinearLayout::warp,
+                                 &LinearLayout::block},
+                      [&](auto level) {
+                        return columns(source, level) ==
+                               columns(indices, level);
+                      });
 }
 
-Timeline::Timeline(Operation *function,
-                   function_ref<bool(Operation *)> isBarrier) {
-  LoopBarriers loops;
-  markForward(function, 0, loops, isBarrier);
-  marks[function] = {};
-  nearest = kNever;
-  markBackward(function, kNever);
+/// The one thread that acts tells those that hold copies.
+Use useOfAtomic(Operation *op, Layouts &layouts, const Target &target) {
+  if (op->use_empty())
+    return Use::None;
+  const Layout *layout = layouts.of(op->getResult(0));
+  if (layout && layout->known && layout->linear.threadCopies() == 1 &&
+      !layout->linear.hasDuplicateRegisters())
+    return Use::None;
+  bool isSure = !layout || (layout->known && kindOf(op) == OpKind::Atomic &&
+                            target.vendor == Target::Nvidia &&
+                            layout->linear.warpCopies() > 1);
+  return isSure ? Use::SharesResult : Use::Unclear;
 }
 
-unsigned Timeline::markForward(Operation *parent, unsigned sure,
-                               LoopBarriers &loops,
-                               function_ref<bool(Operation *)> isBarrier) {
-  unsigned start = clock, sureHere = sure;
-  for (Region &region : parent->getRegions()) {
-    // The entry block runs before every other block of its region.
-    unsigned afterEntry = sure;
-    bool inLoop = marks.lookup(parent).inLoop || repeats(region);
-    for (Block &block : region) {
-      LoopBarriers::ScopeTy scope(loops);
-      sureHere = afterEntry;
-      for (Operation &op : block) {
-        Mark mark;
-        mark.position = ++clock;
-        mark.anyBefore = nearest;
-        mark.sureBefore = sureHere;
-        mark.barrier = isBarrier(&op);
-        if (mark.barrier)
-          nearest = sureHere = mark.position;
-        mark.inLoop = inLoop;
-        marks[&op] = mark;
-        if (kindOf(&op) == OpKind::For) {
-          // A second pass over a range runs only if the first one did.
-          std::pair bounds(op.getOperand(0), op.getOperand(1));
-          unsigned inside = std::max(sureHere, loops.lookup(bounds));
-          loops.insert(bounds, markForward(&op, inside, loops, isBarrier));
-        } else {
-          markForward(&op, sureHere, loops, isBarrier);
-        }
-      }
-      if (block.isEntryBlock())
-        afterEntry = sureHere;
+Use useOfBuffers(Operation *op) {
+  Role role = roleOf(op);
+  if (role == Role::Allocate)
+    return op->getNumOperands() ? Use::WritesBuffer : Use::None;
+  if (role == Role::View || role == Role::Free || op->getNumRegions() ||
+      (kindOf(op) >= OpKind::For) || llvm::none_of(op->getOperands(), isBuffer))
+    return Use::None;
+  return kindOf(op) == OpKind::LocalLoad || queueOf(op) == Queue::Dots ||
+                 (isMatmul(op) && op->getNumResults() &&
+                  isTensor(op->getResult(0)))
+             ? Use::ReadsBuffer
+             : Use::WritesBuffer;
+}
+
+Value withoutViews(Value buffer) {
+  while (Operation *op = buffer.getDefiningOp()) {
+    if (!viewsWholeBuffer(op))
+      break;
+    buffer = op->getOperand(0);
+  }
+  return buffer;
+}
+
+} // namespace
+
+/// Follows Triton's own analysis, which puts a barrier before an op if on any
+/// path it may touch shared memory that was touched since the last one.
+class BarrierFinder {
+public:
+  BarrierFinder(Barriers &found, Operation *function, Layouts &layouts,
+                const Target &target, function_ref<bool(Operation *)> vanishes)
+      : found(found), layouts(layouts), target(target),
+        usual(target.barriersSkipGlobalMemory() ? Fence::SharedOnly
+                                                : Fence::Full) {
+    for (Operation *op : opsInOrder(function)) {
+      Use use = changesLayout(op) && vanishes(op) ? Use::None : useOf(op);
+      // Without buffers, all scratch starts at one address.
+      scratchOverlaps &= use < Use::Unclear && !becomesBuffer(op) &&
+                         llvm::none_of(op->getResults(), isBuffer);
+      if (use == Use::None)
+        continue;
+      uses[op] = use;
+      found.uses.push_back(op->getName().getAsOpaquePointer());
+      for (Value value :
+           llvm::concat<Value>(op->getOperands(), op->getResults()))
+        found.uses.push_back(value.getType().getAsOpaquePointer());
+    }
+    visitRegions(function, {}, /*records=*/true);
+  }
+
+private:
+  /// What may have happened since the last barrier.
+  struct Since {
+    bool scratch = false, read = false, write = false;
+    /// Whether `scratch` may come from a path that Triton does not see.
+    bool doubtful = false;
+    void operator|=(Since other) {
+      scratch |= other.scratch;
+      read |= other.read;
+      write |= other.write;
+      doubtful |= other.doubtful;
+    }
+  };
+
+  /// ReduceDataDuplication gives an operand a buffer, and that a full barrier.
+  bool becomesBuffer(Operation *op) {
+    return kindOf(op) == OpKind::Convert && fitsBuffer(op->getResult(0)) &&
+           layouts.of(op->getResult(0))->is(Encoding::DotOperand);
+  }
+
+  Use useOf(Operation *op) {
+    if (changesLayout(op)) {
+      Use use = useOfConvert(op, layouts);
+      return use == Use::StaysInWarp && becomesBuffer(op) ? Use::Exchanges
+                                                          : use;
+    }
+    if (isAtomic(op))
+      return useOfAtomic(op, layouts, target);
+    switch (kindOf(op)) {
+    case OpKind::Reduce:
+    case OpKind::Scan:
+    case OpKind::Gather: {
+      const Layout *in = layouts.of(op->getOperand(0));
+      const Layout *last = layouts.of(op->getOperands().back());
+      if (!in->known || !last->known)
+        return Use::Unclear;
+      Basis axis = maskOf(in->shape(), axisOf(op));
+      if (kindOf(op) == OpKind::Gather)
+        return staysInWarps(in->linear, last->linear, axisOf(op))
+                   ? Use::None
+                   : Use::Exchanges;
+      return countBases(in->linear.warp, axis)    ? Use::Exchanges
+             : countBases(in->linear.block, axis) ? Use::Unclear
+                                                  : Use::None;
+    }
+    case OpKind::Histogram:
+      return Use::Exchanges;
+    case OpKind::Call:
+      return Use::Unclear;
+    default:
+      return waitsForBlock(op) || isFork(op) ? Use::Waits : useOfBuffers(op);
     }
   }
-  if (Block *first = firstBlock(parent))
-    extents[first] = {start, clock};
-  return sureHere;
-}
 
-void Timeline::markBackward(Operation *parent, unsigned sure) {
-  for (Region &region : llvm::reverse(parent->getRegions()))
-    for (Block &block : llvm::reverse(region)) {
-      unsigned sureHere = sure;
-      for (Operation &op : llvm::reverse(block)) {
-        markBackward(&op, sureHere);
-        Mark &mark = marks[&op];
-        mark.anyAfter = nearest;
-        mark.sureAfter = sureHere;
-        if (mark.barrier)
-          nearest = sureHere = mark.position;
+  Since visitRegions(Operation *parent, Since entry, bool records) {
+    Since exit = entry;
+    // A loop's start also sees what its end leaves.
+    if (records && llvm::any_of(parent->getRegions(), repeats))
+      entry |= visitRegions(parent, {}, /*records=*/false);
+    for (Region &region : parent->getRegions())
+      for (Block &block : region) {
+        Since start = entry;
+        if (!block.isEntryBlock() || kindOf(parent) == OpKind::While)
+          start |= exit;
+        start.doubtful |= !block.isEntryBlock();
+        exit |= visit(block, start, records);
       }
-    }
-}
-
-Separation Timeline::separation(const Span &span) const {
-  const Mark &from = marks.at(span.from), &to = marks.at(span.to);
-  unsigned start = from.position, stop = to.position;
-  if (span.loop) {
-    start = extents.at(span.loop).first;
-    stop = extents.at(span.loop).second + 1;
+    return exit;
   }
-  if (from.sureAfter < stop || to.sureBefore > start)
-    return Separation::Always;
-  return from.anyAfter < stop || to.anyBefore > start ? Separation::OnSomePaths
-                                                      : Separation::None;
-}
 
-SmallVector<Timeline::Span, 3> Timeline::spans(Operation *first,
-                                               Operation *second) {
-  SmallVector<Span, 3> found;
-  Region *common = first->getParentRegion();
-  while (!common->getParentOp()->isProperAncestor(second))
-    common = common->getParentRegion();
-  // Of one op's regions, only a while loop's run one after the other.
-  if (common->isAncestor(second->getParentRegion()) ||
-      kindOf(common->getParentOp()) == OpKind::While)
-    found.push_back({first, second});
-  for (; common->getParentOp()->getParentOp();
-       common = common->getParentRegion())
-    if (repeats(*common)) {
-      Block *loop = firstBlock(common->getParentOp());
-      found.push_back({second, first, loop});
-      if (found.size() == 1)
-        found.push_back({first, second, loop});
+  Since visit(Block &block, Since since, bool records) {
+    // Buffers that this block has filled: a barrier comes before their first
+    // read. If another op may have drawn it forward, an access may follow it.
+    llvm::SmallDenseMap<Value, bool> filled;
+    for (Operation &op : block) {
+      Use use = uses.lookup(&op);
+      std::pair<Fence, Fence> fence = fenceOf(&op, use, since);
+      if (use == Use::ReadsBuffer &&
+          llvm::any_of(op.getOperands(), [&](Value operand) {
+            return filled.contains(withoutViews(operand));
+          })) {
+        fence.first = usual;
+        since = {.read = true};
+      }
+      if (use != Use::None || op.getNumRegions())
+        for (auto &[buffer, isDisturbed] : filled)
+          isDisturbed = true;
+      if (isSure(fence.first) || isSure(fence.second))
+        filled.clear();
+      else if (globalEffectOf(&op) != Effect::None || op.getNumRegions())
+        for (auto [buffer, isDisturbed] : llvm::to_vector(filled))
+          if (isDisturbed)
+            filled.erase(buffer);
+      if (kindOf(&op) == OpKind::LocalWrite && op.getNumOperands())
+        filled[op.getNumResults() ? op.getResult(0) : op.getOperands().back()] =
+            false;
+
+      if (records && fence != std::pair(Fence::None, Fence::None))
+        found.fences[&op] = fence;
+      if (op.getNumRegions())
+        since = visitRegions(&op, since, records);
+    }
+    return since;
+  }
+
+  /// Also moves `since` past the op.
+  std::pair<Fence, Fence> fenceOf(Operation *op, Use use, Since &since) {
+    using enum Fence;
+    Fence ahead =
+        since.scratch || since.read || since.write ? ForScratch : None;
+    switch (use) {
+    case Use::None:
+      return {None, None};
+    case Use::Waits:
+      since = {.doubtful = true};
+      return {fencesGlobalMemory(op) ? Full : usual, isFork(op) ? usual : None};
+    case Use::Exchanges:
+      since = {.scratch = true};
+      return {usual, None};
+    case Use::SharesResult:
+      since = {.scratch = true};
+      return {ahead, usual};
+    case Use::StaysInWarp:
+      if (since.scratch && !since.doubtful && scratchOverlaps)
+        ahead = usual;
+      since.scratch = true;
+      since.doubtful = false;
+      return {ahead, None};
+    case Use::Unclear:
+      since.scratch = true;
+      return {ForScratch,
+              globalEffectOf(op) == Effect::None ? None : ForScratch};
+    case Use::ReadsBuffer:
+      since.read = true;
+      return {since.write ? ForBuffers : None, None};
+    case Use::WritesBuffer:
       break;
     }
-  return found;
+    // A buffer that lives through a loop shares no byte with the loop's
+    // scratch.
+    bool outlivesScratch =
+        roleOf(op) != Role::Allocate && repeats(*op->getParentRegion());
+    if (ahead != None && (!since.scratch || outlivesScratch))
+      ahead = since.read || since.write ? ForBuffers : None;
+    since.write = true;
+    return {ahead, None};
+  }
+
+  Barriers &found;
+  Layouts &layouts;
+  const Target &target;
+  Fence usual;
+  DenseMap<Operation *, Use> uses;
+  bool scratchOverlaps = true;
+};
+
+Barriers::Barriers(Operation *function, Layouts &layouts, const Target &target,
+                   function_ref<bool(Operation *)> vanishes) {
+  BarrierFinder(*this, function, layouts, target, vanishes);
 }
 
 } // namespace triton_ext

@@ -1,64 +1,44 @@
-// Where a block's warps wait for each other, and what that separates.
+// Where Triton's lowering makes a block's warps wait for each other. Some of
+// those barriers follow from an op's layouts. The others guard shared memory,
+// and follow from addresses that are not known yet.
 #pragma once
 
 #include "IR/Layouts.h"
-#include "llvm/ADT/ScopedHashTable.h"
+#include "IR/Target.h"
 
 namespace triton_ext {
 
-/// Whether `op`, in its present layouts, is lowered with a block-wide barrier.
-bool lowersToBarrier(Operation *op, Layouts &layouts);
+enum class Fence {
+  None,
+  /// There may be a barrier, to guard buffers that the IR names.
+  ForBuffers,
+  /// There may be a barrier, to guard scratch memory.
+  ForScratch,
+  /// There is one, but on this GPU it is not sure to order global memory.
+  SharedOnly,
+  Full,
+};
 
-enum class Separation { None, OnSomePaths, Always };
+inline bool isSure(Fence fence) { return fence >= Fence::SharedOnly; }
 
-/// The ops of a function by position, with some of them marked as barriers.
-class Timeline {
+class Barriers {
 public:
-  /// A run of the kernel from one op to a later one, or around `loop` to an op
-  /// of its next iteration.
-  struct Span {
-    Operation *from, *to;
-    /// The loop's first block, which stays when the op is recreated.
-    Block *loop = nullptr;
-  };
+  /// `vanishes` picks the converts that will be gone before the lowering.
+  Barriers(Operation *function, Layouts &layouts, const Target &target,
+           function_ref<bool(Operation *)> vanishes);
 
-  Timeline(Operation *function, function_ref<bool(Operation *)> isBarrier);
+  /// The barrier ahead of whatever `op` does to global memory.
+  Fence before(Operation *op) const { return fences.lookup(op).first; }
+  Fence after(Operation *op) const { return fences.lookup(op).second; }
 
-  unsigned position(Operation *op) const { return marks.at(op).position; }
-  Separation separation(const Span &span) const;
-  /// Whether `op` can run again after ops that are written below it.
-  bool isInLoop(Operation *op) const { return marks.at(op).inLoop; }
-  /// Whether a barrier always parts `later` from `earlier`, and from all that
-  /// is written above that.
-  bool shields(Operation *earlier, Operation *later) const {
-    return !isInLoop(later) && marks.at(later).sureBefore > position(earlier);
-  }
-  /// The ways to get from one to the other, where `first` is written first.
-  static SmallVector<Span, 3> spans(Operation *first, Operation *second);
+  /// Whether both use shared memory alike, and so get the same barriers.
+  bool isLike(const Barriers &other) const { return uses == other.uses; }
 
 private:
-  struct Mark {
-    unsigned position = 0;
-    /// The nearest barriers on any path, and on every path.
-    unsigned anyBefore = 0, anyAfter = kNever;
-    unsigned sureBefore = 0, sureAfter = kNever;
-    bool barrier = false, inLoop = false;
-  };
-  static constexpr unsigned kNever = ~0u;
-
-  /// The last barrier that a loop with these bounds runs on every trip.
-  using LoopBarriers = llvm::ScopedHashTable<std::pair<Value, Value>, unsigned>;
-
-  /// Returns the last barrier that is sure to precede the end of the last
-  /// block.
-  unsigned markForward(Operation *parent, unsigned sure, LoopBarriers &loops,
-                       function_ref<bool(Operation *)> isBarrier);
-  void markBackward(Operation *parent, unsigned sure);
-
-  DenseMap<Operation *, Mark> marks;
-  /// The first and last position of each op with regions, by its first block.
-  DenseMap<Block *, std::pair<unsigned, unsigned>> extents;
-  unsigned clock = 0, nearest = 0;
+  friend class BarrierFinder;
+  DenseMap<Operation *, std::pair<Fence, Fence>> fences;
+  /// The name and the types of each op that touches shared memory or waits.
+  std::vector<const void *> uses;
 };
 
 } // namespace triton_ext

@@ -186,6 +186,13 @@ std::string spelling(const Encoding &enc) {
   return text;
 }
 
+std::string spelling(Attribute encoding) {
+  auto opaque = cast<OpaqueAttr>(encoding);
+  return ("#" + opaque.getDialectNamespace().getValue() + "." +
+          opaque.getAttrData())
+      .str();
+}
+
 /// Each dimension as its bits in unary, then a stop bit.
 uint64_t packShape(ArrayRef<int64_t> shape) {
   uint64_t packed = 1;
@@ -297,16 +304,24 @@ const Layout *Layouts::create(const Encoding &encoding,
 const Layout *Layouts::slice(const Layout *layout, unsigned dim) {
   const Layout *&slot = slices[{layout, dim}];
   if (!slot) {
-    auto parent = cast<OpaqueAttr>(attribute(layout));
     Shape shape(layout->shape());
     shape.erase(shape.begin() + dim);
-    slot = get(read(("slice<{dim = " + Twine(dim) + ", parent = #" +
-                     parent.getDialectNamespace().getValue() + "." +
-                     parent.getAttrData() + "}>")
+    slot = get(read(("slice<{dim = " + Twine(dim) +
+                     ", parent = " + spelling(attribute(layout)) + "}>")
                         .str()),
                shape);
   }
   return slot;
+}
+
+const Layout *Layouts::withKWidth(const Layout *operand, unsigned kWidth,
+                                  ArrayRef<int64_t> shape) {
+  const Encoding &enc = *operand->encoding;
+  return get(read(("dot_op<{opIdx = " + Twine(enc.operandIndex) +
+                   ", parent = " + spelling(attributes.lookup(enc.parent)) +
+                   ", kWidth = " + Twine(kWidth) + "}>")
+                      .str()),
+             shape);
 }
 
 const Layout *Layouts::spell(const LinearLayout &linear) {

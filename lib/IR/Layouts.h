@@ -20,6 +20,12 @@ struct Layout {
   bool is(Encoding::Kind kind) const { return encoding->kind == kind; }
 };
 
+/// Whether each element is in the same threads in both. Either may be null.
+inline bool sameThreads(const Layout *a, const Layout *b) {
+  return a == b ||
+         (a && b && a->known && b->known && a->linear.sameThreads(b->linear));
+}
+
 class Layouts {
 public:
   explicit Layouts(MLIRContext *context) : context(context) {}
@@ -37,6 +43,9 @@ public:
   const Layout *create(const Encoding &encoding, ArrayRef<int64_t> shape);
   /// `layout` without dimension `dim`.
   const Layout *slice(const Layout *layout, unsigned dim);
+  /// A dot operand's layout with another `kWidth`, on a tensor of `shape`.
+  const Layout *withKWidth(const Layout *operand, unsigned kWidth,
+                           ArrayRef<int64_t> shape);
   /// Spells `linear` as a blocked encoding where one fits.
   const Layout *spell(const LinearLayout &linear);
 

@@ -38,7 +38,8 @@ llvm::StringMap<Entry> buildTable() {
       "ttg.local_load ttg.local_gather ttg.local_atomic_scatter_rmw "
       "ttng.tmem_load ttng.barrier_expect ttng.arrive_barrier "
       "ttng.clc_load_result ttng.warp_group_dot_wait amdg.init_barrier "
-      "amdg.arrive_barrier amdg.local_load_packed_tranposed");
+      "amdg.arrive_barrier amdg.local_load_packed_tranposed "
+      "amdg.local_load_packed_transposed");
   add({Access, Copies},
       "ttng.async_copy_mbarrier_arrive amdg.async_copy_mbarrier_arrive "
       "amdg.async_copy_local_to_global");
@@ -142,6 +143,12 @@ Role roleOf(Operation *op) {
   if (role == Role::Write && integerOf(op, "isVolatile").value_or(0))
     return Role::Access;
   return role;
+}
+
+bool viewsWholeBuffer(Operation *op) {
+  return roleOf(op) == Role::View && op->getNumOperands() &&
+         (nameOf(op) == "ttg.memdesc_trans" ||
+          nameOf(op) == "ttg.memdesc_reshape");
 }
 
 Queue queueOf(Operation *op) {

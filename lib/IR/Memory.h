@@ -37,6 +37,8 @@ enum class Role {
 };
 
 Role roleOf(Operation *op);
+/// Whether `op` is a view that has every byte of its first operand.
+bool viewsWholeBuffer(Operation *op);
 
 /// Asynchronous ops finish in order within their queue.
 enum class Queue { None, Copies, Dots, Stores, Movers, TensorCore, Unordered };

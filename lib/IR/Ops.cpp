@@ -1,5 +1,6 @@
 #include "IR/Ops.h"
 
+#include "IR/Assembly.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringExtras.h"
@@ -37,11 +38,14 @@ llvm::StringMap<Entry> buildTable() {
   add({Scan}, "tt.scan");
   add({Gather}, "tt.gather");
   add({Histogram}, "tt.histogram");
+  add({Upcast}, "ttg.fp4_to_fp amdg.scaled_upcast_fp4 amdg.scaled_upcast_fp8");
   add({Dot}, "tt.dot tt.dot_scaled");
   add({Load}, "tt.load");
   add({Store}, "tt.store");
   add({Atomic}, "tt.atomic_rmw tt.atomic_cas");
-  add({LocalLoad}, "ttg.local_load");
+  // Triton 3.9 corrected the spelling of the second.
+  add({LocalLoad}, "ttg.local_load amdg.local_load_packed_tranposed "
+                   "amdg.local_load_packed_transposed");
   add({LocalWrite}, "ttg.local_alloc ttg.local_store");
   add({Assert}, "tt.assert");
   add({Barrier}, "gpu.barrier ttg.barrier ttg.local_barrier");
@@ -91,9 +95,16 @@ llvm::StringMap<Entry> buildTable() {
   return table;
 }
 
-Entry entryOf(Operation *op) {
+Entry entryOf(StringRef name) {
   static const llvm::StringMap<Entry> table = buildTable();
-  return table.lookup(op->getName().getStringRef());
+  return table.lookup(name);
+}
+
+Entry entryOf(Operation *op) { return entryOf(op->getName().getStringRef()); }
+
+StringRef stringOf(Operation *op, StringRef name) {
+  auto text = dyn_cast_or_null<StringAttr>(attributeOf(op, name));
+  return text ? text.getValue() : "";
 }
 
 bool isNamed(Operation *op, std::initializer_list<StringRef> names) {
@@ -134,7 +145,18 @@ bool isElementByElement(Operation *op) {
     return integerOf(op, "pack") == 1 && !inner.wasInterrupted();
   }
   return integerOf(op, "pure").value_or(1) &&
-         integerOf(op, "packed_element").value_or(1) == 1;
+         integerOf(op, "packed_element").value_or(1) == 1 &&
+         staysInItsLane(stringOf(op, "asm_string"));
+}
+
+/// Whether there is a scale for each element, which stays in its thread.
+/// gfx1250 takes scales from other lanes.
+bool hasPlainScales(Operation *op) {
+  if (op->getNumOperands() != 2 || op->getNumResults() != 1)
+    return true;
+  auto module = op->getParentOfType<ModuleOp>();
+  return shapeOf(op->getOperand(1)) == shapeOf(op->getResult(0)) &&
+         !(module && stringOf(module, "ttg.target").contains("gfx125"));
 }
 
 StringRef pointeeName(Type type) {
@@ -145,11 +167,15 @@ StringRef pointeeName(Type type) {
 
 } // namespace
 
+bool hasRule(StringRef name) { return entryOf(name).kind != OpKind::Unknown; }
+
 OpKind kindOf(Operation *op) {
   Entry entry = entryOf(op);
   if (entry.arithmetic == Arithmetic::Routine &&
       (op->getNumRegions() != isNamed(op, {"tt.map_elementwise"}) ||
        !isElementByElement(op)))
+    return OpKind::Unknown;
+  if (entry.kind == OpKind::Upcast && !hasPlainScales(op))
     return OpKind::Unknown;
   // A convert with an attribute, such as force_warp_shuffle, is there on
   // purpose.
@@ -280,11 +306,6 @@ Value maskOf(Operation *op) {
              : Value();
 }
 
-static StringRef stringOf(Operation *op, StringRef name) {
-  auto text = dyn_cast_or_null<StringAttr>(attributeOf(op, name));
-  return text ? text.getValue() : "";
-}
-
 StringRef symbolOf(Operation *function) {
   return stringOf(function, "sym_name");
 }
@@ -325,27 +346,64 @@ bool isMatmul(Operation *op) {
 }
 
 bool stagesOperand(Operation *op) {
-  return isNamed(op, {"ttg.local_alloc", "ttg.local_store", "ttng.tmem_alloc",
-                      "amdg.in_thread_transpose", "ttg.fp4_to_fp"});
+  return entryOf(op).kind == OpKind::Upcast ||
+         isNamed(op, {"ttg.local_alloc", "ttg.local_store", "ttng.tmem_alloc",
+                      "amdg.in_thread_transpose"});
 }
 
-bool isAsyncLoad(Operation *op) {
-  return isNamed(op, {"ttg.async_copy_global_to_local", "amdg.buffer_load",
-                      "amdg.buffer_load_to_local"});
+bool isAtomic(Operation *op) {
+  return op->getNumResults() == 1 &&
+         (kindOf(op) == OpKind::Atomic ||
+          isNamed(op, {"amdg.buffer_atomic_rmw", "amdg.buffer_atomic_cas",
+                       "tt.atomic_load", "tt.atomic_poll"}));
 }
 
-bool alwaysSynchronizes(Operation *op) {
-  switch (kindOf(op)) {
-  case OpKind::Barrier:
-    // A barrier over no address space orders no memory.
-    return integerOf(op, "addrSpace").value_or(1) != 0;
-  case OpKind::Histogram:
-    return true;
-  case OpKind::LocalWrite:
-    return op->getNumOperands() > 0;
-  default:
-    return isNamed(op, {"ttg.async_wait"});
-  }
+bool isVolatileLoad(Operation *op) {
+  return kindOf(op) == OpKind::Load && !isPlainRead(op);
+}
+
+/// The bits of a barrier's `addrSpace`.
+constexpr int kSharedSpace = 1, kGlobalSpaces = 2 | 4, kAllSpaces = 31;
+
+bool waitsForBlock(Operation *op) {
+  return kindOf(op) == OpKind::Barrier
+             ? integerOf(op, "addrSpace").value_or(kAllSpaces) & kSharedSpace
+             : isNamed(op, {"ttg.async_wait"});
+}
+
+bool fencesGlobalMemory(Operation *op) {
+  return isNamed(op, {"gpu.barrier"}) ||
+         (isNamed(op, {"ttg.barrier"}) &&
+          !(~integerOf(op, "addrSpace").value_or(0) & kGlobalSpaces));
+}
+
+bool unpacksPairs(Operation *upcast) {
+  return !isNamed(upcast, {"amdg.scaled_upcast_fp8"});
+}
+
+bool transposesPacked(Operation *op) {
+  return kindOf(op) == OpKind::LocalLoad && !isNamed(op, {"ttg.local_load"});
+}
+
+bool isFloatProduct(Operation *op) { return isNamed(op, {"arith.mulf"}); }
+
+bool isFloatSum(Operation *op) {
+  return isNamed(op, {"arith.addf", "arith.subf"});
+}
+
+Operation *soleCombinerOf(Operation *op) {
+  if (!op->getRegion(0).hasOneBlock())
+    return nullptr;
+  Block &body = op->getRegion(0).front();
+  Operation *first = &body.front();
+  bool isSole = body.getNumArguments() == 2 &&
+                first->getNextNode() == &body.back() &&
+                llvm::equal(first->getResults(), body.back().getOperands()) &&
+                first->getNumOperands() == 2 &&
+                llvm::all_of(body.getArguments(), [&](Value argument) {
+                  return llvm::is_contained(first->getOperands(), argument);
+                });
+  return isSole ? first : nullptr;
 }
 
 bool requestsPipelining(Operation *loop) {
@@ -364,6 +422,11 @@ Value stripConverts(Value value) {
 bool isTensor(Value value) { return isa<RankedTensorType>(value.getType()); }
 
 bool holdsPointers(Type type) { return !pointeeName(type).empty(); }
+
+bool fitsBuffer(Value value) {
+  Type element = getElementTypeOrSelf(value);
+  return element.isIntOrFloat() && !element.isInteger(1);
+}
 
 unsigned elementBytes(Type type) {
   Type element = getElementTypeOrSelf(type);
@@ -406,6 +469,13 @@ void forbidReorder(Operation *reshape) {
   replaceAttribute(reshape, "allow_reorder", nullptr);
 }
 
+void markEfficient(Operation *gather) {
+  NamedAttrList list(propertiesOf(gather));
+  list.set("efficient_layout", UnitAttr::get(gather->getContext()));
+  *gather->getPropertiesStorage().as<Attribute *>() =
+      list.getDictionary(gather->getContext());
+}
+
 void refreshSignature(Operation *function) {
   Region &body = function->getRegion(0);
   for (Block &block : body)
@@ -423,6 +493,8 @@ SmallVector<NamedAttribute> meaningOf(Operation *op) {
     all.append(properties.getValue());
   all.erase("function_type");
   all.erase("allow_reorder");
+  if (kindOf(op) == OpKind::Gather)
+    all.erase("efficient_layout");
   if (auto splat = dyn_cast_or_null<SplatElementsAttr>(all.get("value")))
     all.set("value", splat.getSplatValue<Attribute>());
   return llvm::to_vector(all.getDictionary(op->getContext()));
@@ -437,13 +509,11 @@ Operation *createConvert(Location location, Value source, Type type) {
 
 void createBarrierBefore(Operation *op) {
   // What tl.debug_barrier() gives on the host: every address space.
-  constexpr int kAllAddressSpaces = 31;
   OpBuilder builder(op);
   bool old = Session::of(op->getContext()).host < k3_7;
   OperationState state(op->getLoc(), old ? "gpu.barrier" : "ttg.barrier");
   if (!old)
-    state.addAttribute("addrSpace",
-                       builder.getI32IntegerAttr(kAllAddressSpaces));
+    state.addAttribute("addrSpace", builder.getI32IntegerAttr(kAllSpaces));
   builder.create(state);
 }
 

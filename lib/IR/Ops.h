@@ -28,6 +28,8 @@ enum class OpKind {
   Scan,
   Gather,
   Histogram,
+  /// Widens packed or block-scaled floats.
+  Upcast,
   Dot,
   // Memory and other effects.
   Load,
@@ -78,6 +80,8 @@ enum class Arithmetic {
 
 enum class Comparison { Eq, Ne, Lt, Le, Gt, Ge };
 
+/// Whether ops of this name have a kind, short of special cases.
+bool hasRule(StringRef name);
 OpKind kindOf(Operation *op);
 Arithmetic arithmeticOf(Operation *op);
 Comparison comparisonOf(Operation *op);
@@ -120,10 +124,23 @@ bool isAsyncDot(Operation *op);
 bool isMatmul(Operation *op);
 /// Whether the op takes a tile on its way into a matrix unit.
 bool stagesOperand(Operation *op);
-/// Whether the op copies from global memory without writing to it.
-bool isAsyncLoad(Operation *op);
-/// Whether Triton always puts a block-wide barrier at or just after the op.
-bool alwaysSynchronizes(Operation *op);
+/// Whether `op` is a global atomic, also in AMD's form for buffers.
+bool isAtomic(Operation *op);
+bool isVolatileLoad(Operation *op);
+/// Whether the op is lowered as, or with, a barrier in every layout.
+bool waitsForBlock(Operation *op);
+/// Whether it is a barrier that names global memory among what it orders.
+bool fencesGlobalMemory(Operation *op);
+/// Whether an upcast makes two elements of each, along its axis.
+bool unpacksPairs(Operation *upcast);
+/// Whether a read of shared memory works in its present layout alone.
+bool transposesPacked(Operation *op);
+/// Whether the op multiplies floats, or adds or subtracts them.
+bool isFloatProduct(Operation *op);
+bool isFloatSum(Operation *op);
+/// The op that a reduce or scan of one tensor applies to its two arguments, if
+/// its combiner is no more than that.
+Operation *soleCombinerOf(Operation *op);
 /// Whether the user asked for a loop to be pipelined.
 bool requestsPipelining(Operation *loop);
 
@@ -132,6 +149,8 @@ Value stripConverts(Value value);
 
 bool isTensor(Value value);
 bool holdsPointers(Type type);
+/// Whether a buffer in shared memory can hold this tensor's elements.
+bool fitsBuffer(Value value);
 /// The size of one element; a pointer takes eight bytes and a bool one.
 unsigned elementBytes(Type type);
 unsigned pointeeBytes(Type type);
@@ -143,6 +162,7 @@ ArrayRef<int64_t> shapeOf(Value value);
 /// Changes a value's type, and any attribute that repeats it.
 void setType(Value value, Type type);
 void forbidReorder(Operation *reshape);
+void markEfficient(Operation *gather);
 void refreshSignature(Operation *function);
 /// `op`'s attributes without the parts that only repeat or free its layouts.
 SmallVector<NamedAttribute> meaningOf(Operation *op);

@@ -15,6 +15,9 @@ using namespace mlir;
 /// A Triton release as major * 100 + minor.
 enum Release : unsigned { k3_6 = 306, k3_7 = 307, k3_8 = 308, k3_9 = 309 };
 
+/// Tensors have layouts from TTGIR on.
+enum class Stage { Ttir, Ttgir };
+
 /// A dialect without ops: it ties per-call state to the MLIR context, and gives
 /// Triton's layouts their short names when a module is printed.
 class Session : public Dialect {
@@ -27,6 +30,9 @@ public:
 
   /// The Triton that will lower the result.
   unsigned host = k3_8;
+  /// Whether the kernel vouches that two pointer arguments overlap only at the
+  /// same offsets.
+  bool disjoint = false;
   /// Each pass leaves its findings here, under its own name.
   llvm::json::Object report;
 };

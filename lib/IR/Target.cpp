@@ -9,7 +9,7 @@ static uint64_t sharedKibibytes(StringRef arch) {
   return llvm::StringSwitch<uint64_t>(arch)
       .Cases({"80", "87"}, 163)
       .Cases({"86", "89", "120", "121"}, 99)
-      .Cases({"90", "100", "101", "103", "110"}, 227)
+      .Cases({"90", "100", "101", "103", "107", "110"}, 227)
       .Case("70", 96)
       .Case("gfx950", 160)
       .Case("gfx1250", 320)
@@ -29,10 +29,13 @@ Target Target::of(ModuleOp module) {
   Target target;
   target.vendor = vendor == "hip" ? Amd : Nvidia;
   target.arch = arch.split(':').first;
+  target.arch.consume_back("-strict");
   target.host = Session::of(module.getContext()).host;
   target.sharedLimit = sharedKibibytes(target.arch) * 1024;
   if (unsigned capability; !target.arch.getAsInteger(10, capability))
-    target.matrixMoves = {capability >= 75, capability >= 90};
+    target.shared = {capability >= 75, capability >= 90};
+  if (target.arch == "gfx950" || target.arch == "gfx1250")
+    target.shared.banks = 64;
   return target;
 }
 

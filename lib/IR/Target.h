@@ -14,7 +14,13 @@ struct Target {
   unsigned host = k3_8;
   /// Bytes of shared memory that one block may use.
   uint64_t sharedLimit = 0;
-  MatrixMoves matrixMoves;
+  SharedMemory shared;
+
+  /// On RDNA, the waves of a block may sit behind different caches, and the
+  /// barrier of a convert or a reduce waits for neither.
+  bool barriersSkipGlobalMemory() const {
+    return vendor == Amd && !arch.starts_with("gfx9");
+  }
 
   /// Past this many, a thread in a block of `threads` spills.
   unsigned registersPerThread(unsigned threads) const;

@@ -118,7 +118,8 @@ private:
 
 } // namespace
 
-OwningOpRef<ModuleOp> parseModule(StringRef text, MLIRContext &context) {
+OwningOpRef<ModuleOp> parseModule(StringRef text, MLIRContext &context,
+                                  Stage stage) {
   context.allowUnregisteredDialects();
   Session::of(&context);
   std::string expanded = AliasExpander(text).run(), firstError;
@@ -132,7 +133,7 @@ OwningOpRef<ModuleOp> parseModule(StringRef text, MLIRContext &context) {
   auto module = parseSourceString<ModuleOp>(expanded, config, "line");
   if (!module)
     refuse("cannot parse the module: " + firstError);
-  validate(*module);
+  validate(*module, stage);
   return module;
 }
 

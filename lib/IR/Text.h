@@ -6,7 +6,8 @@
 namespace triton_ext {
 
 /// Parses and validates a module, or refuses it.
-OwningOpRef<ModuleOp> parseModule(StringRef text, MLIRContext &context);
+OwningOpRef<ModuleOp> parseModule(StringRef text, MLIRContext &context,
+                                  Stage stage = Stage::Ttgir);
 
 std::string printModule(ModuleOp module);
 

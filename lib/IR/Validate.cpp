@@ -16,11 +16,12 @@ constexpr unsigned kMaxNesting = 64;
 /// An index must fit a `Basis`. Triton itself stops at 20 bits.
 constexpr unsigned kMaxIndexBits = 28, kMaxRank = 28;
 
-void validateType(Operation *op, Type type) {
+void validateType(Operation *op, Type type, Stage stage) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (!tensor)
     return;
-  if (!isa_and_nonnull<OpaqueAttr>(tensor.getEncoding()))
+  if (stage == Stage::Ttgir &&
+      !isa_and_nonnull<OpaqueAttr>(tensor.getEncoding()))
     refuse(op, "has a tensor without a layout: expected TTGIR, not TTIR");
   if (tensor.getRank() < 1 || tensor.getRank() > kMaxRank ||
       !llvm::all_of(tensor.getShape(), llvm::isPowerOf2_64) ||
@@ -131,6 +132,17 @@ bool isWellFormed(Operation *op) {
   case Histogram:
     return results.size() == 1 && !in.empty() && !out.empty() &&
            allShaped(operands, in);
+  case Upcast: {
+    if (!takes(1, 1) && !takes(2, 1))
+      return false;
+    Shape widened(in);
+    if (unpacksPairs(op)) {
+      if (axisOf(op) >= in.size())
+        return false;
+      widened[axisOf(op)] *= 2;
+    }
+    return !in.empty() && ArrayRef(widened) == out;
+  }
   case Dot:
     return operands.size() >= 3 && results.size() == 1;
   case Load:
@@ -203,6 +215,8 @@ bool mayHaveRegions(Operation *op) {
 
 class Validator {
 public:
+  explicit Validator(Stage stage) : stage(stage) {}
+
   void visit(Region &region, unsigned nesting) {
     for (Block &block : region) {
       if (nesting > kMaxNesting)
@@ -211,7 +225,7 @@ public:
       if (block.empty() && !isParallelTerminator(region.getParentOp()))
         refuse(region.getParentOp(), "has an empty block");
       for (BlockArgument argument : block.getArguments())
-        validateType(region.getParentOp(), argument.getType());
+        validateType(region.getParentOp(), argument.getType(), stage);
       for (Operation &op : block)
         visit(&op, nesting);
     }
@@ -222,9 +236,9 @@ private:
     if (++ops > kMaxOps)
       refuse("the module has more ops than the limit of " + Twine(kMaxOps));
     for (Type type : op->getResultTypes())
-      validateType(op, type);
+      validateType(op, type, stage);
     for (Value operand : op->getOperands()) {
-      validateType(op, operand.getType());
+      validateType(op, operand.getType(), stage);
       if (!isDefinedBefore(operand, op))
         refuse(op, "uses a value before its definition");
     }
@@ -249,17 +263,18 @@ private:
     return !definition || definition->isBeforeInBlock(ancestor);
   }
 
+  Stage stage;
   DominanceInfo dominance;
   size_t ops = 0;
 };
 
 } // namespace
 
-void validate(ModuleOp module) {
+void validate(ModuleOp module, Stage stage) {
   if (module->getNumRegions() != 1 || !module->getRegion(0).hasOneBlock() ||
       module.getBody()->empty())
     refuse("the module is empty");
-  Validator().visit(module->getRegion(0), 0);
+  Validator(stage).visit(module->getRegion(0), 0);
   ControlFlow flow(module);
   for (const Merge &merge : flow.merges()) {
     ArrayRef<int64_t> shape = shapeOf(merge.targets.front());

@@ -5,8 +5,8 @@
 
 namespace triton_ext {
 
-/// The widest shared-memory instruction, a shuffle, and one row of banks.
-static constexpr unsigned kVectorBytes = 16, kShuffleBytes = 4, kRowBytes = 128;
+/// The widest shared-memory instruction, and a shuffle.
+static constexpr unsigned kVectorBytes = 16, kShuffleBytes = 4;
 
 static Basis unionOf(ArrayRef<Basis> bases) {
   Basis all = 0;
@@ -31,7 +31,7 @@ static unsigned matrixRun(const LinearLayout &spread, Basis vectorRegisters,
 }
 
 Conversion classifyConversion(const LinearLayout &from, const LinearLayout &to,
-                              unsigned elementBytes, MatrixMoves moves) {
+                              unsigned elementBytes, SharedMemory shared) {
   Conversion result;
   if (from.sameThreads(to))
     return result;
@@ -59,11 +59,12 @@ Conversion classifyConversion(const LinearLayout &from, const LinearLayout &to,
   uint64_t bytes = uint64_t(elementBytes)
                    << (indexBits(from.shape) - countBases(from.block));
   result.vector = std::clamp(kVectorBytes / elementBytes, 1u, common);
-  unsigned run =
-      moves.load ? matrixRun(to, fromRegisters, common, elementBytes) : 0;
-  if (!run && moves.store)
+  unsigned run = shared.loadsMatrices
+                     ? matrixRun(to, fromRegisters, common, elementBytes)
+                     : 0;
+  if (!run && shared.storesMatrices)
     run = matrixRun(from, toRegisters, common, elementBytes);
-  result.rounds = std::clamp<uint64_t>(bytes / kRowBytes, 1,
+  result.rounds = std::clamp<uint64_t>(bytes / shared.rowBytes(), 1,
                                        common / (run ? run : result.vector));
   if (run)
     result.vector =

@@ -27,12 +27,16 @@ struct Conversion {
   uint64_t scratchBytes = 0;
 };
 
-/// Whether the GPU has ldmatrix and stmatrix.
-struct MatrixMoves {
-  bool load = false, store = false;
+struct SharedMemory {
+  /// Whether the GPU has ldmatrix and stmatrix.
+  bool loadsMatrices = false, storesMatrices = false;
+  unsigned banks = 32;
+
+  /// What one cycle can move.
+  unsigned rowBytes() const { return 4 * banks; }
 };
 
 Conversion classifyConversion(const LinearLayout &from, const LinearLayout &to,
-                              unsigned elementBytes, MatrixMoves moves = {});
+                              unsigned elementBytes, SharedMemory shared = {});
 
 } // namespace triton_ext

@@ -95,6 +95,26 @@ LinearLayout LinearLayout::transposed(ArrayRef<unsigned> order) const {
   return result;
 }
 
+LinearLayout LinearLayout::unpacked(unsigned dim) const {
+  LinearLayout result = *this;
+  Basis stride = strideOf(shape, dim);
+  result.shape[dim] *= 2;
+  mapBases(result, [&](Basis basis) { return basis + (basis & -stride); });
+  result.reg.insert(result.reg.begin(), stride);
+  return result;
+}
+
+std::optional<LinearLayout> LinearLayout::packed(unsigned dim) const {
+  Basis stride = strideOf(shape, dim);
+  if (shape[dim] < 2 || reg.empty() || reg.front() != stride)
+    return std::nullopt;
+  LinearLayout result = *this;
+  result.shape[dim] /= 2;
+  result.reg.erase(result.reg.begin());
+  mapBases(result, [&](Basis basis) { return basis - (basis & -stride) / 2; });
+  return result;
+}
+
 LinearLayout LinearLayout::joined() const {
   LinearLayout result = *this;
   result.shape.push_back(2);

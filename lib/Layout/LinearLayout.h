@@ -65,6 +65,10 @@ struct LinearLayout {
   LinearLayout withoutDuplicateRegisters() const;
   LinearLayout reshaped(ArrayRef<int64_t> newShape) const;
   LinearLayout transposed(ArrayRef<unsigned> order) const;
+  /// Doubles `dim`: each element becomes two, held in the first register bit.
+  LinearLayout unpacked(unsigned dim) const;
+  /// The reverse, if the first register bit holds such pairs.
+  std::optional<LinearLayout> packed(unsigned dim) const;
   /// Appends a dimension of two, held in the first register bit.
   LinearLayout joined() const;
   /// Drops a last dimension of two, if each thread holds both of its halves.

@@ -4,6 +4,10 @@
 #include "Buffers/Passes.h"
 #include "Check/Check.h"
 #include "IR/Text.h"
+#include "Order/Passes.h"
+#include "Stock/Mends.h"
+#include "Stock/Needs.h"
+#include "Stock/Screen.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "llvm/ADT/StringExtras.h"
@@ -27,7 +31,9 @@ void registerPasses() {
   for (auto create :
        {createAssignLayoutsPass, createDescribeLayoutsPass,
         createListConvertsPass, createPurgeBuffersPass, createPlaceDeallocsPass,
-        createWriteProbesPass, createReadProbesPass, createMapMemoryPass}) {
+        createWriteProbesPass, createReadProbesPass, createMapMemoryPass,
+        createDescribeOpsPass, createListHeldAccessesPass,
+        createListBarriersPass}) {
     registerPass(create);
     passNames += (StringRef(comma) + create()->getArgument()).str();
   }
@@ -49,10 +55,22 @@ template <typename Body> void answer(TritonExtResult *result, Body body) {
       result->status = TRITON_EXT_DIFFERENT;
       result->message = copyOf(*difference);
     }
+    std::string report;
+    llvm::raw_string_ostream(report)
+        << llvm::json::Value(std::move(Session::of(&context).report));
+    result->report = copyOf(report);
   } catch (const std::exception &error) {
     result->status = TRITON_EXT_ERROR;
     result->message = copyOf(error.what());
   }
+}
+
+bool giveIfChanged(ModuleOp original, ModuleOp module,
+                   TritonExtResult *result) {
+  if (!OperationEquivalence::isEquivalentTo(original, module,
+                                            OperationEquivalence::None))
+    result->module = copyOf(printModule(module));
+  return result->module;
 }
 
 void runPipeline(ModuleOp module, StringRef pipeline) {
@@ -74,21 +92,64 @@ void runPipeline(ModuleOp module, StringRef pipeline) {
 void triton_ext_run(const char *text, size_t size, const char *pipeline,
                     unsigned host, TritonExtResult *result) {
   answer(result, [&](MLIRContext &context) -> std::optional<std::string> {
-    Session &session = Session::of(&context);
-    session.host = host;
+    Session::of(&context).host = host;
     OwningOpRef<ModuleOp> module = parseModule({text, size}, context);
     OwningOpRef<ModuleOp> original = module->clone();
     runPipeline(*module, pipeline);
-
-    std::string report;
-    llvm::raw_string_ostream(report)
-        << llvm::json::Value(std::move(session.report));
-    result->report = copyOf(report);
-    if (OperationEquivalence::isEquivalentTo(*original, *module,
-                                             OperationEquivalence::None))
+    if (!giveIfChanged(*original, *module, result))
       return std::nullopt;
-    result->module = copyOf(printModule(*module));
     return findDifference(*original, *module);
+  });
+}
+
+void triton_ext_mark(const char *text, size_t size, unsigned threads,
+                     int keepOrder, TritonExtResult *result) {
+  answer(result, [&](MLIRContext &context) -> std::optional<std::string> {
+    OwningOpRef<ModuleOp> module =
+        parseModule({text, size}, context, Stage::Ttir);
+    Session::of(&context).report["stalls_stock"] =
+        stallsStock(*module, threads);
+    reportNeedForStock(findNeedForStock(*module, keepOrder));
+    writeMarks(markOps(*module));
+    result->module = copyOf(printModule(*module));
+    return std::nullopt;
+  });
+}
+
+void triton_ext_mend(const char *text, size_t size, unsigned host,
+                     TritonExtResult *result) {
+  answer(result, [&](MLIRContext &context) -> std::optional<std::string> {
+    Session::of(&context).host = host;
+    OwningOpRef<ModuleOp> module = parseModule({text, size}, context);
+    OwningOpRef<ModuleOp> original = module->clone();
+    mergeVolatileCopies(*module);
+    guardThreadLocality(*module);
+    giveIfChanged(*original, *module, result);
+    return std::nullopt;
+  });
+}
+
+void triton_ext_finish(const char *text, size_t size, const char *stockText,
+                       size_t stockSize, int disjoint, unsigned host,
+                       TritonExtResult *result) {
+  answer(result, [&](MLIRContext &context) {
+    Session &session = Session::of(&context);
+    session.host = host;
+    OwningOpRef<ModuleOp> module = parseModule({text, size}, context), finished;
+    Program ours{*module, readMarks(*module)}, stock;
+    Reference reference{nullptr, /*hasPlaceholders=*/false, bool(disjoint)};
+    if (stockSize) {
+      finished = parseModule({stockText, stockSize}, context);
+      stock = {*finished, readMarks(*finished)};
+      reference.program = &stock;
+    }
+    Layouts layouts(&context);
+    reportNeedForStock(findEarlyLoad(ours, reference));
+    session.report["barriers_added"] = restoreOrder(ours, reference, layouts);
+    std::optional<std::string> difference = findDifference(ours, reference);
+    eraseMarks(*module);
+    result->module = copyOf(printModule(*module));
+    return difference;
   });
 }
 

@@ -40,6 +40,28 @@ TRITON_EXT_EXPORT void triton_ext_check(const char *before, size_t beforeSize,
                                         const char *after, size_t afterSize,
                                         TritonExtResult *result);
 
+/* The next three serve a caller that also runs stock's pipeline, as a
+ * reference. This one takes TTIR for a block of `threads`, and marks it for
+ * both to start from. Passes leave the order of a marked module's accesses to
+ * `triton_ext_finish`. It reports "stalls_stock", and "needs_stock" if some op
+ * must have stock's layouts. */
+TRITON_EXT_EXPORT void triton_ext_mark(const char *module, size_t size,
+                                       unsigned threads, int keepOrder,
+                                       TritonExtResult *result);
+
+/* Keeps known faults out of what stock's RemoveLayoutConversions made of a
+ * marked module. */
+TRITON_EXT_EXPORT void triton_ext_mend(const char *module, size_t size,
+                                       unsigned host, TritonExtResult *result);
+
+/* Gives a finished, marked module the order of accesses that `stock` has,
+ * checks it against that, and removes the marks. `stock` may be empty. It
+ * reports "barriers_added", and "needs_stock" if barriers are not enough. */
+TRITON_EXT_EXPORT void triton_ext_finish(const char *module, size_t size,
+                                         const char *stock, size_t stockSize,
+                                         int disjoint, unsigned host,
+                                         TritonExtResult *result);
+
 /* Frees the strings of a result. */
 TRITON_EXT_EXPORT void triton_ext_release(TritonExtResult *result);
 

@@ -1,0 +1,19 @@
+// What a cat, or a reshape that may reorder, does to the order of elements.
+#pragma once
+
+#include "IR/Layouts.h"
+
+namespace triton_ext {
+
+/// Whether the two move each element to the same place.
+bool permuteAlike(Operation *a, Operation *b, Layouts &layouts);
+
+/// Finds two reshapes whose results meet element by element, though they
+/// permute differently, and returns the second. It looks at those that may
+/// reorder, or else that `isSubject` picks; `excuses` may let a pair pass.
+Operation *findPartedReshapes(
+    ModuleOp module, Layouts &layouts,
+    function_ref<bool(Operation *)> isSubject = nullptr,
+    function_ref<bool(Operation *, Operation *)> excuses = nullptr);
+
+} // namespace triton_ext

@@ -1,0 +1,134 @@
+#include "Order/Hazards.h"
+
+namespace triton_ext {
+
+Hazards::Hazards(std::vector<Step> &steps, Rule rule)
+    : steps(steps), rule(rule) {
+  using FamilyKey =
+      std::tuple<bool, bool, bool, uint64_t, const Layout *, const Layout *>;
+  std::map<FamilyKey, unsigned> familyNumbers;
+  std::map<std::tuple<unsigned, uint64_t, uint64_t>, unsigned> groupNumbers;
+  for (auto [index, step] : llvm::enumerate(steps)) {
+    if (!step.accesses)
+      continue;
+    auto [family, isNewFamily] = familyNumbers.try_emplace(
+        {step.writes, step.scalar, step.matched, step.mark.bases, step.layout,
+         step.stockLayout},
+        families.size());
+    if (isNewFamily)
+      families.push_back({unsigned(index), {}, {}});
+    auto [group, isNewGroup] = groupNumbers.try_emplace(
+        {family->second, step.mark.offsets, step.mark.form}, groups.size());
+    if (isNewGroup) {
+      groups.push_back({{}, family->second});
+      if (step.mark.offsets)
+        groupsByOffsets[step.mark.offsets].push_back(group->second);
+    }
+    groups[group->second].members.push_back(index);
+    groupOfStep[index] = group->second;
+  }
+
+  for (Family &family : families)
+    family.groups.resize(2 * groups.size());
+  for (auto [number, group] : llvm::enumerate(groups))
+    families[group.family].groups.set(2 * number, 2 * number + 2);
+  for (Family &later : families)
+    for (bool owed : {false, true}) {
+      later.partners[owed].resize(2 * groups.size());
+      for (const Family &earlier : families)
+        if (rule(steps[earlier.example], steps[later.example], {}, owed))
+          later.partners[owed] |= earlier.groups;
+    }
+}
+
+BitVector Hazards::partnersOf(unsigned index, const State &state) {
+  const Step &step = steps[index];
+  const Family &family = families[groups[groupOfStep.at(index)].family];
+  BitVector found = state.unfenced, owed = state.owed;
+  found &= family.partners[false];
+  owed &= family.partners[true];
+  found |= owed;
+
+  auto related = groupsByOffsets.find(step.mark.offsets);
+  if (related == groupsByOffsets.end())
+    return found;
+  for (unsigned group : related->second)
+    for (bool moved : {false, true}) {
+      unsigned bit = 2 * group + moved;
+      if (!state.unfenced[bit])
+        continue;
+      const Step &earlier = steps[groups[group].members.front()];
+      found[bit] = rule(earlier, step,
+                        {true, earlier.mark.form == step.mark.form, moved},
+                        state.owed[bit]);
+    }
+  return found;
+}
+
+Hazards::State Hazards::entering(unsigned index,
+                                 const DenseMap<unsigned, State> &exits) const {
+  BitVector none(2 * groups.size());
+  State state{none, none, none};
+  for (unsigned source : steps[index].from) {
+    auto exit = exits.find(source);
+    if (exit == exits.end())
+      continue;
+    for (auto set : {&State::unfenced, &State::unsynced, &State::owed}) {
+      if (source < index) {
+        state.*set |= exit->second.*set;
+        continue;
+      }
+      for (unsigned bit : (exit->second.*set).set_bits())
+        (state.*set)
+            .set(bit | (steps[membersOf(bit).front()].mark.depth >=
+                        steps[index].loopDepth));
+    }
+  }
+  return state;
+}
+
+void Hazards::run(Visitor visit) {
+  // Only the states that some step takes from afar are kept.
+  BitVector isSource(steps.size()), closesLoop(steps.size());
+  for (auto [index, step] : llvm::enumerate(steps))
+    for (unsigned source : step.from)
+      (source < index ? isSource : closesLoop).set(source);
+  isSource |= closesLoop;
+
+  DenseMap<unsigned, State> exits;
+  for (bool changed = true; std::exchange(changed, false);) {
+    State state = entering(0, exits);
+    for (unsigned index = 0; index < steps.size(); ++index) {
+      if (!steps[index].from.empty())
+        state = entering(index, exits);
+      auto cross = [&](const Step &step) {
+        if (step.owed)
+          state.owed |= state.unsynced;
+        if (step.fence == Fence::Full)
+          state.unfenced.reset();
+        if (isSure(step.fence)) {
+          state.unsynced.reset();
+          state.owed.reset();
+        }
+      };
+      cross(steps[index]);
+      if (steps[index].accesses) {
+        BitVector partners = partnersOf(index, state);
+        if (std::optional<unsigned> barrier =
+                partners.any() ? visit(index, partners) : std::nullopt)
+          cross(steps[index = *barrier]);
+      }
+      if (steps[index].accesses) {
+        state.unfenced.set(2 * groupOfStep.at(index));
+        state.unsynced.set(2 * groupOfStep.at(index));
+      }
+      if (isSource[index]) {
+        State &exit = exits[index];
+        changed |= closesLoop[index] && exit != state;
+        exit = state;
+      }
+    }
+  }
+}
+
+} // namespace triton_ext

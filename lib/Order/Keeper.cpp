@@ -1,0 +1,25 @@
+#include "Order/Keeper.h"
+
+namespace triton_ext {
+
+OrderKeeper::OrderKeeper(ModuleOp module, bool hasPlaceholders, bool disjoint)
+    : module(module), reference{nullptr, hasPlaceholders, disjoint} {
+  if (!readMarks(module).empty())
+    return;
+  writeMarks(markOps(module));
+  input = module.clone();
+}
+
+unsigned OrderKeeper::restore(Bypasses bypassed) {
+  if (!input)
+    return 0;
+  Layouts layouts(module.getContext());
+  Program before{*input, readMarks(*input)};
+  reference.program = &before;
+  unsigned added = restoreOrder(
+      {module, readMarks(module), std::move(bypassed)}, reference, layouts);
+  eraseMarks(module);
+  return added;
+}
+
+} // namespace triton_ext

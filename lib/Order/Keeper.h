@@ -1,0 +1,23 @@
+// Lets a pass that runs on its own keep the order of its input.
+#pragma once
+
+#include "Order/Order.h"
+
+namespace triton_ext {
+
+class OrderKeeper {
+public:
+  /// Does nothing for a module that comes with marks: whoever marked it
+  /// restores the order at the end, from stock's code.
+  OrderKeeper(ModuleOp module, bool hasPlaceholders, bool disjoint);
+
+  /// Returns how many barriers it added.
+  unsigned restore(Bypasses bypassed = Bypasses());
+
+private:
+  ModuleOp module;
+  OwningOpRef<ModuleOp> input;
+  Reference reference;
+};
+
+} // namespace triton_ext

@@ -1,0 +1,40 @@
+// Marks tell which ops of two compilations of one kernel are the same, and what
+// was known of an access's addresses before Triton's passes obscured them.
+// Between our calls they ride in the ops' locations, which every pass hands on
+// to what it makes of an op and none decides by.
+#pragma once
+
+#include "IR/Session.h"
+
+namespace triton_ext {
+
+struct Mark {
+  /// From 1, in the order in which the ops are written.
+  uint64_t id = 0;
+  /// The pointer arguments that the addresses may derive from, one bit each.
+  uint64_t bases = ~uint64_t(0);
+  /// Equal where the offsets from those seem equal on the first trip of every
+  /// loop. Zero equals nothing.
+  uint64_t offsets = 0;
+  /// Equal where the offsets are computed alike, and so are equal.
+  uint64_t form = 0;
+  /// How many loops lie around the innermost value that the addresses change
+  /// with.
+  uint64_t depth = 0;
+  /// Whether no two elements have one address.
+  bool distinct = false;
+};
+
+using Marks = DenseMap<Operation *, Mark>;
+
+/// Marks global accesses, and the ops that direct control between them.
+Marks markOps(ModuleOp module);
+
+void writeMarks(const Marks &marks);
+/// Null for an op without one.
+std::optional<Mark> readMark(Operation *op);
+Marks readMarks(ModuleOp module);
+/// Gives every location back as it was.
+void eraseMarks(ModuleOp module);
+
+} // namespace triton_ext

@@ -1,0 +1,225 @@
+#include "Order/Order.h"
+
+#include "IR/ControlFlow.h"
+#include "IR/Ops.h"
+#include "IR/OtherOps.h"
+#include "Order/Hazards.h"
+#include "llvm/Support/xxhash.h"
+
+namespace triton_ext {
+namespace {
+
+bool never(Operation *) { return false; }
+
+auto functionsOf(ModuleOp module) {
+  return llvm::make_filter_range(
+      llvm::make_pointer_range(*module.getBody()),
+      [](Operation *op) { return kindOf(op) == OpKind::Func; });
+}
+
+Operation *twinOf(Operation *function, const Program *program) {
+  if (program)
+    for (Operation *other : functionsOf(program->module))
+      if (symbolOf(other) == symbolOf(function))
+        return other;
+  return nullptr;
+}
+
+/// The tensors that are not just index arithmetic.
+DenseSet<Value> dataIn(Operation *function) {
+  DenseSet<Value> data;
+  for (Operation *op : opsInOrder(function))
+    if (!isComputation(op) ||
+        llvm::any_of(op->getOperands(), [&](Value operand) {
+          return isTensor(operand) &&
+                 (isa<BlockArgument>(operand) || data.contains(operand));
+        }))
+      data.insert_range(op->getResults());
+  return data;
+}
+
+/// Takes a function's steps with the reference on them, and their hazards.
+/// Returns whether it has changed the function.
+using Inspector = function_ref<bool(std::vector<Step> &, Hazards &)>;
+
+void inspect(const Program &ours, const Reference &reference, Layouts &layouts,
+             Inspector inspector) {
+  Target target = Target::of(ours.module);
+  DenseSet<Operation *> bypassed(llvm::from_range, ours.bypassed.values());
+  for (Operation *function : functionsOf(ours.module)) {
+    Operation *twin = twinOf(function, reference.program);
+    auto against = [&](function_ref<bool(Operation *)> vanishes,
+                       bool exceptInOneLayout) {
+      std::optional<Trace> stock;
+      if (twin)
+        stock.emplace(twin, reference.program->marks, layouts, target,
+                      vanishes);
+      auto rule = [&](const Step &a, const Step &b, Overlap overlap,
+                      bool owed) {
+        owed &=
+            !exceptInOneLayout || !sameThreads(a.stockLayout, b.stockLayout);
+        return needsBarrier(a, b, overlap, owed, reference.disjoint);
+      };
+      // A new barrier may make one of Triton's own needless, so look again.
+      for (bool changed = true; changed;) {
+        Trace trace(
+            function, ours.marks, layouts, target,
+            [&](Operation *op) { return bypassed.contains(op); },
+            ours.bypassed);
+        trace.project(stock ? &*stock : nullptr);
+        Hazards hazards(trace.steps, rule);
+        changed = inspector(trace.steps, hazards);
+      }
+    };
+    if (!twin || !reference.hasPlaceholders) {
+      against(never, false);
+      continue;
+    }
+    DenseSet<Value> data = dataIn(twin);
+    against([&](Operation *op) { return !data.contains(op->getResult(0)); },
+            /*exceptInOneLayout=*/true);
+    against(
+        [&](Operation *op) {
+          return !layouts.of(op->getResult(0))->is(Encoding::DotOperand);
+        },
+        false);
+  }
+}
+
+/// A barrier goes ahead of a loop if all that it waits for lies outside.
+unsigned rarestSpot(ArrayRef<Step> steps, unsigned index,
+                    const BitVector &partners, const Hazards &hazards) {
+  unsigned spot = index;
+  for (unsigned outer = steps[index].enclosing; outer;
+       outer = steps[outer].enclosing) {
+    if (!steps[outer + 1].loopDepth)
+      continue;
+    for (unsigned group : partners.set_bits()) {
+      ArrayRef<unsigned> members = hazards.membersOf(group);
+      auto inside = llvm::upper_bound(members, outer);
+      if (inside != members.end() && *inside < steps[outer].last)
+        return spot;
+    }
+    spot = outer;
+  }
+  return spot;
+}
+
+Operation *enclosingLoop(Operation *op) {
+  do
+    op = op->getParentOp();
+  while (op && kindOf(op) != OpKind::For);
+  return op;
+}
+
+} // namespace
+
+unsigned restoreOrder(const Program &ours, const Reference &reference,
+                      Layouts &layouts) {
+  unsigned added = 0;
+  inspect(ours, reference, layouts,
+          [&](std::vector<Step> &steps, Hazards &hazards) {
+            unsigned before = added;
+            hazards.run([&](unsigned index, const BitVector &partners) {
+              unsigned spot = rarestSpot(steps, index, partners, hazards);
+              createBarrierBefore(steps[spot].op);
+              steps[spot].fence = Fence::Full;
+              ++added;
+              return spot;
+            });
+            return added != before;
+          });
+  return added;
+}
+
+std::optional<LostOrder> findLostOrder(const Program &ours,
+                                       const Reference &reference,
+                                       Layouts &layouts) {
+  std::optional<LostOrder> lost;
+  inspect(ours, reference, layouts,
+          [&](std::vector<Step> &steps, Hazards &hazards) {
+            hazards.run([&](unsigned index, const BitVector &partners) {
+              const Step &first =
+                  steps[hazards.membersOf(partners.find_first()).front()];
+              const Step &second = steps[index];
+              if (!lost)
+                lost = {
+                    first.op, second.op,
+                    !needsBarrier(first, second, {}, false, false) ||
+                        !sameThreads(first.stockLayout, second.stockLayout)};
+              return std::nullopt;
+            });
+            return false;
+          });
+  return lost;
+}
+
+// The pipeliner leaves a copy of each load that it starts early ahead of the
+// loop, so such a load has fewer loops around it than it had.
+Operation *findEarlyLoad(const Program &ours, const Reference &reference) {
+  if (!reference.program)
+    return nullptr;
+  auto loopOf = [](Operation *op, const Marks &marks) {
+    return marks.lookup(enclosingLoop(op)).id;
+  };
+  DenseSet<std::pair<uint64_t, uint64_t>> stockPlaces;
+  DenseMap<uint64_t, uint64_t> writtenBases;
+  DenseMap<uint64_t, SmallVector<uint64_t, 2>> stockLoops;
+  for (const auto &[op, mark] : reference.program->marks) {
+    Effect effect = globalEffectOf(op);
+    uint64_t loop = loopOf(op, reference.program->marks);
+    if (effect == Effect::Reads && stockPlaces.insert({mark.id, loop}).second)
+      stockLoops[mark.id].push_back(loop);
+    for (Operation *outer = enclosingLoop(op);
+         outer && effect == Effect::Writes; outer = enclosingLoop(outer))
+      writtenBases[reference.program->marks.lookup(outer).id] |=
+          reference.disjoint ? mark.bases : ~uint64_t(0);
+  }
+  for (Operation *op : opsInOrder(ours.module)) {
+    Mark mark = ours.marks.lookup(op);
+    if (globalEffectOf(op) != Effect::Reads ||
+        stockPlaces.contains({mark.id, loopOf(op, ours.marks)}))
+      continue;
+    for (uint64_t loop : stockLoops.lookup(mark.id))
+      if (loop && (writtenBases.lookup(loop) & mark.bases))
+        return op;
+  }
+  return nullptr;
+}
+
+SmallVector<std::pair<uint64_t, uint64_t>>
+findHeldAccesses(const Program &stock, Layouts &layouts) {
+  Target target = Target::of(stock.module);
+  SmallVector<std::pair<uint64_t, uint64_t>> held;
+  for (Operation *function : functionsOf(stock.module)) {
+    Trace trace(function, stock.marks, layouts, target, never);
+    auto rule = [](const Step &a, const Step &b, Overlap overlap, bool) {
+      return restsOnThreads(a, b, overlap);
+    };
+    Hazards hazards(trace.steps, rule);
+    BitVector isHeld(trace.steps.size()), heldGroups;
+    hazards.run([&](unsigned index, const BitVector &partners) {
+      isHeld.set(index);
+      heldGroups |= partners;
+      return std::nullopt;
+    });
+    for (unsigned group : heldGroups.set_bits())
+      for (unsigned index : hazards.membersOf(group))
+        isHeld.set(index);
+    for (unsigned index : isHeld.set_bits())
+      if (const Layout *layout = trace.steps[index].layout)
+        if (layout->known)
+          held.emplace_back(trace.steps[index].mark.id,
+                            threadsDigest(layout->linear));
+  }
+  return held;
+}
+
+uint64_t threadsDigest(const LinearLayout &layout) {
+  Bases bases = layout.lane;
+  bases.append(layout.warp);
+  return uint32_t(llvm::xxh3_64bits(ArrayRef(
+      reinterpret_cast<const uint8_t *>(bases.data()), bases.size_in_bytes())));
+}
+
+} // namespace triton_ext

@@ -1,0 +1,127 @@
+#include "Order/Pairs.h"
+
+namespace triton_ext {
+namespace {
+
+bool isKnown(const Step &step, const Layout *layout) {
+  return step.scalar || (layout && layout->known);
+}
+
+/// For each bit of a thread's number, the bits of the two elements' indices
+/// that it stands for. Zero marks copies: every one of them loads, and the
+/// first alone writes.
+using Meetings = SmallVector<std::pair<Basis, Basis>, 12>;
+
+Meetings meetingsOf(const Layout *a, const Layout *b, bool withLanes) {
+  Meetings found;
+  for (auto level :
+       {&LinearLayout::block, &LinearLayout::warp, &LinearLayout::lane}) {
+    if (level == &LinearLayout::lane && !withLanes)
+      break;
+    ArrayRef<Basis> first = a ? ArrayRef(a->linear.*level) : ArrayRef<Basis>();
+    ArrayRef<Basis> second = b ? ArrayRef(b->linear.*level) : ArrayRef<Basis>();
+    for (auto [x, y] : llvm::zip_longest(first, second))
+      found.emplace_back(x.value_or(0), y.value_or(0));
+  }
+  return found;
+}
+
+/// Whether each element is loaded, to some purpose, outside of where it would
+/// be written. Then stock itself races wherever the two alias.
+bool alwaysRaces(const Step &a, const Step &b, const Meetings &meetings) {
+  return llvm::any_of(meetings, [&](std::pair<Basis, Basis> bits) {
+    return (!a.writes && !bits.first && bits.second) ||
+           (!b.writes && !bits.second && bits.first);
+  });
+}
+
+/// Whether any two elements that stock has in one warp, or in one thread, are
+/// still together.
+bool keepsMeetings(const Step &a, const Step &b) {
+  if (!a.matched || !b.matched)
+    return false;
+  if (sameThreads(a.layout, a.stockLayout) &&
+      sameThreads(b.layout, b.stockLayout))
+    return true;
+  if (!isKnown(a, a.layout) || !isKnown(a, a.stockLayout) ||
+      !isKnown(b, b.layout) || !isKnown(b, b.stockLayout))
+    return false;
+  for (bool withLanes : {false, true}) {
+    Meetings stock = meetingsOf(a.stockLayout, b.stockLayout, withLanes);
+    if (alwaysRaces(a, b, stock))
+      return true;
+    if (a.writes && b.writes)
+      stock.emplace_back(0, 0);
+    for (auto bits : meetingsOf(a.layout, b.layout, withLanes))
+      if (!llvm::is_contained(stock, bits))
+        return false;
+  }
+  return true;
+}
+
+/// How many warps load each element. A scalar is loaded by all of them.
+unsigned readingWarps(const Step &step, const Layout *layout) {
+  if (step.writes)
+    return 1;
+  return layout && layout->known ? layout->linear.warpCopies() : ~0u;
+}
+
+bool shareWarps(const Layout *a, const Layout *b) {
+  return a && b && a->known && b->known && a->linear.sameWarps(b->linear);
+}
+
+/// Whether each element of one can meet only the same element of the other.
+bool isAligned(const Step &a, const Step &b, Overlap overlap, bool disjoint) {
+  bool bothWrite = a.writes && b.writes;
+  bool sameAddresses = overlap.sameForm && !overlap.moved;
+  if (disjoint)
+    return overlap.sameOffsets &&
+           (!(a.mark.bases & b.mark.bases) || bothWrite || sameAddresses);
+  return sameAddresses && b.mark.distinct &&
+         (bothWrite ||
+          (a.mark.bases == b.mark.bases && llvm::has_single_bit(a.mark.bases)));
+}
+
+} // namespace
+
+bool needsBarrier(const Step &a, const Step &b, Overlap overlap, bool owed,
+                  bool disjoint) {
+  bool oneBase = a.mark.bases & b.mark.bases;
+  if ((!a.writes && !b.writes) ||
+      (disjoint && !oneBase && !overlap.sameOffsets))
+    return false;
+
+  const Step &reader = a.writes ? b : a;
+  unsigned warps = readingWarps(reader, reader.layout);
+  bool together = (a.layout || a.scalar) && (b.layout || b.scalar) &&
+                  sameThreads(a.layout, b.layout);
+  if (!b.writes && oneBase && overlap.sameOffsets && !overlap.moved &&
+      (!together || warps > 1))
+    return true;
+
+  bool known = a.matched && b.matched;
+  bool wereTogether = known && sameThreads(a.stockLayout, b.stockLayout);
+  bool noWider = known && warps <= readingWarps(reader, reader.stockLayout);
+  bool aligned = isAligned(a, b, overlap, disjoint);
+  if (aligned && warps == 1 &&
+      (together || (known && !wereTogether && shareWarps(a.layout, b.layout))))
+    return false;
+  if (owed)
+    return true;
+  if ((together && noWider && (aligned || disjoint)) || keepsMeetings(a, b))
+    return false;
+  return !disjoint || !known || wereTogether ||
+         (aligned && shareWarps(a.stockLayout, b.stockLayout));
+}
+
+bool restsOnThreads(const Step &a, const Step &b, Overlap overlap) {
+  if (!a.writes && !b.writes)
+    return false;
+  if (!isKnown(a, a.layout) || !isKnown(b, b.layout))
+    return true;
+  return !(isAligned(a, b, overlap, /*disjoint=*/false) &&
+           sameThreads(a.layout, b.layout)) &&
+         !alwaysRaces(a, b, meetingsOf(a.layout, b.layout, false));
+}
+
+} // namespace triton_ext

@@ -1,0 +1,34 @@
+// Which two accesses need a barrier between them, where we have none.
+//
+// Any two pointers may alias, at any offsets. So where one of two accesses
+// writes, a barrier that stock has between them must stay. Where stock has
+// none, the elements that it gives to one thread, or to one warp, must still be
+// there together. There are three departures:
+//  - Accesses through one pointer need only be made by the same threads, since
+//    each element meets itself alone. So do two writes at the same offsets of
+//    two arguments, which are taken to be one array or not to overlap.
+//  - A load of what was stored through the same argument always comes after the
+//    store, whatever stock does.
+//  - A kernel may vouch that two arguments overlap only at the same offsets.
+#pragma once
+
+#include "Order/Trace.h"
+
+namespace triton_ext {
+
+/// How the addresses of an access relate to those of a later one.
+struct Overlap {
+  bool sameOffsets = false, sameForm = false;
+  /// Whether a loop has moved the earlier one's addresses on since.
+  bool moved = false;
+};
+
+/// `owed` says that stock has a barrier between them.
+bool needsBarrier(const Step &first, const Step &second, Overlap overlap,
+                  bool owed, bool disjoint);
+
+/// Whether these two of stock's, with no barrier between them, would need one
+/// if either went to other threads.
+bool restsOnThreads(const Step &first, const Step &second, Overlap overlap);
+
+} // namespace triton_ext

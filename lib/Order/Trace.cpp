@@ -1,0 +1,286 @@
+#include "Order/Trace.h"
+
+#include "IR/ControlFlow.h"
+#include "IR/Ops.h"
+#include "IR/OtherOps.h"
+
+namespace triton_ext {
+namespace {
+
+/// Which of an op's steps a key is for. A region's two borders follow the last.
+enum Part : unsigned { kAccess, kBefore, kAfter, kFirstBorder, kParts = 64 };
+
+bool runsAtLeastOnce(Operation *loop) {
+  auto first = constantOf(loop->getOperand(0).getDefiningOp());
+  auto end = constantOf(loop->getOperand(1).getDefiningOp());
+  return first && end && 0 <= *first && *first < *end;
+}
+
+class Builder {
+public:
+  Builder(Trace &trace, const Marks &marks, Layouts &layouts,
+          const Bypasses &bypassed)
+      : steps(trace.steps), barriers(trace.barriers), marks(marks),
+        layouts(layouts), bypassed(bypassed) {}
+
+  void addFunction(Operation *function) {
+    steps[add(function)].key = {~uint64_t(0), kBefore, 0};
+    // The caller may have accessed anything before, and may do so after.
+    if (!isPublic(function))
+      addCaller(function, kFirstBorder);
+    for (Region &body : function->getRegions())
+      addRegion(body, steps.size() - 1);
+  }
+
+private:
+  unsigned add(Operation *op) {
+    Step &step = steps.emplace_back();
+    step.op = op;
+    step.enclosing = enclosing;
+    return steps.size() - 1;
+  }
+
+  /// `named` is the op whose mark tells the step.
+  unsigned add(Operation *op, Operation *named, unsigned part) {
+    unsigned index = add(op);
+    if (auto found = marks.find(named); found != marks.end()) {
+      steps[index].mark = found->second;
+      // A pass may have made the access another op, but not the loop.
+      unsigned kind = part == kAccess ? 0 : unsigned(kindOf(named));
+      steps[index].key = {found->second.id, kind * kParts + part, loop};
+    }
+    return index;
+  }
+
+  void addCaller(Operation *op, unsigned part) {
+    Step &step = steps[add(op, op, part)];
+    step.accesses = step.writes = true;
+    if (kindOf(op) == OpKind::Func)
+      step.key = {~uint64_t(0), part, 0};
+  }
+
+  void addFence(Operation *op, Fence fence) {
+    if (fence != Fence::None)
+      steps[add(op)].fence = fence;
+  }
+
+  void addAccess(Operation *op, Effect effect) {
+    Step &step = steps[add(op, op, kAccess)];
+    step.accesses = true;
+    step.writes = effect == Effect::Writes;
+    auto tensors = llvm::make_filter_range(op->getOperands(), isTensor);
+    if (Operation *convert = bypassed.lookup(op))
+      step.layout = layouts.of(convert->getOperand(0));
+    else if (!tensors.empty() && step.mark.offsets)
+      step.layout = layouts.of(*tensors.begin());
+    step.scalar = tensors.empty() && isAccess(op);
+  }
+
+  void addOp(Operation *op) {
+    addFence(op, barriers.before(op));
+    Effect effect = globalEffectOf(op);
+    OpKind kind = kindOf(op);
+    // Not every thread runs these regions, so no barrier can go there.
+    bool perElement = kind == OpKind::Reduce || kind == OpKind::Scan ||
+                      arithmeticOf(op) == Arithmetic::Routine;
+    if (perElement)
+      for (Operation *inner : opsInOrder(op))
+        effect = std::max(effect, globalEffectOf(inner));
+    if (effect != Effect::None)
+      addAccess(op, effect);
+    if (op->getNumRegions() && !perElement)
+      addStructured(op);
+    addFence(op, barriers.after(op));
+    if (kind == OpKind::Return && !isPublic(op->getParentOp()))
+      addCaller(op, kAfter);
+  }
+
+  void addStructured(Operation *op) {
+    OpKind kind = kindOf(op);
+    bool isLoop = kind == OpKind::For || kind == OpKind::While;
+    unsigned before = add(op, op, kBefore);
+    unsigned outerStep = std::exchange(enclosing, before);
+    uint64_t outerLoop = loop;
+    if (isLoop)
+      loop = steps[before].mark.id;
+    depth += isLoop;
+
+    SmallVector<unsigned, 2> ends;
+    for (Region &region : op->getRegions()) {
+      unsigned border = kFirstBorder + 2 * region.getRegionNumber();
+      unsigned start = add(op, op, border);
+      steps[start].from = {kind == OpKind::While && !ends.empty() ? ends.back()
+                                                                  : before};
+      addRegion(region, start);
+      ends.push_back(add(op, op, border + 1));
+    }
+    if (isLoop) {
+      steps[before + 1].from.push_back(ends.back());
+      steps[before + 1].loopDepth = depth;
+      ends.truncate(1);
+    }
+    if (kind == OpKind::For ? !runsAtLeastOnce(op) : kind == OpKind::Unknown)
+      ends.push_back(before);
+
+    depth -= isLoop;
+    loop = outerLoop;
+    enclosing = outerStep;
+    unsigned after = add(op, op, kAfter);
+    steps[after].from = ends;
+    steps[before].last = after;
+  }
+
+  void addRegion(Region &region, unsigned entry) {
+    if (region.hasOneBlock() && kindOf(region.getParentOp()) != OpKind::Func) {
+      for (Operation &op : region.front())
+        addOp(&op);
+      return;
+    }
+    // A block goes by the mark of its last op.
+    DenseMap<Block *, std::pair<unsigned, unsigned>> extents;
+    bool cycles = repeats(region);
+    depth += cycles;
+    for (Block &block : region) {
+      if (block.empty())
+        continue;
+      unsigned start = add(&block.front(), &block.back(), kFirstBorder);
+      if (block.isEntryBlock())
+        steps[start].from = {entry};
+      unsigned outerStep = std::exchange(enclosing, start);
+      for (Operation &op : block)
+        addOp(&op);
+      enclosing = outerStep;
+      steps[start].last = add(&block.back(), &block.back(), kFirstBorder + 1);
+      extents[&block] = {start, steps[start].last};
+    }
+    SmallVector<unsigned, 2> exits;
+    for (Block &block : region) {
+      if (block.empty())
+        continue;
+      unsigned end = extents[&block].second;
+      if (block.hasNoSuccessors())
+        exits.push_back(end);
+      for (Block *next : block.getSuccessors()) {
+        unsigned start = extents.lookup(next).first;
+        steps[start].from.push_back(end);
+        if (start < end)
+          steps[start].loopDepth = depth;
+      }
+    }
+    depth -= cycles;
+    steps[add(region.getParentOp())].from = exits;
+  }
+
+  std::vector<Step> &steps;
+  const Barriers &barriers;
+  const Marks &marks;
+  Layouts &layouts;
+  const Bypasses &bypassed;
+  unsigned enclosing = 0, depth = 0;
+  /// The mark of the innermost loop.
+  uint64_t loop = 0;
+};
+
+using Key = decltype(Step::key);
+
+DenseMap<Key, SmallVector<unsigned, 1>> stepsByKey(ArrayRef<Step> steps) {
+  DenseMap<Key, SmallVector<unsigned, 1>> found;
+  for (auto [index, step] : llvm::enumerate(steps))
+    if (step.key != Key())
+      found[step.key].push_back(index);
+  return found;
+}
+
+/// How many steps of each kind of fence are written before each step.
+class FenceCounts {
+public:
+  explicit FenceCounts(ArrayRef<Step> steps) : counts(1) {
+    for (const Step &step : steps) {
+      Counts next = counts.back();
+      ++next[unsigned(step.fence)];
+      counts.push_back(next);
+    }
+  }
+
+  bool has(Fence fence, unsigned first, unsigned last) const {
+    return counts[last][unsigned(fence)] != counts[first][unsigned(fence)];
+  }
+
+private:
+  using Counts = std::array<unsigned, unsigned(Fence::Full) + 1>;
+  std::vector<Counts> counts;
+};
+
+} // namespace
+
+Trace::Trace(Operation *function, const Marks &marks, Layouts &layouts,
+             const Target &target, function_ref<bool(Operation *)> vanishes,
+             const Bypasses &bypassed)
+    : barriers(function, layouts, target, vanishes) {
+  Builder(*this, marks, layouts, bypassed).addFunction(function);
+}
+
+// Between two steps that both compilations have, stock's barriers are owed.
+// Borders of regions are steps, so a barrier is owed on just the paths on which
+// stock has it.
+void Trace::project(const Trace *reference) {
+  for (Step &step : steps)
+    step.owed = !reference;
+  if (!reference)
+    return;
+  auto own = stepsByKey(steps), theirs = stepsByKey(reference->steps);
+  // The first and the last step of the reference that each of ours may be.
+  std::vector<std::pair<unsigned, unsigned>> places(steps.size());
+  for (auto &[key, indices] : own) {
+    auto found = theirs.find(key);
+    for (auto [nth, index] : llvm::enumerate(indices)) {
+      if (found == theirs.end())
+        break;
+      ArrayRef<unsigned> twins = found->second;
+      Step &step = steps[index];
+      places[index] = twins.size() == indices.size()
+                          ? std::pair(twins[nth], twins[nth])
+                          : std::pair(twins.front(), twins.back());
+      step.matched = true;
+      // Stock may load in several layouts, and then any of them will do.
+      step.stockLayout = reference->steps[places[index].first].layout;
+      for (unsigned twin : twins.take_front(8))
+        if (sameThreads(reference->steps[twin].layout, step.layout))
+          step.stockLayout = reference->steps[twin].layout;
+    }
+  }
+
+  FenceCounts stock(reference->steps), ours(steps);
+  bool alike = barriers.isLike(reference->barriers);
+  auto isOwed = [&](unsigned previous, unsigned next) {
+    unsigned first = std::min(places[previous].first, places[next].first);
+    unsigned last = std::max(places[previous].second, places[next].second);
+    auto has = [&](Fence fence) { return stock.has(fence, first, last); };
+    // What guards the same buffers in both gives both the same barrier.
+    return has(Fence::Full) || has(Fence::SharedOnly) ||
+           (has(Fence::ForScratch) && !alike) ||
+           (has(Fence::ForBuffers) &&
+            !ours.has(Fence::ForBuffers, previous, next) &&
+            !ours.has(Fence::ForScratch, previous, next));
+  };
+  unsigned previous = 0;
+  for (unsigned next = 1; next < steps.size(); ++next) {
+    Step &step = steps[next];
+    if (!step.matched) {
+      step.owed |= step.accesses;
+      continue;
+    }
+    if (isOwed(std::exchange(previous, next), next)) {
+      // No path may lead around it, through a branch that stock has not.
+      unsigned index = next;
+      do {
+        steps[index].owed = true;
+        for (unsigned outer = steps[index].enclosing; !steps[outer].matched;
+             outer = steps[outer].enclosing)
+          steps[outer].owed = steps[steps[outer].last].owed = true;
+      } while (!steps[--index].matched);
+    }
+  }
+}
+
+} // namespace triton_ext

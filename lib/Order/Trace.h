@@ -1,0 +1,53 @@
+// A function as a graph of its global accesses and barriers, onto which those
+// of a reference, the same kernel as stock compiles it, are projected.
+#pragma once
+
+#include "IR/Barriers.h"
+#include "Order/Order.h"
+
+namespace triton_ext {
+
+struct Step {
+  /// The access, or the op that this step is a border or a barrier of.
+  Operation *op = nullptr;
+  bool accesses = false, writes = false;
+  Fence fence = Fence::None;
+  Mark mark;
+  /// Null for an access by one thread, or by threads that we cannot tell.
+  const Layout *layout = nullptr;
+  /// Whether it is a load, store or atomic of one scalar.
+  bool scalar = false;
+
+  /// The steps that can run just before; if none, the one that is written so.
+  SmallVector<unsigned, 2> from;
+  /// If one of those closes a loop: how many loops lie around its body.
+  unsigned loopDepth = 0;
+  /// The first and the last step of the innermost op around this one.
+  unsigned enclosing = 0, last = 0;
+  /// Equal for steps of two compilations that are the same; all zero for a
+  /// step that cannot be told.
+  std::tuple<uint64_t, unsigned, uint64_t> key;
+
+  // From the reference.
+  /// Whether stock has a barrier just before this point.
+  bool owed = false;
+  /// Whether stock has this step, and in which layout.
+  bool matched = false;
+  const Layout *stockLayout = nullptr;
+};
+
+struct Trace {
+  Trace(Operation *function, const Marks &marks, Layouts &layouts,
+        const Target &target, function_ref<bool(Operation *)> vanishes,
+        const Bypasses &bypassed = Bypasses());
+
+  /// Fills in what steps take from the reference. Without one, stock may have a
+  /// barrier anywhere.
+  void project(const Trace *reference);
+
+  /// In the order in which they are written. The first is the function's entry.
+  std::vector<Step> steps;
+  Barriers barriers;
+};
+
+} // namespace triton_ext

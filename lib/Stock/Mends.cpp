@@ -1,0 +1,121 @@
+#include "Stock/Mends.h"
+
+#include "IR/ControlFlow.h"
+#include "IR/Layouts.h"
+#include "IR/Ops.h"
+#include "Order/Marks.h"
+
+namespace triton_ext {
+namespace {
+
+/// The use that hands on the update of a reduce that OptimizeThreadLocality may
+/// take: one of a load, along its last axis, in a loop.
+OpOperand *yieldAfter(Operation *reduce) {
+  Operation *load = reduce->getOperand(0).getDefiningOp();
+  size_t rank = shapeOf(reduce->getOperand(0)).size();
+  if (!load || kindOf(load) != OpKind::Load || rank < 2 ||
+      axisOf(reduce) != rank - 1 || reduce->getNumResults() != 1 ||
+      kindOf(reduce->getParentOp()) != OpKind::For || !reduce->hasOneUse())
+    return nullptr;
+  Operation *update = *reduce->user_begin();
+  return update->hasOneUse() && kindOf(*update->user_begin()) == OpKind::Yield
+             ? &*update->use_begin()
+             : nullptr;
+}
+
+/// It finishes the reduce after the loop, taking for granted that the loop does
+/// nothing with the accumulator but combine it as the reduce does.
+bool onlyAccumulates(Operation *reduce, OpOperand &yielded) {
+  Operation *loop = reduce->getParentOp(), *update = *reduce->user_begin();
+  Operation *combiner = soleCombinerOf(reduce);
+  if (yielded.getOwner()->getParentOp() != loop || !combiner ||
+      combiner->getName() != update->getName())
+    return false;
+  unsigned index = yielded.getOperandNumber();
+  Value accumulator = loop->getRegion(0).getArgument(index + 1);
+  return accumulator.hasOneUse() && *accumulator.user_begin() == update &&
+         loop->getResult(index).hasOneUse();
+}
+
+/// It also relabels the registers, as though each group of the axis came first
+/// among a thread's own and among the repeats.
+bool keepsRowsApart(const Layout *layout, unsigned axis) {
+  if (!layout->is(Encoding::Blocked) || !layout->known)
+    return true;
+  const LinearLayout &linear = layout->linear;
+  if (linear.hasDuplicateRegisters())
+    return false;
+  unsigned own = 0;
+  for (unsigned size : layout->encoding->sizePerThread)
+    own += llvm::Log2_32(size);
+  auto isAlong = [&](Basis basis) {
+    return bool(basis & maskOf(linear.shape, axis));
+  };
+  ArrayRef<Basis> registers = linear.reg;
+  return std::ranges::is_partitioned(registers.take_front(own), isAlong) &&
+         std::ranges::is_partitioned(registers.drop_front(own), isAlong);
+}
+
+/// Before 3.9 it sizes a gather's layout by the source, and puts spare warps
+/// along the axis, where longer indices then span them.
+bool spansWarps(Operation *gather, const Layout *layout) {
+  ArrayRef<int64_t> source = shapeOf(gather->getOperand(0));
+  int64_t length = source[axisOf(gather)];
+  int64_t lanes = 1 << layout->linear.lane.size();
+  int64_t columns = (int64_t(1) << indexBits(source)) / length;
+  int64_t lanesAcross = std::min(lanes / std::min(length, lanes), columns);
+  bool hasSpareWarps = columns / lanesAcross < 1 << layout->linear.warp.size();
+  return source.size() > 1 && hasSpareWarps &&
+         shapeOf(gather->getResult(0))[axisOf(gather)] >
+             std::max(length, lanes / lanesAcross);
+}
+
+} // namespace
+
+void guardThreadLocality(ModuleOp module) {
+  Layouts layouts(module.getContext());
+  unsigned host = Session::of(module.getContext()).host;
+  for (Operation *op : opsInOrder(module)) {
+    if (kindOf(op) == OpKind::Gather && host < k3_9 &&
+        spansWarps(op, layouts.of(op->getOperand(0))))
+      markEfficient(op);
+    OpOperand *yielded =
+        kindOf(op) == OpKind::Reduce ? yieldAfter(op) : nullptr;
+    if (!yielded)
+      continue;
+    Value tile = op->getOperand(0);
+    if (onlyAccumulates(op, *yielded) &&
+        keepsRowsApart(layouts.of(tile), axisOf(op)))
+      continue;
+    // It does not look through a convert, which the next call removes.
+    Operation *screen = createConvert(op->getLoc(), tile, tile.getType());
+    OpBuilder(op).insert(screen);
+    op->setOperand(0, screen->getResult(0));
+  }
+}
+
+void mergeVolatileCopies(ModuleOp module) {
+  // Copies stand together, so another effect ends the search.
+  DenseMap<uint64_t, Operation *> firsts;
+  for (Operation *op : opsInOrder(module)) {
+    std::optional<Mark> mark = isVolatileLoad(op) ? readMark(op) : std::nullopt;
+    if (!mark) {
+      if (!isComputation(op) && !isPlainRead(op))
+        firsts.clear();
+      continue;
+    }
+    Operation *&first = firsts[mark->id];
+    Value copy = op->getResult(0);
+    if (!first || first->getBlock() != op->getBlock() || !isTensor(copy)) {
+      first = op;
+      continue;
+    }
+    Operation *convert =
+        createConvert(op->getLoc(), first->getResult(0), copy.getType());
+    OpBuilder(op).insert(convert);
+    op->replaceAllUsesWith(convert);
+    op->erase();
+  }
+}
+
+} // namespace triton_ext

@@ -1,0 +1,186 @@
+"""One kernel's way from TTIR to TTGIR, with our pass in place of each RemoveLayoutConversions.
+
+As a rule our pass makes every choice, and stock's code tells only the order of accesses to keep. If some op
+needs stock's layouts, the kernel follows stock's pipeline to its last such pass, and ours goes on from there.
+"""
+
+import functools
+import os
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from . import buffers, helper, host, library, replay
+from .allocation import Allocator
+from .errors import FallbackWarning, TritonExtError
+from .pipeline import Pass
+from .reference import Reference
+from .settings import Settings
+
+_SECONDS = 3600
+"""Only so that a helper does not outlive a killed program for ever."""
+_BUFFER_SURVEY = ",purge-buffers{dry-run},place-deallocs{dry-run}"
+"""Tells `buffers.trim` whether these are worth a round trip of their own."""
+_NEED_THIS_PROCESS = ("TRITON_REPRODUCER_PATH", "TRITON_PLUGIN_PATHS", "TRITON_PASS_PLUGIN_PATH")
+
+
+class StockFailsTooError(TritonExtError):
+    """The kernel needs stock's layouts, and compiling it with stock would end the process."""
+
+
+class _NeedsStockError(Exception):
+    """Says which op does."""
+
+
+@functools.cache
+def _dump_file(tritons: str) -> Path:
+    """Triton keeps its own file open and would write over ours. Like that one, ours starts empty."""
+    path = Path(f"{tritons}.triton_ext")
+    path.write_bytes(b"")
+    return path
+
+
+class Compilation:
+    def __init__(self, name: str, options: Any, settings: Settings, allocator: Allocator) -> None:
+        self._name, self._options, self._settings, self._allocator = name, options, settings, allocator
+        self._disjoint = bool(settings.disjoint and re.search(settings.disjoint, name))
+        self._keeps_order = settings.keep_order
+        self.reports: list[dict[str, Any]] = []
+        """What the library reported at each call."""
+        self.buffer_passes: dict[str, Any] = {}
+        self.last_call: tuple[str, str] | None = None
+        """The passes and the module most recently given to the library."""
+
+    def run(self, module: Any, passes: list[Pass], dumps: bool) -> Any:
+        """Return what `passes` make of `module`, which stays as it is."""
+        self._context, self._passes, self._dumps = module.context, passes, dumps
+        self._calls = [index for index, step in enumerate(passes) if step.is_replaced]
+        if not self._calls:
+            return host.parse(self._run_tritons(host.generic_form(module), passes), module.context)
+
+        threads = self._options.num_warps * self._options.warp_size
+        self._ttir, survey = library.mark(host.generic_form(module), threads, self._keeps_order)
+        self._reference = Reference(self._ttir, passes, survey["stalls_stock"])
+        self._stocks_layouts: str | None = None
+        if "needs_stock" in survey:
+            self._follow_stock(survey["needs_stock"])
+        while True:
+            try:
+                return host.parse(self._fit(), module.context)
+            except _NeedsStockError as need:
+                self._follow_stock(str(need))
+
+    def _follow_stock(self, need: str) -> None:
+        try:
+            self._stocks_layouts = self._reference.layouts()
+        except (helper.PassError, helper.TimeLimitError) as error:
+            if not self._keeps_order:
+                kind = StockFailsTooError if isinstance(error, helper.CrashError) else TritonExtError
+                raise kind(f"{need}, but stock gives none: {error}") from None
+            # Where stock gives no code, it has no bits to keep.
+            self._keeps_order = False
+            warnings.warn(
+                f"triton_ext cannot keep stock's order in kernel {self._name}: {error}",
+                FallbackWarning,
+                stacklevel=2,
+            )
+
+    def _fit(self) -> str:
+        text = self._attempt(frugal=False)
+        if buffers.fits(text, self.reports[-1], self._allocator):
+            return text
+        first = self.reports, self.buffer_passes
+        frugal = self._attempt(frugal=True)
+        if buffers.fits(frugal, self.reports[-1], self._allocator):
+            return frugal
+        self.reports, self.buffer_passes = first
+        return text
+
+    def _attempt(self, frugal: bool) -> str:
+        self.reports = []
+        if self._stocks_layouts:
+            text, calls = self._stocks_layouts, self._calls[-1:]
+        else:
+            text, calls = self._run_tritons(self._ttir, self._passes[: self._calls[0]]), self._calls
+        held = self._held_accesses()
+        for call, next_call in zip(calls, [*calls[1:], None], strict=True):
+            text = self._assign(text, call, held, frugal)
+            text = self._run_tritons(text, self._passes[call + 1 : next_call])
+        text, self.buffer_passes = buffers.trim(text, self.reports[-1], self._allocator)
+        return self._finish(text)
+
+    def _held_accesses(self) -> list[int]:
+        """A kernel that vouches for its pointers has its accesses tied by the pass itself."""
+        if self._disjoint or not self._reference.code:
+            return []
+        report = library.run(self._reference.code, "list-held-accesses", host.RELEASE).report
+        return list(report["list-held-accesses"])
+
+    def _assign(self, text: str, call: int, held: list[int], frugal: bool) -> str:
+        upcoming, seed = [step.name for step in self._passes[call:]], self._settings.random_seed
+        options = [
+            "before-matmul" * ("add_accelerate_matmul" in upcoming),
+            "before-epilogue" * ("add_optimize_epilogue" in upcoming),
+            f"stages={max(self._options.num_stages, 1)}" * ("add_pipeline" in upcoming),
+            "after-stock" * bool(self._stocks_layouts),
+            "keep-order" * self._keeps_order,
+            f"held={','.join(map(str, held))}" * bool(held),
+            "frugal" * frugal,
+            "explain" * bool(self._settings.report),
+        ]
+        if seed is not None:
+            options.append(f"random-seed={(seed * 8 + len(self.reports)) % 2**31 + 1}")
+        passes = "assign-layouts{" + " ".join(filter(None, options)) + "}"
+        if self._dumps:
+            self._dump(text, passes)
+        if call == self._calls[-1]:
+            passes += _BUFFER_SURVEY
+
+        self.last_call = passes, text
+        outcome = library.run(text, passes, host.RELEASE)
+        self._heed(outcome.report)
+        self.reports.append(outcome.report)
+        return outcome.module or text
+
+    def _finish(self, text: str) -> str:
+        finish = functools.partial(library.finish, text, disjoint=self._disjoint, host=host.RELEASE)
+        # What is in order whatever stock does, and has no loads started early, needs no run of stock.
+        is_simple = self._disjoint and not self._stocks_layouts and '"scf.for"' not in text
+        finished, report = finish(None if is_simple else self._reference.code)
+        if is_simple and report["barriers_added"]:
+            finished, report = finish(self._reference.code)
+        self._heed(report)
+        self.reports[-1]["assign-layouts"]["barriers_added"] = report["barriers_added"]
+        return finished
+
+    def _heed(self, report: dict[str, Any]) -> None:
+        if "needs_stock" in report:
+            raise (TritonExtError if self._stocks_layouts else _NeedsStockError)(report["needs_stock"])
+
+    def _run_tritons(self, text: str, passes: Sequence[Pass]) -> str:
+        if not passes:
+            return text
+        if (
+            self._dumps
+            or any(map(os.environ.get, _NEED_THIS_PROCESS))
+            or not all(step.is_portable for step in passes)
+        ):
+            return replay.replay(host.ir, self._context, text, [passes], self._dumps)[0]
+        (text,), remarks = helper.run(text, [passes], _SECONDS)
+        sys.stderr.write(remarks)
+        return text
+
+    def _dump(self, text: str, passes: str) -> None:
+        """Honour MLIR_ENABLE_DUMP, which is either a switch or the name of one kernel."""
+        wanted, module = os.environ.get("MLIR_ENABLE_DUMP", ""), host.parse(text, self._context)
+        if wanted.lower() not in ("1", "on", "true") and not module.has_function(wanted):
+            return
+        dump = f"// -----// IR Dump Before AssignLayouts ({passes}) //----- //\n{module}\n"
+        if path := os.environ.get("MLIR_DUMP_PATH"):
+            with _dump_file(path).open("a", encoding="utf-8") as file:
+                file.write(dump)
+        else:
+            sys.stderr.write(dump)

@@ -1,0 +1,48 @@
+"""What stock Triton makes of a kernel: the truth about its layouts and the order of its accesses."""
+
+import functools
+from collections.abc import Sequence
+
+from . import helper, host, library
+from .errors import TritonExtError
+from .pipeline import Pass
+
+_SECONDS, _SECONDS_PER_BYTE = 10, 1e-4
+"""Some hundred times what stock takes, and so a limit only for a run that the screen should have stopped."""
+_PATIENCE = 12
+"""How many times longer to wait where there is no doing without stock's layouts."""
+_LOCALITY = "add_optimize_thread_locality"
+
+
+class Reference:
+    """Takes a kernel's marked TTIR and all of Triton's passes. It runs them when first asked, and apart."""
+
+    def __init__(self, ttir: str, passes: Sequence[Pass], stalls: bool) -> None:
+        self._ttir, self._passes, self._stalls = ttir, passes, stalls
+        self._seconds = _SECONDS + _SECONDS_PER_BYTE * len(ttir)
+
+    def _run(self, text: str, stages: Sequence[Sequence[Pass]], seconds: float) -> list[str]:
+        if not all(step.is_portable for step in self._passes):
+            raise TritonExtError("the pipeline has a pass that is not Triton's own")
+        return helper.run(text, stages, seconds)[0]
+
+    @functools.cached_property
+    def code(self) -> str | None:
+        """Stock's finished TTGIR, or None if it gives none."""
+        try:
+            return None if self._stalls else self._run(self._ttir, [self._passes], self._seconds)[0]
+        except TritonExtError:
+            return None
+
+    def layouts(self) -> str:
+        """Return what stock's last RemoveLayoutConversions leaves, with the faults that we know mended."""
+        seconds, passes = self._seconds * _PATIENCE, self._passes
+        text, start = self._ttir, 0
+        if locality := next((index for index, step in enumerate(passes) if step.name == _LOCALITY), 0):
+            # Stock's choices depend on the order of use lists, which text loses: go on from it only if need be.
+            (early,) = self._run(text, [passes[:locality]], seconds)
+            if guarded := library.mend(early, host.RELEASE):
+                text, start = guarded, locality
+        end = max(index for index, step in enumerate(passes) if step.is_replaced) + 1
+        chosen, self.code = self._run(text, [passes[start:end], passes[end:]], seconds)
+        return library.mend(chosen, host.RELEASE) or chosen
