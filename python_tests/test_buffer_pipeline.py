@@ -15,7 +15,7 @@ from buffer_kernels import (
 from simt.compiler import compile_kernel
 
 import triton_ext
-from triton_ext import buffers, host, pipeline, settings
+from triton_ext import buffers, host, library
 from triton_ext.allocation import Totals
 
 SECOND = [
@@ -27,10 +27,10 @@ SECOND = [
 
 def trim(lines, allocator):
     """Do what the end of the ttgir stage does, and return the findings and the final module."""
-    module = host.parse(module_of(*lines), host.new_context())
-    compilation = pipeline.Compilation(module, 1, settings.current())
-    compilation.run_ours([], dump=False, is_last=True)
-    return buffers.trim(compilation, allocator), str(compilation.module)
+    text = host.generic_form(host.parse(module_of(*lines), host.new_context()))
+    survey = library.run(text, buffers.SURVEY, host.RELEASE).report
+    text, findings = buffers.trim(text, survey, allocator)
+    return findings, text
 
 
 def test_an_unread_buffer_goes():

@@ -97,22 +97,22 @@ def cause(request, monkeypatch):
     run, calls = library.run, []
 
     def failing(module, passes, release):
-        calls.append(passes)
+        calls.extend(re.findall("assign-layouts", passes))
         if len(calls) != 2:
             return run(module, passes, release)
         if request.param == "pass":
             return run(module.replace('"tt.splat"', '"tt.join"'), passes, release)
         if request.param == "checker":
             raise triton_ext.TritonExtError(library.check(module, module.replace("arith.divf", "arith.mulf")))
-        return library.Outcome(module.replace("tt.splat", "tt.nonsense"), {})
+        return library.Outcome(module.replace("tt.splat", "tt.nonsense"), run(module, passes, release).report)
 
     monkeypatch.setattr(library, "run", failing)
-    return {"pass": "do not fit it", "checker": "stands where 'arith.divf' was", "host": "rejects"}[
+    return {"pass": "do not fit it", "checker": "stands where 'arith.divf' was", "host": "tt.nonsense"}[
         request.param
     ]
 
 
-def test_a_failure_gives_stocks_code_one_warning_and_a_reproducer(cause, capsys):
+def test_a_failure_gives_stocks_code_one_warning_and_a_reproducer(cause, capfd):
     with triton_ext.enabled(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         ours = compile_case(CASE)
@@ -120,12 +120,13 @@ def test_a_failure_gives_stocks_code_one_warning_and_a_reproducer(cause, capsys)
         str(warning.message) for warning in caught if warning.category is triton_ext.FallbackWarning
     )
     assert "kernel kernel:" in message and cause in message
+    assert capfd.readouterr().err == ""
     assert ours.asm["ptx"] == compile_case(CASE).asm["ptx"]
 
     reproducer = Path(re.search(r"Reproducer: (\S+)", message)[1])
     passes = re.search(r"--passes '(.*)'", reproducer.read_text())[1]
     assert cli.main(["opt", str(reproducer), "--passes", passes]) == 0
-    assert "tt.func public @kernel" in capsys.readouterr().out
+    assert "tt.func public @kernel" in capfd.readouterr().out
 
 
 def test_strict_raises_instead(cause, monkeypatch):

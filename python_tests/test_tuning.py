@@ -113,9 +113,9 @@ def test_a_kernel_that_would_not_fit_is_assigned_again_frugally(monkeypatch, tmp
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     sizes, fits = [], buffers.fits
 
-    def recording_fits(compilation, allocator):
-        sizes.append(allocator.totals(str(compilation.module)).shared_bytes)
-        return fits(compilation, allocator)
+    def recording_fits(text, report, allocator):
+        sizes.append(allocator.totals(text).shared_bytes)
+        return fits(text, report, allocator)
 
     monkeypatch.setattr(buffers, "fits", recording_fits)
     options = {"num_warps": 8, "num_stages": 3}

@@ -6,6 +6,8 @@ from typing import Any
 from . import host, library
 from .allocation import Allocator, Totals
 
+SURVEY = "purge-buffers{dry-run},place-deallocs{dry-run}"
+"""Tells `trim` whether these are worth a round trip of their own."""
 _WORTHWHILE: dict[str, Callable[[Totals, Totals], bool]] = {
     "purge-buffers": lambda before, after: all(map(int.__le__, after, before)),
     "place-deallocs": lambda before, after: after.shared_bytes < before.shared_bytes,

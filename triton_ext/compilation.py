@@ -22,8 +22,6 @@ from .settings import Settings
 
 _SECONDS = 3600
 """Only so that a helper does not outlive a killed program for ever."""
-_BUFFER_SURVEY = ",purge-buffers{dry-run},place-deallocs{dry-run}"
-"""Tells `buffers.trim` whether these are worth a round trip of their own."""
 _NEED_THIS_PROCESS = ("TRITON_REPRODUCER_PATH", "TRITON_PLUGIN_PATHS", "TRITON_PASS_PLUGIN_PATH")
 
 
@@ -137,7 +135,7 @@ class Compilation:
         if self._dumps:
             self._dump(text, passes)
         if call == self._calls[-1]:
-            passes += _BUFFER_SURVEY
+            passes += "," + buffers.SURVEY
 
         self.last_call = passes, text
         outcome = library.run(text, passes, host.RELEASE)

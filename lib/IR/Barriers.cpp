@@ -212,17 +212,22 @@ private:
     for (Operation &op : block) {
       Use use = uses.lookup(&op);
       std::pair<Fence, Fence> fence = fenceOf(&op, use, since);
-      if (use == Use::ReadsBuffer &&
-          llvm::any_of(op.getOperands(), [&](Value operand) {
-            return filled.contains(withoutViews(operand));
-          })) {
+      bool waits = isSure(fence.first) || isSure(fence.second);
+      for (Value operand : op.getOperands()) {
+        auto buffer = filled.find(withoutViews(operand));
+        if (use != Use::ReadsBuffer || buffer == filled.end())
+          continue;
         fence.first = usual;
-        since = {.read = true};
+        if (!buffer->second) {
+          waits = true;
+          since = {.read = true};
+        }
+        filled.erase(buffer);
       }
       if (use != Use::None || op.getNumRegions())
         for (auto &[buffer, isDisturbed] : filled)
           isDisturbed = true;
-      if (isSure(fence.first) || isSure(fence.second))
+      if (waits)
         filled.clear();
       else if (globalEffectOf(&op) != Effect::None || op.getNumRegions())
         for (auto [buffer, isDisturbed] : llvm::to_vector(filled))

@@ -358,6 +358,15 @@ bool isAtomic(Operation *op) {
                        "tt.atomic_load", "tt.atomic_poll"}));
 }
 
+std::optional<int64_t> blindUpdateOf(Operation *op) {
+  constexpr int64_t kRelaxed = 1, kExchange = 10;
+  std::optional<int64_t> update = integerOf(op, "atomic_rmw_op");
+  return op->use_empty() && integerOf(op, "sem") == kRelaxed &&
+                 update != kExchange
+             ? update
+             : std::nullopt;
+}
+
 bool isVolatileLoad(Operation *op) {
   return kindOf(op) == OpKind::Load && !isPlainRead(op);
 }

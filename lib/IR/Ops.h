@@ -126,6 +126,9 @@ bool isMatmul(Operation *op);
 bool stagesOperand(Operation *op);
 /// Whether `op` is a global atomic, also in AMD's form for buffers.
 bool isAtomic(Operation *op);
+/// What a relaxed atomic does, if it commutes with itself and nothing uses its
+/// result.
+std::optional<int64_t> blindUpdateOf(Operation *op);
 bool isVolatileLoad(Operation *op);
 /// Whether the op is lowered as, or with, a barrier in every layout.
 bool waitsForBlock(Operation *op);

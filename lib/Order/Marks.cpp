@@ -12,7 +12,7 @@ namespace triton_ext {
 namespace {
 
 constexpr StringLiteral kKey = "triton_ext.mark";
-constexpr unsigned kFields = 6;
+constexpr unsigned kFields = 7;
 
 /// What follows from how each value is computed.
 class Forms {
@@ -170,6 +170,8 @@ Marks markOps(ModuleOp module) {
     Forms::Form form = forms.of(pointer);
     mark.form = form.number;
     mark.depth = form.depth;
+    if (std::optional<int64_t> update = blindUpdateOf(op))
+      mark.update = *update * 16 + pointeeBytes(pointer.getType());
     mark.distinct = form.affine && hasDistinctAddresses(pointer, addresses);
   }
   return marks;
@@ -180,7 +182,8 @@ void writeMarks(const Marks &marks) {
     Builder builder(op->getContext());
     Attribute fields = builder.getDenseI64ArrayAttr(
         {int64_t(mark.id), int64_t(mark.bases), int64_t(mark.offsets),
-         int64_t(mark.form), int64_t(mark.depth), mark.distinct});
+         int64_t(mark.form), int64_t(mark.depth), int64_t(mark.update),
+         mark.distinct});
     op->setLoc(FusedLoc::get(
         op->getContext(), {op->getLoc()},
         builder.getDictionaryAttr(builder.getNamedAttr(kKey, fields))));
@@ -194,8 +197,9 @@ std::optional<Mark> readMark(Operation *op) {
     DenseI64ArrayAttr at = fused ? fieldsOf(fused) : nullptr;
     if (!at)
       return WalkResult::advance();
-    mark = Mark{uint64_t(at[0]), uint64_t(at[1]), uint64_t(at[2]),
-                uint64_t(at[3]), uint64_t(at[4]), bool(at[5])};
+    mark =
+        Mark{uint64_t(at[0]), uint64_t(at[1]), uint64_t(at[2]), uint64_t(at[3]),
+             uint64_t(at[4]), uint64_t(at[5]), bool(at[6])};
     return WalkResult::interrupt();
   });
   return mark;

@@ -21,6 +21,8 @@ struct Mark {
   /// How many loops lie around the innermost value that the addresses change
   /// with.
   uint64_t depth = 0;
+  /// Equal for atomics whose order cannot matter. Zero equals nothing.
+  uint64_t update = 0;
   /// Whether no two elements have one address.
   bool distinct = false;
 };

@@ -70,6 +70,11 @@ bool shareWarps(const Layout *a, const Layout *b) {
   return a && b && a->known && b->known && a->linear.sameWarps(b->linear);
 }
 
+bool conflict(const Step &a, const Step &b) {
+  return (a.writes || b.writes) &&
+         (!a.mark.update || a.mark.update != b.mark.update);
+}
+
 /// Whether each element of one can meet only the same element of the other.
 bool isAligned(const Step &a, const Step &b, Overlap overlap, bool disjoint) {
   bool bothWrite = a.writes && b.writes;
@@ -87,16 +92,18 @@ bool isAligned(const Step &a, const Step &b, Overlap overlap, bool disjoint) {
 bool needsBarrier(const Step &a, const Step &b, Overlap overlap, bool owed,
                   bool disjoint) {
   bool oneBase = a.mark.bases & b.mark.bases;
-  if ((!a.writes && !b.writes) ||
-      (disjoint && !oneBase && !overlap.sameOffsets))
+  if (!conflict(a, b) || (disjoint && !oneBase && !overlap.sameOffsets))
     return false;
 
   const Step &reader = a.writes ? b : a;
   unsigned warps = readingWarps(reader, reader.layout);
   bool together = (a.layout || a.scalar) && (b.layout || b.scalar) &&
                   sameThreads(a.layout, b.layout);
-  if (!b.writes && oneBase && overlap.sameOffsets && !overlap.moved &&
-      (!together || warps > 1))
+  // These are sure to meet, so they get an order even where stock gives none.
+  if (oneBase && overlap.sameOffsets && !overlap.moved &&
+      (b.writes
+           ? overlap.sameForm && !together && !shareWarps(a.layout, b.layout)
+           : !together || warps > 1))
     return true;
 
   bool known = a.matched && b.matched;
@@ -115,7 +122,7 @@ bool needsBarrier(const Step &a, const Step &b, Overlap overlap, bool owed,
 }
 
 bool restsOnThreads(const Step &a, const Step &b, Overlap overlap) {
-  if (!a.writes && !b.writes)
+  if (!conflict(a, b))
     return false;
   if (!isKnown(a, a.layout) || !isKnown(b, b.layout))
     return true;

@@ -3,12 +3,13 @@
 // Any two pointers may alias, at any offsets. So where one of two accesses
 // writes, a barrier that stock has between them must stay. Where stock has
 // none, the elements that it gives to one thread, or to one warp, must still be
-// there together. There are three departures:
+// there together. The departures:
 //  - Accesses through one pointer need only be made by the same threads, since
 //    each element meets itself alone. So do two writes at the same offsets of
 //    two arguments, which are taken to be one array or not to overlap.
-//  - A load of what was stored through the same argument always comes after the
-//    store, whatever stock does.
+//  - Accesses at the same offsets of one argument get an order, whatever stock
+//    does.
+//  - Relaxed atomics of one kind, whose results are not used, need none.
 //  - A kernel may vouch that two arguments overlap only at the same offsets.
 #pragma once
 

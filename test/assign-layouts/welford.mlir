@@ -1,4 +1,5 @@
 // RUN: triton-ext opt %s --passes assign-layouts | filecheck %s
+// RUN: triton-ext opt %s --passes 'assign-layouts{disjoint}' | filecheck %s --check-prefix=DISJOINT
 
 // Batch norm's last step: three partial statistics of 128 channels, three parts padded to four.
 // With a channel per thread, neither the reduce nor the five stores move any data.
@@ -6,8 +7,15 @@
 // CHECK:       #[[TILE:[a-z0-9]+]] = #ttg.blocked<{sizePerThread = [1, 1], threadsPerWarp = [32, 1], warpsPerCTA = [4, 1], order = [0, 1]}>
 // CHECK-NOT:   ttg.convert_layout
 // CHECK:       }) : (tensor<128x4xf32, #[[TILE]]>, tensor<128x4xf32, #[[TILE]]>, tensor<128x4xf32, #[[TILE]]>)
+// CHECK-NOT:   {{ttg.convert_layout|tt.store}}
+// CHECK:       barrier
 // CHECK-NOT:   {{ttg.convert_layout|barrier}}
 // CHECK:       tt.return
+
+// The barrier is for a caller whose outputs overlap its inputs.
+// DISJOINT:      tt.func
+// DISJOINT-NOT:  {{ttg.convert_layout|barrier}}
+// DISJOINT:      tt.return
 
 #tile = #ttg.blocked<{sizePerThread = [4, 1], threadsPerWarp = [32, 1], warpsPerCTA = [1, 4], order = [0, 1]}>
 #column = #ttg.blocked<{sizePerThread = [1, 1], threadsPerWarp = [32, 1], warpsPerCTA = [4, 1], order = [0, 1]}>

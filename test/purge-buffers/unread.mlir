@@ -82,7 +82,7 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
     tt.return
   }
 
-  // The barrier of the write was all that kept the load behind the store.
+  // The barrier between the two writes was all that kept the load behind the store.
   // CHECK-LABEL: @global_accesses_stay_ordered
   // CHECK:       tt.store
   // CHECK-NEXT:  barrier
@@ -91,8 +91,9 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
     %range = tt.make_range {end = 128 : i32, start = 0 : i32} : tensor<128xi32, #blocked>
     %bases = tt.splat %base : !tt.ptr<f32> -> !pointers
     %at = tt.addptr %bases, %range : !pointers, tensor<128xi32, #blocked>
-    tt.store %at, %x : !pointers
     %buffer = ttg.local_alloc %x : (!values) -> !buffer
+    tt.store %at, %x : !pointers
+    ttg.local_store %x, %buffer : !values -> !buffer
     %first = tt.load %bases : !pointers
     tt.store %out, %first : !pointers
     tt.return
