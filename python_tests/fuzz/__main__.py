@@ -14,20 +14,20 @@ import simt
 import triton
 from simt.modes import MODES
 
-from fuzz.trial import check, compile_generated, kernel_of
+from fuzz.trial import kernel_of, run_trial
 
 TIMEOUT_SECONDS = 120
 
 
 def _attempt(kernel, seed, target, mode):
+    """Return the kernel's failure and its excuse, of which at most one is not None."""
     faulthandler.dump_traceback_later(TIMEOUT_SECONDS, exit=True, file=sys.__stderr__)
     try:
-        check(kernel, compile_generated(kernel, seed, target, mode))
+        return None, run_trial(kernel, seed, target, mode)
     except Exception as error:
-        return f"{type(error).__name__}: {str(error).strip()[-1500:]}"
+        return f"{type(error).__name__}: {str(error).strip()[-1500:]}", None
     finally:
         faulthandler.cancel_dump_traceback_later()
-    return None
 
 
 class Worker:
@@ -39,12 +39,12 @@ class Worker:
     def _start(self):
         self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
 
-    def failure(self, *trial):
+    def attempt(self, *trial):
         try:
             return self._pool.submit(_attempt, *trial).result()
         except BrokenProcessPool:
             self._start()
-            return "the process crashed or hung"
+            return "the process crashed or hung", None
 
 
 def main(argv=None):
@@ -55,18 +55,20 @@ def main(argv=None):
     parser.add_argument("--mode", choices=MODES, default=MODES[0], help="whose layouts to take")
     options = parser.parse_args(argv)
     warnings.filterwarnings("ignore", module="triton\\.")
-    worker, outcomes, started = Worker(), Counter(passed=0, failed=0), time.monotonic()
+    worker, outcomes, started = Worker(), Counter(passed=0, failed=0, excused=0), time.monotonic()
     for seed in range(options.start, options.start + options.count):
         kernel = kernel_of(seed, options.target, options.mode)
-        failure = worker.failure(kernel, seed, options.target, options.mode)
-        outcomes["failed" if failure else "passed"] += 1
+        failure, excuse = worker.attempt(kernel, seed, options.target, options.mode)
+        outcomes["failed" if failure else "excused" if excuse else "passed"] += 1
+        if excuse:
+            outcomes[f"excused as {excuse}"] += 1
         if not failure:
             continue
         print(f"FAILED seed {seed}, {kernel.num_warps} warps: {failure}")
         if options.mode != "stock":
-            stock_failure = worker.failure(kernel, seed, options.target, "stock")
-            outcomes["of which stock fails too"] += bool(stock_failure)
-            print(f"STOCK on seed {seed}: {stock_failure or 'passes'}")
+            stock_failure, stock_excuse = worker.attempt(kernel, seed, options.target, "stock")
+            outcomes["failed under stock too"] += bool(stock_failure)
+            print(f"STOCK on seed {seed}: {stock_failure or stock_excuse or 'passes'}")
         print(kernel.source, flush=True)
     tally = ", ".join(f"{name} {count}" for name, count in outcomes.items())
     seconds = time.monotonic() - started

@@ -24,7 +24,7 @@ def axis_range(shape, axis):
     return f"tl.arange(0, {shape[axis]})" + (f"[{index}]" if len(shape) > 1 else "")
 
 
-def _mask(draft, shape):
+def random_mask(draft, shape):
     if not shape or draft.chance(0.5):
         return None
     if draft.scope and draft.chance(0.2):
@@ -38,7 +38,7 @@ def _mask(draft, shape):
     return " & ".join(conditions)
 
 
-def _access(draft, shape, dtype, repeats=False, masked=True):
+def new_access(draft, shape, dtype, repeats=False, masked=True):
     """Lay a tile out in a new array: in any order of axes, perhaps strided, padded or misaligned."""
     order = list(reversed(range(len(shape))))
     if draft.chance(0.4):
@@ -56,12 +56,16 @@ def _access(draft, shape, dtype, repeats=False, masked=True):
         stride = stride * shape[axis] + draft.random.choice((0, 0, 0, 0, 1, 16))
     start = draft.random.choice((0, 0, 0, 0, 0, 1))
     offsets = " + ".join([f"(program * {stride} + {start})", *(terms[axis] for axis in sorted(terms))])
-    mask = _mask(draft, shape) if masked else None
+    mask = random_mask(draft, shape) if masked else None
     return Access(draft.array(draft.programs * stride + start, dtype), offsets, mask)
 
 
-def _read(draft, access, shape, dtype):
+def read(draft, access, shape, dtype):
     return draft.define(access.call("load", other=access.mask and draft.random.randrange(4)), shape, dtype)
+
+
+def load_new(draft, shape, dtype):
+    return read(draft, new_access(draft, shape, dtype), shape, dtype)
 
 
 def _may_replicate(draft, shape):
@@ -74,29 +78,27 @@ def load(draft):
         # A tile like one in scope, or a vector along one of its axes.
         like = draft.random.choice(draft.scope).shape
         shape = (draft.random.choice(like),) if like and draft.chance(0.3) else like
-    draft.offer(_read(draft, _access(draft, shape, dtype, repeats=True), shape, dtype))
+    draft.offer(read(draft, new_access(draft, shape, dtype, repeats=True), shape, dtype))
 
 
 def lookup(draft):
     index, dtype = bounded(draft, draft.pick(), 64), draft.random_dtype()
-    access = Access(draft.array(64, dtype), index.name, _mask(draft, index.shape))
-    draft.offer(_read(draft, access, index.shape, dtype))
+    access = Access(draft.array(64, dtype), index.name, random_mask(draft, index.shape))
+    draft.offer(read(draft, access, index.shape, dtype))
 
 
 def store(draft, value=None):
     value = numeric(draft, value or draft.pick())
-    draft.emit(_access(draft, value.shape, value.dtype).call("store", value))
+    draft.emit(new_access(draft, value.shape, value.dtype).call("store", value))
 
 
 def update_in_place(draft):
     """Read and overwrite a tile, sometimes through two arguments that are one array."""
     change = numeric(draft, draft.pick())
-    access = _access(draft, change.shape, change.dtype)
-    old = _read(draft, access, change.shape, change.dtype)
+    access = new_access(draft, change.shape, change.dtype)
+    old = read(draft, access, change.shape, change.dtype)
     if draft.chance(0.3):
-        alias = draft.name("p")
-        draft.arguments[alias] = draft.arguments[access.array]
-        access = access._replace(array=alias)
+        access = access._replace(array=draft.alias(access.array))
     # Triton orders neither the replicas of a small tile nor one trip after another: the kernel must.
     if _may_replicate(draft, change.shape):
         draft.emit("tl.debug_barrier()")
@@ -110,7 +112,7 @@ def scatter_add(draft):
     """Add at addresses that collide, within and between programs."""
     index = bounded(draft, draft.pick(), 16)
     value = operand(draft, index.shape, draft.random.choice(("int32", "int64", "float32")))
-    access = Access(draft.array(16, value.dtype), index.name, _mask(draft, index.shape))
+    access = Access(draft.array(16, value.dtype), index.name, random_mask(draft, index.shape))
     draft.emit(access.call("atomic_add", value, sem="'relaxed'"))
 
 
@@ -126,7 +128,7 @@ def atomic(draft):
         and value.size > WIDEST_WARP * draft.num_warps
     ):
         kind = "add"
-    access = _access(draft, value.shape, value.dtype, masked=kind != "cas")
+    access = new_access(draft, value.shape, value.dtype, masked=kind != "cas")
     operands = [operand(draft, value.shape, value.dtype), value] if kind == "cas" else [value]
     call = access.call(f"atomic_{kind}", *operands, sem=draft.random.choice(("'relaxed'", None)))
     old = draft.define(call, value.shape, value.dtype)

@@ -1,8 +1,8 @@
 """Statements that compute or rearrange values."""
 
 from fuzz import fitting
-from fuzz.accesses import axis_range
-from fuzz.draft import FLOATS, MAX_RANK
+from fuzz.accesses import axis_range, load_new
+from fuzz.draft import MAX_RANK
 from fuzz.fitting import bounded, cast, combiner, fit, mix, numeric, operand, operand_list
 
 
@@ -48,7 +48,7 @@ def positions(draft):
 def reduce(draft):
     values = _siblings(draft)
     axis = _axis(draft, values[0])
-    if draft.chance(0.25) and (len(values) == 1 or "reducing several tensors whole" not in draft.avoid):
+    if draft.chance(0.25) and (len(values) == 1 or draft.risks_stock("reducing several tensors whole")):
         axis = None
     draft.offer(*fitting.reduce(draft, values, axis, keep_dims=axis is not None and draft.chance(0.3)))
 
@@ -66,6 +66,32 @@ def scan(draft):
     combine, reverse = combiner(draft, dtypes, ordered=True), draft.chance(0.25)
     call = f"tl.associative_scan({operand_list(values)}, {axis}, {combine}, reverse={reverse})"
     draft.offer(*draft.define_all(call, values[0].shape, dtypes))
+
+
+def _factor(draft, shape, missing):
+    """Return a matrix, with a new axis that makes it broadcast to `shape`."""
+    sides = shape[:missing] + shape[missing + 1 :]
+    matrix = load_new(draft, sides, "float32") if draft.chance(0.7) else operand(draft, sides, "float32")
+    return f"tl.expand_dims({matrix}, {missing})"
+
+
+def scan_cube(draft):
+    """Scan in three dimensions, mostly an outer product, with several elements in each thread."""
+    size = max(draft.max_size, 32 * draft.num_warps * draft.random.choice((4, 8, 16)))
+    shape = tuple(2 * side for side in draft.random_shape(size // 8, rank=3))
+    factors, axis, summed = draft.random.sample(range(3), 2), *draft.random.choices(range(3), k=2)
+    if draft.chance(0.5):
+        # Linear attention: a running sum of outer products over time, then a sum over the keys.
+        side = draft.random.choice((4, 8, 8, 16) if size > 512 else (4, 8))
+        shape, factors, axis, summed = (size // side**2, side, side), (2, 1), 0, 1
+    if draft.chance(0.8):
+        cube = " * ".join(_factor(draft, shape, missing) for missing in factors)
+    else:
+        cube = load_new(draft, shape, "float32")
+    sums = f"tl.cumsum({cube}, {axis}, reverse={draft.chance(0.25)})"
+    if draft.chance(0.8):
+        sums, shape = f"tl.sum({sums}, {summed})", shape[:summed] + shape[summed + 1 :]
+    draft.offer(draft.define(f"tl.cast({sums}, tl.int32)", shape, "int32"))
 
 
 def transpose(draft):
@@ -127,8 +153,10 @@ def unordered(draft):
 def gather(draft):
     source = numeric(draft, _tensor(draft))
     axis, shape = _axis(draft, source), list(source.shape)
-    longest = shape[axis] * (1 + (source.size < draft.max_size and "long gathers" not in draft.avoid))
-    shape[axis] = max(longest >> draft.random.randrange(4), 1)
+    if source.size < draft.max_size and draft.chance(0.35) and draft.risks_stock("long gathers"):
+        shape[axis] *= min(draft.random.choice((2, 4, 16)), draft.max_size // source.size)
+    else:
+        shape[axis] = max(shape[axis] >> draft.random.randrange(3), 1)
     index = bounded(draft, operand(draft, tuple(shape)), source.shape[axis])
     draft.offer(draft.define(f"tl.gather({source}, {index}, {axis})", shape, source.dtype))
 
@@ -149,14 +177,3 @@ def flip(draft):
     if not axes:
         value, axes = fit(draft, value, (max(value.size // 4, 1), 4)), [1]
     draft.offer(draft.define(f"tl.flip({value}, {draft.random.choice(axes)})", value.shape, value.dtype))
-
-
-def dot(draft):
-    """A matrix product, whose result comes in a tensor-core layout."""
-    dtype = draft.random.choice(FLOATS[:2] if "fp32 dot" in draft.avoid else FLOATS)
-    # In fp32 it is spelled out as scalar multiplications, which are slow to compile.
-    sizes = (16,) if dtype == "float32" else (16, 32, 64)[: draft.num_warps.bit_length() + 1]
-    rows, depth, cols = draft.random.choice(sizes), *(draft.random.choice(sizes[:2]) for _ in range(2))
-    first, second = operand(draft, (rows, depth), dtype), operand(draft, (depth, cols), dtype)
-    product = f"tl.cast(tl.dot({first}, {second}, input_precision='ieee'), tl.int32)"
-    draft.offer(draft.define(product, (rows, cols), "int32"))

@@ -41,9 +41,19 @@ class Draft:
         self.arguments, self.helpers, self.lines = {}, [], []
         self.scope, self.unused = [], []
         self.depth = self.loops = self._names = 0
+        # The arguments whose accesses the kernel leaves to the compiler to order.
+        self.unordered = set()
+        # Whether only stock can tell the results, and whether stock may get them wrong. Never both.
+        self.judged_by_stock = self.stock_may_err = False
 
     def chance(self, probability):
         return self.random.random() < probability
+
+    def risks_stock(self, construct):
+        """Tell whether to write a construct on which stock fails, and note that if so."""
+        allowed = construct not in self.avoid and not self.judged_by_stock
+        self.stock_may_err |= allowed
+        return allowed
 
     def name(self, prefix):
         self._names += 1
@@ -92,15 +102,21 @@ class Draft:
         self.arguments[name] = narrow(numbers, BF16 if dtype == "bfloat16" else np.dtype(dtype))
         return name
 
+    def alias(self, array):
+        """Pass an array once more, and return the new argument."""
+        name = self.name("p")
+        self.arguments[name] = self.arguments[array]
+        return name
+
     def random_dtype(self):
         return self.random.choice((*INTEGERS, *FLOATS, "int32", "float32"))
 
-    def random_shape(self, size=None):
+    def random_shape(self, size=None, rank=None):
         """Return a shape of `size` elements, or else of a random size, tiny ones included."""
         if size is None:
             top = self.max_size.bit_length() - 1
             size = 1 << self.random.randint(0 if self.chance(0.3) else top - 2, top)
-        shape = [1] * self.random.choice((1, 2, 2, 2, 3))
+        shape = [1] * (rank or self.random.choice((1, 2, 2, 2, 3)))
         weights = [self.random.random() + 0.1 for _ in shape]
         for axis in self.random.choices(range(len(shape)), weights, k=size.bit_length() - 1):
             shape[axis] *= 2

@@ -1,8 +1,9 @@
 """Puts statements together into a kernel, within nested control flow."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
-from fuzz import accesses, computations
+from fuzz import accesses, aliasing, assembly, computations, dots, ordering, running
 from fuzz.draft import Draft, Value
 from fuzz.fitting import cast, fit, mix, numeric, operand
 
@@ -15,6 +16,9 @@ class Kernel:
     arguments: dict
     programs: int
     num_warps: int
+    unordered: frozenset  # these three are described in `Draft`
+    judged_by_stock: bool
+    stock_may_err: bool
 
 
 def _carried(draft):
@@ -79,6 +83,15 @@ def early_return(draft):
         draft.emit("return")
 
 
+def _aliased(accesses_around):
+    def statement(draft):
+        with accesses_around(draft):
+            for _ in range(draft.random.choice((0, 0, 1, 1, 2))):
+                _statement(draft)
+
+    return statement
+
+
 _STRAIGHT = {
     accesses.load: 8,
     accesses.lookup: 2,
@@ -102,8 +115,17 @@ _STRAIGHT = {
     computations.gather: 2,
     computations.histogram: 1,
     computations.flip: 1,
-    computations.dot: 3,
+    computations.scan_cube: 3,
+    dots.dot: 2,
+    dots.masked_dot: 1.5,
+    dots.scaled_dot: 2,
+    assembly.elementwise: 2,
+    running.reduce_in_loop: 3,
+    _aliased(aliasing.two_tiles): 9,
+    _aliased(aliasing.tile_and_element): 2,
+    _aliased(aliasing.counter): 1,
 }
+_ORDER_DEPENDENT = {ordering.rounded_sum: 25, ordering.rounded_scan: 10, ordering.tied_reduce: 10}
 _NESTING = {for_loop: 5, while_loop: 2, branch: 4}
 
 
@@ -111,6 +133,8 @@ def _statement(draft):
     weights = (
         _STRAIGHT | (_NESTING if draft.depth < MAX_DEPTH else {}) | ({} if draft.depth else {early_return: 1})
     )
+    if "results that depend on order" not in draft.avoid:
+        weights |= _ORDER_DEPENDENT
     draft.random.choices(list(weights), list(weights.values()))[0](draft)
 
 
@@ -124,11 +148,18 @@ def _store_unused(draft, exempt=()):
 def generate(seed, avoid=frozenset()):
     """Return the kernel of this seed. `avoid` names constructs to leave out: see `fuzz.host`."""
     draft = Draft(seed, avoid)
+    groups = draft.chance(0.07)
+    draft.judged_by_stock = groups or "results that depend on order" not in avoid
     draft.emit("program = tl.program_id(0)")
-    for _ in range(draft.random.randint(1, 3)):
-        accesses.load(draft)
-    for _ in range(draft.random.randint(2, 4)):
-        _statement(draft)
-    accesses.store(draft)
-    _store_unused(draft)
-    return Kernel(draft.source(), draft.arguments, draft.programs, draft.num_warps)
+    with aliasing.counter(draft) if draft.chance(0.06) else nullcontext():
+        for _ in range(draft.random.randint(1, 3)):
+            accesses.load(draft)
+        statements = [_statement] * draft.random.choice((2, 2, 3, 3))
+        if groups:
+            statements[draft.random.randrange(2)] = assembly.across_elements
+        for statement in statements:
+            statement(draft)
+        accesses.store(draft)
+        _store_unused(draft)
+    traits = frozenset(draft.unordered), draft.judged_by_stock, draft.stock_may_err
+    return Kernel(draft.source(), draft.arguments, draft.programs, draft.num_warps, *traits)

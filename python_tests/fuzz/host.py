@@ -1,4 +1,4 @@
-"""Constructs that the generator leaves out, because no choice of layouts could make them pass."""
+"""Constructs that the generator leaves out, because the compiler under test could not make them pass."""
 
 from simt.compiler import TRITON_RELEASE
 
@@ -13,7 +13,19 @@ def constructs_to_avoid(target, mode):
         # With two elements in a thread, the lowering builds LLVM IR that does not verify.
         "long compare-and-swap": rocm and TRITON_RELEASE < (3, 7),
         # An assertion fails in OptimizeThreadLocality.
-        "long gathers": TRITON_RELEASE < (3, 9),
+        "long gathers": mode == "stock" and TRITON_RELEASE < (3, 9),
+        # The same pass takes any update for the reduce's own combiner.
+        "irregular accumulators": mode == "stock",
+        # Such a scaled dot does not compile.
+        "two narrow operands": rocm and TRITON_RELEASE < (3, 7),
+        # The scale is ignored.
+        "scaled 16-bit operands": rocm,
+        # Widening asserts that each thread holds whole 32-bit words.
+        "short narrow operands": rocm,
+        # Each vendor has its own assembly.
+        "PTX": rocm,
+        # By default the order of a reduce is free.
+        "results that depend on order": mode != "keep-order",
         # The range analysis takes a count to lie in [0, -1], and folds comparisons with it.
         "bare histogram counts": rocm,
         # Stock flattens each tensor in an order of its own.

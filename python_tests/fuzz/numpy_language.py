@@ -1,13 +1,18 @@
 """The part of `triton.language` that generated kernels use, in NumPy: their source is its own reference."""
 
 import numpy as np
+from simt import small_floats
+
+from fuzz.assembly import MEANINGS
 
 int1, int8, int16, int32, int64 = np.bool_, np.int8, np.int16, np.int32, np.int64
+uint8 = np.uint8
 # Generated floats are small integers, which every format holds exactly.
 float16 = bfloat16 = float32 = np.float32
 
 where, maximum, minimum, permute, flip = np.where, np.maximum, np.minimum, np.transpose, np.flip
 broadcast_to, expand_dims, full = np.broadcast_to, np.expand_dims, np.full
+abs, max, min = np.abs, np.max, np.min
 
 
 class Pointer:
@@ -59,8 +64,28 @@ def dot(first, second, input_precision):
     return first @ second
 
 
-def sum(value, axis, keep_dims):
+def _scaled(codes, scale, format):
+    """Return the numbers of an operand whose last axis is the one summed over."""
+    if format == "e2m1":
+        codes = join(codes & 15, codes >> 4).reshape(len(codes), -1)
+    numbers = getattr(small_floats, format.upper())[codes] if format[0] == "e" else codes
+    return numbers if scale is None else numbers * 2.0 ** (scale.repeat(32, 1) - 127.0)
+
+
+def dot_scaled(first, first_scale, first_format, second, second_scale, second_format):
+    return _scaled(first, first_scale, first_format) @ _scaled(second.T, second_scale, second_format).T
+
+
+def inline_asm_elementwise(text, constraints, operands, dtype, is_pure, pack):
+    return MEANINGS[text](*operands)
+
+
+def sum(value, axis, keep_dims=False):
     return np.sum(value, axis, keepdims=keep_dims)
+
+
+def cumsum(value, axis, reverse):
+    return np.flip(np.cumsum(np.flip(value, axis), axis), axis) if reverse else np.cumsum(value, axis)
 
 
 def debug_barrier():

@@ -1,7 +1,9 @@
-"""Runs one generated kernel on the executor and in NumPy, and compares every array."""
+"""Runs one generated kernel on the executor, and judges its numbers by NumPy and its races by stock."""
 
+import functools
 import linecache
 import types
+from typing import NamedTuple
 
 import numpy as np
 import simt
@@ -13,6 +15,14 @@ from examples.kernels.arrays import BF16, map_arrays, widen
 from fuzz import numpy_language
 from fuzz.generator import generate
 from fuzz.host import constructs_to_avoid
+from fuzz.isolation import isolated
+
+STOCK_SECONDS = 10
+
+
+class Run(NamedTuple):
+    arrays: dict
+    races: dict
 
 
 def _define(source, jit, language):
@@ -47,17 +57,69 @@ def compile_generated(kernel, seed, target, mode):
         return simt.compile_kernel(function, kernel.arguments, target, **options)
 
 
-def check(kernel, program):
-    arguments = map_arrays(kernel.arguments, np.copy)
-    simt.execute(program, (kernel.programs,), arguments)
-    for name, expected in run_in_numpy(kernel).items():
-        np.testing.assert_array_equal(widen(arguments[name]), expected, err_msg=f"array {name}")
+def run_on_executor(kernel, program):
+    arguments, races = map_arrays(kernel.arguments, np.copy), {}
+    simt.execute(program, (kernel.programs,), arguments, races=races)
+    return Run({name: widen(value) for name, value in arguments.items() if not isinstance(value, int)}, races)
+
+
+def _difference(found, expected):
+    """Describe the first array that differs, if one does."""
+    for name, array in expected.items():
+        if (wrong := np.flatnonzero(found[name] != array)).size:
+            at = wrong[0]
+            return f"{wrong.size} wrong in `{name}`; element {at} is {found[name][at]}, not {array[at]}"
+    return None
+
+
+def check(kernel, program, compile_stock=lambda: None):
+    """Raise if the program is wrong. Return what excuses it, or None if it needs no excuse.
+
+    `compile_stock` returns stock's program, or None if there is none. It is called only if that matters.
+    """
+    ours = run_on_executor(kernel, program)
+
+    @functools.cache
+    def stock():
+        reference = compile_stock()
+        return reference and run_on_executor(kernel, reference)
+
+    for name, race in ours.races.items():
+        if name not in kernel.unordered:
+            raise simt.Race(race)
+        if not stock() or name not in stock().races:
+            raise simt.Race(f"{race}; stock {'does not' if stock() else 'gives no code'}")
+    if kernel.judged_by_stock and not stock():
+        return "stock gives no numbers"
+    expected = stock().arrays if kernel.judged_by_stock else run_in_numpy(kernel)
+    # Threads run in lockstep, so even code that races has NumPy's numbers, unless accesses were moved.
+    if difference := _difference(ours.arrays, expected):
+        if (
+            kernel.unordered
+            and not kernel.stock_may_err
+            and stock()
+            and _difference(stock().arrays, expected)
+        ):
+            return "stock moves accesses too"
+        raise AssertionError(f"{difference} as in {'stock' if kernel.judged_by_stock else 'NumPy'}")
+    return "stock races too" if ours.races else None
 
 
 def kernel_of(seed, target, mode):
     return generate(seed, constructs_to_avoid(target, mode))
 
 
+def compile_stock(kernel, seed, target):
+    return isolated(lambda: compile_generated(kernel, seed, target, "stock"), STOCK_SECONDS)
+
+
+def run_trial(kernel, seed, target, mode):
+    """Raise if the kernel fails, and return its excuse if it needs one."""
+    stock = functools.cache(lambda: compile_stock(kernel, seed, target))
+    program = stock() if mode == "stock" else compile_generated(kernel, seed, target, mode)
+    assert program, "stock gives no code"
+    return check(kernel, program, stock)
+
+
 def run_seed(seed, target, mode):
-    kernel = kernel_of(seed, target, mode)
-    check(kernel, compile_generated(kernel, seed, target, mode))
+    return run_trial(kernel_of(seed, target, mode), seed, target, mode)

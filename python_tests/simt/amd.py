@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from simt import arithmetic, tensor_cores
+from simt import arithmetic, small_floats, tensor_cores
 from simt.errors import UnknownInstruction
 from simt.values import NAMED_TYPES
 
@@ -145,6 +145,9 @@ def intrinsic(machine, name, instruction):
     if match and not any(operand.value[0] for operand in instruction.operands[3:]):
         element, size = NAMED_TYPES["half" if match[2] == "f16" else "bfloat"], int(match[1][:2])
         return lambda left, right, sums, *_: tensor_cores.mfma(threads, element, size, left, right, sums)
+    if name == "cvt.pk.f32.fp8":
+        shifts = (16, 24) if instruction.operands[1].value[0] else (0, 8)
+        return lambda word, _: [small_floats.E4M3_FNUZ[word >> shift & 0xFF] for shift in shifts]
     if name == "perm":
         return _permute_bytes
     if move := _cross_lane(machine, name, instruction):

@@ -9,10 +9,14 @@ from simt.machine import Machine
 from simt.parser import parse_kernel
 
 
-def execute(program, grid, arguments, step_limit=STEP_LIMIT):
-    """Run a compiled program and return its counts."""
+def execute(program, grid, arguments, step_limit=STEP_LIMIT, races=None):
+    """Run a compiled program and return its counts.
+
+    Given a dictionary as `races`, a race of warps on global memory does not end the run: the first on each
+    array is described there, under the array's last name.
+    """
     arrays = {name: value for name, value in arguments.items() if isinstance(value, np.ndarray)}
-    machine = Machine(program, grid, arrays)
+    machine = Machine(program, grid, arrays, races)
     numbers = [
         machine.device.address_of(arrays[name]) if name in arrays else arguments[name]
         for name in program.parameters

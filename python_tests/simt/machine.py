@@ -56,11 +56,11 @@ class Threads:
 
 
 class Machine:
-    def __init__(self, program, grid, arrays):
+    def __init__(self, program, grid, arrays, races=None):
         self.counts = Counts()
         self.threads = Threads(grid, program.num_warps, program.warp_size)
         self.shared = SharedMemory(self.threads, self.counts, program.shared_bytes)
-        self.device = GlobalMemory(self.threads, self.counts, arrays)
+        self.device = GlobalMemory(self.threads, self.counts, arrays, races)
 
     def memory(self, space):
         if space not in (1, SHARED_SPACE):

@@ -50,8 +50,12 @@ class _Memory:
         for actors, history, actor, interval in self._histories(active):
             races = getattr(history, kind)(where, actor, interval, *details)
             if races.any():
-                place = self._describe(where[races][0])
-                raise Race(f"{actors} race on {place}, at a {kind} by thread {active[races.any(axis=1)][0]}")
+                offset, thread = where[races][0], active[races.any(axis=1)][0]
+                race = Race(f"{actors} race on {self._describe(offset)}, at a {kind} by thread {thread}")
+                self._report(race, actors, offset)
+
+    def _report(self, race, actors, offset):
+        raise race
 
     def load(self, address, type, alignment, predicate=None):
         """Return the value at `address`, or zero in the threads that take no part."""
@@ -116,7 +120,8 @@ class SharedMemory(_Memory):
 class GlobalMemory(_Memory):
     """A copy of the launch's arrays. An array that is passed twice has one address."""
 
-    def __init__(self, threads, counts, arrays):
+    def __init__(self, threads, counts, arrays, races=None):
+        self._races = races
         self._arrays = {id(array): (name, array) for name, array in arrays.items()}
         # Slot 0 and the last are empty: null and wild pointers land there.
         self._sizes = np.array([0, *(array.nbytes for _, array in self._arrays.values()), 0])
@@ -152,10 +157,19 @@ class GlobalMemory(_Memory):
         if self._threads.programs > 1:
             yield "programs", self._among_programs, self._threads.program_bit[active, None], 0
 
+    def _report(self, race, actors, offset):
+        if self._races is None or actors != "warps":
+            raise race
+        name, _ = list(self._arrays.values())[self._slot(offset) - 1]
+        self._races.setdefault(name, str(race))
+
+    def _slot(self, offset):
+        return np.searchsorted(self._starts, offset, side="right") - 1
+
     def _name(self, slot, offset):
         names = ["no array", *(f"`{name}`" for name, _ in self._arrays.values()), "no array"]
         return f"byte {offset} of {names[slot]}"
 
     def _describe(self, offset):
-        slot = np.searchsorted(self._starts, offset, side="right") - 1
+        slot = self._slot(offset)
         return self._name(slot, offset - self._starts[slot])

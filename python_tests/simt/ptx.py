@@ -1,4 +1,7 @@
-"""The inline PTX in Triton's LLVM IR for CUDA. Registers hold unsigned bits."""
+"""The inline PTX in Triton's LLVM IR for CUDA. Registers hold unsigned bits.
+
+AMD's vector instructions have the same form, so the few that are modelled come through here too.
+"""
 
 import re
 from functools import cache
@@ -6,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simt import arithmetic, tensor_cores, values
+from simt import arithmetic, bit_assembly, tensor_cores, values
 from simt.errors import UnknownInstruction
 from simt.values import NAMED_TYPES
 
@@ -21,6 +24,8 @@ _MATRIX_PRODUCT = re.compile(
     r"|wgmma\.mma_async\.sync\.aligned\.m64n\d+k16\.f32\.(b?f16)\.\2"
 )
 _STATEMENT = re.compile(r"(?:@(!?)(\$\d+)\s+)?([\w.:]+)\s*(.*)", re.S)
+# Comments, declarations of registers, and the braces of a scope around the whole text.
+_INERT = re.compile(r"//.*|\.reg\s[^;]*;|\A\s*\{|(?<=;)\s*\}\s*\Z")
 _OPERAND = re.compile(r"\{[^}]*\}|\[[^\]]*\]|[^,\s]+")
 
 
@@ -35,7 +40,7 @@ class _Statement(NamedTuple):
 @cache
 def _parse(template):
     statements = []
-    for text in filter(None, map(str.strip, re.sub("//.*", "", template).split(";"))):
+    for text in filter(None, map(str.strip, re.split(r";|\n(?=\s*v_)", _INERT.sub("", template)))):
         if not (match := _STATEMENT.fullmatch(text)):
             raise UnknownInstruction(f"PTX `{text}`")
         opcode, *modifiers = (word for word in match[3].split(".") if not _HINT.fullmatch(word))
@@ -53,8 +58,11 @@ def _scalar_type(name):
 
 
 def _read(registers, word, type):
-    bits = registers[word] if word[0] == "$" else values.constant(values.integer(64), int(word, 0))
-    return values.from_bits(bits, type)
+    if word[0] in "-0123456789":
+        return values.from_bits(values.constant(values.integer(64), int(word, 0)), type)
+    if word not in registers:
+        raise UnknownInstruction(f"PTX operand `{word}`")
+    return values.from_bits(registers[word], type)
 
 
 def _address(registers, words):
@@ -141,15 +149,27 @@ def _matrix_product(machine, statement, element):
     return mma if statement.opcode == "mma" else wgmma
 
 
+def _move(statement):
+    """Copy a register, or pack or unpack a vector of them."""
+    bits = _scalar_type(statement.modifiers[0]).bits
+    target, source = (
+        values.vector(len(words), values.integer(bits // len(words))) for words in statement.operands
+    )
+    return lambda registers, _: values.bitcast(
+        [_read(registers, word, source.scalar) for word in statement.operands[1]], source, target
+    )
+
+
 def _decode(machine, statement):
     """Return a function of the registers and the guard, which gives the values of the first operand."""
     opcode, modifiers, operands = statement.opcode, statement.modifiers, statement.operands
     if opcode in ("ld", "st", "atom", "red"):
         return _memory_access(machine, statement)
-    if opcode == "mov" and all(len(words) == 1 for words in operands):
-        type = values.integer(_scalar_type(modifiers[0]).bits)
-        return lambda registers, _: [_read(registers, operands[1][0], type)]
+    if opcode == "mov":
+        return _move(statement)
     name = ".".join([opcode, *modifiers])
+    if compute := bit_assembly.INSTRUCTIONS.get(name):
+        return lambda registers, _: [compute(*(_read(registers, words[0], _WORD) for words in operands[1:]))]
     if name == "cp.async.shared.global" and len(operands) == 4:
         return _async_copy(machine, statement)
     if name in ("fence.proxy.async.shared::cta", "wgmma.wait_group.sync.aligned"):
