@@ -48,7 +48,8 @@ def test_generated_kernels_cover_the_language():
         r"(v\d+) = \1 \+ tl\.sum\(",
         r"(v\d+) = \1 - tl\.(sum|max|min)\(",
         r"(v\d+) = \1 \+ (v\d+)\n +\2 = .*tl\.(sum|max|min)\(",
-        r"\n {8}tl\.store\(.*\) % \d+ \* n\d+",
+        r"tl\.store\(.*\) % \d+ \* n\d+",
+        r"\n {8}v\d+ = tl\.load\(p\d+ \+ \(program \* n\d+",
         r"\(\d+ - tl\.arange",
         r"tl\.store\(p\d+ \+ program, v\d+ \+ 1\)",
     ]

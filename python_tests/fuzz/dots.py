@@ -53,7 +53,7 @@ def masked_dot(draft):
 
 def _codes(draft, shape, kind):
     free, fixed = _CODES[kind]
-    if draft.chance(0.2):
+    if "computed codes" not in draft.avoid and draft.chance(0.2):
         bits = f"{operand(draft, shape, 'int32')} & {free} | {fixed}"
         return draft.define(f"tl.cast({bits}, tl.uint8)", shape, "uint8")
     access = new_access(draft, shape, "int8", masked=False)

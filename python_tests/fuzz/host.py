@@ -20,6 +20,8 @@ def constructs_to_avoid(target, mode):
         "two narrow operands": rocm and TRITON_RELEASE < (3, 7),
         # The scale is ignored.
         "scaled 16-bit operands": rocm,
+        # A scale that comes from a reduce gets another layout than its operand.
+        "computed codes": rocm,
         # Widening asserts that each thread holds whole 32-bit words.
         "short narrow operands": rocm,
         # Each vendor has its own assembly.

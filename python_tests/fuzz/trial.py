@@ -63,13 +63,14 @@ def run_on_executor(kernel, program):
     return Run({name: widen(value) for name, value in arguments.items() if not isinstance(value, int)}, races)
 
 
-def _difference(found, expected):
-    """Describe the first array that differs, if one does."""
+def _differences(found, expected):
+    """Describe each array that differs."""
+    descriptions = {}
     for name, array in expected.items():
         if (wrong := np.flatnonzero(found[name] != array)).size:
-            at = wrong[0]
-            return f"{wrong.size} wrong in `{name}`; element {at} is {found[name][at]}, not {array[at]}"
-    return None
+            first = f"element {wrong[0]} is {found[name][wrong[0]]}, not {array[wrong[0]]}"
+            descriptions[name] = f"{wrong.size} wrong in `{name}`; {first}"
+    return descriptions
 
 
 def check(kernel, program, compile_stock=lambda: None):
@@ -93,15 +94,13 @@ def check(kernel, program, compile_stock=lambda: None):
         return "stock gives no numbers"
     expected = stock().arrays if kernel.judged_by_stock else run_in_numpy(kernel)
     # Threads run in lockstep, so even code that races has NumPy's numbers, unless accesses were moved.
-    if difference := _difference(ours.arrays, expected):
-        if (
-            kernel.unordered
-            and not kernel.stock_may_err
-            and stock()
-            and _difference(stock().arrays, expected)
-        ):
+    if wrong := _differences(ours.arrays, expected):
+        comparable = kernel.unordered and not kernel.stock_may_err and stock()
+        if comparable and wrong.keys() <= _differences(stock().arrays, expected).keys():
             return "stock moves accesses too"
-        raise AssertionError(f"{difference} as in {'stock' if kernel.judged_by_stock else 'NumPy'}")
+        raise AssertionError(
+            f"{next(iter(wrong.values()))} as in {'stock' if kernel.judged_by_stock else 'NumPy'}"
+        )
     return "stock races too" if ours.races else None
 
 
