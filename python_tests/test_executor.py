@@ -134,6 +134,16 @@ def test_warps_that_swap_global_elements_race_unless_a_barrier_parts_them(target
     np.testing.assert_array_equal(x[:size], np.arange(size)[::-1])
 
 
+def test_races_of_warps_can_be_listed_by_array_while_the_kernel_runs_on(target):
+    arguments, races = dict(x=np.arange(256, dtype=np.int32), SYNC=False, SIZE=256), {}
+    program = simt.compile_kernel(reverse_in_place, arguments, target)
+    simt.execute(program, (1,), arguments, races=races)
+    assert list(races) == ["x"]
+    np.testing.assert_array_equal(arguments["x"], np.arange(256)[::-1])
+    with pytest.raises(simt.Race, match="programs race"):
+        simt.execute(program, (2,), arguments, races=races)
+
+
 def test_a_barrier_does_not_order_programs(target):
     with pytest.raises(simt.Race, match="programs race"):
         simt.launch(

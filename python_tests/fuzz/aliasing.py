@@ -105,7 +105,7 @@ def _part_trips(draft):
 def two_tiles(draft):
     """One array under two arguments."""
     view = draft.random.choice(("plain", "plain", "plain", "shifted", "rotated", "flipped", "transposed"))
-    return _pair(draft, _shape(draft), ["plain", view], True, 0.3 if view == "plain" else 0.6)
+    return _pair(draft, _shape(draft), ["plain", view], True, 0.2 if view == "plain" else 0.5)
 
 
 def tile_and_element(draft):

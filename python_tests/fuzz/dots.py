@@ -72,13 +72,15 @@ def _formats(draft):
     """Return each operand's format, and whether it has a scale."""
     narrow, wide = ("e5m2", "e4m3", "e2m1"), draft.random.choice(list(_WIDE))
     sides = [(draft.random.choice(narrow), True), (wide, False)]
-    if "two narrow operands" not in draft.avoid and draft.chance(0.4):
+    if draft.chance(0.4):
         formats = narrow if "scaled 16-bit operands" in draft.avoid else (*narrow, wide)
         sides = [(draft.random.choice(formats), scaled) for scaled in (True, draft.chance(0.5))]
     return draft.random.sample(sides, 2)
 
 
 def scaled_dot(draft):
+    if "scaled dots" in draft.avoid:
+        return dot(draft)
     sides, lines = _formats(draft), list(_sizes(draft)[::2])
     depth = draft.random.choice((32, 64)) if draft.num_warps > 1 else 32
     if "short narrow operands" in draft.avoid:

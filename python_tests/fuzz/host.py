@@ -16,8 +16,8 @@ def constructs_to_avoid(target, mode):
         "long gathers": mode == "stock" and TRITON_RELEASE < (3, 9),
         # The same pass takes any update for the reduce's own combiner.
         "irregular accumulators": mode == "stock",
-        # Such a scaled dot does not compile.
-        "two narrow operands": rocm and TRITON_RELEASE < (3, 7),
+        # Many do not compile, for reasons that the generator cannot foresee.
+        "scaled dots": rocm and TRITON_RELEASE < (3, 8),
         # The scale is ignored.
         "scaled 16-bit operands": rocm,
         # A scale that comes from a reduce gets another layout than its operand.
