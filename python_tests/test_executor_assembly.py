@@ -7,6 +7,7 @@ import triton
 import triton.language as tl
 from against_stock import both_vendors, run
 from simt import small_floats
+from simt.compiler import TRITON_RELEASE
 
 from examples.kernels.arrays import narrow
 
@@ -68,6 +69,8 @@ def widen_by_dot(codes, scale, identity, out, FORMAT: tl.constexpr, WIDE: tl.con
 @pytest.mark.parametrize("wide", ["fp16", "bf16"])
 @pytest.mark.parametrize("format", ["e5m2", "e4m3", "e2m1"])
 def test_a_scaled_dot_widens_every_finite_code(format, wide, target):
+    if target.startswith("hip") and TRITON_RELEASE < (3, 8):
+        pytest.skip("stock does not compile this kernel")
     table = getattr(small_floats, format.upper())
     codes = np.resize(np.flatnonzero(np.isfinite(table)), (32, 32)).astype(np.uint8)
     packed = codes[:, 0::2] | codes[:, 1::2] << 4 if format == "e2m1" else codes

@@ -130,7 +130,7 @@ def test_the_command_line_survives_a_crash_and_prints_the_kernel(monkeypatch, ca
     def crash_on_seed_one(kernel, seed, target, mode):
         if seed == 1 and mode != "stock":
             os._exit(1)
-        return "stock races too" if seed == 2 else trial.run_trial(kernel, seed, target, "stock")
+        return "stock races too" if seed == 2 else None
 
     monkeypatch.setattr(command_line, "run_trial", crash_on_seed_one)
     assert command_line.main(["--count", "3"]) == 1
