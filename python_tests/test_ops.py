@@ -84,6 +84,6 @@ def test_the_checker_holds_an_op_without_a_rule_to_stocks_layouts():
             "tt.return"() : () -> () }}) : () -> () }}) : () -> ()"""
 
     assert "needs_stock" in library.run(module(1), "assign-layouts", host.RELEASE).report
-    assert library.finish(module(4), module(4), False, host.RELEASE)[1] == {"barriers_added": 0}
+    assert library.finish(module(4), module(4), False, host.RELEASE)[1]["barriers_added"] == 0
     with pytest.raises(TritonExtError, match="other layouts than stock gives it"):
         library.finish(module(1), module(4), False, host.RELEASE)

@@ -54,14 +54,19 @@ class Compilation:
 
     def run(self, module: Any, passes: list[Pass], dumps: bool) -> Any:
         """Return what `passes` make of `module`, which stays as it is."""
+        with helper.Lease() as self._helper:
+            return self._run(module, passes, dumps)
+
+    def _run(self, module: Any, passes: list[Pass], dumps: bool) -> Any:
         self._context, self._passes, self._dumps = module.context, passes, dumps
+        self._is_watched = dumps or any(map(os.environ.get, _NEED_THIS_PROCESS))
         self._calls = [index for index, step in enumerate(passes) if step.is_replaced]
         if not self._calls:
             return host.parse(self._run_tritons(host.generic_form(module), passes), module.context)
 
         threads = self._options.num_warps * self._options.warp_size
         self._ttir, survey = library.mark(host.generic_form(module), threads, self._keeps_order)
-        self._reference = Reference(self._ttir, passes, survey["stalls_stock"])
+        self._reference = Reference(self._helper, self._ttir, passes, survey["stalls_stock"])
         self._stocks_layouts: str | None = None
         if "needs_stock" in survey:
             self._follow_stock(survey["needs_stock"])
@@ -99,16 +104,21 @@ class Compilation:
 
     def _attempt(self, frugal: bool) -> str:
         self.reports = []
+        held = self._held_accesses()
         if self._stocks_layouts:
             text, calls = self._stocks_layouts, self._calls[-1:]
         else:
-            text, calls = self._run_tritons(self._ttir, self._passes[: self._calls[0]]), self._calls
-        held = self._held_accesses()
+            text, calls = self._start(), self._calls
         for call, next_call in zip(calls, [*calls[1:], None], strict=True):
             text = self._assign(text, call, held, frugal)
             text = self._run_tritons(text, self._passes[call + 1 : next_call])
         text, self.buffer_passes = buffers.trim(text, self.reports[-1], self._allocator)
         return self._finish(text)
+
+    def _start(self) -> str:
+        """Return the module before the first call, which stock's run has if there was one."""
+        shared = None if self._is_watched else self._reference.start
+        return shared or self._run_tritons(self._ttir, self._passes[: self._calls[0]])
 
     def _held_accesses(self) -> list[int]:
         """A kernel that vouches for its pointers has its accesses tied by the pass itself."""
@@ -145,10 +155,10 @@ class Compilation:
 
     def _finish(self, text: str) -> str:
         finish = functools.partial(library.finish, text, disjoint=self._disjoint, host=host.RELEASE)
-        # What is in order whatever stock does, and has no loads started early, needs no run of stock.
-        is_simple = self._disjoint and not self._stocks_layouts and '"scf.for"' not in text
-        finished, report = finish(None if is_simple else self._reference.code)
-        if is_simple and report["barriers_added"]:
+        # What is in order whatever stock does needs no run of stock.
+        is_lazy = self._disjoint and not self._stocks_layouts
+        finished, report = finish(None if is_lazy else self._reference.code)
+        if is_lazy and (report["barriers_added"] or report["pipelined"]):
             finished, report = finish(self._reference.code)
         self._heed(report)
         self.reports[-1]["assign-layouts"]["barriers_added"] = report["barriers_added"]
@@ -161,13 +171,9 @@ class Compilation:
     def _run_tritons(self, text: str, passes: Sequence[Pass]) -> str:
         if not passes:
             return text
-        if (
-            self._dumps
-            or any(map(os.environ.get, _NEED_THIS_PROCESS))
-            or not all(step.is_portable for step in passes)
-        ):
-            return replay.replay(host.ir, self._context, text, [passes], self._dumps)[0]
-        (text,), remarks = helper.run(text, [passes], _SECONDS)
+        if self._is_watched or not all(step.is_portable for step in passes):
+            return replay.replay(host.ir, host.parse(text, self._context), [passes], self._dumps)[0]
+        (text,), remarks = self._helper.run(text, [passes], _SECONDS)
         sys.stderr.write(remarks)
         return text
 

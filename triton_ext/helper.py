@@ -118,13 +118,26 @@ def _borrow() -> _Helper:
         helper.close()
 
 
-def run(text: str, stages: Sequence[Sequence[Pass]], seconds: float) -> tuple[list[str], str]:
-    """Return the module after each stage, and what Triton printed. `seconds` limits processor time."""
-    helper = _borrow()
-    try:
-        answer = helper.run(text, stages, seconds)
-    except BaseException:
-        helper.close()
-        raise
-    _idle.append(helper)
-    return answer
+class Lease:
+    """One kernel's use of a helper. It keeps to one, whose state is then the same on every run."""
+
+    def __init__(self) -> None:
+        self._helper: _Helper | None = None
+
+    def __enter__(self) -> "Lease":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._helper:
+            _idle.append(self._helper)
+
+    def run(self, text: str, stages: Sequence[Sequence[Pass]], seconds: float) -> tuple[list[str], str]:
+        """Return the module after each stage, and what Triton printed. `seconds` limits processor time."""
+        helper, self._helper = self._helper or _borrow(), None
+        try:
+            answer = helper.run(text, stages, seconds)
+        except BaseException:
+            helper.close()
+            raise
+        self._helper = helper
+        return answer

@@ -17,22 +17,28 @@ _LOCALITY = "add_optimize_thread_locality"
 class Reference:
     """Takes a kernel's marked TTIR and all of Triton's passes. It runs them when first asked, and apart."""
 
-    def __init__(self, ttir: str, passes: Sequence[Pass], stalls: bool) -> None:
-        self._ttir, self._passes, self._stalls = ttir, passes, stalls
+    def __init__(self, lease: helper.Lease, ttir: str, passes: Sequence[Pass], stalls: bool) -> None:
+        self._helper, self._ttir, self._passes, self._stalls = lease, ttir, passes, stalls
+        self.start: str | None = None
+        """The module before the first RemoveLayoutConversions, once `code` has been made."""
         self._seconds = _SECONDS + _SECONDS_PER_BYTE * len(ttir)
 
     def _run(self, text: str, stages: Sequence[Sequence[Pass]], seconds: float) -> list[str]:
         if not all(step.is_portable for step in self._passes):
             raise TritonExtError("the pipeline has a pass that is not Triton's own")
-        return helper.run(text, stages, seconds)[0]
+        return self._helper.run(text, stages, seconds)[0]
 
     @functools.cached_property
     def code(self) -> str | None:
         """Stock's finished TTGIR, or None if it gives none."""
+        if self._stalls:
+            return None
+        first = next(index for index, step in enumerate(self._passes) if step.is_replaced)
         try:
-            return None if self._stalls else self._run(self._ttir, [self._passes], self._seconds)[0]
+            self.start, code = self._run(self._ttir, [self._passes[:first], self._passes[first:]], self._seconds)
         except TritonExtError:
             return None
+        return code
 
     def layouts(self) -> str:
         """Return what stock's last RemoveLayoutConversions leaves, with the faults that we know mended."""

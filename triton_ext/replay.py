@@ -58,13 +58,11 @@ def parse(ir: Any, text: str, context: Any, name: str = "") -> Any:
     return module
 
 
-def replay(
-    ir: Any, context: Any, text: str, stages: Sequence[Sequence[AddPass]], dumps: bool = False
-) -> list[str]:
-    """Return the module in generic form after each stage."""
-    module, results = parse(ir, text, context), []
+def replay(ir: Any, module: Any, stages: Sequence[Sequence[AddPass]], dumps: bool = False) -> list[str]:
+    """Change the module, and return it in generic form after each stage."""
+    results = []
     for stage in stages:
-        manager = ir.pass_manager(context)
+        manager = ir.pass_manager(module.context)
         if dumps:
             manager.enable_debug()
         for add in stage:
@@ -89,6 +87,7 @@ def _serve(library: str) -> None:
         add: Any = functools.reduce(getattr, path, libtriton)
         return lambda manager: add(manager, *args, **kwargs)
 
+    last_answer = None
     while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
         environment, seconds, text, stages = marshal.load(sys.stdin.buffer)
         if environment is not None:
@@ -96,7 +95,11 @@ def _serve(library: str) -> None:
             os.environb.update(environment)
         signal.setitimer(signal.ITIMER_PROF, seconds)
         adders = [[adder(*step) for step in stage] for stage in stages]
-        marshal.dump(replay(libtriton.ir, context, text, adders), answers)
+        # Our pass often changes nothing, and parsing takes as long as several of Triton's.
+        if text != last_answer:
+            module = parse(libtriton.ir, text, context)
+        *_, last_answer = results = replay(libtriton.ir, module, adders)
+        marshal.dump(results, answers)
         answers.flush()
 
 

@@ -133,7 +133,7 @@ Price Costs::access(Operation *op, const LinearLayout &layout) {
                                                       : table.storeSector);
   if (isCachedLoad(op, layout))
     price.perRun *= kCachedLoadShare;
-  price.perRun += kernel.ordering.addsBarrier(op, layout) * table.barrier;
+  price.perRun += kernel.ordering.addedBarriers(op, layout) * table.barrier;
   // The one thread that acts tells the others through shared memory.
   if (kind == OpKind::Atomic && !op->use_empty() && layout.threadCopies() > 1)
     price.perRun +=

@@ -221,7 +221,8 @@ DenseSet<const Merge *> pinnedMerges(Kernel &kernel) {
 
   for (const Merge &merge : kernel.flow.merges())
     if (const Layout *layout = kernel.layouts.of(merge.targets.front()))
-      if (!layout->known || llvm::any_of(merge.targets, feedsEfficientReshape))
+      if (!layout->known || kernel.setsOrder.contains(merge.owner) ||
+          llvm::any_of(merge.targets, feedsEfficientReshape))
         pinned.insert(&merge);
   return pinned;
 }

@@ -5,11 +5,14 @@
 #include "IR/Ops.h"
 #include "IR/OtherOps.h"
 #include "IR/Timeline.h"
-#include "Order/Order.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace triton_ext {
 namespace {
+
+/// A kernel that stock runs without a barrier gets none for better coalescing:
+/// nothing says that it would gain.
+constexpr unsigned kFirstBarrier = 1000;
 
 bool writes(Operation *op) { return globalEffectOf(op) == Effect::Writes; }
 
@@ -40,14 +43,14 @@ Ordering::Ordering(ModuleOp module, Layouts &layouts, const Target &target,
   for (Operation &function : *module.getBody())
     constrain(&function, marks, layouts, target);
 
-  std::map<uint64_t, SmallVector<uint64_t, 1>> threadsByMark;
-  for (; held.size() >= 2; held = held.drop_front(2))
-    threadsByMark[held[0]].push_back(held[1]);
+  std::map<uint64_t, SmallVector<Held, 1>> byMark;
+  for (; held.size() >= 3; held = held.drop_front(3))
+    byMark[held[0]].push_back({held[0], held[1], bool(held[2])});
   for (const auto &[op, mark] : marks) {
     if (!isAccess(op))
       continue;
-    if (auto found = threadsByMark.find(mark.id); found != threadsByMark.end())
-      stockThreads[op] = found->second;
+    if (auto found = byMark.find(mark.id); found != byMark.end())
+      holds[op] = found->second;
     // One variable cannot stand for two shapes, so such a class stays as it is.
     // So does a callee's access: its caller's are out of sight.
     Operation *leader = leaderOf(op), *function = op;
@@ -63,11 +66,15 @@ Operation *Ordering::leaderOf(Operation *access) const {
   return ties.contains(access) ? ties.getLeaderValue(access) : access;
 }
 
-bool Ordering::addsBarrier(Operation *access,
-                           const LinearLayout &layout) const {
-  auto found = stockThreads.find(access);
-  return found != stockThreads.end() &&
-         !llvm::is_contained(found->second, threadsDigest(layout));
+unsigned Ordering::addedBarriers(Operation *access,
+                                 const LinearLayout &layout) const {
+  auto found = holds.find(access);
+  if (found == holds.end() ||
+      llvm::is_contained(
+          llvm::map_range(found->second, std::mem_fn(&Held::threads)),
+          threadsDigest(layout)))
+    return 0;
+  return found->second.front().firmly ? kFirstBarrier : 1;
 }
 
 void Ordering::constrain(Operation *function, const Marks &marks,

@@ -6,15 +6,15 @@
 
 #include "IR/Layouts.h"
 #include "IR/Target.h"
-#include "Order/Marks.h"
+#include "Order/Order.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 
 namespace triton_ext {
 
 class Ordering {
 public:
-  /// Takes a marked module. `held` is what `findHeldAccesses` gives for stock's
-  /// code, in one list.
+  /// Takes a marked module. `held` is what `list-held-accesses` gives for
+  /// stock's code.
   Ordering(ModuleOp module, Layouts &layouts, const Target &target,
            ArrayRef<uint64_t> held);
 
@@ -33,8 +33,8 @@ public:
   unsigned maxWarpCopies(Operation *load) const {
     return warpLimits.lookup_or(load, ~0u);
   }
-  /// Whether this layout costs a barrier that stock has not.
-  bool addsBarrier(Operation *access, const LinearLayout &layout) const;
+  /// What this layout costs, in barriers, by needing one that stock has not.
+  unsigned addedBarriers(Operation *access, const LinearLayout &layout) const;
 
 private:
   void constrain(Operation *function, const Marks &marks, Layouts &layouts,
@@ -43,7 +43,7 @@ private:
   llvm::EquivalenceClasses<Operation *> ties;
   DenseSet<Operation *> pinned, contested;
   DenseMap<Operation *, unsigned> warpLimits;
-  DenseMap<Operation *, SmallVector<uint64_t, 1>> stockThreads;
+  DenseMap<Operation *, SmallVector<Held, 1>> holds;
   bool spreadLoads = false;
 };
 

@@ -112,6 +112,11 @@ Operation *enclosingLoop(Operation *op) {
   return op;
 }
 
+/// Zero outside of any loop.
+uint64_t loopOf(Operation *op, const Marks &marks) {
+  return marks.lookup(enclosingLoop(op)).id;
+}
+
 } // namespace
 
 unsigned restoreOrder(const Program &ours, const Reference &reference,
@@ -159,9 +164,6 @@ std::optional<LostOrder> findLostOrder(const Program &ours,
 Operation *findEarlyLoad(const Program &ours, const Reference &reference) {
   if (!reference.program)
     return nullptr;
-  auto loopOf = [](Operation *op, const Marks &marks) {
-    return marks.lookup(enclosingLoop(op)).id;
-  };
   DenseSet<std::pair<uint64_t, uint64_t>> stockPlaces;
   DenseMap<uint64_t, uint64_t> writtenBases;
   DenseMap<uint64_t, SmallVector<uint64_t, 2>> stockLoops;
@@ -187,10 +189,18 @@ Operation *findEarlyLoad(const Program &ours, const Reference &reference) {
   return nullptr;
 }
 
-SmallVector<std::pair<uint64_t, uint64_t>>
-findHeldAccesses(const Program &stock, Layouts &layouts) {
+bool hasPipelinedLoads(const Program &program) {
+  DenseMap<uint64_t, Operation *> loops;
+  return llvm::any_of(program.marks, [&](const auto &entry) {
+    Operation *loop = enclosingLoop(entry.first);
+    return globalEffectOf(entry.first) == Effect::Reads &&
+           loops.try_emplace(entry.second.id, loop).first->second != loop;
+  });
+}
+
+SmallVector<Held> findHeldAccesses(const Program &stock, Layouts &layouts) {
   Target target = Target::of(stock.module);
-  SmallVector<std::pair<uint64_t, uint64_t>> held;
+  SmallVector<Held> held;
   for (Operation *function : functionsOf(stock.module)) {
     Trace trace(function, stock.marks, layouts, target, never);
     auto rule = [](const Step &a, const Step &b, Overlap overlap, bool) {
@@ -206,11 +216,14 @@ findHeldAccesses(const Program &stock, Layouts &layouts) {
     for (unsigned group : heldGroups.set_bits())
       for (unsigned index : hazards.membersOf(group))
         isHeld.set(index);
+    bool firmly = llvm::all_of(trace.steps, [](const Step &step) {
+      return step.fence == Fence::None;
+    });
     for (unsigned index : isHeld.set_bits())
       if (const Layout *layout = trace.steps[index].layout)
         if (layout->known)
-          held.emplace_back(trace.steps[index].mark.id,
-                            threadsDigest(layout->linear));
+          held.push_back({trace.steps[index].mark.id,
+                          threadsDigest(layout->linear), firmly});
   }
   return held;
 }

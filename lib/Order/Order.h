@@ -49,10 +49,19 @@ std::optional<LostOrder> findLostOrder(const Program &ours,
 /// barrier mends; or null.
 Operation *findEarlyLoad(const Program &ours, const Reference &reference);
 
-/// The marks of the accesses that stock orders by their threads alone, each
-/// with the `threadsDigest` of its layout.
-SmallVector<std::pair<uint64_t, uint64_t>>
-findHeldAccesses(const Program &stock, Layouts &layouts);
+/// Whether some load is in more than one loop, as when it is started early.
+bool hasPipelinedLoads(const Program &program);
+
+/// An access that stock orders by its threads alone.
+struct Held {
+  uint64_t mark;
+  /// The `threadsDigest` of its layout.
+  uint64_t threads;
+  /// Whether its function has no barrier at all, so that none may be added.
+  bool firmly;
+};
+
+SmallVector<Held> findHeldAccesses(const Program &stock, Layouts &layouts);
 
 /// Equal for layouts that give each element to the same threads.
 uint64_t threadsDigest(const LinearLayout &layout);

@@ -16,10 +16,11 @@ struct ListHeldAccessesPass : ModulePass<ListHeldAccessesPass> {
   void transform(ModuleOp module) {
     Layouts layouts(module.getContext());
     llvm::json::Array numbers;
-    for (auto [id, threads] :
+    for (auto [mark, threads, firmly] :
          findHeldAccesses({module, readMarks(module)}, layouts)) {
-      numbers.push_back(id);
+      numbers.push_back(mark);
       numbers.push_back(threads);
+      numbers.push_back(int(firmly));
     }
     Session::of(module.getContext()).report[getArgument()] = std::move(numbers);
   }

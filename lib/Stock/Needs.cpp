@@ -5,6 +5,7 @@
 #include "IR/Ops.h"
 #include "IR/OtherOps.h"
 #include "IR/Reordering.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace triton_ext {
 namespace {
@@ -24,6 +25,32 @@ Operation *productBehind(Value value) {
     value = op->getOperand(0);
   }
   return nullptr;
+}
+
+/// Each thread that ends up with a copy of a reduce's result has combined in an
+/// order of its own. The copies are equal only if that cannot show.
+bool copiesMayDiffer(Operation *op) {
+  return kindOf(op) == OpKind::Reduce && dependsOnOrder(op) &&
+         (!soleCombinerOf(op) || productBehind(op->getOperand(0)));
+}
+
+/// Adds all that such a result flows into: their layouts decide whose copy
+/// counts.
+void addUsersOfCopies(ModuleOp module, DenseSet<Operation *> &found) {
+  ControlFlow flow(module);
+  SetVector<Value> values;
+  for (Operation *op : opsInOrder(module))
+    if (copiesMayDiffer(op))
+      values.insert_range(op->getResults());
+  for (size_t i = 0; i < values.size(); ++i)
+    for (OpOperand &use : values[i].getUses()) {
+      const Merge *merge = flow.mergeFedBy(&use);
+      found.insert(merge ? merge->owner : use.getOwner());
+      if (merge)
+        values.insert_range(merge->targets);
+      else
+        values.insert_range(use.getOwner()->getResults());
+    }
 }
 
 } // namespace
@@ -55,11 +82,9 @@ DenseSet<Operation *> opsThatSetOrder(ModuleOp module, Layouts &layouts) {
   DenseSet<Operation *> found;
   if (llvm::none_of(opsInOrder(module), dependsOnOrder))
     return found;
-  // Where stock has parted keys from payloads, its bits are wrong.
-  bool reshapesAgree = !findPartedReshapes(module, layouts);
+  addUsersOfCopies(module, found);
   for (Operation *op : opsInOrder(module)) {
-    if (dependsOnOrder(op) || kindOf(op) == OpKind::Cat ||
-        (mayReorder(op) && reshapesAgree))
+    if (dependsOnOrder(op) || kindOf(op) == OpKind::Cat || mayReorder(op))
       found.insert(op);
     // A product and its sum become one instruction, which rounds once, unless a
     // convert stands between them.
@@ -68,6 +93,11 @@ DenseSet<Operation *> opsThatSetOrder(ModuleOp module, Layouts &layouts) {
         if (Operation *product = productBehind(operand))
           found.insert_range(std::array{product, op});
   }
+  // Where stock has parted keys from payloads, its bits are wrong.
+  if (findPartedReshapes(module, layouts))
+    for (Operation *op : opsInOrder(module))
+      if (mayReorder(op))
+        found.erase(op);
   return found;
 }
 
