@@ -19,6 +19,10 @@
 using namespace mlir;
 using namespace triton_ext;
 
+namespace mlir::triton::gpu {
+std::unique_ptr<Pass> createTritonGPURemoveLayoutConversions();
+} // namespace mlir::triton::gpu
+
 namespace {
 
 class ForwardingPass
@@ -50,6 +54,8 @@ public:
       emitError(getOperation().getLoc(),
                 Twine("triton_ext: ") + name + ": " + result.message);
       signalPassFailure();
+    } else if (strstr(result.report, "\"needs_stock\":")) {
+      runStocksPass();
     } else if (result.module) {
       replaceModule(result.module);
     }
@@ -57,6 +63,14 @@ public:
   }
 
 private:
+  /// For a kernel with an op whose layouts only stock's pass can tell.
+  void runStocksPass() {
+    OpPassManager manager(ModuleOp::getOperationName());
+    manager.addPass(triton::gpu::createTritonGPURemoveLayoutConversions());
+    if (failed(runPipeline(manager, getOperation())))
+      signalPassFailure();
+  }
+
   void replaceModule(StringRef text) {
     auto parsed = parseSourceString<ModuleOp>(text, &getContext());
     if (!parsed)
@@ -93,6 +107,8 @@ constexpr OfferedPass kPasses[] = {
     offer<"list-converts">(),  offer<"purge-buffers">(),
     offer<"place-deallocs">(), offer<"write-probes">(),
     offer<"read-probes">(),    offer<"map-memory">(),
+    offer<"describe-ops">(),   offer<"list-held-accesses">(),
+    offer<"list-barriers">(),
 };
 
 /// Tells whether the library that gave us MLIR has the LLVM revision that the

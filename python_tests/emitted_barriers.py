@@ -1,4 +1,4 @@
-"""Compares the barriers that the library expects of finished TTGIR with those that Triton's lowering emits."""
+"""Compares the barriers that the library expects of finished TTGIR with those that Triton emits."""
 
 import re
 from typing import NamedTuple

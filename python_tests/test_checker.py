@@ -3,42 +3,16 @@
 import re
 
 import pytest
+from hand_written import FOUR, ONE, blocked, kernel, pointers
 from lit_files import generic, line_of
 
 from triton_ext import host, library
-
-
-def blocked(elements, lanes, warps, order):
-    counts = f"sizePerThread = {elements}, threadsPerWarp = {lanes}, warpsPerCTA = {warps}"
-    return f"#ttg.blocked<{{{counts}, order = {order}}}>"
-
-
-ONE, FOUR = blocked([1], [32], [4], [0]), blocked([4], [32], [4], [0])
 
 
 def mutate(text, pattern, replacement):
     mutant, count = re.subn(pattern, replacement, text, count=1)
     assert count == 1
     return mutant
-
-
-def kernel(body):
-    """Return the generic form of a kernel whose body starts on line 3."""
-    text = (
-        'module attributes {"ttg.num-warps" = 4 : i32, "ttg.num-ctas" = 1 : i32, '
-        '"ttg.threads-per-warp" = 32 : i32} {\n'
-        f"tt.func public @kernel(%p: !tt.ptr<f32>, %q: !tt.ptr<f32>) {{{body}tt.return }} }}"
-    )
-    return host.generic_form(host.parse(text, host.new_context()))
-
-
-def pointers(name, base, layout, size=1024, start=0):
-    index, pointer = f"tensor<{size}xi32, {layout}>", f"tensor<{size}x!tt.ptr<f32>, {layout}>"
-    return (
-        f"%{name}_i = tt.make_range {{start = {start} : i32, end = {start + size} : i32}} : {index} "
-        f"%{name}_b = tt.splat %{base} : !tt.ptr<f32> -> {pointer} "
-        f"%{name} = tt.addptr %{name}_b, %{name}_i : {pointer}, {index}"
-    )
 
 
 def copy(read, write, to="p", start=0, between=""):
@@ -136,7 +110,8 @@ def test_a_convert_put_before_an_efficient_reshape():
 @pytest.mark.parametrize("to", ["p", "q"])
 def test_a_read_moved_to_other_threads_than_its_write(to):
     before = copy(ONE, ONE, to)
-    assert library.check(before, copy(FOUR, FOUR, to)) is None
+    # Two arguments may also be one array shifted, where other elements meet.
+    assert (library.check(before, copy(FOUR, FOUR, to)) is None) == (to == "p")
     assert re.search(
         ":4:.*'tt.load' moved to other threads than 'tt.store'", library.check(before, copy(FOUR, ONE, to))
     )
@@ -148,8 +123,9 @@ def test_a_read_spread_over_more_warps():
     assert "moved to other threads" in library.check(copy(ONE, ONE), copy(everywhere, everywhere))
 
 
-def test_two_arguments_at_other_offsets_are_disjoint():
-    assert library.check(copy(ONE, ONE, "q", start=1024), copy(FOUR, ONE, "q", start=1024)) is None
+def test_two_arguments_may_alias_at_any_offsets():
+    before, after = copy(ONE, ONE, "q", start=1024), copy(FOUR, ONE, "q", start=1024)
+    assert "moved to other threads" in library.check(before, after)
 
 
 def test_a_barrier_may_be_added_but_neither_dropped_nor_crossed():
@@ -169,29 +145,3 @@ def test_a_barrier_that_a_convert_gave_may_not_go():
         """)
 
     assert "lost the barrier" in library.check(shift(FOUR), shift(ONE))
-
-
-@pytest.mark.parametrize(
-    ("around", "second_end", "is_ordered"),
-    [("{}", "%end", True), ("{}", "%other", False), ("scf.if %maybe {{ {} }}", "%end", False)],
-    ids=["same range", "another range", "first loop in a branch"],
-)
-def test_a_loops_barrier_orders_only_a_later_loop_that_cannot_run_without_it(around, second_end, is_ordered):
-    def two_passes(read):
-        return kernel(f"""
-            %zero = arith.constant 0 : i32 %one = arith.constant 1 : i32
-            %end = tt.get_program_id x : i32 %other = tt.get_program_id y : i32
-            %maybe = arith.cmpi eq, %other, %one : i32
-            {pointers("from", "p", read)} {pointers("to", "p", ONE)}
-            %x = tt.load %from : tensor<1024x!tt.ptr<f32>, {read}>
-            {around.format("scf.for %i = %zero to %end step %one : i32 { gpu.barrier }")}
-            %ones = arith.constant dense<1.0> : tensor<1024xf32, {ONE}>
-            scf.for %i = %zero to {second_end} step %one : i32 {{
-              tt.store %to, %ones : tensor<1024x!tt.ptr<f32>, {ONE}>
-            }}
-            %y = ttg.convert_layout %x : tensor<1024xf32, {read}> -> tensor<1024xf32, {ONE}>
-            tt.print "" {{hex = false, isSigned = array<i32: 0>}} : %y : tensor<1024xf32, {ONE}>
-        """)
-
-    complaint = library.check(two_passes(ONE), two_passes(FOUR))
-    assert complaint is None if is_ordered else "moved to other threads" in complaint

@@ -24,7 +24,10 @@ def treatments(names):
 def registered_ops(capfd):
     """The bindings cannot list ops. So take each name that the library spells, and ask its parser."""
     spelled = rf"(?:{DIALECTS.replace(' ', '|')})\.[a-z][a-z0-9_.]{{1,60}}(?=\0)".encode()
-    with open(host.libtriton.__file__, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+    with (
+        open(host.libtriton.__file__, "rb") as file,
+        mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data,
+    ):
         names = {name.decode() for name in re.findall(spelled, data)}
     context, found = host.new_context(), []
     for name in sorted(names):

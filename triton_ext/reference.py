@@ -35,7 +35,9 @@ class Reference:
             return None
         first = next(index for index, step in enumerate(self._passes) if step.is_replaced)
         try:
-            self.start, code = self._run(self._ttir, [self._passes[:first], self._passes[first:]], self._seconds)
+            self.start, code = self._run(
+                self._ttir, [self._passes[:first], self._passes[first:]], self._seconds
+            )
         except TritonExtError:
             return None
         return code

@@ -4,7 +4,7 @@ namespace triton_ext {
 
 Hazards::Hazards(std::vector<Step> &steps, Rule rule)
     : steps(steps), rule(rule) {
-  using FamilyKey = std::tuple<bool, bool, bool, uint64_t, uint64_t,
+  using FamilyKey = std::tuple<std::array<bool, 6>, uint64_t, uint64_t,
                                const Layout *, const Layout *>;
   std::map<FamilyKey, unsigned> familyNumbers;
   std::map<std::tuple<unsigned, uint64_t, uint64_t>, unsigned> groupNumbers;
@@ -12,8 +12,12 @@ Hazards::Hazards(std::vector<Step> &steps, Rule rule)
     if (!step.accesses)
       continue;
     auto [family, isNewFamily] = familyNumbers.try_emplace(
-        {step.writes, step.scalar, step.matched, step.mark.bases,
-         step.mark.update, step.layout, step.stockLayout},
+        {{step.writes, step.scalar, step.matched, step.prefetches,
+          step.feedsAllWarps, step.fedAllWarps},
+         step.mark.bases,
+         step.mark.update,
+         step.layout,
+         step.stockLayout},
         families.size());
     if (isNewFamily)
       families.push_back({unsigned(index), {}, {}});

@@ -56,8 +56,8 @@ void inspect(const Program &ours, const Reference &reference, Layouts &layouts,
                       vanishes);
       auto rule = [&](const Step &a, const Step &b, Overlap overlap,
                       bool owed) {
-        owed &=
-            !exceptInOneLayout || !sameThreads(a.stockLayout, b.stockLayout);
+        owed &= !exceptInOneLayout || !a.stockLayout ||
+                !sameThreads(a.stockLayout, b.stockLayout);
         return needsBarrier(a, b, overlap, owed, reference.disjoint);
       };
       // A new barrier may make one of Triton's own needless, so look again.

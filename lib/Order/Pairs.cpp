@@ -40,6 +40,9 @@ bool alwaysRaces(const Step &a, const Step &b, const Meetings &meetings) {
 bool keepsMeetings(const Step &a, const Step &b) {
   if (!a.matched || !b.matched)
     return false;
+  // Stock orders no write against a load that every warp makes for itself.
+  if (a.fedAllWarps || b.fedAllWarps)
+    return true;
   if (sameThreads(a.layout, a.stockLayout) &&
       sameThreads(b.layout, b.stockLayout))
     return true;
@@ -100,11 +103,16 @@ bool needsBarrier(const Step &a, const Step &b, Overlap overlap, bool owed,
   bool together = (a.layout || a.scalar) && (b.layout || b.scalar) &&
                   sameThreads(a.layout, b.layout);
   // These are sure to meet, so they get an order even where stock gives none.
-  if (oneBase && overlap.sameOffsets && !overlap.moved &&
+  if (oneBase && overlap.sameOffsets && !overlap.moved && a.layout &&
+      b.layout &&
       (b.writes
            ? overlap.sameForm && !together && !shareWarps(a.layout, b.layout)
-           : !together || warps > 1))
+           : !together || b.feedsAllWarps))
     return true;
+  // A load for a later trip does not meet this trip's store to another
+  // argument.
+  if (disjoint && !oneBase && b.prefetches && !owed)
+    return false;
 
   bool known = a.matched && b.matched;
   bool wereTogether = known && sameThreads(a.stockLayout, b.stockLayout);
@@ -122,7 +130,7 @@ bool needsBarrier(const Step &a, const Step &b, Overlap overlap, bool owed,
 }
 
 bool restsOnThreads(const Step &a, const Step &b, Overlap overlap) {
-  if (!conflict(a, b))
+  if (!conflict(a, b) || a.feedsAllWarps || b.feedsAllWarps)
     return false;
   if (!isKnown(a, a.layout) || !isKnown(b, b.layout))
     return true;

@@ -1,6 +1,7 @@
 #include "Order/Trace.h"
 
 #include "IR/ControlFlow.h"
+#include "IR/Memory.h"
 #include "IR/Ops.h"
 #include "IR/OtherOps.h"
 
@@ -10,10 +11,27 @@ namespace {
 /// Which of an op's steps a key is for. A region's two borders follow the last.
 enum Part : unsigned { kAccess, kBefore, kAfter, kFirstBorder, kParts = 64 };
 
+/// How many of stock's copies of one load are tried for a like layout.
+constexpr unsigned kMaxCopies = 8;
+
 bool runsAtLeastOnce(Operation *loop) {
   auto first = constantOf(loop->getOperand(0).getDefiningOp());
   auto end = constantOf(loop->getOperand(1).getDefiningOp());
   return first && end && 0 <= *first && *first < *end;
+}
+
+/// Whether `value` is broadcast over a tile that has a part in every warp.
+bool isBroadcastToAll(Value value, Layouts &layouts, unsigned stepsLeft = 4) {
+  return stepsLeft && llvm::any_of(value.getUsers(), [&](Operation *user) {
+           using enum OpKind;
+           if (!llvm::is_contained({Elementwise, ExpandDims, Broadcast, Splat},
+                                   kindOf(user)))
+             return false;
+           const Layout *layout = layouts.of(user->getResult(0));
+           return (layout && layout->known &&
+                   layout->linear.warpCopies() == 1) ||
+                  isBroadcastToAll(user->getResult(0), layouts, stepsLeft - 1);
+         });
 }
 
 class Builder {
@@ -74,6 +92,11 @@ private:
     else if (!tensors.empty() && step.mark.offsets)
       step.layout = layouts.of(*tensors.begin());
     step.scalar = tensors.empty() && isAccess(op);
+    step.prefetches = !step.writes && llvm::any_of(op->getOperands(), isBuffer);
+    step.feedsAllWarps = !step.writes && step.layout && step.layout->known &&
+                         step.layout->linear.warpCopies() > 1 &&
+                         op->getNumResults() == 1 &&
+                         isBroadcastToAll(op->getResult(0), layouts);
   }
 
   void addOp(Operation *op) {
@@ -243,10 +266,12 @@ void Trace::project(const Trace *reference) {
                           : std::pair(twins.front(), twins.back());
       step.matched = true;
       // Stock may load in several layouts, and then any of them will do.
-      step.stockLayout = reference->steps[places[index].first].layout;
-      for (unsigned twin : twins.take_front(8))
-        if (sameThreads(reference->steps[twin].layout, step.layout))
-          step.stockLayout = reference->steps[twin].layout;
+      const Step *twin = &reference->steps[places[index].first];
+      for (unsigned other : twins.take_front(kMaxCopies))
+        if (sameThreads(reference->steps[other].layout, step.layout))
+          twin = &reference->steps[other];
+      step.stockLayout = twin->layout;
+      step.fedAllWarps = twin->feedsAllWarps;
     }
   }
 

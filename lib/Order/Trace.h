@@ -17,6 +17,10 @@ struct Step {
   const Layout *layout = nullptr;
   /// Whether it is a load, store or atomic of one scalar.
   bool scalar = false;
+  /// Whether it is a copy into shared memory, which runs ahead of its loop.
+  bool prefetches = false;
+  /// Whether it is a load that several warps repeat, each for a use of its own.
+  bool feedsAllWarps = false;
 
   /// The steps that can run just before; if none, the one that is written so.
   SmallVector<unsigned, 2> from;
@@ -34,6 +38,7 @@ struct Step {
   /// Whether stock has this step, and in which layout.
   bool matched = false;
   const Layout *stockLayout = nullptr;
+  bool fedAllWarps = false;
 };
 
 struct Trace {

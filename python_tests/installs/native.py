@@ -54,12 +54,13 @@ def test_it_offers_every_pass_of_the_library(plugin):
     assert offered == sorted("add_" + name.replace("-", "_") for name in names)
 
 
-def test_the_machine_code_is_the_python_hooks(plugin):
+def test_the_layouts_are_the_python_hooks(plugin):
     done = python(plugin, "3.7.1", "-m", "installs.native_run", TRITON_ALWAYS_COMPILE=1, TRITON_EXT_STRICT=1)
     assert done.returncode == 0, done.stderr
     results = json.loads(done.stdout)
     assert [name for name, code in results.items() if code["native"] != code["hook"]] == []
     assert sum(code["native"] != code["stock"] for code in results.values()) >= 4
+    assert results["assembly"]["native"] == results["assembly"]["stock"]
 
 
 def test_a_bad_option_fails_the_pass_with_its_cause(plugin):

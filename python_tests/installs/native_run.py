@@ -1,11 +1,14 @@
-"""Compiles kernels through the Python hook and through the native plugin, and prints both machine codes."""
+"""Compiles kernels through the Python hook and through the native plugin, and prints their layouts."""
 
 import json
+import os
 import re
 from unittest import mock
 
-import triton
-from simt.compiler import TARGETS, gpu_target, specialise
+import numpy as np
+import simt
+from simt.compiler import TARGETS
+from test_ops import through_assembly
 from triton._C.libtriton import passes
 
 import triton_ext
@@ -13,32 +16,46 @@ from examples.kernels.suite import CASES
 from triton_ext import library
 
 
-def machine_code(case, target):
-    problem = case.build()
-    source = specialise(problem.kernel, problem.arguments, target)
-    code = triton.compile(source, gpu_target(target), {"num_warps": case.num_warps}).asm
-    return code["ptx" if "ptx" in code else "amdgcn"]
+def layouts(kernel, arguments, target, **options):
+    """The routes put barriers by different references, so this leaves them out."""
+    return re.sub(r".*barrier.*\n", "", simt.compile_kernel(kernel, arguments, target, **options).ttgir)
+
+
+def natively(options):
+    def add_native(manager, *_):
+        passes.plugin.add_assign_layouts(manager, [*next(options), "disjoint"])
+
+    return mock.patch.object(passes.ttgpuir, "add_remove_layout_conversions", add_native)
 
 
 def all_three(case, target):
+    problem = case.build()
+
+    def compiled():
+        return layouts(problem.kernel, problem.arguments, target, num_warps=case.num_warps)
+
     with triton_ext.enabled(), mock.patch.object(library, "run", wraps=library.run) as calls:
-        hook = machine_code(case, target)
+        hook = compiled()
     # The hook's options for each call depend on the passes that follow it.
     matches = (re.match(r"assign-layouts\{(.*?)\}", call.args[1]) for call in calls.call_args_list)
-    options = [match[1].split() for match in matches if match]
+    with natively(match[1].split() for match in matches if match):
+        native = compiled()
+    return {"stock": compiled(), "hook": hook, "native": native}
 
-    def add_native(manager, *_):
-        passes.plugin.add_assign_layouts(manager, options.pop(0))
 
-    with mock.patch.object(passes.ttgpuir, "add_remove_layout_conversions", add_native):
-        native = machine_code(case, target)
-    assert not options
-    return {"stock": machine_code(case, target), "hook": hook, "native": native}
+def with_an_op_that_has_no_rule():
+    x = np.zeros(1024, np.int32)
+    kernel = through_assembly, dict(x=x, out=x, TEXT="mov.u32 $0, %laneid;", PURE=True), "cuda:90"
+    with natively(iter(list, None)):
+        native = layouts(*kernel)
+    with triton_ext.enabled():
+        hook = layouts(*kernel)
+    return {"stock": layouts(*kernel), "hook": hook, "native": native}
 
 
 if __name__ == "__main__":
+    os.environ["TRITON_EXT_DISJOINT"] = "."
     one_for_each_kernel = {case.build().kernel: case for case in CASES}.values()
     cases = list(one_for_each_kernel)[::4]
-    print(
-        json.dumps({f"{case.name} {target}": all_three(case, target) for case in cases for target in TARGETS})
-    )
+    results = {f"{case.name} {target}": all_three(case, target) for case in cases for target in TARGETS}
+    print(json.dumps(results | {"assembly": with_an_op_that_has_no_rule()}))
