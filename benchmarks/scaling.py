@@ -1,5 +1,7 @@
 """Time and memory of one call of assign-layouts, checker included, as a kernel grows."""
 
+import itertools
+import re
 import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -37,13 +39,22 @@ _ROUND = """
 %back@ = "ttg.convert_layout"(%y@) : (!tall) -> !wide
 "tt.store"(%to@, %back@) : (!pointers, !wide) -> ()
 """
-_OPS_PER_ROUND = _ROUND.count('"(')
+# Accesses through one argument, with no barrier between any two.
+_UPDATE = """
+%step@ = "arith.constant"() <{value = dense<@0000> : !offsets}> : () -> !offsets
+%at@ = "tt.addptr"(%to, %step@) : (!pointers, !offsets) -> !pointers
+%x@ = "tt.load"(%at@) : (!pointers) -> !wide
+%moved@ = "ttg.convert_layout"(%x@) : (!wide) -> !tall
+%back@ = "ttg.convert_layout"(%moved@) : (!tall) -> !wide
+"tt.store"(%at@, %back@) : (!pointers, !wide) -> ()
+"""
+_KERNELS = {"reductions": _ROUND, "updates in place": _UPDATE}
 
 
-def kernel(ops: int) -> str:
+def kernel(ops: int, each_round: str = _ROUND) -> str:
     rounds = (
-        _ROUND.replace("@", str(i)).replace("LAST", f"%y{i - 1}").replace("EARLIER", f"%y{max(i - 2, 0)}")
-        for i in range(1, ops // _OPS_PER_ROUND + 1)
+        each_round.replace("@", str(i)).replace("LAST", f"%y{i - 1}").replace("EARLIER", f"%y{max(i - 2, 0)}")
+        for i in range(1, ops // each_round.count('"(') + 1)
     )
     aligned = "{tt.contiguity = dense<[1, 256]> : tensor<2xi32>, tt.divisibility = 16 : i32}"
     return (
@@ -53,22 +64,23 @@ def kernel(ops: int) -> str:
     )
 
 
-def _measure(ops: int) -> list[str]:
-    text = kernel(ops)
-    library.run(kernel(_OPS_PER_ROUND), "assign-layouts", 308)
+def _measure(name: str, ops: int) -> list[str]:
+    text = kernel(ops, _KERNELS[name])
+    library.run(kernel(20), "assign-layouts", 308)
     memory, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
     report = library.run(text, "assign-layouts", 308).report["assign-layouts"]
     seconds = time.process_time() - start
     mebibytes = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - memory) / 1024
-    return [str(ops), str(report["variables"]), f"{seconds:.3f}", f"{mebibytes:.1f}", str(report["exact"])]
+    sizes = ops, len(re.findall(r"tt\.(load|store)", text)), report["variables"]
+    return [name, *map(str, sizes), f"{seconds:.3f}", f"{mebibytes:.1f}", str(report["exact"])]
 
 
 def main() -> None:
-    rows = [["ops", "variables", "CPU seconds", "MiB", "exact"]]
-    for ops in (2_000, 20_000):
+    rows = [["kernel", "ops", "accesses", "variables", "CPU seconds", "MiB", "exact"]]
+    for name, ops in itertools.product(_KERNELS, (2_000, 12_000, 120_000)):
         # A process each, since the peak of memory never falls.
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            rows.append(pool.submit(_measure, ops).result())
+            rows.append(pool.submit(_measure, name, ops).result())
     print_table(rows)
 
 

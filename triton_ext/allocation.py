@@ -56,9 +56,9 @@ class Allocator:
     def _run(self, text: str, prepare: bool = True) -> Any:
         module = host.parse(text, self._context)
         manager = host.ir.pass_manager(self._context)
-        for add in self._record(module):
-            if prepare or add.name.startswith(host.ALLOCATION_PASSES):
-                add(manager)
+        for step in self._record(module):
+            if prepare or step.name.startswith(host.ALLOCATION_PASSES):
+                step.add_to(manager)
         manager.run(module, "triton_ext")
         return module
 

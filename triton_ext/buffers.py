@@ -15,7 +15,7 @@ _WORTHWHILE: dict[str, Callable[[Totals, Totals], bool]] = {
 
 
 def trim(text: str, survey: dict[str, Any], allocator: Allocator) -> tuple[str, dict[str, Any]]:
-    """Keep each pass's result if Triton's allocation gains by it. Also return what the passes that ran found."""
+    """Keep each pass's result if Triton's allocation gains by it. Also return the passes' findings."""
     findings = {}
     for name, is_worthwhile in _WORTHWHILE.items():
         if not survey.get(name, {}).get("promising"):

@@ -9,7 +9,6 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +25,7 @@ _NEED_THIS_PROCESS = ("TRITON_REPRODUCER_PATH", "TRITON_PLUGIN_PATHS", "TRITON_P
 
 
 class StockFailsTooError(TritonExtError):
-    """The kernel needs stock's layouts, and compiling it with stock would end the process."""
+    """The kernel needs stock's layouts, and stock's passes fail on it, which may end the process."""
 
 
 class _NeedsStockError(Exception):
@@ -74,6 +73,10 @@ class Compilation:
             try:
                 return host.parse(self._fit(), module.context)
             except _NeedsStockError as need:
+                if self._stocks_layouts:
+                    # Even our last call changed too much, so the kernel goes without it.
+                    rest = self._run_tritons(self._stocks_layouts, passes[self._calls[-1] + 1 :])
+                    return host.parse(self._finish(rest), module.context)
                 self._follow_stock(str(need))
 
     def _follow_stock(self, need: str) -> None:
@@ -81,7 +84,7 @@ class Compilation:
             self._stocks_layouts = self._reference.layouts()
         except (helper.PassError, helper.TimeLimitError) as error:
             if not self._keeps_order:
-                kind = StockFailsTooError if isinstance(error, helper.CrashError) else TritonExtError
+                kind = StockFailsTooError if isinstance(error, helper.PassError) else TritonExtError
                 raise kind(f"{need}, but stock gives none: {error}") from None
             # Where stock gives no code, it has no bits to keep.
             self._keeps_order = False
@@ -100,6 +103,9 @@ class Compilation:
         if buffers.fits(frugal, self.reports[-1], self._allocator):
             return frugal
         self.reports, self.buffer_passes = first
+        limit = self.reports[-1]["assign-layouts"]["shared_limit"]
+        if self._reference.code and self._allocator.totals(self._reference.code).shared_bytes <= limit:
+            raise _NeedsStockError("the kernel fits in shared memory only with stock's layouts")
         return text
 
     def _attempt(self, frugal: bool) -> str:
@@ -166,15 +172,18 @@ class Compilation:
 
     def _heed(self, report: dict[str, Any]) -> None:
         if "needs_stock" in report:
-            raise (TritonExtError if self._stocks_layouts else _NeedsStockError)(report["needs_stock"])
+            raise _NeedsStockError(report["needs_stock"])
 
-    def _run_tritons(self, text: str, passes: Sequence[Pass]) -> str:
+    def _run_tritons(self, text: str, passes: list[Pass]) -> str:
         if not passes:
             return text
         if self._is_watched or not all(step.is_portable for step in passes):
-            return replay.replay(host.ir, host.parse(text, self._context), [passes], self._dumps)[0]
+            return replay.replay(
+                host.ir, host.parse(text, self._context), [[step.add_to for step in passes]], self._dumps
+            )[0]
         (text,), remarks = self._helper.run(text, [passes], _SECONDS)
-        sys.stderr.write(remarks)
+        if remarks:
+            sys.stderr.write(remarks)
         return text
 
     def _dump(self, text: str, passes: str) -> None:

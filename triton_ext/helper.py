@@ -24,11 +24,7 @@ _NOT_PASSED_ON = (b"TRITON_REPRODUCER_PATH",)
 
 
 class PassError(TritonExtError):
-    """One of Triton's passes failed."""
-
-
-class CrashError(PassError):
-    """It took the process down."""
+    """One of Triton's passes failed or aborted."""
 
 
 class TimeLimitError(TritonExtError):
@@ -78,8 +74,9 @@ class _Helper:
         except (EOFError, BrokenPipeError):
             if (status := self._process.wait()) == -signal.SIGPROF:
                 raise TimeLimitError(f"Triton's passes did not end in {seconds:.0f} s") from None
-            kind = CrashError if status < 0 else PassError
-            raise kind(f"Triton's passes failed: {_cause(self._take_log())}") from None
+            log = self._take_log()
+            kind = PassError if status < 0 or "PassManager::run failed" in log else TritonExtError
+            raise kind(f"Triton's passes failed: {_cause(log)}") from None
 
     def _take_log(self) -> str:
         self._log.seek(0)

@@ -41,7 +41,7 @@ class Pass(NamedTuple):
             and all(type(value) in (bool, int, float, str, type(None)) for value in values)
         )
 
-    def __call__(self, manager: Any) -> Any:
+    def add_to(self, manager: Any) -> Any:
         return self.function(manager, *self.args, **self.kwargs)
 
 
@@ -126,7 +126,7 @@ def with_stand_ins(stock: Any, manager: type) -> Any:
 
 
 def make_ttgir(stock: Any, module: Any, runner: Runner, *args: Any) -> Any:
-    """Call the function `stock` on `module` and `args`, with `runner` to run its passes. Return the result."""
+    """Call the function `stock` on `module` and `args`, and return the module that `runner` makes."""
     late = _LateModule(module, runner)
     with_stand_ins(stock, _Recorder)(late, *args)
     return late._settle()

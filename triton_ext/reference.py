@@ -47,7 +47,7 @@ class Reference:
         seconds, passes = self._seconds * _PATIENCE, self._passes
         text, start = self._ttir, 0
         if locality := next((index for index, step in enumerate(passes) if step.name == _LOCALITY), 0):
-            # Stock's choices depend on the order of use lists, which text loses: go on from it only if need be.
+            # Stock goes by the order of use lists, which text loses: use this only if it is mended.
             (early,) = self._run(text, [passes[:locality]], seconds)
             if guarded := library.mend(early, host.RELEASE):
                 text, start = guarded, locality

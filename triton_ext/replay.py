@@ -88,7 +88,7 @@ def _serve(library: str) -> None:
         return lambda manager: add(manager, *args, **kwargs)
 
     last_answer = None
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         environment, seconds, text, stages = marshal.load(sys.stdin.buffer)
         if environment is not None:
             os.environb.clear()

@@ -51,7 +51,7 @@ def replace_ttgir(
             result = pipeline.make_ttgir(function, module, compilation.run, own_metadata, *arguments)
             if not compilation.reports:
                 raise TritonExtError(
-                    f"Triton {host.VERSION} never calls {pipeline.REPLACED}, the pass that the plugin replaces"
+                    f"Triton {host.VERSION} never calls {pipeline.REPLACED}, which the plugin replaces"
                 )
             metadata.update(own_metadata)
             metadata[EXACT] = all(call["assign-layouts"]["exact"] for call in compilation.reports)

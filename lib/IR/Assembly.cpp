@@ -39,6 +39,11 @@ bool isArithmetic(StringRef statement) {
 
 } // namespace
 
+bool isMathRoutine(StringRef symbol) {
+  return symbol.starts_with("__nv_") || symbol.starts_with("__ocml_") ||
+         symbol.starts_with("__triton_hip_");
+}
+
 bool staysInItsLane(StringRef text) {
   // PTX's special registers, such as %laneid, all start alike.
   if (text.contains('%') || text.contains("/*") ||

@@ -9,4 +9,7 @@ namespace triton_ext {
 /// gives the same in any thread. False for anything that is not recognised.
 bool staysInItsLane(llvm::StringRef text);
 
+/// The same for a function: whether it is of the vendors' math libraries.
+bool isMathRoutine(llvm::StringRef symbol);
+
 } // namespace triton_ext

@@ -144,6 +144,9 @@ bool isElementByElement(Operation *op) {
         });
     return integerOf(op, "pack") == 1 && !inner.wasInterrupted();
   }
+  if (isNamed(op, {"tt.extern_elementwise"}) &&
+      !isMathRoutine(stringOf(op, "symbol")))
+    return false;
   return integerOf(op, "pure").value_or(1) &&
          integerOf(op, "packed_element").value_or(1) == 1 &&
          staysInItsLane(stringOf(op, "asm_string"));

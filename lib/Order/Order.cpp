@@ -4,6 +4,7 @@
 #include "IR/Ops.h"
 #include "IR/OtherOps.h"
 #include "Order/Hazards.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/Support/xxhash.h"
 
 namespace triton_ext {
@@ -112,6 +113,30 @@ Operation *enclosingLoop(Operation *op) {
   return op;
 }
 
+bool crossesBlocks(Operation *op, Layouts &layouts) {
+  OpKind kind = kindOf(op);
+  if (!changesLayout(op) && kind != OpKind::Reduce)
+    return false;
+  const Layout *in = layouts.of(op->getOperand(0));
+  return kind == OpKind::Reduce
+             ? countBases(in->linear.block, maskOf(in->shape(), axisOf(op)))
+             : in && in->linear.block !=
+                         layouts.of(op->getResult(0))->linear.block;
+}
+
+/// Each such exchange, by the mark of the access that is written before it.
+llvm::MapVector<uint64_t, Operation *> clusterExchanges(const Program &program,
+                                                        Layouts &layouts) {
+  llvm::MapVector<uint64_t, Operation *> found;
+  uint64_t last = 0;
+  for (Operation *op : opsInOrder(program.module))
+    if (globalEffectOf(op) != Effect::None)
+      last = program.marks.lookup(op).id;
+    else if (last && crossesBlocks(op, layouts))
+      found.insert({last, op});
+  return found;
+}
+
 /// Zero outside of any loop.
 uint64_t loopOf(Operation *op, const Marks &marks) {
   return marks.lookup(enclosingLoop(op)).id;
@@ -186,6 +211,18 @@ Operation *findEarlyLoad(const Program &ours, const Reference &reference) {
       if (loop && (writtenBases.lookup(loop) & mark.bases))
         return op;
   }
+  return nullptr;
+}
+
+Operation *findLostClusterBarrier(const Program &ours,
+                                  const Reference &reference,
+                                  Layouts &layouts) {
+  if (!reference.program)
+    return nullptr;
+  auto kept = clusterExchanges(ours, layouts);
+  for (auto [after, op] : clusterExchanges(*reference.program, layouts))
+    if (!kept.contains(after))
+      return op;
   return nullptr;
 }
 

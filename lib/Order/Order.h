@@ -49,6 +49,11 @@ std::optional<LostOrder> findLostOrder(const Program &ours,
 /// barrier mends; or null.
 Operation *findEarlyLoad(const Program &ours, const Reference &reference);
 
+/// An exchange between the blocks of a cluster that only stock's code has, or
+/// null. Its barrier holds all of those blocks, and ours would hold one.
+Operation *findLostClusterBarrier(const Program &ours,
+                                  const Reference &reference, Layouts &layouts);
+
 /// Whether some load is in more than one loop, as when it is started early.
 bool hasPipelinedLoads(const Program &program);
 

@@ -145,6 +145,7 @@ void triton_ext_finish(const char *text, size_t size, const char *stockText,
     }
     Layouts layouts(&context);
     reportNeedForStock(findEarlyLoad(ours, reference));
+    reportNeedForStock(findLostClusterBarrier(ours, reference, layouts));
     session.report["pipelined"] = hasPipelinedLoads(ours);
     session.report["barriers_added"] = restoreOrder(ours, reference, layouts);
     std::optional<std::string> difference = findDifference(ours, reference);

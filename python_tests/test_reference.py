@@ -1,0 +1,176 @@
+"""Stock's code as the reference: that it is stock's, and that none of its faults reach the user."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import simt
+import triton
+import triton.language as tl
+from against_stock import both_vendors, normal, run
+from cases import compile_case, pair_reduce_all_axes
+from fuzz import trial
+from simt.modes import layouts
+from triton._C.libtriton import ir, passes
+
+import triton_ext
+from triton_ext import helper, host, library, reference
+
+
+@pytest.fixture(autouse=True)
+def fresh_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    monkeypatch.delenv("TRITON_EXT_STRICT", raising=False)
+
+
+@pytest.fixture
+def references(monkeypatch):
+    """Stock's code as each kernel was finished against it."""
+    seen, finish = [], library.finish
+    monkeypatch.setattr(
+        library, "finish", lambda *args, **more: (seen.append(args[1]), finish(*args, **more))[1]
+    )
+    return seen
+
+
+@both_vendors
+def test_the_reference_is_what_stock_emits(target, references):
+    for seed in range(6):
+        kernel = trial.kernel_of(seed, target, "stock")
+        trial.compile_generated(kernel, seed, target, "cheapest")
+        stock = trial.compile_generated(kernel, seed, target, "stock").ttgir
+        assert host.parse(references[-1], host.new_context()).str_nodebug() == stock
+
+
+@pytest.mark.parametrize(
+    ("name", "is_screened"), [("shuffle_rounds", True), ("endless_layouts", True), ("join_tree", False)]
+)
+def test_a_kernel_that_would_stall_stock_is_not_given_to_it(name, is_screened, references, monkeypatch):
+    asked, ask = [], reference.Reference._run
+    monkeypatch.setattr(reference.Reference, "_run", lambda *args: (asked.append(True), ask(*args))[1])
+    with layouts("cheapest"):
+        compile_case(name)
+    assert (not asked, references == [None]) == (is_screened, is_screened)
+
+
+def test_the_limit_on_time_stops_what_the_screen_misses(references, monkeypatch):
+    mark = library.mark
+    monkeypatch.setattr(library, "mark", lambda *args: (mark(*args)[0], {"stalls_stock": False}))
+    monkeypatch.setattr(reference, "_SECONDS", 0)
+    with layouts("cheapest"):
+        assert compile_case("endless_layouts").metadata.triton_ext == "assigned"
+    assert references == [None]
+
+
+@triton.jit
+def with_stocks_fault(src, dst, limit, TEXT: tl.constexpr):
+    """Stock aborts on a while loop that has fewer results than carried values."""
+    at, again, total = tl.arange(0, 1024), limit > 0.0, tl.zeros((1024,), tl.float32)
+    while again:
+        x = tl.load(src + at)
+        again = tl.max(total, 0) < limit
+        total += tl.abs(x) + 1.0
+    tl.store(dst + at, tl.inline_asm_elementwise(TEXT, "=r,r", [total], tl.float32, True, 1))
+
+
+def aborting(text):
+    arguments = dict(src=normal(1024), dst=normal(1024), limit=3.0, TEXT=text)
+    return with_stocks_fault, arguments, "cuda:90"
+
+
+aborts = pytest.mark.skipif(host.RELEASE != 308, reason="the release whose pass is known to abort on this")
+
+
+@aborts
+def test_stocks_abort_is_silent_and_leaves_no_reference(references, capfd):
+    with layouts("cheapest"):
+        simt.compile_kernel(*aborting("mov.b32 $0, $1;"))
+    assert references == [None] and capfd.readouterr().err == ""
+
+
+@aborts
+def test_an_op_that_needs_stock_where_stock_aborts_is_an_error():
+    with (
+        triton_ext.enabled(),
+        pytest.raises(triton_ext.TritonExtError, match=r"inline_asm.*stock gives none"),
+    ):
+        simt.compile_kernel(*aborting("mov.b32 $0, %laneid;"))
+
+
+@aborts
+def test_keep_order_says_so_where_stock_has_no_bits_to_keep():
+    with layouts("keep-order"), pytest.warns(triton_ext.FallbackWarning, match="cannot keep stock's order"):
+        assert "tt.reduce" in simt.compile_kernel(*aborting("mov.b32 $0, $1;")).ttgir
+
+
+@triton.jit
+def volatile_both_ways(flags, src, out, N: tl.constexpr):
+    i = tl.arange(0, N)
+    flag, at = tl.load(flags + i, volatile=True), i[:, None] * N + i[None, :]
+    x = tl.load(src + at)
+    tl.store(out + at, x * flag[:, None] + tl.sum(x * flag[None, :], 1)[:, None])
+
+
+@both_vendors
+def test_following_stock_does_not_copy_a_volatile_load(target):
+    arguments = dict(flags=normal(32), src=normal(32, 32), out=normal(32, 32), N=32)
+    counts = []
+    for mode in ("stock", "keep-order"):
+        with layouts(mode):
+            ttgir = simt.compile_kernel(volatile_both_ways, arguments, target, buffer_ops=False).ttgir
+        counts.append(ttgir.count("isVolatile = true"))
+    assert counts[1] == 1 and (counts[0] > 1 or host.RELEASE > 308)
+
+
+@both_vendors
+def test_following_stock_does_not_part_keys_from_payloads(target):
+    keys, payloads = normal(32, 32), normal(32, 32, seed=1)
+    arguments = dict(keys=keys, payloads=payloads, out=np.zeros(1, np.float32), N=32)
+    assert (
+        run(pair_reduce_all_axes.kernel, arguments, target, "keep-order")["out"]
+        == payloads.T.flat[keys.argmax()]
+    )
+
+
+def test_a_triton_that_never_calls_the_replaced_pass_is_named(monkeypatch):
+    def make_ttgir(module, metadata, options, capability):
+        manager = ir.pass_manager(module.context)
+        passes.ttir.add_convert_to_ttgpuir(manager, f"cuda:{capability}", options.num_warps, 32, 1)
+        manager.run(module, "make_ttgir")
+        return module
+
+    backend = triton.backends.backends["nvidia"].compiler
+    monkeypatch.setattr(backend, "make_ttgir", staticmethod(make_ttgir))
+    with (
+        triton_ext.enabled(),
+        pytest.warns(triton_ext.FallbackWarning, match="never calls add_remove_layout"),
+    ):
+        assert compile_case("update_in_place").metadata.triton_ext == "fallback"
+
+
+def test_a_helper_that_dies_between_kernels_is_replaced():
+    with layouts("cheapest"):
+        compile_case("update_in_place")
+        for idle in helper._idle:
+            idle._process.kill()
+            idle._process.wait()
+        assert compile_case("join_tree").metadata.triton_ext == "assigned"
+
+
+def test_a_forked_child_has_a_helper_of_its_own_and_none_outlives_its_program():
+    script = """
+import os, sys, cases, triton_ext
+from triton_ext import helper
+triton_ext.enable()
+cases.compile_case("update_in_place")
+if child := os.fork():
+    assert os.waitpid(child, 0)[1] == 0
+cases.compile_case("join_tree" if child else "pack_nibbles")
+print(helper._idle[0]._process.pid, flush=True)"""
+    env = os.environ | {"TRITON_EXT_STRICT": "1"}
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parent, env=env)
+    first, second = map(int, output.split())
+    assert first != second and not any(Path(f"/proc/{pid}").exists() for pid in (first, second))
