@@ -1,13 +1,16 @@
 """Measure what the package adds to Python's start, and what its hook adds to each kernel launch."""
 
+import functools
 import statistics
 import subprocess
 import sys
 import tempfile
 import timeit
 from pathlib import Path
+from types import SimpleNamespace
 
 import triton
+import triton.language as tl
 
 import triton_ext
 
@@ -33,19 +36,36 @@ def start_up_seconds(value: str) -> float:
         )
 
 
-def launch_seconds(on: bool) -> float:
-    """Time what `@triton.jit` does with the hook on each launch."""
-    code = "if runtime.add_stages_inspection_hook is not None: runtime.add_stages_inspection_hook()"
-    with triton_ext.enabled(on):
-        times = timeit.repeat(code, globals={"runtime": triton.knobs.runtime}, number=_LAUNCHES, repeat=500)
-    return min(times) / _LAUNCHES
+def _kernel(source: tl.tensor, count: tl.tensor) -> None:
+    pass
+
+
+def launch_seconds() -> float:
+    """Time `@triton.jit` as far as finding the kernel in its memory, which is all that the plugin touches."""
+    kernel, pointer = triton.jit(_kernel), triton.MockTensor(tl.float32)
+    launch = functools.partial(kernel.run, pointer, 64, grid=(1,), warmup=True)
+    launch()
+    return min(timeit.repeat(launch, number=_LAUNCHES, repeat=500)) / _LAUNCHES
+
+
+def _pretend_device() -> None:
+    target = triton.backends.compiler.GPUTarget("cuda", 90, 32)
+    driver = SimpleNamespace(
+        get_current_device=lambda: 0, get_current_stream=lambda _: 0, get_current_target=lambda: target
+    )
+    triton.runtime.driver.set_active(driver)
 
 
 def main() -> None:
     for value in ("0", "1"):
         print(f"start, TRITON_EXT={value}: {start_up_seconds(value) * 1e3:.2f} ms")
+    if triton_ext.is_enabled():
+        sys.exit("Unset TRITON_EXT: a launch is compared with one from before the hooks were installed")
+    _pretend_device()
+    print(f"launch, stock: {(stock := launch_seconds()) * 1e6:.2f} us")
     for label, on in (("on", True), ("off again", False)):
-        print(f"launch, {label}: {launch_seconds(on) * 1e6:.2f} us")
+        with triton_ext.enabled(on):
+            print(f"launch, {label}: {(launch_seconds() - stock) * 1e6:+.2f} us")
 
 
 if __name__ == "__main__":

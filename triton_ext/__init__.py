@@ -1,5 +1,6 @@
 """Global, cost-driven layout assignment for the Triton GPU compiler."""
 
+from . import imports as _imports
 from .errors import FallbackWarning, ReportWarning, TritonExtError, UntriedReleaseWarning
 from .switch import disable, enable, enabled, follow_environment, is_enabled
 
@@ -14,4 +15,12 @@ __all__ = [
     "is_enabled",
 ]
 
+
+def _register_backend(registry: object) -> None:
+    from . import inductor
+
+    inductor.register_backend(registry)
+
+
 follow_environment()
+_imports.when_imported("torch._dynamo.backends.registry", _register_backend)

@@ -2,12 +2,15 @@
 
 import functools
 import inspect
+import sys
 from contextvars import ContextVar
 from typing import Any
 
 from . import switch
+from .errors import TritonExtError
 
 _SLOT = "add_stages_inspection_hook"
+_KEY_MAKERS = ("triton.runtime.jit", "triton.compiler.compiler")
 _inside = ContextVar("triton_ext_inside_hook", default=False)
 
 
@@ -29,15 +32,15 @@ class _Hook:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if not args and not kwargs:
-            # On every launch. The key on disk has ours already, through the backend's hash.
+            # The key on disk has ours already, through the backend's hash.
             on_disk, in_memory = self._their_key() or ("", "")
             return on_disk, f"{in_memory}{switch.cache_key()}"
         return self._change_stages(*args, **kwargs)
 
     def _change_stages(self, backend: Any, stages: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        from . import stage
+        from . import keys, stage
 
-        settings = None if _inside.get() else switch.active()
+        settings = None if _inside.get() else keys.state_of(backend)
         ours = settings and stage.replace_ttgir(settings, backend, stages, *args, **kwargs)
         if self.theirs is None:
             return None
@@ -59,6 +62,10 @@ class _SharedSlot:
 
     def __get__(self, knobs: Any, _: type | None = None) -> Any:
         theirs = knobs and knobs.__dict__.get(_SLOT)
+        # These test the slot and then call it, so a toggle must not empty it in between. They get our key
+        # from `keys`.
+        if theirs is None and sys._getframe(1).f_globals.get("__name__") in _KEY_MAKERS:
+            return None
         if not switch.is_active():
             return theirs
         if (hook := self._hook).theirs is not theirs:
@@ -72,19 +79,14 @@ class _SharedSlot:
         knobs.__dict__.pop(_SLOT, None)
 
 
-def _best_configs(autotuner: Any) -> Any:
-    """The fastest config under one pipeline need not be the fastest under another."""
-    return vars(autotuner).setdefault("cache" + switch.cache_key(), {})
-
-
-def _set_best_configs(autotuner: Any, configs: Any) -> None:
-    vars(autotuner)["cache" + switch.cache_key()] = configs
-
-
 @functools.cache
 def install() -> None:
     from . import host
 
+    try:
+        from . import keys
+
+        keys.install()
+    except (ImportError, AttributeError) as error:
+        raise TritonExtError(f"triton_ext cannot hook the caches of Triton {host.VERSION}: {error}") from None
     setattr(type(host.triton.knobs.runtime), _SLOT, _SharedSlot())
-    host.extend_cache_keys(switch.cache_key)
-    host.triton.runtime.Autotuner.cache = property(_best_configs, _set_best_configs)

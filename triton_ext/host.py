@@ -41,19 +41,21 @@ def check_release() -> None:
         warnings.warn(message, UntriedReleaseWarning, stacklevel=4)
 
 
-def extend_cache_keys(suffix: Callable[[], str]) -> None:
-    """Add `suffix()` to the keys of Triton's caches that the stages hook does not reach."""
+def backend_classes() -> list[Any]:
+    """Return the compilers of our two vendors."""
+    return [backend.compiler for name in ("nvidia", "amd") if (backend := triton.backends.backends.get(name))]
 
-    def extended(stock: Callable[..., str]) -> Callable[..., str]:
-        return functools.wraps(stock)(lambda *args: stock(*args) + suffix())
 
-    # Kernels and autotuning results on disk, of our two vendors only.
-    for name in ("nvidia", "amd"):
-        if backend := triton.backends.backends.get(name):
-            backend.compiler.hash = extended(backend.compiler.hash)
-    # Kernels in memory. Later releases ask the hook.
-    if RELEASE < 307:
-        triton.runtime.jit.compute_cache_key = extended(triton.runtime.jit.compute_cache_key)
+def extend_cache_keys(in_memory: Callable[[], str], on_disk: Callable[[Any], str]) -> None:
+    """Add a suffix to the keys of `@triton.jit`, and one for each backend object to the keys on disk."""
+
+    def extend_hash(stock: Callable[[Any], str]) -> Callable[[Any], str]:
+        return functools.wraps(stock)(lambda backend: stock(backend) + on_disk(backend))
+
+    for compiler in backend_classes():
+        compiler.hash = extend_hash(compiler.hash)
+    key = triton.runtime.jit.compute_cache_key
+    triton.runtime.jit.compute_cache_key = functools.wraps(key)(lambda *args: key(*args) + in_memory())
 
 
 def ttgir_stage(backend: Any, options: Any, capability: int | None) -> tuple[Any, tuple[Any, ...]]:

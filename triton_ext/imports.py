@@ -1,5 +1,6 @@
 """Acts on a module once the program imports it, so that the plugin imports neither Triton nor torch early."""
 
+import importlib
 import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
@@ -39,8 +40,9 @@ class _Finder:
 
 def when_imported(name: str, action: Callable[[Any], object]) -> None:
     """Call `action` with the module: now if it is loaded, or else as the last step of its import."""
-    if module := sys.modules.get(name):
-        action(module)
+    if sys.modules.get(name):
+        # This waits if another thread is halfway through the module.
+        action(importlib.import_module(name))
         return
     if not _actions:
         sys.meta_path.insert(0, _Finder())

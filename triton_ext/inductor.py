@@ -6,43 +6,24 @@ is keyed by source, the autotuning caches among them, tells the states apart. Th
 added. While the plugin is off, sources and keys are stock's.
 """
 
+import copy
 import functools
 import importlib
 import sys
 from collections.abc import Callable
 from typing import Any
 
-from . import settings, switch
+from . import settings, stamps, switch
 from .errors import TritonExtError
 from .imports import when_imported
 
 _ENTRY = "triton_ext"
-
-
-class _Stamp(str):
-    """The state in a kernel's metadata. Its source text loads the plugin in the process that reads it."""
-
-    def __repr__(self) -> str:
-        return f"__import__('{__name__}').inductor.adopt('{self}')"
-
-
-def _stamp(choice: settings.Settings) -> _Stamp:
-    import json
-    from urllib.parse import quote
-
-    # Quoted, because inductor nests the source in a string literal without escaping it.
-    return _Stamp(f"{switch.key_of(choice)}/{quote(json.dumps(choice), safe='')}")
-
-
-def _read_stamp(stamp: str) -> settings.Settings:
-    import json
-    from urllib.parse import unquote
-
-    return settings.Settings(*json.loads(unquote(stamp.partition("/")[2])))
+_EVERY_KERNEL = "."
 
 
 def adopt(stamp: str) -> str:
     """Called by the source of a kernel that was generated with the plugin on."""
+    stamps.read(stamp)
     switch.attach()
     return stamp
 
@@ -74,40 +55,69 @@ def _compile_graph(stock: Any, *args: Any, **kwargs: Any) -> Any:
         return stock(*call.args, **call.kwargs)
 
 
+def _graph_state() -> settings.Settings | None:
+    """Return the state for the graph being compiled. Its `options` are in inductor's config by now."""
+    from torch._inductor import config
+
+    choice = switch.active()
+    # Older releases lack the last two of inductor's.
+    if choice and (
+        settings.torch_is_deterministic()
+        or config.deterministic
+        or getattr(config, "batch_invariant", False)
+        or getattr(config, "numerics", None) == "strict"
+    ):
+        return choice._replace(keep_order=True)
+    return choice
+
+
 def _describe_graph(stock: Any, details: Any, *args: Any, **kwargs: Any) -> None:
     """The keys of the FX graph cache and the AOT autograd cache are digests of these details."""
     stock(details, *args, **kwargs)
-    if key := switch.cache_key():
+    if key := switch.key_of(_graph_state()):
         details.triton_ext = key
 
 
-def _describe_kernel(stock: Any, kernel_class: type) -> Any:
-    # Torch computes the backend's hash once for the whole process, so it must be stock's.
-    with switch.pinned(None):
-        meta = stock(kernel_class)
-    choice = switch.active()
-    return {**meta, _ENTRY: _stamp(choice)} if choice else meta
+def _describe_kernel(stock: Any, *args: Any) -> Any:
+    meta, choice = stock(*args), _graph_state()
+    return {**meta, _ENTRY: stamps.write(choice)} if choice else meta
 
 
 def _key_template(stock: Any, *args: Any, **kwargs: Any) -> Any:
     key = stock(*args, **kwargs)
-    return key and key + switch.cache_key()
+    return key and key + switch.key_of(_graph_state())
+
+
+def _is_generated(kernel: Any) -> bool:
+    return not kernel.custom_kernel and kernel.heuristic_type.name != "USER_AUTOTUNE"
 
 
 def _compile_kernel(stock: Any, kernel: Any, *args: Any, **kwargs: Any) -> Any:
     stamp = kernel.inductor_meta.get(_ENTRY)
-    with switch.pinned(_read_stamp(stamp) if stamp else None):
+    choice = stamps.read(stamp) if stamp else None
+    # Inductor may pass one buffer under two names, but it reads and writes that buffer at one index.
+    if choice and _is_generated(kernel):
+        choice = choice._replace(disjoint=_EVERY_KERNEL)
+    with switch.pinned(choice):
         return stock(kernel, *args, **kwargs)
 
 
+def _backend_with_stocks_hash(stock: Any) -> Any:
+    """Torch hashes this backend once for the whole process, and keys its autotuning results by that."""
+    twin = copy.copy(backend := stock())
+    twin.hash = functools.partial(switch.call_pinned, None, backend.hash)
+    return twin
+
+
 _WRAPPERS: dict[tuple[str, str], Callable[..., Any]] = {
-    ("compile_fx", "compile_fx"): _compile_graph,
-    ("codecache", "FxGraphHashDetails.__init__"): _describe_graph,
-    ("codegen.triton", "TritonKernel.inductor_meta_common"): _describe_kernel,
-    ("select_algorithm", "GeneratedCodeCache.make_key"): _key_template,
-    ("runtime.triton_heuristics", "CachingAutotuner._precompile_config"): _compile_kernel,
+    ("_inductor.compile_fx", "compile_fx"): _compile_graph,
+    ("_inductor.codecache", "FxGraphHashDetails.__init__"): _describe_graph,
+    ("_inductor.codegen.triton", "TritonKernel.inductor_meta_common"): _describe_kernel,
+    ("_inductor.select_algorithm", "GeneratedCodeCache.make_key"): _key_template,
+    ("_inductor.runtime.triton_heuristics", "CachingAutotuner._precompile_config"): _compile_kernel,
+    ("utils._triton", "triton_backend"): _backend_with_stocks_hash,
 }
-"""By module under torch._inductor and function. Each gets the stock function as its first argument."""
+"""By module under torch and function. Each gets the stock function as its first argument."""
 
 
 def _wrap(path: str, wrapper: Callable[..., Any], module: Any) -> None:
@@ -120,25 +130,26 @@ def _wrap(path: str, wrapper: Callable[..., Any], module: Any) -> None:
         raise TritonExtError(
             f"triton_ext needs {module.__name__}.{path}, which torch {version} lacks"
         ) from None
-    stock = found.__func__ if isinstance(found, classmethod) else found
+    # `inductor_meta_common` is a static method in torch 2.10, and a class method later.
+    stock: Any = found.__func__ if isinstance(found, (classmethod, staticmethod)) else found
 
-    @functools.wraps(stock)
+    @functools.wraps(stock, assigned=(*functools.WRAPPER_ASSIGNMENTS, "cache_clear", "cache_info"))
     def wrapped(*args: Any, **kwargs: Any) -> Any:
         return wrapper(stock, *args, **kwargs)
 
-    setattr(owner, name, wrapped if stock is found else classmethod(wrapped))
+    setattr(owner, name, wrapped if stock is found else type(found)(wrapped))
 
 
 @functools.cache
 def install() -> None:
     for (module, path), wrapper in _WRAPPERS.items():
-        when_imported(f"torch._inductor.{module}", functools.partial(_wrap, path, wrapper))
+        when_imported(f"torch.{module}", functools.partial(_wrap, path, wrapper))
 
 
 def load_hooked_modules() -> None:
     """Meet now any error that a program would meet as torch loads its parts."""
     for module, _ in _WRAPPERS:
-        importlib.import_module(f"torch._inductor.{module}")
+        importlib.import_module(f"torch.{module}")
 
 
 @functools.cache
@@ -168,3 +179,9 @@ class _Backend:
 
 
 backend = _Backend()
+
+
+def register_backend(registry: Any) -> None:
+    """Give dynamo the backend's name where no entry point does, as in a checkout that is not installed."""
+    if backend.__name__ not in registry._BACKENDS:
+        registry.register_backend(backend, backend.__name__)

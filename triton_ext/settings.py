@@ -7,6 +7,7 @@ to inductor's workers.
 import functools
 import os
 import re
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -28,6 +29,7 @@ class Settings(NamedTuple):
     disjoint: str = ""
     """Matches the kernels whose pointer arguments overlap only at equal offsets."""
     keep_order: bool = False
+    """Whether every reduce and scan must give stock's bits."""
 
 
 def flag(name: str, value: str) -> bool:
@@ -79,10 +81,18 @@ _KEYS = tuple(map(os.fsencode, NAMES))
 
 
 @functools.cache
-def _parse(*values: bytes | None) -> Settings:
+def _parse(deterministic: bool, *values: bytes | None) -> Settings:
     rows = zip(_VARIABLES.items(), values, strict=True)
-    return Settings(*(read(name, os.fsdecode(value or b"")) for (name, read), value in rows))
+    parsed = Settings(*(read(name, os.fsdecode(value or b"")) for (name, read), value in rows))
+    return parsed._replace(keep_order=True) if deterministic else parsed
+
+
+def torch_is_deterministic() -> bool:
+    """Tell what `torch.are_deterministic_algorithms_enabled` would, without importing torch."""
+    # Torch may be absent, half loaded or a mock.
+    core = sys.modules.get("torch._C")
+    return core is not None and getattr(core, "_get_deterministic_algorithms", bool)() is True
 
 
 def current() -> Settings:
-    return _parse(*map(_lookup, _KEYS))
+    return _parse(torch_is_deterministic(), *map(_lookup, _KEYS))

@@ -1,0 +1,44 @@
+"""The plugin's settings as inductor saves them in a kernel's source, where a later release may find them.
+
+A stamp is `KEY/DATA`. The key tells builds apart in the caches that go by source. The data is quoted JSON:
+`{"version": 1, "settings": {NAME: VALUE}}`, or from before there were versions, a list of four settings.
+"""
+
+from . import switch
+from .errors import TritonExtError
+from .settings import Settings
+
+VERSION = 1
+_UNVERSIONED = ("strict", "random_seed", "skip", "report")
+
+
+class _Stamp(str):
+    """Its source text loads the plugin in the process that reads it."""
+
+    def __repr__(self) -> str:
+        return f"__import__('{__package__}.inductor').inductor.adopt('{self}')"
+
+
+def write(choice: Settings) -> str:
+    import json
+    from urllib.parse import quote
+
+    data = json.dumps({"version": VERSION, "settings": choice._asdict()}, separators=(",", ":"))
+    # Quoted, because inductor nests the source in a string literal without escaping it.
+    return _Stamp(f"{switch.key_of(choice)}/{quote(data, safe='')}")
+
+
+def read(stamp: str) -> Settings:
+    import json
+    from urllib.parse import unquote
+
+    try:
+        data = json.loads(unquote(stamp.partition("/")[2]))
+        if isinstance(data, list):
+            return Settings(**dict(zip(_UNVERSIONED, data, strict=True)))
+        if data["version"] == VERSION:
+            return Settings(**data["settings"])
+        problem = f"of version {data['version']!r}, and this triton_ext reads versions up to {VERSION}"
+    except (ValueError, TypeError, KeyError):
+        problem = f"that cannot be read: {str(stamp)!r}"
+    raise TritonExtError(f"this kernel was saved with a triton_ext stamp {problem}. Generate it again")
