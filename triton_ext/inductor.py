@@ -102,9 +102,9 @@ def _compile_kernel(stock: Any, kernel: Any, *args: Any, **kwargs: Any) -> Any:
         return stock(kernel, *args, **kwargs)
 
 
-def _backend_with_stocks_hash(stock: Any) -> Any:
+def _backend_with_stocks_hash(stock: Any, *args: Any, **kwargs: Any) -> Any:
     """Torch hashes this backend once for the whole process, and keys its autotuning results by that."""
-    twin = copy.copy(backend := stock())
+    twin = copy.copy(backend := stock(*args, **kwargs))
     twin.hash = functools.partial(switch.call_pinned, None, backend.hash)
     return twin
 

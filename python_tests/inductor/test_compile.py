@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 BATCH_NORM = "batch_norm_welford"
 
 
-def run_session(cache, steps, **environment):
+def run_session(cache, steps, program="inductor.session", **environment):
     environment = {
         **os.environ,
         "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "python_tests"), *sys.path]),
@@ -25,7 +25,7 @@ def run_session(cache, steps, **environment):
         "TRITON_EXT": "",
         **environment,
     }
-    command = [sys.executable, "-m", "inductor.session", json.dumps(steps)]
+    command = [sys.executable, "-m", program, json.dumps(steps)]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)

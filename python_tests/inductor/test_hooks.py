@@ -1,9 +1,13 @@
 """The hooks on paths that the sessions cannot take, because they never run a graph."""
 
 import inspect
+import os
+import subprocess
+import sys
 import types
 
 import pytest
+from test_coexistence import in_new_process
 
 import triton_ext
 from triton_ext import inductor, switch
@@ -73,3 +77,34 @@ def test_a_torch_that_lacks_a_hooked_function_is_named():
         triton_ext.TritonExtError, match=rf"needs parts\.Gone\.method, which torch {torch.__version__[:4]}"
     ):
         inductor._wrap("Gone.method", print, types.ModuleType("parts"))
+
+
+def test_torchs_hash_of_the_backend_is_stocks_whoever_asks_first():
+    code = """
+from torch.utils._triton import triton_hash_with_backend
+triton.runtime.driver.set_active(SimpleNamespace(get_current_target=lambda: gpu_target("cuda:90")))
+stock = triton_hash_with_backend()
+triton_hash_with_backend.cache_clear()
+with triton_ext.enabled():
+    print(triton_hash_with_backend() == stock)
+"""
+    assert in_new_process(code, TRITON_EXT="0").stdout == "True\n"
+
+
+@pytest.mark.parametrize("entry_point", [False, True])
+@pytest.mark.parametrize("first", ["triton_ext", "torch._dynamo"])
+def test_the_backends_name_is_known_with_or_without_its_entry_point(first, entry_point):
+    code = f"""
+import importlib.metadata as metadata
+group, stock = "torch_dynamo_backends", metadata.entry_points
+entry = metadata.EntryPoint("triton_ext", "triton_ext.inductor:backend", group)
+ours = metadata.EntryPoints([entry] if {entry_point} else [])
+metadata.entry_points = lambda **query: ours if query.get("group") == group else stock(**query)
+import {first}, torch._dynamo
+if not {entry_point}:
+    import triton_ext
+print(type(torch._dynamo.lookup_backend("triton_ext")).__module__)
+"""
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), "TRITON_EXT": "0"}
+    printed = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
+    assert printed == "triton_ext.inductor\n"
