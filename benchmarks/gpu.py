@@ -107,11 +107,12 @@ def measure(name: str, problem: Problem, make_timer: MakeTimer, out_of_time: Cal
 HEADER = f"{'kernel':30}stock us   ours us  speed-up       spread  stock, ours of peak  configurations"
 
 
-def format_result(result: Result, peak: float) -> str:
-    shares = [result.bytes_moved / seconds / peak for seconds in (result.stock_seconds, result.ours_seconds)]
+def format_result(result: Result, peak: float | None) -> str:
+    times = result.stock_seconds, result.ours_seconds
+    shares = [f"{result.bytes_moved / seconds / peak:.0%}" if peak else "-" for seconds in times]
     return (
         f"{result.name:28}{result.stock_seconds * 1e6:10.2f}{result.ours_seconds * 1e6:10.2f}"
-        f"{result.speedup:10.3f}{result.spread[0]:7.3f}-{result.spread[1]:.3f}{shares[0]:15.0%}{shares[1]:6.0%}"
+        f"{result.speedup:10.3f}{result.spread[0]:7.3f}-{result.spread[1]:.3f}{shares[0]:>15}{shares[1]:>6}"
         f"  {result.configurations_tried}{'' if result.changed else ', same code'}"
     )
 
@@ -150,7 +151,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ["TRITON_EXT_STRICT"] = "1"
     device, peak = describe_device()
     peak = options.peak * 1e9 if options.peak else peak
-    print(f"{device}, peak {peak / 1e9:.0f} GB/s\n{HEADER}")
+    bandwidth = f"{peak / 1e9:.0f} GB/s" if peak else "unknown (give --peak)"
+    print(f"{device}, peak {bandwidth}\n{HEADER}")
     deadline, results = time.monotonic() + options.seconds, []
     for index, workload in enumerate(workloads):
         if (left := deadline - time.monotonic()) < -OVERTIME_SECONDS:

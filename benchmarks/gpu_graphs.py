@@ -1,7 +1,9 @@
 """Times launches on a CUDA or ROCm device, as replays of a captured graph between device events."""
 
+import contextlib
+import gc
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
@@ -9,6 +11,7 @@ import triton
 from triton.runtime.errors import OutOfResources
 
 import triton_ext
+from benchmarks.gpu_bandwidth import peak_bytes_per_second
 from examples.kernels.device import Guarded, tensors_of, uncached
 from examples.kernels.problem import Problem
 
@@ -16,11 +19,22 @@ from examples.kernels.problem import Problem
 LAUNCHES_PER_GRAPH = 32
 
 
-def describe_device() -> tuple[str, float]:
-    """Return the device's name, and its peak bytes per second from its memory clock and bus width."""
+def describe_device() -> tuple[str, float | None]:
+    """Return the device's name, and its peak bytes per second if that is known."""
     properties = triton.runtime.driver.active.utils.get_device_properties(torch.cuda.current_device())
-    transfers = 2 * 1e3 * properties["mem_clock_rate"]
-    return torch.cuda.get_device_name(), transfers * properties["mem_bus_width"] / 8
+    return torch.cuda.get_device_name(), peak_bytes_per_second(properties)
+
+
+@contextlib.contextmanager
+def _no_collection() -> Iterator[None]:
+    """Collecting an earlier kernel or graph unloads it from the device, which a capture does not allow."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def instructions(assembly: str) -> str:
@@ -34,7 +48,7 @@ class GraphTimer:
         assembly = kernel[grid](**arguments).asm
         self.code = instructions(assembly["ptx" if "ptx" in assembly else "amdgcn"])
         self._graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self._graph):
+        with _no_collection(), torch.cuda.graph(self._graph):
             for _ in range(LAUNCHES_PER_GRAPH):
                 kernel[grid](**arguments)
         # The graph holds only addresses: keep what they point to alive.

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from benchmarks import counts, gpu
+from benchmarks.gpu_bandwidth import peak_bytes_per_second
 from benchmarks.gpu_workloads import WORKLOADS
 from examples.kernels import norms
 from examples.kernels.suite import CASES
@@ -33,6 +34,28 @@ def test_each_side_runs_at_its_own_best_configuration():
     assert (result.speedup, *result.spread) == pytest.approx((2, 2, 2))
     # Two matrices and a vector, 8,400 bytes, in 2 and in 1 microseconds.
     assert gpu.format_result(result, 16.8e9).split()[-3:-1] == ["25%", "50%"]
+
+
+@pytest.mark.parametrize(
+    ("arch", "megahertz", "bits", "published"),
+    [
+        (None, 2619, 5120, 3350),  # H100 SXM
+        ("gfx90a:sramecc+:xnack-", 1600, 4096, 1638),  # MI210
+        ("gfx942:sramecc+:xnack-", 1300, 8192, 5300),  # MI300X
+        ("gfx950", 2000, 8192, 8000),  # MI355X
+        ("gfx1201", 1258, 256, 640),  # RX 9070 XT
+    ],
+)
+def test_peak_bandwidth_is_the_vendors_figure(arch, megahertz, bits, published):
+    properties = {"mem_clock_rate": 1000 * megahertz, "mem_bus_width": bits} | (
+        {"arch": arch} if arch else {}
+    )
+    assert peak_bytes_per_second(properties) == pytest.approx(published * 1e9, rel=0.03)
+
+
+def test_unknown_memory_gets_no_share_of_peak():
+    peak = peak_bytes_per_second({"arch": "gfx1151", "mem_clock_rate": 1000000, "mem_bus_width": 256})
+    assert gpu.format_result(measure(lambda warps, ours: warps), peak).split()[-5:-3] == ["-", "-"]
 
 
 def test_tuning_stops_when_time_is_out_but_not_before_both_sides_fit():

@@ -6,7 +6,6 @@ import json
 import pytest
 
 import triton_ext
-from triton_ext import inductor
 
 torch = pytest.importorskip("torch", reason="the GPU suite needs torch")
 nn = torch.nn
@@ -64,7 +63,7 @@ def compare_with_eager(build, device, **options):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="torch finds no CUDA or ROCm GPU")
-@pytest.mark.parametrize("backend", ["inductor", inductor.backend], ids=["switch", "backend"])
+@pytest.mark.parametrize("backend", ["inductor", "triton_ext"], ids=["switch", "backend"])
 @pytest.mark.parametrize("build", MODELS)
 def test_model_matches_eager(build, backend, tmp_path, monkeypatch):
     from torch._inductor.utils import clear_caches
