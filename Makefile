@@ -3,22 +3,33 @@ PYTHON ?= python3
 # The releases beside the one in requirements-dev.txt.
 RELEASES := 3.6.0 3.7.1 3.9.0
 # Tests of stock, of the test support or of code that no release touches, which run only once.
-ONCE := solver suite_stock suite_benchmarks executor executor_parts startup
-# The GPU targets need torch for your GPU: they use $(PYTHON) if it has torch and pytest.
-GPU_PYTHON ?= $(if $(shell $(PYTHON) -c 'import torch, pytest; print(1)' 2>/dev/null),$(PYTHON),$(BIN)/python)
+ONCE := solver suite_stock suite_benchmarks executor executor_parts startup makefile
+# The releases of torch for `make test-torch`.
+TORCHES := 2.10.0 2.11.0 2.12.1 2.13.0 2.14.1
+# The GPU targets need torch for your GPU: they use $(PYTHON), unless only .venv has torch.
+HAS_TORCH = $(shell $(1) -c 'import importlib.util as u; print(u.find_spec("torch") and 1 or "")' 2>/dev/null)
+GPU_PYTHON ?= $(if $(call HAS_TORCH,$(PYTHON)),$(PYTHON),$(if $(call HAS_TORCH,$(BIN)/python),$(BIN)/python,$(PYTHON)))
+# With a library that was built elsewhere and no .venv, they build and fetch nothing.
+GPU_BUILD := $(if $(wildcard .venv/ready),build,$(if $(wildcard triton_ext/libtriton_ext.so),,build))
+GPU_RUN = PYTHONPATH="$(CURDIR):$(CURDIR)/python_tests$${PYTHONPATH:+:$$PYTHONPATH}" $(GPU_PYTHON)
 
 BIN := $(CURDIR)/.venv/bin
 RUN := PATH="$(BIN):$$PATH" PYTHONPATH="python_tests:$$PYTHONPATH"
 BUILD := $(RUN) TRITON_EXT_BUILD_DIR=build/cmake CMAKE_ARGS="-GNinja -DTRITON_EXT_WERROR=ON $$CMAKE_ARGS"
 CXX_SOURCES = $(shell find lib native test -name '*.cpp' -o -name '*.h')
 
-.PHONY: build demo test test-releases test-sanitizers test-gpu lint format bench bench-inductor bench-scaling bench-gpu clean
+.PHONY: build demo test test-releases test-sanitizers test-torch test-gpu lint format bench bench-inductor bench-scaling bench-gpu clean
 
-.venv/ready: requirements-dev.txt pyproject.toml
+# .venv/ready holds the choice of MLIR that .venv was set up for. CMake is told the folders at every build.
+ifneq ($(shell cat .venv/ready 2>/dev/null),$(TRITON_EXT_MLIR))
+.PHONY: .venv/ready
+endif
+
+.venv/ready: requirements-dev.txt pyproject.toml tools/find_mlir.py
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -r requirements-dev.txt $$($(BIN)/python tools/find_mlir.py --missing)
 	$(BUILD) pip install --quiet --no-build-isolation --editable .
-	touch $@
+	echo "$(TRITON_EXT_MLIR)" >$@
 
 .venv/releases/%/triton: | .venv/ready
 	$(BIN)/pip install --quiet --no-deps --target .venv/releases/$* triton==$*
@@ -44,6 +55,9 @@ test-releases: build $(RELEASES:%=.venv/releases/%/triton)
 test-sanitizers: .venv/ready
 	$(RUN) .ci/sanitizers
 
+test-torch: build
+	.ci/torch $(TORCHES)
+
 lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -67,11 +81,13 @@ bench-inductor: build
 bench-scaling: build
 	$(RUN) python -m benchmarks.scaling
 
-test-gpu: build
-	$(GPU_PYTHON) -m pytest --quiet -rs python_tests/gpu
+test-gpu: $(GPU_BUILD)
+	@$(GPU_RUN) tools/check_gpu_setup.py pytest
+	$(GPU_RUN) -m pytest --quiet -rs python_tests/gpu
 
-bench-gpu: build
-	PYTHONPATH=python_tests $(GPU_PYTHON) -m benchmarks.gpu
+bench-gpu: $(GPU_BUILD)
+	@$(GPU_RUN) tools/check_gpu_setup.py
+	$(GPU_RUN) -m benchmarks.gpu
 
 clean:
 	rm -rf build dist triton_ext/*.so
