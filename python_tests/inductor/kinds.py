@@ -75,6 +75,8 @@ def take(model, backend="inductor", options=(), config=(), deterministic=False, 
 
 
 def main():
+    # Some releases of torch give their own assembler to the workers alone, which changes the keys.
+    os.environ["TRITON_PTXAS_PATH"] = triton.knobs.nvidia.ptxas.path
     no_gpu.install()
     from torch._inductor import async_compile, config
 
