@@ -72,6 +72,11 @@ def restored(stocks, ours, target="cuda:90", disjoint=False):
         ("LOAD LOOP { SYNC } STORE", "LOAD LOOP { } STORE", "load for barrier store"),
         # From one trip to the next, and out of a loop where that will do.
         ("LOOP { LOAD STORE SYNC }", "LOOP { LOAD STORE }", "for barrier load store"),
+        (
+            "LOOP { LOOP { ADD } SYNC LOAD SYNC }",
+            "LOOP { LOOP { ADD } SYNC LOAD }",
+            "for barrier for atomic load",
+        ),
         ("LOAD SYNC LOOP { ADD }", "LOAD LOOP { ADD }", "load barrier for atomic"),
     ],
 )

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+import shuffles
 import simt
 import triton
 import triton.language as tl
@@ -108,3 +109,9 @@ def test_a_cat_keeps_every_element_whatever_layout_its_user_takes(seed, target):
     with layouts("random", seed):
         simt.launch(weighted_total, (1,), arguments, target)
     np.testing.assert_array_equal(out, (2 * x + 7).sum())
+
+
+def test_bytes_survive_a_convert_within_a_warp():
+    pairs = [shuffles.random_pair(seed) for seed in range(40)]
+    assert bool(shuffles.wrong_pairs(pairs, 8)) == (host.RELEASE < 308)
+    assert shuffles.wrong_pairs(pairs, 8, finish=True) == []

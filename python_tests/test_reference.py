@@ -1,6 +1,7 @@
 """Stock's code as the reference: that it is stock's, and that none of its faults reach the user."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -120,9 +121,9 @@ def test_following_stock_does_not_copy_a_volatile_load(target):
     counts = []
     for mode in ("stock", "keep-order"):
         with layouts(mode):
-            ttgir = simt.compile_kernel(volatile_both_ways, arguments, target, buffer_ops=False).ttgir
-        counts.append(ttgir.count("isVolatile = true"))
-    assert counts[1] == 1 and (counts[0] > 1 or host.RELEASE > 308)
+            ttgir = simt.compile_kernel(volatile_both_ways, arguments, target).ttgir
+        counts.append(len(re.findall(r"(?:tt\.|buffer_)load ", ttgir)))
+    assert counts[1] == 2 and (counts[0] > 2 or host.RELEASE > 308)
 
 
 @both_vendors

@@ -119,8 +119,12 @@ void Hazards::run(Visitor visit) {
       if (steps[index].accesses) {
         BitVector partners = partnersOf(index, state);
         if (std::optional<unsigned> barrier =
-                partners.any() ? visit(index, partners) : std::nullopt)
+                partners.any() ? visit(index, partners) : std::nullopt) {
+          // What a loop carried before the barrier would go round it for ever.
+          for (unsigned inner = *barrier; inner < steps[*barrier].last; ++inner)
+            exits.erase(inner);
           cross(steps[index = *barrier]);
+        }
       }
       if (steps[index].accesses) {
         state.unfenced.set(2 * groupOfStep.at(index));

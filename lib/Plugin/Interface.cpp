@@ -143,6 +143,7 @@ void triton_ext_finish(const char *text, size_t size, const char *stockText,
       stock = {*finished, readMarks(*finished)};
       reference.program = &stock;
     }
+    splitByteShuffles(*module);
     Layouts layouts(&context);
     reportNeedForStock(findEarlyLoad(ours, reference));
     reportNeedForStock(findLostClusterBarrier(ours, reference, layouts));

@@ -3,6 +3,7 @@
 #include "IR/ControlFlow.h"
 #include "IR/Layouts.h"
 #include "IR/Ops.h"
+#include "Layout/Conversion.h"
 #include "Order/Marks.h"
 
 namespace triton_ext {
@@ -91,6 +92,45 @@ void guardThreadLocality(ModuleOp module) {
     Operation *screen = createConvert(op->getLoc(), tile, tile.getType());
     OpBuilder(op).insert(screen);
     op->setOperand(0, screen->getResult(0));
+  }
+}
+
+void splitByteShuffles(ModuleOp module) {
+  if (Session::of(module.getContext()).host >= k3_8)
+    return;
+  Layouts layouts(module.getContext());
+  for (Operation *op : opsInOrder(module)) {
+    if (kindOf(op) != OpKind::Convert ||
+        elementBytes(op->getResult(0).getType()) > 1)
+      continue;
+    const Layout *in = layouts.of(op->getOperand(0)),
+                 *out = layouts.of(op->getResult(0));
+    if (!in->known || !out->known)
+      continue;
+    LinearLayout from = in->linear.withoutDuplicateRegisters(),
+                 to = out->linear.withoutDuplicateRegisters();
+    auto crosses = [](ArrayRef<Basis> a, ArrayRef<Basis> b) {
+      return !a.empty() && b.size() > 1 && a[0] == b[1];
+    };
+    if (classifyConversion(from, to, 1).kind != Conversion::Shuffles ||
+        (!crosses(from.reg, to.reg) && !crosses(to.reg, from.reg)))
+      continue;
+    // The bits that stay in registers come first on both sides, in one order.
+    auto staying = llvm::filter_to_vector(from.reg, [&](Basis basis) {
+      return llvm::is_contained(to.reg, basis);
+    });
+    for (LinearLayout *side : {&from, &to}) {
+      llvm::erase_if(side->reg, [&](Basis basis) {
+        return llvm::is_contained(staying, basis);
+      });
+      side->reg.insert(side->reg.begin(), staying.begin(), staying.end());
+      Value source = op->getOperand(0);
+      Operation *step =
+          createConvert(op->getLoc(), source,
+                        layouts.retype(source.getType(), layouts.spell(*side)));
+      OpBuilder(op).insert(step);
+      op->setOperand(0, step->getResult(0));
+    }
   }
 }
 

@@ -13,4 +13,9 @@ void guardThreadLocality(ModuleOp module);
 /// load.
 void mergeVolatileCopies(ModuleOp module);
 
+/// Before 3.8, a convert of bytes within a warp may mix them up if it also
+/// moves one of its first two register bits to the other's place. This gives
+/// such moves converts of their own, which must meet no canonicalizer.
+void splitByteShuffles(ModuleOp module);
+
 } // namespace triton_ext
