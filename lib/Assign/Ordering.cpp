@@ -13,6 +13,9 @@ namespace {
 /// A kernel that stock runs without a barrier gets none for better coalescing:
 /// nothing says that it would gain.
 constexpr unsigned kFirstBarrier = 1000;
+/// The new barrier, and the two that the costs expect to save with a convert,
+/// whose place another takes as a rule.
+constexpr unsigned kAnotherBarrier = 3;
 
 bool writes(Operation *op) { return globalEffectOf(op) == Effect::Writes; }
 
@@ -74,7 +77,7 @@ unsigned Ordering::addedBarriers(Operation *access,
           llvm::map_range(found->second, std::mem_fn(&Held::threads)),
           threadsDigest(layout)))
     return 0;
-  return found->second.front().firmly ? kFirstBarrier : 1;
+  return found->second.front().firmly ? kFirstBarrier : kAnotherBarrier;
 }
 
 void Ordering::constrain(Operation *function, const Marks &marks,

@@ -87,13 +87,17 @@ void inspect(const Program &ours, const Reference &reference, Layouts &layouts,
   }
 }
 
-/// A barrier goes ahead of a loop if all that it waits for lies outside.
+/// A barrier goes ahead of a loop if all that it waits for lies outside, and
+/// likewise ahead of a branch, unless stock has it inside.
 unsigned rarestSpot(ArrayRef<Step> steps, unsigned index,
                     const BitVector &partners, const Hazards &hazards) {
   unsigned spot = index;
   for (unsigned outer = steps[index].enclosing; outer;
        outer = steps[outer].enclosing) {
-    if (!steps[outer + 1].loopDepth)
+    if (!steps[outer + 1].loopDepth &&
+        (kindOf(steps[outer].op) != OpKind::If || !steps[outer].from.empty() ||
+         llvm::any_of(steps.slice(outer + 1, index - outer),
+                      std::mem_fn(&Step::owed))))
       continue;
     for (unsigned group : partners.set_bits()) {
       ArrayRef<unsigned> members = hazards.membersOf(group);
