@@ -77,7 +77,11 @@ def restored(stocks, ours, target="cuda:90", disjoint=False):
             "LOOP { LOOP { ADD } SYNC LOAD }",
             "for barrier for atomic load",
         ),
-        ("LOAD SYNC FIRST { ADD } SECOND { ADD }", "LOAD FIRST { ADD } SECOND { ADD }", "load barrier if atomic if atomic"),
+        (
+            "LOAD SYNC FIRST { ADD } SECOND { ADD }",
+            "LOAD FIRST { ADD } SECOND { ADD }",
+            "load barrier if atomic if atomic",
+        ),
         ("LOAD FIRST { SYNC ADD }", "LOAD FIRST { ADD }", "load if barrier atomic"),
         ("LOAD SYNC LOOP { ADD }", "LOAD LOOP { ADD }", "load barrier for atomic"),
     ],

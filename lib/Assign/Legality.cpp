@@ -100,6 +100,16 @@ bool lowersCorrectly(const Kernel &kernel, Operation *op, Choice choice) {
   }
 }
 
+/// Stock's bits are kept only where they can be right.
+bool isSurelyWrong(Kernel &kernel, Operation *op) {
+  OpKind kind = kindOf(op);
+  if (kind != OpKind::Reduce && kind != OpKind::Scan)
+    return false;
+  const Layout *in = kernel.layouts.of(op->getOperand(0));
+  return kind == OpKind::Scan ? !scanFindsItsRegisters(in, axisOf(op))
+                              : !lowersCorrectly(kernel, op, {in, nullptr});
+}
+
 /// OptimizeThreadLocality makes reshapes that are right for their source's
 /// layout alone, yet Triton's canonicalizer folds a convert into them.
 bool feedsEfficientReshape(Value value) {
@@ -152,10 +162,7 @@ bool isPinned(Kernel &kernel, Operation *op) {
         return true;
   if (llvm::any_of(op->getResults(), feedsEfficientReshape))
     return true;
-  // Stock's bits are kept only where they are right.
-  if (kernel.setsOrder.contains(op) &&
-      (kindOf(op) != OpKind::Scan ||
-       scanFindsItsRegisters(kernel.layouts.of(op->getOperand(0)), axisOf(op))))
+  if (kernel.setsOrder.contains(op) && !isSurelyWrong(kernel, op))
     return true;
 
   const Target &target = kernel.target;

@@ -1,4 +1,7 @@
-"""Constructs that the generator leaves out, because the compiler under test could not make them pass."""
+"""The known faults of the Triton under test, which the fuzzer leaves out or sees through."""
+
+import json
+import re
 
 from simt.compiler import TRITON_RELEASE
 
@@ -34,3 +37,13 @@ def constructs_to_avoid(target, mode):
         "reducing several tensors whole": mode == "stock",
     }
     return frozenset(name for name, applies in reasons.items() if applies)
+
+
+def reduces_wrongly(ttgir):
+    """Before 3.8, a reduce is wrong unless the lanes along its axis are neighbours."""
+    lanes = dict(re.findall(r"^(#\w+) = #ttg\.linear<.* lane = (.*), warp =", ttgir, re.M))
+    for axis, layout in re.findall(r'"tt\.reduce".*?axis = (\d+).*?\}\) : \(tensor<\w+, (.*?)>', ttgir, re.S):
+        along = "".join("x" if basis[int(axis)] else " " for basis in json.loads(lanes.get(layout, "[]")))
+        if TRITON_RELEASE < (3, 8) and len(along.split()) > 1:
+            return True
+    return False

@@ -14,7 +14,7 @@ from simt.modes import layouts
 from examples.kernels.arrays import BF16, map_arrays, widen
 from fuzz import numpy_language
 from fuzz.generator import generate
-from fuzz.host import constructs_to_avoid
+from fuzz.host import constructs_to_avoid, reduces_wrongly
 from fuzz.isolation import isolated
 
 STOCK_SECONDS = 10
@@ -98,6 +98,8 @@ def check(kernel, program, compile_stock=lambda: None):
         comparable = kernel.unordered and not kernel.stock_may_err and stock()
         if comparable and wrong.keys() <= _differences(stock().arrays, expected).keys():
             return "stock moves accesses too"
+        if kernel.judged_by_stock and reduces_wrongly(compile_stock().ttgir):
+            return "stock reduces wrongly"
         raise AssertionError(
             f"{next(iter(wrong.values()))} as in {'stock' if kernel.judged_by_stock else 'NumPy'}"
         )
