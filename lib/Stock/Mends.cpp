@@ -35,7 +35,7 @@ bool onlyAccumulates(Operation *reduce, OpOperand &yielded) {
   unsigned index = yielded.getOperandNumber();
   Value accumulator = loop->getRegion(0).getArgument(index + 1);
   return accumulator.hasOneUse() && *accumulator.user_begin() == update &&
-         loop->getResult(index).hasOneUse();
+         !loop->getResult(index).use_empty();
 }
 
 /// It also relabels the registers, as though each group of the axis came first
@@ -84,14 +84,23 @@ void guardThreadLocality(ModuleOp module) {
         kindOf(op) == OpKind::Reduce ? yieldAfter(op) : nullptr;
     if (!yielded)
       continue;
+    // It looks through no convert, and the next call removes these.
     Value tile = op->getOperand(0);
-    if (onlyAccumulates(op, *yielded) &&
-        keepsRowsApart(layouts.of(tile), axisOf(op)))
+    if (!onlyAccumulates(op, *yielded) ||
+        !keepsRowsApart(layouts.of(tile), axisOf(op))) {
+      Operation *screen = createConvert(op->getLoc(), tile, tile.getType());
+      OpBuilder(op).insert(screen);
+      op->setOperand(0, screen->getResult(0));
       continue;
-    // It does not look through a convert, which the next call removes.
-    Operation *screen = createConvert(op->getLoc(), tile, tile.getType());
-    OpBuilder(op).insert(screen);
-    op->setOperand(0, screen->getResult(0));
+    }
+    // It hands the finished total to one user alone.
+    Operation *loop = op->getParentOp();
+    Value total = loop->getResult(yielded->getOperandNumber());
+    if (!total.hasOneUse()) {
+      Operation *user = createConvert(loop->getLoc(), total, total.getType());
+      OpBuilder(loop->getNextNode()).insert(user);
+      total.replaceAllUsesExcept(user->getResult(0), user);
+    }
   }
 }
 
