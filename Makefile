@@ -5,7 +5,7 @@ RELEASES := 3.6.0 3.7.1 3.9.0
 # Tests of stock, of the test support or of code that no release touches, which run only once.
 ONCE := solver suite_stock suite_benchmarks executor executor_parts executor_assembly checker_order startup makefile
 # The releases of torch for `make test-torch`.
-TORCHES := 2.10.0 2.11.0 2.12.1 2.13.0 2.14.1
+TORCHES := 2.10.0 2.11.0 2.12.1 2.13.0 2.14.1 2.15.0 2.16.0
 # The GPU targets need torch for your GPU: they use $(PYTHON), unless only .venv has torch.
 HAS_TORCH = $(shell $(1) -c 'import importlib.util as u; print(u.find_spec("torch") and 1 or "")' 2>/dev/null)
 GPU_PYTHON ?= $(if $(call HAS_TORCH,$(PYTHON)),$(PYTHON),$(if $(call HAS_TORCH,$(BIN)/python),$(BIN)/python,$(PYTHON)))

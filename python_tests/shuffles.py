@@ -57,7 +57,7 @@ def _convert(index, pair, element):
 
 
 def wrong_pairs(pairs, bits, finish=False, target="cuda:90"):
-    """Return the pairs whose convert of integers of `bits` loses elements, perhaps after the plugin's last step."""
+    """Return the pairs whose convert of integers of `bits` loses elements, with `finish` or without."""
     gpu, element = host.gpu_target(target), f"i{bits}"
     body = "\n".join(_convert(index, pair, element) for index, pair in enumerate(pairs))
     text = f"""module attributes {{"ttg.num-warps" = 1 : i32, "ttg.num-ctas" = 1 : i32,

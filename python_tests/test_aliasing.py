@@ -239,3 +239,14 @@ def add(x, y, out, n, BLOCK: tl.constexpr):
 def test_a_vector_add_has_no_barrier(n, block, target):
     arguments = dict(x=normal(n), y=normal(n), out=normal(n), n=n, BLOCK=block)
     assert barriers(add, arguments, target) == 0
+
+
+@triton.jit
+def transposed(x, out, M: tl.constexpr, N: tl.constexpr):
+    row, col = tl.arange(0, M), tl.arange(0, N)
+    tl.store(out + col[:, None] * M + row[None, :], tl.trans(tl.load(x + row[:, None] * N + col[None, :])))
+
+
+@both_vendors
+def test_a_kernel_that_stock_runs_without_a_barrier_gets_none(target):
+    assert barriers(transposed, dict(x=normal(2, 4), out=normal(4, 2), M=2, N=4), target) == 0

@@ -275,4 +275,4 @@ def test_compare_has_a_stock_side_whatever_the_variable_says(tmp_path):
     path.write_text(compile_sample().asm["ttir"])
     code = f"from triton_ext.cli import main; main(['compare', {str(path)!r}, '--json', '--jobs', '1'])"
     on, off = (json.loads(in_new_process(code, TRITON_EXT=value).stdout)["kernels"][0] for value in "10")
-    assert on["stock"]["barriers"] == off["stock"]["barriers"] > on["ours"]["barriers"]
+    assert on["stock"]["shared_bytes"] == off["stock"]["shared_bytes"] > on["ours"]["shared_bytes"]

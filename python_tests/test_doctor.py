@@ -1,6 +1,7 @@
 """`triton-ext doctor`, in installations that work and in ones that are broken in each way it knows."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -44,7 +45,7 @@ def test_a_working_installation(site):
     assert (status, lines["active"], lines["torch"]) == (0, "yes", "not installed")
     assert lines["Triton"].startswith(triton.__version__)
     for target in ("cuda:90", "hip:gfx942"):
-        assert lines[target] == "compiled a kernel, assigned: barriers 1 -> 0"
+        assert re.fullmatch(r"compiled a kernel, assigned: shared bytes [1-9]\d* -> 0", lines[target])
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,8 @@ import feature_kernels as kernels
 import numpy as np
 import pytest
 import simt
+import triton
+import triton.language as tl
 from simt.compiler import TRITON_RELEASE
 from simt.modes import layouts
 
@@ -125,3 +127,21 @@ def test_one_tensor_passed_twice_does_not_race_however_its_offsets_are_computed(
 def test_a_load_may_be_replaced_by_copies_when_only_the_other_branch_writes(seed):
     out, _ = run(kernels.read_or_write, HOPPER, "random", seed, n=3)
     np.testing.assert_array_equal(out[:1024], np.outer(X[:32], X[:32]).ravel())
+
+
+@triton.jit
+def batched_product(a, b, out, B: tl.constexpr, N: tl.constexpr):
+    i = tl.arange(0, N)
+    at = tl.arange(0, B)[:, None, None] * N * N + i[None, :, None] * N + i[None, None, :]
+    tl.store(out + at, tl.dot(tl.load(a + at), tl.load(b + at)))
+
+
+@pytest.mark.parametrize("num_warps", [1, 4])
+def test_a_batched_wmma_survives_tritons_own_printing(num_warps):
+    x = np.zeros((4, 16, 16), np.float16)
+    arguments = dict(a=x, b=x, out=x.astype(np.float32), B=4, N=16)
+    with layouts("cheapest"):
+        assert (
+            "amd_wmma"
+            in simt.compile_kernel(batched_product, arguments, "hip:gfx1100", num_warps=num_warps).ttgir
+        )

@@ -24,10 +24,7 @@ class Allocator:
         self.target = f"{backend.target.backend}:{backend.target.arch}"
         self._stage = backend, options, capability
         self._last = host.LAST_ALLOCATION_PASS[backend.target.backend]
-
-    @functools.cached_property
-    def _context(self) -> Any:
-        return host.new_context()
+        self._context: Any = None
 
     def _record(self, module: Any) -> list[pipeline.Pass]:
         passes: list[pipeline.Pass] = []
@@ -54,6 +51,7 @@ class Allocator:
         return passes
 
     def _run(self, text: str, prepare: bool = True) -> Any:
+        self._context = self._context or host.new_context()
         module = host.parse(text, self._context)
         manager = host.ir.pass_manager(self._context)
         for step in self._record(module):

@@ -29,7 +29,11 @@ class StockFailsTooError(TritonExtError):
 
 
 class _NeedsStockError(Exception):
-    """Says which op does."""
+    """Says why, and whether a free hand at the last call would be of no use."""
+
+    def __init__(self, reason: str, wholly: bool = False) -> None:
+        super().__init__(reason)
+        self.wholly = wholly
 
 
 @functools.cache
@@ -67,27 +71,26 @@ class Compilation:
         self._ttir, survey = library.mark(host.generic_form(module), threads, self._keeps_order)
         self._reference = Reference(self._helper, self._ttir, passes, survey["stalls_stock"])
         self._stocks_layouts: str | None = None
+        self._keeps_layouts = False
         if "needs_stock" in survey:
             self._follow_stock(survey["needs_stock"])
         while True:
             try:
                 return host.parse(self._fit(), module.context)
             except _NeedsStockError as need:
-                if self._stocks_layouts:
-                    # Even our last call changed too much, so the kernel goes without it.
-                    rest = self._run_tritons(self._stocks_layouts, passes[self._calls[-1] + 1 :])
-                    return host.parse(self._finish(rest), module.context)
+                # If even our last call changes too much, it may change only what is wrong.
+                self._keeps_layouts = need.wholly or bool(self._stocks_layouts)
                 self._follow_stock(str(need))
 
     def _follow_stock(self, need: str) -> None:
         try:
-            self._stocks_layouts = self._reference.layouts()
+            self._stocks_layouts = self._stocks_layouts or self._reference.layouts()
         except (helper.PassError, helper.TimeLimitError) as error:
             if not self._keeps_order:
                 kind = StockFailsTooError if isinstance(error, helper.PassError) else TritonExtError
                 raise kind(f"{need}, but stock gives none: {error}") from None
             # Where stock gives no code, it has no bits to keep.
-            self._keeps_order = False
+            self._keeps_order = self._keeps_layouts = False
             warnings.warn(
                 f"triton_ext cannot keep stock's order in kernel {self._name}: {error}",
                 FallbackWarning,
@@ -105,7 +108,7 @@ class Compilation:
         self.reports, self.buffer_passes = first
         limit = self.reports[-1]["assign-layouts"]["shared_limit"]
         if self._reference.code and self._allocator.totals(self._reference.code).shared_bytes <= limit:
-            raise _NeedsStockError("the kernel fits in shared memory only with stock's layouts")
+            self._need_stock("only stock's layouts fit in shared memory", wholly=True)
         return text
 
     def _attempt(self, frugal: bool) -> str:
@@ -140,6 +143,7 @@ class Compilation:
             "before-epilogue" * ("add_optimize_epilogue" in upcoming),
             f"stages={max(self._options.num_stages, 1)}" * ("add_pipeline" in upcoming),
             "after-stock" * bool(self._stocks_layouts),
+            "keep-layouts" * self._keeps_layouts,
             "keep-order" * self._keeps_order,
             f"held={','.join(map(str, held))}" * bool(held),
             "frugal" * frugal,
@@ -167,12 +171,18 @@ class Compilation:
         if is_lazy and (report["barriers_added"] or report["pipelined"]):
             finished, report = finish(self._reference.code)
         self._heed(report)
+        if report["waits_longer"] and self._settings.random_seed is None:
+            self._need_stock("keeping stock's order takes more barriers than stock has", wholly=True)
         self.reports[-1]["assign-layouts"]["barriers_added"] = report["barriers_added"]
         return finished
 
     def _heed(self, report: dict[str, Any]) -> None:
         if "needs_stock" in report:
-            raise _NeedsStockError(report["needs_stock"])
+            self._need_stock(report["needs_stock"])
+
+    def _need_stock(self, reason: str, wholly: bool = False) -> None:
+        if not self._keeps_layouts:
+            raise _NeedsStockError(reason, wholly)
 
     def _run_tritons(self, text: str, passes: list[Pass]) -> str:
         if not passes:

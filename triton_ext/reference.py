@@ -1,6 +1,6 @@
 """What stock Triton makes of a kernel: the truth about its layouts and the order of its accesses."""
 
-import functools
+import contextlib
 from collections.abc import Sequence
 
 from . import helper, host, library
@@ -18,7 +18,9 @@ class Reference:
     """Takes a kernel's marked TTIR and all of Triton's passes. It runs them when first asked, and apart."""
 
     def __init__(self, lease: helper.Lease, ttir: str, passes: Sequence[Pass], stalls: bool) -> None:
-        self._helper, self._ttir, self._passes, self._stalls = lease, ttir, passes, stalls
+        self._helper, self._ttir, self._passes = lease, ttir, passes
+        self._is_due = not stalls
+        self._code: str | None = None
         self.start: str | None = None
         """The module before the first RemoveLayoutConversions, once `code` has been made."""
         self._seconds = _SECONDS + _SECONDS_PER_BYTE * len(ttir)
@@ -28,19 +30,17 @@ class Reference:
             raise TritonExtError("the pipeline has a pass that is not Triton's own")
         return self._helper.run(text, stages, seconds)[0]
 
-    @functools.cached_property
+    @property
     def code(self) -> str | None:
         """Stock's finished TTGIR, or None if it gives none."""
-        if self._stalls:
-            return None
-        first = next(index for index, step in enumerate(self._passes) if step.is_replaced)
-        try:
-            self.start, code = self._run(
-                self._ttir, [self._passes[:first], self._passes[first:]], self._seconds
-            )
-        except TritonExtError:
-            return None
-        return code
+        # Not a cached_property, whose lock before Python 3.12 is one for all threads and outlives a fork.
+        if self._is_due:
+            self._is_due = False
+            first = next(index for index, step in enumerate(self._passes) if step.is_replaced)
+            stages = self._passes[:first], self._passes[first:]
+            with contextlib.suppress(TritonExtError):
+                self.start, self._code = self._run(self._ttir, stages, self._seconds)
+        return self._code
 
     def layouts(self) -> str:
         """Return what stock's last RemoveLayoutConversions leaves, with the faults that we know mended."""
@@ -52,5 +52,6 @@ class Reference:
             if guarded := library.mend(early, host.RELEASE):
                 text, start = guarded, locality
         end = max(index for index, step in enumerate(passes) if step.is_replaced) + 1
-        chosen, self.code = self._run(text, [passes[start:end], passes[end:]], seconds)
+        chosen, self._code = self._run(text, [passes[start:end], passes[end:]], seconds)
+        self._is_due = False
         return library.mend(chosen, host.RELEASE) or chosen

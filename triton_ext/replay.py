@@ -27,6 +27,14 @@ def new_context(libtriton: Any) -> Any:
     return context
 
 
+def _with_wmma_ranks(text: str) -> str:
+    """From 3.7 a WMMA layout is printed without its rank, which the parser then takes to be two."""
+    for alias in re.findall(r"^(#\w+) = #ttg\.amd_wmma<\{(?!.*rank).*ctaLayout", text, re.M):
+        if re.search(rf"tensor<(\d+x){{3}}\w+, {alias}>", text):
+            text = re.sub(rf"^{alias} = #ttg\.amd_wmma<\{{", r"\g<0>rank = 3, ", text, flags=re.M)
+    return text
+
+
 def generic_form(ir: Any, module: Any) -> str:
     """Print a module in MLIR's generic form, with locations."""
     # The bindings have no flag for it, but MLIR prints an invalid module that way.
@@ -34,7 +42,7 @@ def generic_form(ir: Any, module: Any) -> str:
     invalid = {"sym_name": "triton_ext", "sym_visibility": "invalid"}
     for name, value in invalid.items():
         module.set_attr(name, builder.get_string_attr(value))
-    text = str(module)
+    text = _with_wmma_ranks(str(module))
     # Both are properties, which a value of the wrong type clears.
     for name in invalid:
         module.set_attr(name, builder.get_int32_attr(0))
@@ -47,7 +55,7 @@ def parse(ir: Any, text: str, context: Any, name: str = "") -> Any:
     text = re.sub(
         r"(#ttg\.amd_wmma<\{[^{}]*ctaLayout = \{)(register = [][\d, ]*)?\}",
         lambda found: f"{found[1]}{found[2] + ', ' if found[2] else ''}warp = []}}",
-        text,
+        _with_wmma_ranks(text),
     )
     with tempfile.TemporaryDirectory() as folder:
         path = f"{folder}/{name or 'module.mlir'}"

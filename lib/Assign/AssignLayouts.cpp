@@ -44,6 +44,9 @@ struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
   Option<bool> keepOrder{
       *this, "keep-order",
       llvm::cl::desc("Reduces and scans must give stock's bits")};
+  Option<bool> keepLayouts{
+      *this, "keep-layouts",
+      llvm::cl::desc("Change only the layouts that give wrong numbers")};
   Option<bool> disjoint{
       *this, "disjoint",
       llvm::cl::desc("Two arguments overlap only at the same offsets")};
@@ -67,7 +70,7 @@ struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
     OrderKeeper keeper(module, /*hasPlaceholders=*/!afterStock, disjoint);
     eraseDeadCode(module);
     Kernel kernel(module, {beforeMatmul, beforeEpilogue, stages},
-                  {held, keepOrder && afterStock});
+                  {held, keepOrder && afterStock, keepLayouts});
     Graph graph(kernel);
     Costs costs(kernel, graph, proposeCandidates(kernel, graph), frugal);
     if (!afterStock) {

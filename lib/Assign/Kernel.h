@@ -16,6 +16,8 @@ struct FromStock {
   ArrayRef<uint64_t> held;
   /// Whether the module is stock's, and its reduces and scans keep their bits.
   bool keepsOrder = false;
+  /// Whether all of its ops keep their layouts.
+  bool keepsLayouts = false;
 };
 
 struct Kernel {
@@ -23,9 +25,10 @@ struct Kernel {
       : module(module), target(Target::of(module)),
         layouts(module.getContext()), flow(module), axes(module, flow),
         addresses(module, flow), ordering(module, layouts, target, stock.held),
-        expectations(module, upcoming, target, layouts, flow, axes) {
-    if (stock.keepsOrder)
-      setsOrder = opsThatSetOrder(module, layouts);
+        expectations(module, upcoming, target, layouts, flow, axes),
+        keepsOrder(stock.keepsOrder) {
+    if (stock.keepsOrder || stock.keepsLayouts)
+      asInStock = opsToKeep(module, layouts, stock.keepsLayouts);
   }
 
   ModuleOp module;
@@ -36,7 +39,9 @@ struct Kernel {
   Addresses addresses;
   Ordering ordering;
   Expectations expectations;
-  DenseSet<Operation *> setsOrder;
+  bool keepsOrder;
+  /// The ops that stay as stock has them, where that is right.
+  DenseSet<Operation *> asInStock;
 };
 
 } // namespace triton_ext

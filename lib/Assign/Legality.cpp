@@ -100,14 +100,16 @@ bool lowersCorrectly(const Kernel &kernel, Operation *op, Choice choice) {
   }
 }
 
-/// Stock's bits are kept only where they can be right.
-bool isSurelyWrong(Kernel &kernel, Operation *op) {
+/// Stock's layouts are kept only where they are right. For its bits, so is a
+/// replicated scan, which we avoid before 3.7 but which need not be wrong.
+bool isWrongInStock(Kernel &kernel, Operation *op) {
   OpKind kind = kindOf(op);
   if (kind != OpKind::Reduce && kind != OpKind::Scan)
     return false;
   const Layout *in = kernel.layouts.of(op->getOperand(0));
-  return kind == OpKind::Scan ? !scanFindsItsRegisters(in, axisOf(op))
-                              : !lowersCorrectly(kernel, op, {in, nullptr});
+  return kind == OpKind::Scan && kernel.keepsOrder
+             ? !scanFindsItsRegisters(in, axisOf(op))
+             : !lowersCorrectly(kernel, op, {in, nullptr});
 }
 
 /// OptimizeThreadLocality makes reshapes that are right for their source's
@@ -162,7 +164,7 @@ bool isPinned(Kernel &kernel, Operation *op) {
         return true;
   if (llvm::any_of(op->getResults(), feedsEfficientReshape))
     return true;
-  if (kernel.setsOrder.contains(op) && !isSurelyWrong(kernel, op))
+  if (kernel.asInStock.contains(op) && !isWrongInStock(kernel, op))
     return true;
 
   const Target &target = kernel.target;
@@ -228,7 +230,7 @@ DenseSet<const Merge *> pinnedMerges(Kernel &kernel) {
 
   for (const Merge &merge : kernel.flow.merges())
     if (const Layout *layout = kernel.layouts.of(merge.targets.front()))
-      if (!layout->known || kernel.setsOrder.contains(merge.owner) ||
+      if (!layout->known || kernel.asInStock.contains(merge.owner) ||
           llvm::any_of(merge.targets, feedsEfficientReshape))
         pinned.insert(&merge);
   return pinned;

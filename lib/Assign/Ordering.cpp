@@ -13,9 +13,6 @@ namespace {
 /// A kernel that stock runs without a barrier gets none for better coalescing:
 /// nothing says that it would gain.
 constexpr unsigned kFirstBarrier = 1000;
-/// The new barrier, and the two that the costs expect to save with a convert,
-/// whose place another takes as a rule.
-constexpr unsigned kAnotherBarrier = 3;
 
 bool writes(Operation *op) { return globalEffectOf(op) == Effect::Writes; }
 
@@ -77,7 +74,7 @@ unsigned Ordering::addedBarriers(Operation *access,
           llvm::map_range(found->second, std::mem_fn(&Held::threads)),
           threadsDigest(layout)))
     return 0;
-  return found->second.front().firmly ? kFirstBarrier : kAnotherBarrier;
+  return found->second.front().firmly ? kFirstBarrier : 1;
 }
 
 void Ordering::constrain(Operation *function, const Marks &marks,

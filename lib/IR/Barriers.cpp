@@ -155,6 +155,15 @@ private:
            layouts.of(op->getResult(0))->is(Encoding::DotOperand);
   }
 
+  bool mayUseSharedMemory(Operation *call) {
+    for (Operation &callee : *call->getParentOfType<ModuleOp>().getBody())
+      if (symbolOf(&callee) == calleeOf(call))
+        return llvm::any_of(opsInOrder(&callee), [&](Operation *op) {
+          return kindOf(op) == OpKind::Call || useOf(op) != Use::None;
+        });
+    return true;
+  }
+
   Use useOf(Operation *op) {
     if (changesLayout(op)) {
       Use use = useOfConvert(op, layouts);
@@ -183,7 +192,7 @@ private:
     case OpKind::Histogram:
       return Use::Exchanges;
     case OpKind::Call:
-      return Use::Unclear;
+      return mayUseSharedMemory(op) ? Use::Unclear : Use::None;
     default:
       return waitsForBlock(op) || isFork(op) ? Use::Waits : useOfBuffers(op);
     }
@@ -257,6 +266,8 @@ private:
       since = {.doubtful = true};
       return {fencesGlobalMemory(op) ? Full : usual, isFork(op) ? usual : None};
     case Use::Exchanges:
+      if (ahead != None)
+        found.waitsTwice.insert(op);
       since = {.scratch = true};
       return {usual, None};
     case Use::SharesResult:

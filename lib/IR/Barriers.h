@@ -31,12 +31,20 @@ public:
   Fence before(Operation *op) const { return fences.lookup(op).first; }
   Fence after(Operation *op) const { return fences.lookup(op).second; }
 
+  /// About how many barriers `op` is lowered with.
+  unsigned countAt(Operation *op) const {
+    return (before(op) != Fence::None) + (after(op) != Fence::None) +
+           waitsTwice.contains(op);
+  }
+
   /// Whether both use shared memory alike, and so get the same barriers.
   bool isLike(const Barriers &other) const { return uses == other.uses; }
 
 private:
   friend class BarrierFinder;
   DenseMap<Operation *, std::pair<Fence, Fence>> fences;
+  /// The ops that may also wait before they fill their scratch.
+  DenseSet<Operation *> waitsTwice;
   /// The name and the types of each op that touches shared memory or waits.
   std::vector<const void *> uses;
 };

@@ -4,7 +4,8 @@
 
 namespace triton_ext {
 
-/// From the vendors' tables of compute capabilities and LDS sizes.
+/// From the vendors' tables of compute capabilities and LDS sizes. 107 is
+/// taken to have at least what its family has.
 static uint64_t sharedKibibytes(StringRef arch) {
   return llvm::StringSwitch<uint64_t>(arch)
       .Cases({"80", "87"}, 163)

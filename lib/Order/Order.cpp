@@ -141,6 +141,22 @@ llvm::MapVector<uint64_t, Operation *> clusterExchanges(const Program &program,
   return found;
 }
 
+double countBarriers(ModuleOp module, Layouts &layouts) {
+  constexpr double kTrips = 8;
+  Target target = Target::of(module);
+  double count = 0;
+  for (Operation *function : functionsOf(module)) {
+    Barriers barriers(function, layouts, target, never);
+    for (Operation *op : opsInOrder(function)) {
+      double weight = barriers.countAt(op);
+      for (Operation *loop = op; weight && (loop = enclosingLoop(loop));)
+        weight *= kTrips;
+      count += weight;
+    }
+  }
+  return count;
+}
+
 /// Zero outside of any loop.
 uint64_t loopOf(Operation *op, const Marks &marks) {
   return marks.lookup(enclosingLoop(op)).id;
@@ -228,6 +244,13 @@ Operation *findLostClusterBarrier(const Program &ours,
     if (!kept.contains(after))
       return op;
   return nullptr;
+}
+
+bool waitsLonger(const Program &ours, const Reference &reference,
+                 Layouts &layouts) {
+  return reference.program &&
+         countBarriers(ours.module, layouts) >
+             countBarriers(reference.program->module, layouts);
 }
 
 bool hasPipelinedLoads(const Program &program) {

@@ -54,6 +54,11 @@ Operation *findEarlyLoad(const Program &ours, const Reference &reference);
 Operation *findLostClusterBarrier(const Program &ours,
                                   const Reference &reference, Layouts &layouts);
 
+/// Whether `ours` has more barriers than stock, with those in loops counted
+/// several times.
+bool waitsLonger(const Program &ours, const Reference &reference,
+                 Layouts &layouts);
+
 /// Whether some load is in more than one loop, as when it is started early.
 bool hasPipelinedLoads(const Program &program);
 

@@ -148,7 +148,10 @@ void triton_ext_finish(const char *text, size_t size, const char *stockText,
     reportNeedForStock(findEarlyLoad(ours, reference));
     reportNeedForStock(findLostClusterBarrier(ours, reference, layouts));
     session.report["pipelined"] = hasPipelinedLoads(ours);
-    session.report["barriers_added"] = restoreOrder(ours, reference, layouts);
+    unsigned added = restoreOrder(ours, reference, layouts);
+    session.report["barriers_added"] = added;
+    session.report["waits_longer"] =
+        added && waitsLonger(ours, reference, layouts);
     std::optional<std::string> difference = findDifference(ours, reference);
     eraseMarks(*module);
     result->module = copyOf(printModule(*module));

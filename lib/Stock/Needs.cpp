@@ -78,13 +78,14 @@ void reportNeedForStock(Operation *op) {
         toJson(describe(op, "needs stock's layouts"));
 }
 
-DenseSet<Operation *> opsThatSetOrder(ModuleOp module, Layouts &layouts) {
+DenseSet<Operation *> opsToKeep(ModuleOp module, Layouts &layouts, bool all) {
   DenseSet<Operation *> found;
-  if (llvm::none_of(opsInOrder(module), dependsOnOrder))
+  if (!all && llvm::none_of(opsInOrder(module), dependsOnOrder))
     return found;
   addUsersOfCopies(module, found);
   for (Operation *op : opsInOrder(module)) {
-    if (dependsOnOrder(op) || kindOf(op) == OpKind::Cat || mayReorder(op))
+    if (all || dependsOnOrder(op) || kindOf(op) == OpKind::Cat ||
+        mayReorder(op))
       found.insert(op);
     // A product and its sum become one instruction, which rounds once, unless a
     // convert stands between them.

@@ -16,7 +16,7 @@ Operation *findNeedForStock(ModuleOp module, bool keepOrder);
 void reportNeedForStock(Operation *op);
 
 /// The ops that must stay as they are for every reduce and scan of stock's
-/// result to keep its bits.
-DenseSet<Operation *> opsThatSetOrder(ModuleOp module, Layouts &layouts);
+/// result to keep its bits, or else `all` of them.
+DenseSet<Operation *> opsToKeep(ModuleOp module, Layouts &layouts, bool all);
 
 } // namespace triton_ext

@@ -57,11 +57,11 @@ def _describe_triton() -> str:
 def _compile_sample(target: str) -> str:
     sample = kernels.Kernel("row_sums", Path(), _ROW_SUMS, {})
     stock, ours = (kernels.compile_kernel(sample, target, on) for on in (False, True))
-    before, after = (machine_code.measure(kernel)["barriers"] for kernel in (stock, ours))
+    before, after = (machine_code.measure(kernel)["shared_bytes"] for kernel in (stock, ours))
     outcome = getattr(ours.metadata, "triton_ext", None)
     if outcome is None:
         raise TritonExtError("Triton compiled the kernel without calling the plugin")
-    return f"compiled a kernel, {outcome}: barriers {before} -> {after}"
+    return f"compiled a kernel, {outcome}: shared bytes {before} -> {after}"
 
 
 def _check_torch() -> str:

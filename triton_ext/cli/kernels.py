@@ -15,8 +15,8 @@ from .worker import Workers
 
 _ARCHITECTURES = {
     "cuda": "70 75 80 86 87 89 90 100 101 103 107 110 120 121",
-    "hip": "gfx908 gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 "
-    "gfx1200 gfx1201 gfx1250 gfx1250-strict",
+    "hip": "gfx906 gfx908 gfx90a gfx942 gfx950 gfx1010 gfx1030 gfx1100 gfx1101 gfx1102 gfx1103 "
+    "gfx1150 gfx1151 gfx1152 gfx1153 gfx1170 gfx1200 gfx1201 gfx1250 gfx1250-strict",
 }
 _OPTIONS = ("num_warps", "num_stages", "num_ctas")
 

@@ -1,0 +1,33 @@
+"""What the library knows of each GPU."""
+
+import pytest
+from cases import compile_case
+from lit_files import generic
+
+import triton_ext
+from triton_ext import host, library
+
+
+def report_for(target):
+    module = generic("rearranging").replace("cuda:90", target)
+    return library.run(module, "assign-layouts", host.RELEASE).report["assign-layouts"]
+
+
+@pytest.mark.parametrize(
+    ("target", "kibibytes"), [("cuda:107", 227), ("hip:gfx1250", 320), ("hip:gfx1250-strict", 320)]
+)
+def test_a_recent_gpu_is_not_taken_for_a_small_one(target, kibibytes):
+    assert report_for(target)["shared_limit"] == kibibytes << 10
+
+
+@pytest.mark.parametrize(("wide", "narrow"), [("hip:gfx950", "hip:gfx942"), ("hip:gfx1250", "hip:gfx1200")])
+def test_twice_the_banks_make_shared_memory_cheaper(wide, narrow):
+    assert report_for(wide)["cost"] < report_for(narrow)["cost"]
+
+
+@pytest.mark.skipif(host.RELEASE < 309, reason="Triton 3.9 added these")
+@pytest.mark.parametrize("target", ["cuda:107", "hip:gfx1250-strict"])
+def test_it_compiles_for_the_newest_targets(target, monkeypatch):
+    monkeypatch.setenv("TRITON_EXT_STRICT", "1")
+    with triton_ext.enabled():
+        assert compile_case("welford_running_stats", target).metadata.shared == 0
