@@ -102,6 +102,7 @@ def install() -> None:
     _pretend_device()
     from torch._dynamo import device_interface
     from torch._inductor import async_compile, compile_fx, config, output_code
+    from torch._inductor.runtime import triton_helpers
     from torch._inductor.runtime.triton_heuristics import CachingAutotuner
 
     device_interface.CudaInterface.is_available = staticmethod(_returning(True))
@@ -117,6 +118,8 @@ def install() -> None:
         return stock(graph, inputs, **options)
 
     compile_fx._compile_fx_inner = compile_on_gpu
+    # From torch 2.16 a graph's own module calls this too.
+    triton_helpers.set_driver_to_gpu = _returning(None)
     async_compile._load_triton_kernel_from_source = _load_kernel
     CachingAutotuner._make_launchers = lambda kernel: _ready.append(kernel)
     output_code.CompiledFxGraph.__call__ = _refuse_to_run

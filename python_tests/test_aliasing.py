@@ -1,5 +1,7 @@
 """Any two pointers may be one array: where stock's code orders two accesses, so does ours."""
 
+import re
+
 import numpy as np
 import pytest
 import simt
@@ -250,3 +252,42 @@ def transposed(x, out, M: tl.constexpr, N: tl.constexpr):
 @both_vendors
 def test_a_kernel_that_stock_runs_without_a_barrier_gets_none(target):
     assert barriers(transposed, dict(x=normal(2, 4), out=normal(4, 2), M=2, N=4), target) == 0
+
+
+@triton.jit
+def centre_then_peek(y, out, SCALAR: tl.constexpr, M: tl.constexpr, N: tl.constexpr):
+    row = tl.arange(0, M)
+    at = y + row[:, None] * N + tl.arange(0, N)[None, :]
+    tile = tl.load(at)
+    tl.store(at, tile - tl.max(tile, 1)[:, None])
+    if SCALAR:
+        tl.store(out, tl.load(y + (M - 1) * N))
+    else:
+        tl.store(out + row, tl.load(y + row * N + 1))
+
+
+@pytest.mark.parametrize("scalar", [False, True])
+def test_what_stock_reads_back_in_the_warp_that_wrote_it_stays_in_order(scalar):
+    """The executor cannot judge: it also flags the copies that stock loads and never uses."""
+    arguments = dict(y=normal(4, 512), out=normal(4), SCALAR=scalar, M=4, N=512)
+    with layouts("cheapest"):
+        ttgir = simt.compile_kernel(centre_then_peek, arguments, "cuda:90").ttgir
+    layout, between = re.search(r"tt\.store .*4x512.*(#\w+)>\n((?s:.*?))tt\.load", ttgir).groups()
+    assert "barrier" in between or re.search(rf"{layout} = .*warpsPerCTA = \[1, 4\]", ttgir)
+
+
+@triton.jit
+def overlapping_rows(x, stride, ATOMIC: tl.constexpr):
+    col = tl.arange(0, 512)[None, :]
+    at = x + tl.arange(0, 4)[:, None] * stride + col
+    old = tl.load(at)
+    centred = old - tl.max(old, 1)[:, None]
+    if ATOMIC:
+        tl.atomic_add(at, centred)
+    else:
+        tl.store(at, centred, col < stride)
+
+
+@pytest.mark.parametrize(("stride", "atomic"), [(496, False), (0, True)])
+def test_rows_may_overlap_under_a_stride_that_is_known_only_at_run_time(stride, atomic):
+    assert_same_as_stock(overlapping_rows, dict(x=whole(4, 512), stride=stride, ATOMIC=atomic), "cuda:90")

@@ -175,3 +175,10 @@ print(helper._idle[0]._process.pid, flush=True)"""
     output = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parent, env=env)
     first, second = map(int, output.split())
     assert first != second and not any(Path(f"/proc/{pid}").exists() for pid in (first, second))
+
+
+@aborts
+def test_a_failure_of_ours_does_not_fall_back_to_a_stock_that_aborts(monkeypatch):
+    monkeypatch.setattr(library, "finish", None)
+    with triton_ext.enabled(), pytest.raises(triton_ext.TritonExtError, match="failed on kernel"):
+        simt.compile_kernel(*aborting("mov.b32 $0, $1;"))

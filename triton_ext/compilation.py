@@ -24,10 +24,6 @@ _SECONDS = 3600
 _NEED_THIS_PROCESS = ("TRITON_REPRODUCER_PATH", "TRITON_PLUGIN_PATHS", "TRITON_PASS_PLUGIN_PATH")
 
 
-class StockFailsTooError(TritonExtError):
-    """The kernel needs stock's layouts, and stock's passes fail on it, which may end the process."""
-
-
 class _NeedsStockError(Exception):
     """Says why, and whether a free hand at the last call would be of no use."""
 
@@ -54,6 +50,11 @@ class Compilation:
         self.buffer_passes: dict[str, Any] = {}
         self.last_call: tuple[str, str] | None = None
         """The passes and the module most recently given to the library."""
+
+    @property
+    def stock_fails(self) -> bool:
+        """Whether stock's pipeline is known to be no way out: it might end the process, or never end."""
+        return hasattr(self, "_reference") and self._reference.fails
 
     def run(self, module: Any, passes: list[Pass], dumps: bool) -> Any:
         """Return what `passes` make of `module`, which stays as it is."""
@@ -87,8 +88,7 @@ class Compilation:
             self._stocks_layouts = self._stocks_layouts or self._reference.layouts()
         except (helper.PassError, helper.TimeLimitError) as error:
             if not self._keeps_order:
-                kind = StockFailsTooError if isinstance(error, helper.PassError) else TritonExtError
-                raise kind(f"{need}, but stock gives none: {error}") from None
+                raise TritonExtError(f"{need}, but stock gives none: {error}") from None
             # Where stock gives no code, it has no bits to keep.
             self._keeps_order = self._keeps_layouts = False
             warnings.warn(

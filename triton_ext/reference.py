@@ -9,7 +9,7 @@ from .pipeline import Pass
 
 _SECONDS, _SECONDS_PER_BYTE = 10, 1e-4
 """Some hundred times what stock takes, and so a limit only for a run that the screen should have stopped."""
-_PATIENCE = 12
+_PATIENCE = 4
 """How many times longer to wait where there is no doing without stock's layouts."""
 _LOCALITY = "add_optimize_thread_locality"
 
@@ -20,6 +20,8 @@ class Reference:
     def __init__(self, lease: helper.Lease, ttir: str, passes: Sequence[Pass], stalls: bool) -> None:
         self._helper, self._ttir, self._passes = lease, ttir, passes
         self._is_due = not stalls
+        self.fails = False
+        """Whether stock's passes were seen to abort, or not to end."""
         self._code: str | None = None
         self.start: str | None = None
         """The module before the first RemoveLayoutConversions, once `code` has been made."""
@@ -28,7 +30,11 @@ class Reference:
     def _run(self, text: str, stages: Sequence[Sequence[Pass]], seconds: float) -> list[str]:
         if not all(step.is_portable for step in self._passes):
             raise TritonExtError("the pipeline has a pass that is not Triton's own")
-        return self._helper.run(text, stages, seconds)[0]
+        try:
+            return self._helper.run(text, stages, seconds)[0]
+        except (helper.PassError, helper.TimeLimitError):
+            self.fails = True
+            raise
 
     @property
     def code(self) -> str | None:

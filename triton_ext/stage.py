@@ -9,7 +9,7 @@ from typing import Any
 
 from . import host, pipeline, report
 from .allocation import Allocator
-from .compilation import Compilation, StockFailsTooError
+from .compilation import Compilation
 from .errors import FallbackWarning, TritonExtError
 from .settings import Settings
 
@@ -60,7 +60,7 @@ def replace_ttgir(
         except Exception as error:
             saved = _save_reproducer(name, str(module), compilation)
             message = f"triton_ext failed on kernel {name}: {error}. {saved}"
-            if settings.strict or isinstance(error, StockFailsTooError):
+            if settings.strict or compilation.stock_fails:
                 raise TritonExtError(message) from error
         warnings.warn(f"{message} (compiling it with the stock pipeline)", FallbackWarning, stacklevel=2)
         metadata[OUTCOME] = "fallback"

@@ -104,9 +104,11 @@ bool lowersCorrectly(const Kernel &kernel, Operation *op, Choice choice) {
 /// replicated scan, which we avoid before 3.7 but which need not be wrong.
 bool isWrongInStock(Kernel &kernel, Operation *op) {
   OpKind kind = kindOf(op);
-  if (kind != OpKind::Reduce && kind != OpKind::Scan)
+  if (kind != OpKind::Reduce && kind != OpKind::Scan && kind != OpKind::Atomic)
     return false;
   const Layout *in = kernel.layouts.of(op->getOperand(0));
+  if (!in)
+    return false;
   return kind == OpKind::Scan && kernel.keepsOrder
              ? !scanFindsItsRegisters(in, axisOf(op))
              : !lowersCorrectly(kernel, op, {in, nullptr});

@@ -7,7 +7,8 @@ Hazards::Hazards(std::vector<Step> &steps, Rule rule)
   using FamilyKey = std::tuple<std::array<bool, 6>, uint64_t, uint64_t,
                                const Layout *, const Layout *>;
   std::map<FamilyKey, unsigned> familyNumbers;
-  std::map<std::tuple<unsigned, uint64_t, uint64_t>, unsigned> groupNumbers;
+  std::map<std::tuple<unsigned, uint64_t, uint64_t, uint64_t>, unsigned>
+      groupNumbers;
   for (auto [index, step] : llvm::enumerate(steps)) {
     if (!step.accesses)
       continue;
@@ -22,7 +23,8 @@ Hazards::Hazards(std::vector<Step> &steps, Rule rule)
     if (isNewFamily)
       families.push_back({unsigned(index), {}, {}});
     auto [group, isNewGroup] = groupNumbers.try_emplace(
-        {family->second, step.mark.offsets, step.mark.form}, groups.size());
+        {family->second, step.mark.offsets, step.mark.form, step.mark.distinct},
+        groups.size());
     if (isNewGroup) {
       groups.push_back({{}, family->second});
       if (step.mark.offsets)

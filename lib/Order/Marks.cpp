@@ -25,6 +25,10 @@ public:
     /// Whether all elements are equal, or are a sum of multiples of their
     /// indices.
     bool uniform = false, affine = false;
+    /// Whether the differences between its elements are constants.
+    bool isStatic = true;
+    /// Whether the elements themselves are.
+    bool isConstant = false;
   };
 
   explicit Forms(ModuleOp module) {
@@ -80,15 +84,24 @@ private:
     Form form;
     unsigned varying = 0;
     bool affine = true;
+    form.isConstant =
+        op->getNumOperands() || kind == Constant || kind == MakeRange;
     for (Value operand : op->getOperands()) {
       Form inner = of(operand);
       key.push_back(inner.number);
       form.depth = std::max(form.depth, inner.depth);
       varying += !inner.uniform;
       affine &= inner.affine;
+      form.isStatic &= inner.isStatic && (arithmeticOf(op) != Arithmetic::Mul ||
+                                          !inner.uniform || inner.isConstant);
+      form.isConstant &= inner.isConstant;
     }
     // Two such ops may order the same elements differently.
     bool permutes = kind == Cat || mayReorder(op);
+    // As a number, an address tells its argument from the others.
+    if (op->getNumOperands() && holdsPointers(op->getOperand(0).getType()) &&
+        !holdsPointers(result.getType()))
+      key.push_back(uintptr_t(op));
     form.number =
         permutes ? ++count
                  : numbers.try_emplace(std::move(key), ++count).first->second;
@@ -96,6 +109,7 @@ private:
         {Constant, Splat, ExpandDims, Broadcast, Reshape, Trans}, kind);
     form.uniform =
         !isTensor(result) || (!varying && (isView || kind == Elementwise));
+    form.isStatic |= form.uniform;
     bool isLinear = llvm::is_contained({Arithmetic::Add, Arithmetic::Sub,
                                         Arithmetic::AddPointer},
                                        arithmeticOf(op)) ||
@@ -113,10 +127,13 @@ private:
   uint64_t count = 8;
 };
 
-/// Each stride of an affine pointer must clear all that the smaller ones reach.
-/// A stride that is known only at run time is taken to clear the row that it
-/// steps over: a tile that overlaps itself cannot be written.
-bool hasDistinctAddresses(Value pointer, const Addresses &addresses) {
+/// For `Mark::distinct`. Each stride of an affine pointer must clear all that
+/// the smaller ones reach.
+uint64_t distinctnessOf(Operation *op, const Addresses &addresses,
+                        const Forms &forms) {
+  Value pointer = op->getOperand(0);
+  if (!forms.of(pointer).affine)
+    return 0;
   SmallVector<uint64_t> strides;
   for (unsigned bit = 0; bit < indexBits(shapeOf(pointer)); ++bit)
     strides.push_back(addresses.stride(pointer, bit));
@@ -124,10 +141,16 @@ bool hasDistinctAddresses(Value pointer, const Addresses &addresses) {
   uint64_t reach = 0;
   for (uint64_t stride : strides) {
     if (stride <= reach)
-      return false;
+      return 0;
     reach += stride;
   }
-  return true;
+  if (forms.of(pointer).isStatic)
+    return 1;
+  // Under a stride that is known only at run time, rows may overlap, but not
+  // where they are stored to: so it holds within one mask.
+  if (kindOf(op) == OpKind::Atomic)
+    return 0;
+  return maskOf(op) ? forms.of(maskOf(op)).number : 2;
 }
 
 bool directsControl(Operation *op) {
@@ -159,7 +182,7 @@ Marks markOps(ModuleOp module) {
     Value pointer = op->getOperand(0);
     mark.bases = 0;
     for (unsigned base : addresses.bases(pointer).set_bits())
-      mark.bases |= uint64_t(1) << base % 64;
+      mark.bases |= base < 64 ? uint64_t(1) << base : ~uint64_t(0);
     const Addresses::Samples &at = addresses.offsets(pointer);
     mark.offsets = (llvm::xxh3_64bits(
                         ArrayRef(reinterpret_cast<const uint8_t *>(at.data()),
@@ -172,7 +195,7 @@ Marks markOps(ModuleOp module) {
     mark.depth = form.depth;
     if (std::optional<int64_t> update = blindUpdateOf(op))
       mark.update = *update * 16 + pointeeBytes(pointer.getType());
-    mark.distinct = form.affine && hasDistinctAddresses(pointer, addresses);
+    mark.distinct = distinctnessOf(op, addresses, forms);
   }
   return marks;
 }
@@ -183,7 +206,7 @@ void writeMarks(const Marks &marks) {
     Attribute fields = builder.getDenseI64ArrayAttr(
         {int64_t(mark.id), int64_t(mark.bases), int64_t(mark.offsets),
          int64_t(mark.form), int64_t(mark.depth), int64_t(mark.update),
-         mark.distinct});
+         int64_t(mark.distinct)});
     op->setLoc(FusedLoc::get(
         op->getContext(), {op->getLoc()},
         builder.getDictionaryAttr(builder.getNamedAttr(kKey, fields))));
@@ -199,7 +222,7 @@ std::optional<Mark> readMark(Operation *op) {
       return WalkResult::advance();
     mark =
         Mark{uint64_t(at[0]), uint64_t(at[1]), uint64_t(at[2]), uint64_t(at[3]),
-             uint64_t(at[4]), uint64_t(at[5]), bool(at[6])};
+             uint64_t(at[4]), uint64_t(at[5]), uint64_t(at[6])};
     return WalkResult::interrupt();
   });
   return mark;

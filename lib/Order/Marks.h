@@ -23,8 +23,9 @@ struct Mark {
   uint64_t depth = 0;
   /// Equal for atomics whose order cannot matter. Zero equals nothing.
   uint64_t update = 0;
-  /// Whether no two elements have one address.
-  bool distinct = false;
+  /// Zero if two elements may have one address. Otherwise equal for accesses
+  /// that are sure of that for the same elements.
+  uint64_t distinct = 0;
 };
 
 using Marks = DenseMap<Operation *, Mark>;

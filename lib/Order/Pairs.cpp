@@ -26,10 +26,12 @@ Meetings meetingsOf(const Layout *a, const Layout *b, bool withLanes) {
   return found;
 }
 
-/// Whether each element is loaded, to some purpose, outside of where it would
-/// be written. Then stock itself races wherever the two alias.
-bool alwaysRaces(const Step &a, const Step &b, const Meetings &meetings) {
-  return llvm::any_of(meetings, [&](std::pair<Basis, Basis> bits) {
+/// Whether several lanes load what one of them writes, so that stock has no one
+/// thread for both.
+bool spreadsOverLanes(const Step &a, const Step &b) {
+  Meetings all = meetingsOf(a.stockLayout, b.stockLayout, true);
+  size_t outer = meetingsOf(a.stockLayout, b.stockLayout, false).size();
+  return llvm::any_of(llvm::drop_begin(all, outer), [&](auto bits) {
     return (!a.writes && !bits.first && bits.second) ||
            (!b.writes && !bits.second && bits.first);
   });
@@ -51,7 +53,7 @@ bool keepsMeetings(const Step &a, const Step &b) {
     return false;
   for (bool withLanes : {false, true}) {
     Meetings stock = meetingsOf(a.stockLayout, b.stockLayout, withLanes);
-    if (alwaysRaces(a, b, stock))
+    if (withLanes && spreadsOverLanes(a, b))
       return true;
     if (a.writes && b.writes)
       stock.emplace_back(0, 0);
@@ -86,6 +88,7 @@ bool isAligned(const Step &a, const Step &b, Overlap overlap, bool disjoint) {
     return overlap.sameOffsets &&
            (!(a.mark.bases & b.mark.bases) || bothWrite || sameAddresses);
   return sameAddresses && b.mark.distinct &&
+         a.mark.distinct == b.mark.distinct &&
          (bothWrite ||
           (a.mark.bases == b.mark.bases && llvm::has_single_bit(a.mark.bases)));
 }
@@ -132,11 +135,8 @@ bool needsBarrier(const Step &a, const Step &b, Overlap overlap, bool owed,
 bool restsOnThreads(const Step &a, const Step &b, Overlap overlap) {
   if (!conflict(a, b) || a.feedsAllWarps || b.feedsAllWarps)
     return false;
-  if (!isKnown(a, a.layout) || !isKnown(b, b.layout))
-    return true;
-  return !(isAligned(a, b, overlap, /*disjoint=*/false) &&
-           sameThreads(a.layout, b.layout)) &&
-         !alwaysRaces(a, b, meetingsOf(a.layout, b.layout, false));
+  return !isAligned(a, b, overlap, /*disjoint=*/false) ||
+         !sameThreads(a.layout, b.layout);
 }
 
 } // namespace triton_ext

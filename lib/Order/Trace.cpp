@@ -4,6 +4,7 @@
 #include "IR/Memory.h"
 #include "IR/Ops.h"
 #include "IR/OtherOps.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace triton_ext {
 namespace {
@@ -20,18 +21,34 @@ bool runsAtLeastOnce(Operation *loop) {
   return first && end && 0 <= *first && *first < *end;
 }
 
-/// Whether `value` is broadcast over a tile that has a part in every warp.
-bool isBroadcastToAll(Value value, Layouts &layouts, unsigned stepsLeft = 4) {
-  return stepsLeft && llvm::any_of(value.getUsers(), [&](Operation *user) {
-           using enum OpKind;
-           if (!llvm::is_contained({Elementwise, ExpandDims, Broadcast, Splat},
-                                   kindOf(user)))
-             return false;
-           const Layout *layout = layouts.of(user->getResult(0));
-           return (layout && layout->known &&
-                   layout->linear.warpCopies() == 1) ||
-                  isBroadcastToAll(user->getResult(0), layouts, stepsLeft - 1);
-         });
+/// Whether every warp has a use for its own copy of `value`: it goes into a
+/// tile that has a part in each, or it steers them all.
+bool isUsedByAll(Value value, Layouts &layouts) {
+  constexpr size_t kMaxValues = 32;
+  auto isEverywhere = [&](Value tile) {
+    const Layout *layout = layouts.of(tile);
+    return layout && layout->known && layout->linear.warpCopies() == 1;
+  };
+  SetVector<Value> values;
+  values.insert(value);
+  for (size_t i = 0; i < std::min(values.size(), kMaxValues); ++i)
+    for (OpOperand &use : values[i].getUses()) {
+      using enum OpKind;
+      Operation *user = use.getOwner();
+      OpKind kind = kindOf(user);
+      if (llvm::is_contained({Elementwise, ExpandDims, Broadcast, Splat},
+                             kind)) {
+        if (isEverywhere(user->getResult(0)))
+          return true;
+        values.insert(user->getResult(0));
+      } else if (kind == For
+                     ? use.getOperandNumber() < 3
+                     : globalEffectOf(user) != Effect::None &&
+                           llvm::any_of(user->getOperands(), isEverywhere)) {
+        return true;
+      }
+    }
+  return false;
 }
 
 class Builder {
@@ -93,10 +110,13 @@ private:
       step.layout = layouts.of(*tensors.begin());
     step.scalar = tensors.empty() && isAccess(op);
     step.prefetches = !step.writes && llvm::any_of(op->getOperands(), isBuffer);
-    step.feedsAllWarps = !step.writes && step.layout && step.layout->known &&
-                         step.layout->linear.warpCopies() > 1 &&
+    bool isRepeated =
+        step.layout ? step.layout->known && step.layout->linear.warpCopies() > 1
+                    : step.scalar && integerOf(op->getParentOfType<ModuleOp>(),
+                                               "ttg.num-warps") > 1;
+    step.feedsAllWarps = !step.writes && isRepeated &&
                          op->getNumResults() == 1 &&
-                         isBroadcastToAll(op->getResult(0), layouts);
+                         isUsedByAll(op->getResult(0), layouts);
   }
 
   void addOp(Operation *op) {

@@ -118,8 +118,10 @@ class _Tokens:
             element, (base, index) = self.type(), self.until(")", self.typed)
             offset = int(values.signed(index.value)[0]) * element.size
             return values.constant(type, int(base.value[0]) + offset)
-        if opcode in ("ptrtoint", "inttoptr"):
+        if opcode in ("ptrtoint", "inttoptr", "bitcast"):
             source, _, _, _ = self.typed(), self.take(), self.type(), self.take()
+            if opcode == "bitcast":
+                return values.bitcast(source.value, source.type, type)
             return values.wrap(source.value, type)
         raise ValueError(f"constant expression {opcode}")
 
