@@ -5,23 +5,17 @@ needs stock's layouts, the kernel follows stock's pipeline to its last such pass
 """
 
 import functools
-import os
 import re
-import sys
 import warnings
-from pathlib import Path
 from typing import Any
 
-from . import buffers, helper, host, library, replay
+from . import buffers, helper, host, library
 from .allocation import Allocator
 from .errors import FallbackWarning, TritonExtError
 from .pipeline import Pass
 from .reference import Reference
+from .runner import Runner
 from .settings import Settings
-
-_SECONDS = 3600
-"""Only so that a helper does not outlive a killed program for ever."""
-_NEED_THIS_PROCESS = ("TRITON_REPRODUCER_PATH", "TRITON_PLUGIN_PATHS", "TRITON_PASS_PLUGIN_PATH")
 
 
 class _NeedsStockError(Exception):
@@ -30,14 +24,6 @@ class _NeedsStockError(Exception):
     def __init__(self, reason: str, wholly: bool = False) -> None:
         super().__init__(reason)
         self.wholly = wholly
-
-
-@functools.cache
-def _dump_file(tritons: str) -> Path:
-    """Triton keeps its own file open and would write over ours. Like that one, ours starts empty."""
-    path = Path(f"{tritons}.triton_ext")
-    path.write_bytes(b"")
-    return path
 
 
 class Compilation:
@@ -50,34 +36,35 @@ class Compilation:
         self.buffer_passes: dict[str, Any] = {}
         self.last_call: tuple[str, str] | None = None
         """The passes and the module most recently given to the library."""
-
-    @property
-    def stock_fails(self) -> bool:
+        self.stock_fails = False
         """Whether stock's pipeline is known to be no way out: it might end the process, or never end."""
-        return hasattr(self, "_reference") and self._reference.fails
 
     def run(self, module: Any, passes: list[Pass], dumps: bool) -> Any:
         """Return what `passes` make of `module`, which stays as it is."""
-        with helper.Lease() as self._helper:
-            return self._run(module, passes, dumps)
-
-    def _run(self, module: Any, passes: list[Pass], dumps: bool) -> Any:
-        self._context, self._passes, self._dumps = module.context, passes, dumps
-        self._is_watched = dumps or any(map(os.environ.get, _NEED_THIS_PROCESS))
+        ttir, self._passes = host.generic_form(module), passes
         self._calls = [index for index, step in enumerate(passes) if step.is_replaced]
-        if not self._calls:
-            return host.parse(self._run_tritons(host.generic_form(module), passes), module.context)
+        with helper.Lease() as lease:
+            self._runner = Runner(lease, module.context, dumps)
+            ttgir = self._compile(ttir, lease) if self._calls else self._runner.run(ttir, passes)
+        return host.parse(ttgir, module.context)
 
+    def _compile(self, ttir: str, lease: helper.Lease) -> str:
         threads = self._options.num_warps * self._options.warp_size
-        self._ttir, survey = library.mark(host.generic_form(module), threads, self._keeps_order)
-        self._reference = Reference(self._helper, self._ttir, passes, survey["stalls_stock"])
+        self._ttir, survey = library.mark(ttir, threads, self._keeps_order)
+        self._reference = Reference(lease, self._ttir, self._passes, survey["stalls_stock"])
         self._stocks_layouts: str | None = None
         self._keeps_layouts = False
+        try:
+            return self._choose_whose_layouts(survey)
+        finally:
+            self.stock_fails = self._reference.fails
+
+    def _choose_whose_layouts(self, survey: dict[str, Any]) -> str:
         if "needs_stock" in survey:
             self._follow_stock(survey["needs_stock"])
         while True:
             try:
-                return host.parse(self._fit(), module.context)
+                return self._fit()
             except _NeedsStockError as need:
                 # If even our last call changes too much, it may change only what is wrong.
                 self._keeps_layouts = need.wholly or bool(self._stocks_layouts)
@@ -120,14 +107,14 @@ class Compilation:
             text, calls = self._start(), self._calls
         for call, next_call in zip(calls, [*calls[1:], None], strict=True):
             text = self._assign(text, call, held, frugal)
-            text = self._run_tritons(text, self._passes[call + 1 : next_call])
+            text = self._runner.run(text, self._passes[call + 1 : next_call])
         text, self.buffer_passes = buffers.trim(text, self.reports[-1], self._allocator)
         return self._finish(text)
 
     def _start(self) -> str:
         """Return the module before the first call, which stock's run has if there was one."""
-        shared = None if self._is_watched else self._reference.start
-        return shared or self._run_tritons(self._ttir, self._passes[: self._calls[0]])
+        shared = None if self._runner.is_watched else self._reference.start
+        return shared or self._runner.run(self._ttir, self._passes[: self._calls[0]])
 
     def _held_accesses(self) -> list[int]:
         """A kernel that vouches for its pointers has its accesses tied by the pass itself."""
@@ -152,8 +139,7 @@ class Compilation:
         if seed is not None:
             options.append(f"random-seed={(seed * 8 + len(self.reports)) % 2**31 + 1}")
         passes = "assign-layouts{" + " ".join(filter(None, options)) + "}"
-        if self._dumps:
-            self._dump(text, passes)
+        self._runner.dump(text, passes)
         if call == self._calls[-1]:
             passes += "," + buffers.SURVEY
 
@@ -183,27 +169,3 @@ class Compilation:
     def _need_stock(self, reason: str, wholly: bool = False) -> None:
         if not self._keeps_layouts:
             raise _NeedsStockError(reason, wholly)
-
-    def _run_tritons(self, text: str, passes: list[Pass]) -> str:
-        if not passes:
-            return text
-        if self._is_watched or not all(step.is_portable for step in passes):
-            return replay.replay(
-                host.ir, host.parse(text, self._context), [[step.add_to for step in passes]], self._dumps
-            )[0]
-        (text,), remarks = self._helper.run(text, [passes], _SECONDS)
-        if remarks:
-            sys.stderr.write(remarks)
-        return text
-
-    def _dump(self, text: str, passes: str) -> None:
-        """Honour MLIR_ENABLE_DUMP, which is either a switch or the name of one kernel."""
-        wanted, module = os.environ.get("MLIR_ENABLE_DUMP", ""), host.parse(text, self._context)
-        if wanted.lower() not in ("1", "on", "true") and not module.has_function(wanted):
-            return
-        dump = f"// -----// IR Dump Before AssignLayouts ({passes}) //----- //\n{module}\n"
-        if path := os.environ.get("MLIR_DUMP_PATH"):
-            with _dump_file(path).open("a", encoding="utf-8") as file:
-                file.write(dump)
-        else:
-            sys.stderr.write(dump)

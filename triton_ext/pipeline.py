@@ -45,14 +45,14 @@ class Pass(NamedTuple):
         return self.function(manager, *self.args, **self.kwargs)
 
 
-Runner = Callable[[Any, list[Pass], bool], Any]
+RunPasses = Callable[[Any, list[Pass], bool], Any]
 """Takes a module, passes, and whether they are to dump it. Returns the module after them."""
 
 
 class _LateModule:
     """Stands in for the module. The passes run only once it is looked at, so that all of them are known."""
 
-    def __init__(self, module: Any, runner: Runner) -> None:
+    def __init__(self, module: Any, runner: RunPasses) -> None:
         self.context = module.context
         self._module, self._runner = module, runner
         self._passes: list[Pass] = []
@@ -125,7 +125,7 @@ def with_stand_ins(stock: Any, manager: type) -> Any:
     return types.MethodType(copy, stock.__self__) if inspect.ismethod(stock) else copy
 
 
-def make_ttgir(stock: Any, module: Any, runner: Runner, *args: Any) -> Any:
+def make_ttgir(stock: Any, module: Any, runner: RunPasses, *args: Any) -> Any:
     """Call the function `stock` on `module` and `args`, and return the module that `runner` makes."""
     late = _LateModule(module, runner)
     with_stand_ins(stock, _Recorder)(late, *args)

@@ -1,0 +1,53 @@
+"""Runs Triton's passes between ours: in a helper, or here if Triton's debugging tools are to see them."""
+
+import functools
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from . import helper, host, replay
+from .pipeline import Pass
+
+_SECONDS = 3600
+"""Only so that a helper does not outlive a killed program for ever."""
+_NEED_THIS_PROCESS = ("TRITON_REPRODUCER_PATH", "TRITON_PLUGIN_PATHS", "TRITON_PASS_PLUGIN_PATH")
+
+
+@functools.cache
+def _dump_file(tritons: str) -> Path:
+    """Triton keeps its own file open and would write over ours. Like that one, ours starts empty."""
+    path = Path(f"{tritons}.triton_ext")
+    path.write_bytes(b"")
+    return path
+
+
+class Runner:
+    def __init__(self, lease: helper.Lease, context: Any, dumps: bool) -> None:
+        self._helper, self._context, self._dumps = lease, context, dumps
+        self.is_watched = dumps or any(map(os.environ.get, _NEED_THIS_PROCESS))
+
+    def run(self, text: str, passes: list[Pass]) -> str:
+        if not passes:
+            return text
+        if self.is_watched or not all(step.is_portable for step in passes):
+            stages = [[step.add_to for step in passes]]
+            return replay.replay(host.ir, host.parse(text, self._context), stages, self._dumps)[0]
+        (text,), remarks = self._helper.run(text, [passes], _SECONDS)
+        if remarks:
+            sys.stderr.write(remarks)
+        return text
+
+    def dump(self, text: str, passes: str) -> None:
+        """Honour MLIR_ENABLE_DUMP, which is either a switch or the name of one kernel."""
+        if not self._dumps:
+            return
+        wanted, module = os.environ.get("MLIR_ENABLE_DUMP", ""), host.parse(text, self._context)
+        if wanted.lower() not in ("1", "on", "true") and not module.has_function(wanted):
+            return
+        dump = f"// -----// IR Dump Before AssignLayouts ({passes}) //----- //\n{module}\n"
+        if path := os.environ.get("MLIR_DUMP_PATH"):
+            with _dump_file(path).open("a", encoding="utf-8") as file:
+                file.write(dump)
+        else:
+            sys.stderr.write(dump)
