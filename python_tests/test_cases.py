@@ -22,12 +22,14 @@ def plugin(monkeypatch):
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("name", NAMES)
-def test_our_pass_makes_every_choice(name, target, monkeypatch, tmp_path):
+def test_no_case_needs_stocks_layouts(name, target, monkeypatch, tmp_path):
     calls, run = [], library.run
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(library, "run", lambda *args: (calls.append(args[1]), run(*args))[1])
     assert compile_case(name, target).metadata.triton_ext == "assigned"
-    assert "before-matmul" in "".join(calls) and "after-stock" not in "".join(calls)
+    # Ours go only where they would take more barriers than stock's.
+    assert "before-matmul" in "".join(calls)
+    assert all("keep-layouts" in call for call in calls if "after-stock" in call)
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -20,6 +20,23 @@ bool hasAdjacentLanes(const LinearLayout &layout, Basis axis) {
   return !bits || llvm::isShiftedMask_32(bits);
 }
 
+/// Before 3.8, a reduce across warps finds a thread's place along the axis as
+/// though each dimension had its bits of `level` side by side.
+bool findsAxis(const LinearLayout &layout, ArrayRef<Basis> level,
+               unsigned axis) {
+  Dims dims;
+  for (Basis basis : level)
+    if (basis)
+      dims.push_back(dimOf(layout.shape, basis));
+  Dims grouped = dims;
+  llvm::stable_sort(grouped, [&](unsigned a, unsigned b) {
+    return llvm::find(dims, a) < llvm::find(dims, b);
+  });
+  return llvm::equal(dims, grouped, [&](unsigned a, unsigned b) {
+    return (a == axis) == (b == axis);
+  });
+}
+
 bool isLegalAtomic(const Target &target, Operation *op,
                    const LinearLayout &layout) {
   // Triton masks out the copies in other threads, but applies each register.
@@ -87,7 +104,11 @@ bool lowersCorrectly(const Kernel &kernel, Operation *op, Choice choice) {
   case OpKind::Reduce: {
     Basis axis = maskOf(in->shape(), axisOf(op));
     return (target.host >= k3_7 || !countBases(layout.block, axis)) &&
-           (target.host >= k3_8 || hasAdjacentLanes(layout, axis));
+           (target.host >= k3_8 ||
+            (hasAdjacentLanes(layout, axis) &&
+             (!countBases(layout.warp, axis) ||
+              (findsAxis(layout, layout.lane, axisOf(op)) &&
+               findsAxis(layout, layout.warp, axisOf(op))))));
   }
   case OpKind::Cat:
     return !isReplicated(layout);
