@@ -119,19 +119,20 @@ def test_bytes_survive_a_convert_within_a_warp():
 
 # The warp along the axis lies between two of the other dimension.
 REDUCE_AMID_WARPS = """
-#amid = #ttg.linear<{register = [], lane = [[0, 1], [0, 2], [0, 4], [0, 8], [0, 16]],
+#amid = #ttg.linear<{register = [[2, 0], [4, 0], [8, 0], [16, 0]],
+                     lane = [[0, 1], [0, 2], [0, 4], [0, 8], [0, 16]],
                      warp = [[0, 32], [1, 0], [0, 64]], block = []}>
 #rows = #ttg.blocked<{sizePerThread = [1, 1], threadsPerWarp = [1, 32], warpsPerCTA = [2, 4], order = [1, 0]}>
 !sums = tensor<128xf32, #ttg.slice<{dim = 0, parent = #rows}>>
 !out = tensor<128xf32, #ttg.slice<{dim = 0, parent = #amid}>>
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
-  tt.func public @sum(%x: tensor<2x128xf32, #amid>) {
-    %y = ttg.convert_layout %x : tensor<2x128xf32, #amid> -> tensor<2x128xf32, #rows>
+  tt.func public @sum(%x: tensor<32x128xf32, #amid>) {
+    %y = ttg.convert_layout %x : tensor<32x128xf32, #amid> -> tensor<32x128xf32, #rows>
     %sums = "tt.reduce"(%y) <{axis = 0 : i32}> ({
     ^bb0(%a: f32, %b: f32):
       %c = arith.addf %a, %b : f32
       tt.reduce.return %c : f32
-    }) : (tensor<2x128xf32, #rows>) -> !sums
+    }) : (tensor<32x128xf32, #rows>) -> !sums
     %out = ttg.convert_layout %sums : !sums -> !out
     tt.print "" {hex = false, isSigned = array<i32: 0>} : %out : !out
     tt.return
@@ -142,4 +143,4 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
 
 @pytest.mark.parametrize(("release", "avoided"), [(307, True), (308, False)])
 def test_old_releases_get_no_reduce_whose_warps_they_would_misplace(release, avoided):
-    assert ("ttg.convert_layout" in assign_layouts(REDUCE_AMID_WARPS, release)) == avoided
+    assert ('"tt.reduce"(%arg0)' not in assign_layouts(REDUCE_AMID_WARPS, release)) == avoided
