@@ -1,5 +1,6 @@
 """Batch norm's welford kernel, stock beside ours, for both vendors. It needs no GPU: `make demo`."""
 
+import os
 import tempfile
 
 import triton
@@ -15,7 +16,8 @@ from triton_ext.cli.table import print_table
 CONSTANTS = {"parts": 3, "cols": 128, "eps": 1e-5, "momentum": 0.1, "PARTS": 4, "COLS": 128}
 
 
-def counts(target: str, plugin: bool) -> list[str]:
+def counts(target: str, plugin: bool, disjoint: bool = False) -> list[str]:
+    os.environ["TRITON_EXT_DISJOINT"] = kernel.__name__ if disjoint else ""
     signature = {name: "constexpr" if name in CONSTANTS else "*fp32" for name in kernel.arg_names}
     aligned = {(i,): [["tt.divisibility", 16]] for i, name in enumerate(signature) if name not in CONSTANTS}
     with triton_ext.enabled(plugin):
@@ -30,6 +32,7 @@ def main() -> None:
         for target in ("cuda:90", "hip:gfx942"):
             rows.append([f"{target} stock", *counts(target, plugin=False)])
             rows.append([f"{target} ours", *counts(target, plugin=True)])
+            rows.append([f"{target} ours, disjoint", *counts(target, plugin=True, disjoint=True)])
     print_table(rows)
 
 
