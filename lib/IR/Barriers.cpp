@@ -25,7 +25,19 @@ enum class Use {
   WritesBuffer,
 };
 
-Use useOfConvert(Operation *op, Layouts &layouts) {
+/// Whether `from` has copies, and each of its warps may hold all that the warp
+/// needs for `to`.
+bool mayPickFromCopies(const LinearLayout &from, const LinearLayout &to) {
+  auto withinWarp = [](const LinearLayout &layout) {
+    Basis bits = 0;
+    for (Basis basis : llvm::concat<const Basis>(layout.reg, layout.lane))
+      bits |= basis;
+    return bits;
+  };
+  return from.threadCopies() > 1 && !(withinWarp(to) & ~withinWarp(from));
+}
+
+Use useOfConvert(Operation *op, Layouts &layouts, const Target &target) {
   const Layout *in = layouts.of(op->getOperand(0));
   const Layout *out = layouts.of(op->getResult(0));
   if (in == out)
@@ -44,6 +56,9 @@ Use useOfConvert(Operation *op, Layouts &layouts) {
     return Use::Unclear;
   if (kind < Conversion::WarpShared)
     return Use::None;
+  // From 3.9 on, such a convert may shuffle, with no barrier.
+  if (target.host >= k3_9 && mayPickFromCopies(from, to))
+    return Use::Unclear;
   return kind == Conversion::WarpShared ? Use::StaysInWarp : Use::Exchanges;
 }
 
@@ -166,7 +181,7 @@ private:
 
   Use useOf(Operation *op) {
     if (changesLayout(op)) {
-      Use use = useOfConvert(op, layouts);
+      Use use = useOfConvert(op, layouts, target);
       return use == Use::StaysInWarp && becomesBuffer(op) ? Use::Exchanges
                                                           : use;
     }
