@@ -1,6 +1,7 @@
 """Time stock Triton and ours on a GPU, interleaved, each at its best launch configuration."""
 
 import argparse
+import functools
 import importlib.util
 import json
 import os
@@ -14,7 +15,8 @@ from typing import Protocol
 
 import numpy as np
 
-from benchmarks.gpu_workloads import WORKLOADS
+from benchmarks import gpu_workers
+from benchmarks.gpu_workloads import WORKLOADS, Workload
 from examples.kernels.problem import Problem
 
 Configuration = Mapping[str, int]
@@ -129,7 +131,17 @@ def summarise(results: Sequence[Result]) -> str:
     )
 
 
-def _gpu_present() -> bool:
+def _measure_workload(share: float, last_start: float, workload: Workload) -> Result | None:
+    from benchmarks.gpu_graphs import DeviceProblem
+
+    if (start := time.monotonic()) > last_start:
+        return None
+    problem = workload.build()
+    timer = DeviceProblem(problem).timer
+    return measure(workload.name, problem, timer, lambda: time.monotonic() > start + share)
+
+
+def gpu_present() -> bool:
     return bool(importlib.util.find_spec("torch") and importlib.import_module("torch").cuda.is_available())
 
 
@@ -139,13 +151,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--seconds", type=float, default=BUDGET_SECONDS, help="the time to share among them")
     parser.add_argument("--peak", type=float, metavar="GB/s", help="default: from the memory clock and bus")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+    parser.add_argument("--jobs", type=int, default=gpu_workers.DEFAULT_JOBS, help="compiling processes")
     options = parser.parse_args(argv)
     workloads = [workload for workload in WORKLOADS if options.match in workload.name]
     if not workloads:
         parser.error(f"no kernel matches {options.match!r}")
-    if not _gpu_present():
+    if not gpu_present():
         parser.exit(1, "This benchmark needs torch with a CUDA or ROCm GPU; `make bench` runs without one.\n")
-    from benchmarks.gpu_graphs import DeviceProblem, describe_device
+    from benchmarks.gpu_graphs import describe_device
 
     # A fallback would be timed as ours.
     os.environ["TRITON_EXT_STRICT"] = "1"
@@ -153,24 +166,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     peak = options.peak * 1e9 if options.peak else peak
     bandwidth = f"{peak / 1e9:.0f} GB/s" if peak else "unknown (give --peak)"
     print(f"{device}, peak {bandwidth}\n{HEADER}")
-    deadline, results = time.monotonic() + options.seconds, []
-    for index, workload in enumerate(workloads):
-        if (left := deadline - time.monotonic()) < -OVERTIME_SECONDS:
-            print(f"out of time: {', '.join(skipped.name for skipped in workloads[index:])} not measured")
-            break
-        share_ends = time.monotonic() + left / (len(workloads) - index)
-        problem = workload.build()
-        results.append(measure(workload.name, problem, DeviceProblem(problem).timer, _after(share_ends)))
-        print(format_result(results[-1], peak), flush=True)
+    share = options.seconds * min(options.jobs / len(workloads), 1)
+    task = functools.partial(_measure_workload, share, time.monotonic() + options.seconds + OVERTIME_SECONDS)
+    results = []
+    for workload, result in zip(workloads, gpu_workers.run(task, workloads, options.jobs), strict=True):
+        if isinstance(result, Result):
+            results.append(result)
+            print(format_result(result, peak), flush=True)
+        else:
+            print(f"{workload.name}: not measured: {result or 'out of time'}", flush=True)
     print(summarise(results))
     if options.json:
         report = {"device": device, "peak_bytes_per_second": peak, "results": list(map(asdict, results))}
         options.json.write_text(json.dumps(report, indent=1))
     return int(len(results) < len(workloads))
-
-
-def _after(moment: float) -> Callable[[], bool]:
-    return lambda: time.monotonic() > moment
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
 """Times launches on a CUDA or ROCm device, as replays of a captured graph between device events."""
 
 import contextlib
+import functools
 import gc
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from triton.runtime.errors import OutOfResources
 
 import triton_ext
 from benchmarks.gpu_bandwidth import peak_bytes_per_second
+from benchmarks.gpu_workers import turn
 from examples.kernels.device import Guarded, tensors_of, uncached
 from examples.kernels.problem import Problem
 
@@ -42,26 +44,58 @@ def instructions(assembly: str) -> str:
     return "\n".join(re.findall(r"^\s+([@a-z].*)", assembly, re.M))
 
 
+def code_of(kernel: Any) -> str:
+    return instructions(kernel.asm["ptx" if "ptx" in kernel.asm else "amdgcn"])
+
+
+def prepare(kernel: Any) -> Any:
+    """Build a compiled kernel's launcher, which may run a C compiler, so that no turn is spent on it."""
+    triton.runtime.driver.active.launcher_cls(kernel.src, kernel.metadata)
+    return kernel
+
+
+@functools.cache
+def open_device() -> None:
+    with turn():
+        triton.runtime.driver.active.get_current_target()
+        torch.cuda.synchronize()
+
+
+@functools.cache
+def _capture_stream() -> Any:
+    return torch.cuda.Stream()
+
+
 class GraphTimer:
-    def __init__(self, kernel: Any, grid: tuple[int, ...], arguments: Mapping[str, Any]) -> None:
-        # The first launch compiles and loads, which a capture does not allow.
-        assembly = kernel[grid](**arguments).asm
-        self.code = instructions(assembly["ptx" if "ptx" in assembly else "amdgcn"])
-        self._graph = torch.cuda.CUDAGraph()
-        with _no_collection(), torch.cuda.graph(self._graph):
-            for _ in range(LAUNCHES_PER_GRAPH):
-                kernel[grid](**arguments)
+    """Times launches of a kernel that is loaded already, since a capture allows no loading."""
+
+    def __init__(
+        self, launches: Sequence[Callable[[], object]], code: str, before: Callable[[], object] | None = None
+    ) -> None:
+        """`before` runs ahead of each timed replay. By default that is a replay, which warms the cache."""
+        self.code = code
         # The graph holds only addresses: keep what they point to alive.
-        self._captured = kernel, arguments
-        self._graph.replay()
+        self._launches = launches
+        self._graph = torch.cuda.CUDAGraph()
+        self._before = before or self._graph.replay
+        # `torch.cuda.graph` would also empty the allocator's cache, which takes longer than the timing.
+        with turn(), _no_collection(), torch.cuda.stream(_capture_stream()):
+            self._graph.capture_begin()
+            for launch in launches:
+                launch()
+            self._graph.capture_end()
+        self.seconds()
 
     def seconds(self) -> float:
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        start.record()
-        self._graph.replay()
-        end.record()
-        end.synchronize()
-        return float(start.elapsed_time(end)) / 1e3 / LAUNCHES_PER_GRAPH
+        with turn():
+            # This also keeps the device busy while the host submits the rest, whose time is thus not counted.
+            self._before()
+            start.record()
+            self._graph.replay()
+            end.record()
+            end.synchronize()
+        return float(start.elapsed_time(end)) / 1e3 / len(self._launches)
 
 
 class DeviceProblem:
@@ -69,13 +103,21 @@ class DeviceProblem:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self._arguments = tensors_of(problem.map_arrays(lambda array: Guarded(array, "cuda")))
+        open_device()
+        with turn():
+            self._arguments = tensors_of(problem.map_arrays(lambda array: Guarded(array, "cuda")))
+            torch.cuda.synchronize()
 
     def timer(self, configuration: Mapping[str, int], ours: bool) -> GraphTimer | None:
         """Return None if the device cannot hold this configuration."""
         arguments = {**self._arguments, **configuration}
+        kernel, grid = uncached(self._problem.kernel), self._problem.grid(arguments)
+        launch = functools.partial(kernel[grid], **arguments)
         with triton_ext.enabled(ours):
-            try:
-                return GraphTimer(uncached(self._problem.kernel), self._problem.grid(arguments), arguments)
-            except OutOfResources:
-                return None
+            code = code_of(prepare(kernel.warmup(grid=grid, **arguments)))
+            with turn():
+                try:
+                    launch()
+                except OutOfResources:
+                    return None
+                return GraphTimer([launch] * LAUNCHES_PER_GRAPH, code)

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
@@ -10,25 +11,23 @@ torch = pytest.importorskip("torch", reason="the GPU suite needs torch")
 
 
 def test_no_garbage_is_collected_during_a_capture(monkeypatch):
-    from benchmarks.gpu_graphs import GraphTimer
+    from benchmarks import gpu_graphs
 
     events = []
 
-    @contextlib.contextmanager
-    def capture(_):
-        events.append("begin")
-        yield
-        events.append("end")
-
     def launch():
-        garbage = [[] for _ in range(2 * gc.get_threshold()[0])]
-        return SimpleNamespace(asm={"ptx": ""}, garbage=garbage)
+        return [[] for _ in range(2 * gc.get_threshold()[0])]
 
-    monkeypatch.setattr(torch.cuda, "CUDAGraph", lambda: SimpleNamespace(replay=launch))
-    monkeypatch.setattr(torch.cuda, "graph", capture)
+    graph = SimpleNamespace(
+        replay=launch, capture_begin=lambda: events.append("begin"), capture_end=lambda: events.append("end")
+    )
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", lambda: graph)
+    monkeypatch.setattr(torch.cuda, "Event", mock.MagicMock())
+    monkeypatch.setattr(torch.cuda, "stream", contextlib.nullcontext)
+    monkeypatch.setattr(gpu_graphs, "_capture_stream", lambda: None)
     gc.callbacks.append(lambda *_: events.append("collection"))
     try:
-        GraphTimer({(1,): launch}, (1,), {})
+        gpu_graphs.GraphTimer([launch] * 3, "")
     finally:
         gc.callbacks.pop()
     assert events[events.index("begin") + 1] == "end"

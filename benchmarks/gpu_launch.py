@@ -1,0 +1,141 @@
+"""A recorded launch on the device: runs it with each side's code, compares the arrays, and times it."""
+
+import functools
+import hashlib
+import json
+import os
+import signal
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from statistics import median
+from typing import Any
+from unittest import mock
+
+import torch
+import triton
+
+import triton_ext
+from benchmarks.gpu_graphs import GraphTimer, code_of, open_device, prepare
+from benchmarks.gpu_record import FORMAT_VERSION
+from benchmarks.gpu_workers import turn
+
+ROUNDS = 7
+_MOST_LAUNCHES, _BYTES_PER_GRAPH = 16, 512 << 20
+# Several times any GPU's last cache.
+_FLUSH_BYTES = 512 << 20
+# A kernel may spin for ever on numbers that it did not expect, and would keep the device.
+_TURN_SECONDS = 15
+
+Launch = dict[str, Any]
+Side = Mapping[str, str] | None
+"""The plugin's environment variables, or None for stock."""
+
+
+def _compile(ttir: Path, launch: Launch, side: Side) -> Any:
+    options = {name: launch[name] for name in ("num_warps", "num_stages", "enable_fp_fusion")}
+    # A fallback would be timed as ours.
+    settings = {"TRITON_EXT_STRICT": "1", "TRITON_EXT_DISJOINT": "." * launch["disjoint"], **(side or {})}
+    with mock.patch.dict(os.environ, settings), triton_ext.enabled(side is not None):
+        return prepare(triton.compile(str(ttir), options=options))
+
+
+def make_array(array: Mapping[str, Any], device: str) -> Any:
+    dtype = getattr(torch, array["dtype"])
+    if "values" in array:
+        return torch.tensor(array["values"], dtype=dtype, device=device)
+    low, high = array["range"]
+    if dtype.is_floating_point:
+        return torch.empty(array["size"], device=device).uniform_(low, high).to(dtype)
+    return torch.randint(low, min(high + 1, 2**63 - 1), (array["size"],), device=device).to(dtype)
+
+
+def difference(found: Any, expected: Any) -> float:
+    """Return the largest error over the largest finite number, or the share of integers that differ."""
+    if torch.equal(found.view(torch.uint8), expected.view(torch.uint8)):
+        return 0.0
+    if not expected.is_floating_point():
+        return float((found != expected).float().mean())
+    found, expected = found.float(), expected.float()
+    is_same = (found == expected) | (found.isnan() & expected.isnan())
+    error = torch.where(is_same, 0, (found - expected).abs().nan_to_num(torch.inf, torch.inf)).max()
+    return float(error / expected.nan_to_num(0, 0, 0).abs().max().clamp(min=1e-30))
+
+
+def _bind(kernel: Any, launch: Launch, arrays: list[Any]) -> Callable[[], object]:
+    arguments = [
+        arrays[value["array"]].data_ptr() + value["offset"] if isinstance(value, dict) else value
+        for value in launch["arguments"]
+    ]
+    return functools.partial(kernel[tuple(launch["grid"])], *arguments)
+
+
+@functools.cache
+def _flush() -> Callable[[], object]:
+    # Reading leaves no dirty lines, whose write-back the timed kernel would pay for.
+    return functools.partial(torch.sum, torch.zeros(_FLUSH_BYTES // 4, device="cuda"))
+
+
+def _time(kernels: Mapping[str, Any], launch: Launch, inputs: list[Any]) -> dict[str, dict[str, float]]:
+    """Return each side's microseconds, with the arrays in the cache if they fit, and with none there."""
+    size = sum(array.nbytes for array in inputs)
+    count = min(max(_BYTES_PER_GRAPH // max(size, 1), 2), _MOST_LAUNCHES)
+    copies = [[array.clone() for array in inputs] for _ in range(count)]
+    timers = {}
+    for name, kernel in kernels.items():
+        launches = [_bind(kernel, launch, arrays) for arrays in copies]
+        timers[name, "warm_us"] = GraphTimer(launches[:1] * count, "")
+        timers[name, "cold_us"] = GraphTimer(launches, "", _flush())
+    times: dict[tuple[str, str], list[float]] = {key: [] for key in timers}
+    for number in range(ROUNDS):
+        for key in list(timers)[:: -1 if number % 2 else 1]:
+            times[key].append(timers[key].seconds())
+    return {
+        name: {state: round(median(times[name, state]) * 1e6, 3) for state in ("warm_us", "cold_us")}
+        for name in kernels
+    }
+
+
+def _run(kernels: Mapping[str, Any], launch: Launch) -> dict[str, dict[str, Any]]:
+    torch.manual_seed(0)
+    inputs = [make_array(array, "cuda") for array in launch["arrays"]]
+
+    def outputs(kernel: Any) -> list[Any]:
+        arrays = [array.clone() for array in inputs]
+        _bind(kernel, launch, arrays)()
+        return arrays
+
+    # Stock runs twice, which shows a kernel that disagrees with itself.
+    expected = outputs(next(iter(kernels.values())))
+    errors = {name: max(map(difference, outputs(kernel), expected)) for name, kernel in kernels.items()}
+    times = _time(kernels, launch, inputs)
+    return {
+        name: {
+            **times[name],
+            "difference": float(f"{errors[name]:.3g}"),
+            "registers": kernel.n_regs,
+            "spills": kernel.n_spills,
+            "shared_bytes": kernel.metadata.shared,
+        }
+        for name, kernel in kernels.items()
+    }
+
+
+def measure(sides: Mapping[str, Side], path: Path) -> dict[str, Any]:
+    """Return the figures of each side, of which stock is the first. Sides of one code are measured once."""
+    launch = json.loads(path.read_text(encoding="utf-8"))
+    if launch.get("format_version") != FORMAT_VERSION:
+        raise ValueError(f"{path} is not a recorded launch of version {FORMAT_VERSION}")
+    open_device()
+    codes, kernels = {}, {}
+    for name, side in sides.items():
+        kernel = _compile(path.with_suffix(".ttir"), launch, side)
+        codes[name] = hashlib.sha256(code_of(kernel).encode()).hexdigest()[:8]
+        kernels[codes[name]] = kernel
+    with turn():
+        signal.alarm(_TURN_SECONDS)
+        figures = _run(kernels, launch)
+        if torch.cuda.memory_reserved() > 4 * _BYTES_PER_GRAPH:
+            torch.cuda.empty_cache()
+        signal.alarm(0)
+    row = {"launch": path.stem, "kernel": launch["kernel"]}
+    return row | {name: {"code": code, **figures[code]} for name, code in codes.items()}
