@@ -19,6 +19,8 @@ from examples.kernels.problem import Problem
 
 # Enough launches that the cost of starting a replay is small beside the shortest kernel's total.
 LAUNCHES_PER_GRAPH = 32
+# As much as Triton's own benchmarks take to empty the cache.
+_FLUSH_BYTES = 256 << 20
 
 
 def describe_device() -> tuple[str, float | None]:
@@ -66,18 +68,20 @@ def _capture_stream() -> Any:
     return torch.cuda.Stream()
 
 
+@functools.cache
+def _cache_filler() -> Any:
+    return torch.zeros(_FLUSH_BYTES // 4, device="cuda")
+
+
 class GraphTimer:
     """Times launches of a kernel that is loaded already, since a capture allows no loading."""
 
-    def __init__(
-        self, launches: Sequence[Callable[[], object]], code: str, before: Callable[[], object] | None = None
-    ) -> None:
-        """`before` runs ahead of each timed replay. By default that is a replay, which warms the cache."""
-        self.code = code
+    def __init__(self, launches: Sequence[Callable[[], object]], code: str = "", warm: bool = True) -> None:
+        """Each timing starts from an empty cache or, if `warm`, from what the same launches left there."""
+        self.code, self._warm = code, warm
         # The graph holds only addresses: keep what they point to alive.
         self._launches = launches
         self._graph = torch.cuda.CUDAGraph()
-        self._before = before or self._graph.replay
         # `torch.cuda.graph` would also empty the allocator's cache, which takes longer than the timing.
         with turn(), _no_collection(), torch.cuda.stream(_capture_stream()):
             self._graph.capture_begin()
@@ -89,8 +93,11 @@ class GraphTimer:
     def seconds(self) -> float:
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
         with turn():
-            # This also keeps the device busy while the host submits the rest, whose time is thus not counted.
-            self._before()
+            # Reading leaves no dirty lines to write back. It also keeps the device busy while the host
+            # submits the rest, whose time is thus not counted.
+            _cache_filler().sum()
+            if self._warm:
+                self._graph.replay()
             start.record()
             self._graph.replay()
             end.record()

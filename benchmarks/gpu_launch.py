@@ -21,8 +21,6 @@ from benchmarks.gpu_workers import turn
 
 ROUNDS = 7
 _MOST_LAUNCHES, _BYTES_PER_GRAPH = 16, 512 << 20
-# Several times any GPU's last cache.
-_FLUSH_BYTES = 512 << 20
 # A kernel may spin for ever on numbers that it did not expect, and would keep the device.
 _TURN_SECONDS = 15
 
@@ -69,12 +67,6 @@ def _bind(kernel: Any, launch: Launch, arrays: list[Any]) -> Callable[[], object
     return functools.partial(kernel[tuple(launch["grid"])], *arguments)
 
 
-@functools.cache
-def _flush() -> Callable[[], object]:
-    # Reading leaves no dirty lines, whose write-back the timed kernel would pay for.
-    return functools.partial(torch.sum, torch.zeros(_FLUSH_BYTES // 4, device="cuda"))
-
-
 def _time(kernels: Mapping[str, Any], launch: Launch, inputs: list[Any]) -> dict[str, dict[str, float]]:
     """Return each side's microseconds, with the arrays in the cache if they fit, and with none there."""
     size = sum(array.nbytes for array in inputs)
@@ -83,8 +75,8 @@ def _time(kernels: Mapping[str, Any], launch: Launch, inputs: list[Any]) -> dict
     timers = {}
     for name, kernel in kernels.items():
         launches = [_bind(kernel, launch, arrays) for arrays in copies]
-        timers[name, "warm_us"] = GraphTimer(launches[:1] * count, "")
-        timers[name, "cold_us"] = GraphTimer(launches, "", _flush())
+        timers[name, "warm_us"] = GraphTimer(launches[:1] * count)
+        timers[name, "cold_us"] = GraphTimer(launches, warm=False)
     times: dict[tuple[str, str], list[float]] = {key: [] for key in timers}
     for number in range(ROUNDS):
         for key in list(timers)[:: -1 if number % 2 else 1]:

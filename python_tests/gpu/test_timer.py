@@ -25,9 +25,10 @@ def test_no_garbage_is_collected_during_a_capture(monkeypatch):
     monkeypatch.setattr(torch.cuda, "Event", mock.MagicMock())
     monkeypatch.setattr(torch.cuda, "stream", contextlib.nullcontext)
     monkeypatch.setattr(gpu_graphs, "_capture_stream", lambda: None)
+    monkeypatch.setattr(gpu_graphs, "_cache_filler", lambda: torch.zeros(1))
     gc.callbacks.append(lambda *_: events.append("collection"))
     try:
-        gpu_graphs.GraphTimer([launch] * 3, "")
+        gpu_graphs.GraphTimer([launch] * 3)
     finally:
         gc.callbacks.pop()
     assert events[events.index("begin") + 1] == "end"
