@@ -7,7 +7,7 @@ ROOT = Path(__file__).parents[1]
 
 
 def test_the_solver_finds_the_optimum_and_claims_it_only_then(tmp_path):
-    sources = [ROOT / "test/unit/SolverTest.cpp", ROOT / "lib/Assign/Solver.cpp"]
+    sources = [ROOT / "test/Solver/SolverTest.cpp", ROOT / "lib/Solver/Solver.cpp"]
     flags = ["-std=c++20", "-O1", "-Wall", "-Wextra", "-Werror", "-fsanitize=address,undefined"]
     subprocess.run(["c++", *flags, "-I", ROOT / "lib", *sources, "-o", tmp_path / "test"], check=True)
     done = subprocess.run([tmp_path / "test"], capture_output=True, text=True)

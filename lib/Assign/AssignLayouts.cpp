@@ -16,8 +16,8 @@
 #include "Assign/Legality.h"
 #include "Assign/Passes.h"
 #include "Assign/Rewrite.h"
-#include "IR/Allocation.h"
 #include "IR/DeadCode.h"
+#include "Lowering/Allocation.h"
 #include "Order/Keeper.h"
 #include "Stock/Mends.h"
 

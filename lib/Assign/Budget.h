@@ -4,8 +4,8 @@
 // bound by memory gains nothing from that trade. So the total is limited too.
 #pragma once
 
-#include "Assign/Costs.h"
-#include "Assign/Solver.h"
+#include "Cost/Costs.h"
+#include "Solver/Solver.h"
 
 namespace triton_ext {
 

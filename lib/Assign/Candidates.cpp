@@ -1,7 +1,7 @@
 #include "Assign/Candidates.h"
 
 #include "Assign/Legality.h"
-#include "Assign/Tilings.h"
+#include "Graph/Tilings.h"
 #include "IR/Ops.h"
 
 namespace triton_ext {

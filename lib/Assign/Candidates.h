@@ -1,7 +1,7 @@
 // The layouts that each variable may choose from.
 #pragma once
 
-#include "Assign/Graph.h"
+#include "Graph/Graph.h"
 
 namespace triton_ext {
 

@@ -1,10 +1,10 @@
 #include "Assign/Explain.h"
 
 #include "Assign/Passes.h"
-#include "IR/Allocation.h"
 #include "IR/Json.h"
 #include "IR/Ops.h"
-#include "Layout/Conversion.h"
+#include "Lowering/Allocation.h"
+#include "Lowering/Conversion.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Support/DebugStringHelper.h"
 

@@ -1,8 +1,8 @@
 // Says why the solver kept each convert, by solving again without it.
 #pragma once
 
-#include "Assign/Costs.h"
-#include "Assign/Solver.h"
+#include "Cost/Costs.h"
+#include "Solver/Solver.h"
 
 namespace triton_ext {
 

@@ -1,8 +1,8 @@
 // Turns the graph and its costs into a problem for the solver.
 #pragma once
 
-#include "Assign/Costs.h"
-#include "Assign/Solver.h"
+#include "Cost/Costs.h"
+#include "Solver/Solver.h"
 
 namespace triton_ext {
 

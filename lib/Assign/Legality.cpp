@@ -1,7 +1,7 @@
 #include "Assign/Legality.h"
 
-#include "Assign/Scans.h"
 #include "IR/Ops.h"
+#include "Lowering/Scans.h"
 
 namespace triton_ext {
 namespace {

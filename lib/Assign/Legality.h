@@ -1,7 +1,7 @@
 // Which layouts an op may take at all. Costs never overrule this.
 #pragma once
 
-#include "Assign/Graph.h"
+#include "Graph/Graph.h"
 
 namespace triton_ext {
 

@@ -1,7 +1,7 @@
 // Decides where in the kernel each convert stands.
 #pragma once
 
-#include "Assign/Frequencies.h"
+#include "Analysis/Frequencies.h"
 
 namespace triton_ext {
 

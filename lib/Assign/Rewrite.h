@@ -2,7 +2,7 @@
 // where a convert stands.
 #pragma once
 
-#include "Assign/Costs.h"
+#include "Cost/Costs.h"
 
 namespace triton_ext {
 

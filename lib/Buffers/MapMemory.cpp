@@ -3,10 +3,10 @@
 
 #include "Buffers/Liveness.h"
 #include "Buffers/Passes.h"
-#include "IR/Allocation.h"
 #include "IR/Json.h"
 #include "IR/Ops.h"
-#include "IR/Target.h"
+#include "Lowering/Allocation.h"
+#include "Target/Target.h"
 
 namespace triton_ext {
 namespace {

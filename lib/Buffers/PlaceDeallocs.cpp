@@ -6,7 +6,7 @@
 #include "Buffers/Passes.h"
 #include "IR/Layouts.h"
 #include "IR/Ops.h"
-#include "Layout/Conversion.h"
+#include "Lowering/Conversion.h"
 #include "mlir/IR/Dominance.h"
 
 namespace triton_ext {

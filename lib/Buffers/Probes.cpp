@@ -1,8 +1,8 @@
-// The two halves of asking Triton for sizes; IR/Allocation.h says how.
+// The two halves of asking Triton for sizes; Lowering/Allocation.h says how.
 
 #include "Buffers/Passes.h"
-#include "IR/Allocation.h"
 #include "IR/Text.h"
+#include "Lowering/Allocation.h"
 
 namespace triton_ext {
 namespace {

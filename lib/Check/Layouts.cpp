@@ -1,8 +1,8 @@
+#include "Analysis/Reordering.h"
 #include "Check/Difference.h"
 #include "IR/ControlFlow.h"
 #include "IR/Ops.h"
 #include "IR/OtherOps.h"
-#include "IR/Reordering.h"
 
 #include <set>
 

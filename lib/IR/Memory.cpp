@@ -1,8 +1,8 @@
 #include "IR/Memory.h"
 
-#include "IR/Allocation.h"
 #include "IR/Ops.h"
-#include "IR/Target.h"
+#include "Lowering/Allocation.h"
+#include "Target/Target.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 

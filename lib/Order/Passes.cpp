@@ -1,8 +1,8 @@
 #include "Order/Passes.h"
 
-#include "IR/Barriers.h"
 #include "IR/ControlFlow.h"
 #include "IR/Json.h"
+#include "Lowering/Barriers.h"
 #include "Order/Order.h"
 
 namespace triton_ext {

@@ -2,7 +2,7 @@
 // of a reference, the same kernel as stock compiles it, are projected.
 #pragma once
 
-#include "IR/Barriers.h"
+#include "Lowering/Barriers.h"
 #include "Order/Order.h"
 
 namespace triton_ext {

@@ -3,7 +3,7 @@
 #include "IR/ControlFlow.h"
 #include "IR/Layouts.h"
 #include "IR/Ops.h"
-#include "Layout/Conversion.h"
+#include "Lowering/Conversion.h"
 #include "Order/Marks.h"
 
 namespace triton_ext {

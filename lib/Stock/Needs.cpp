@@ -1,10 +1,10 @@
 #include "Stock/Needs.h"
 
+#include "Analysis/Reordering.h"
 #include "IR/ControlFlow.h"
 #include "IR/Json.h"
 #include "IR/Ops.h"
 #include "IR/OtherOps.h"
-#include "IR/Reordering.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace triton_ext {

@@ -1,0 +1,57 @@
+#include "Analysis/Frequencies.h"
+
+#include "IR/Ops.h"
+
+namespace triton_ext {
+namespace {
+
+/// Trips of a loop with unknown bounds, and the range for known ones: code in
+/// even a short loop may be unrolled, and no loop should drown out the rest.
+constexpr double kUsualTrips = 8, kFewestTrips = 4, kMostTrips = 16;
+constexpr double kBranchTaken = 0.75;
+/// Keeps sums of costs precise however deep the loops.
+constexpr double kMaxFrequency = 4096;
+
+double tripsOf(Operation *loop) {
+  if (kindOf(loop) != OpKind::For)
+    return kUsualTrips;
+  auto constant = [](Value value) { return constantOf(value.getDefiningOp()); };
+  Value first = loop->getOperand(0), last = loop->getOperand(1);
+  std::optional<double> length;
+  Operation *sum = last.getDefiningOp();
+  if (constant(first) && constant(last))
+    length = double(*constant(last)) - *constant(first);
+  else if (sum && arithmeticOf(sum) == Arithmetic::Add &&
+           sum->getOperand(0) == first)
+    length = constant(sum->getOperand(1));
+  int64_t step = constant(loop->getOperand(2)).value_or(0);
+  if (!length || step <= 0)
+    return kUsualTrips;
+  return *length <= step ? 1
+                         : std::clamp(*length / step, kFewestTrips, kMostTrips);
+}
+
+} // namespace
+
+double Frequencies::of(Block *block) {
+  if (!block)
+    return 1;
+  if (auto found = known.find(block); found != known.end())
+    return found->second;
+  Operation *parent = block->getParentOp();
+  double runs = of(parent->getBlock());
+  if (kindOf(parent) == OpKind::If)
+    runs *= kBranchTaken;
+  else if (repeats(*block->getParent()) &&
+           (block->getParent()->hasOneBlock() || !block->isEntryBlock()))
+    runs *= tripsOf(parent);
+  return known[block] = std::min(runs, kMaxFrequency);
+}
+
+double Frequencies::of(const Use &use) {
+  Operation *user =
+      use.views.empty() ? use.operand->getOwner() : use.views.back();
+  return std::min(of(Value(use.source).getParentBlock()), of(user->getBlock()));
+}
+
+} // namespace triton_ext

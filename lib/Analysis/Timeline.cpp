@@ -1,0 +1,111 @@
+#include "Analysis/Timeline.h"
+
+#include "IR/ControlFlow.h"
+#include "IR/Ops.h"
+
+namespace triton_ext {
+
+static Block *firstBlock(Operation *op) {
+  for (Region &region : op->getRegions())
+    if (!region.empty())
+      return &region.front();
+  return nullptr;
+}
+
+Timeline::Timeline(Operation *function,
+                   function_ref<bool(Operation *)> isBarrier) {
+  LoopBarriers loops;
+  markForward(function, 0, loops, isBarrier);
+  marks[function] = {};
+  nearest = kNever;
+  markBackward(function, kNever);
+}
+
+unsigned Timeline::markForward(Operation *parent, unsigned sure,
+                               LoopBarriers &loops,
+                               function_ref<bool(Operation *)> isBarrier) {
+  unsigned start = clock, sureHere = sure;
+  for (Region &region : parent->getRegions()) {
+    // The entry block runs before every other block of its region.
+    unsigned afterEntry = sure;
+    for (Block &block : region) {
+      LoopBarriers::ScopeTy scope(loops);
+      sureHere = afterEntry;
+      for (Operation &op : block) {
+        Mark mark;
+        mark.position = ++clock;
+        mark.anyBefore = nearest;
+        mark.sureBefore = sureHere;
+        mark.barrier = isBarrier(&op);
+        if (mark.barrier)
+          nearest = sureHere = mark.position;
+        marks[&op] = mark;
+        if (kindOf(&op) == OpKind::For) {
+          // A second pass over a range runs only if the first one did.
+          std::pair bounds(op.getOperand(0), op.getOperand(1));
+          unsigned inside = std::max(sureHere, loops.lookup(bounds));
+          loops.insert(bounds, markForward(&op, inside, loops, isBarrier));
+        } else {
+          markForward(&op, sureHere, loops, isBarrier);
+        }
+      }
+      if (block.isEntryBlock())
+        afterEntry = sureHere;
+    }
+  }
+  if (Block *first = firstBlock(parent))
+    extents[first] = {start, clock};
+  return sureHere;
+}
+
+void Timeline::markBackward(Operation *parent, unsigned sure) {
+  for (Region &region : llvm::reverse(parent->getRegions()))
+    for (Block &block : llvm::reverse(region)) {
+      unsigned sureHere = sure;
+      for (Operation &op : llvm::reverse(block)) {
+        markBackward(&op, sureHere);
+        Mark &mark = marks[&op];
+        mark.anyAfter = nearest;
+        mark.sureAfter = sureHere;
+        if (mark.barrier)
+          nearest = sureHere = mark.position;
+      }
+    }
+}
+
+Separation Timeline::separation(const Span &span) const {
+  const Mark &from = marks.at(span.from), &to = marks.at(span.to);
+  unsigned start = from.position, stop = to.position;
+  if (span.loop) {
+    start = extents.at(span.loop).first;
+    stop = extents.at(span.loop).second + 1;
+  }
+  if (from.sureAfter < stop || to.sureBefore > start)
+    return Separation::Always;
+  return from.anyAfter < stop || to.anyBefore > start ? Separation::OnSomePaths
+                                                      : Separation::None;
+}
+
+SmallVector<Timeline::Span, 3> Timeline::spans(Operation *first,
+                                               Operation *second) {
+  SmallVector<Span, 3> found;
+  Region *common = first->getParentRegion();
+  while (!common->getParentOp()->isProperAncestor(second))
+    common = common->getParentRegion();
+  // Of one op's regions, only a while loop's run one after the other.
+  if (common->isAncestor(second->getParentRegion()) ||
+      kindOf(common->getParentOp()) == OpKind::While)
+    found.push_back({first, second});
+  for (; common->getParentOp()->getParentOp();
+       common = common->getParentRegion())
+    if (repeats(*common)) {
+      Block *loop = firstBlock(common->getParentOp());
+      found.push_back({second, first, loop});
+      if (found.size() == 1)
+        found.push_back({first, second, loop});
+      break;
+    }
+  return found;
+}
+
+} // namespace triton_ext

@@ -1,0 +1,114 @@
+#include "Cost/CostTable.h"
+
+#include "IR/Ops.h"
+
+namespace triton_ext {
+
+// No figure was timed on a GPU. Each has one of three sources:
+//   rate     follows from the unit's throughput (docs/performance.md)
+//   counted  instructions in the machine code that Triton 3.8 emits
+//   fitted   by reading the machine code of the kernels that came out worst
+
+/// Ampere to Blackwell. A slot is a quarter of an SM's cycle.
+static constexpr CostTable kNvidia = {
+    .arithmetic = 1.25,      // rate, and a quarter more for operand moves
+    .roundToBf16 = 1,        // counted
+    .barrier = 48,           // fitted
+    .matmulBarrier = 96,     // fitted
+    .loneBarrier = 48,       // counted: the same barrier is emitted
+    .warpSync = 12,          // fitted
+    .shuffle = 3,            // fitted
+    .laneStep = 3,           // counted: it is a shuffle
+    .sharedInstruction = 3,  // fitted
+    .sharedRow = 4,          // rate: 32 banks of 4 bytes a cycle
+    .sharedSetup = 12,       // fitted
+    .globalInstruction = 14, // fitted
+    .cacheLine = 2,          // fitted
+    .loadSector = 1,         // rate: 128 bytes a cycle from the first cache
+    .storeSector = 4,        // fitted
+    .scratchKibibyte = 2,    // fitted
+    .extraRegister = 1,      // fitted
+    .spilledRegister = 8,    // rate: 128 bytes out and in again
+};
+
+/// Up to gfx942. A slot is half a compute unit's cycle.
+static constexpr CostTable kCdna3 = {
+    .arithmetic = 2,         // rate: four 16-lane SIMDs
+    .roundToBf16 = 5,        // counted: there is no instruction for it
+    .barrier = 80,           // fitted
+    .matmulBarrier = 160,    // fitted
+    .loneBarrier = 12,       // counted: none is emitted, so as warpSync
+    .warpSync = 12,          // fitted
+    .shuffle = 6,            // fitted
+    .laneStep = 4,           // counted: a DPP move and its wait state
+    .sharedInstruction = 5,  // fitted
+    .sharedRow = 2,          // rate: a row of banks a cycle
+    .sharedSetup = 40,       // counted: some 20 instructions
+    .globalInstruction = 20, // fitted
+    .cacheLine = 1.5,        // fitted
+    .loadSector = 0.5,       // rate: 128 bytes a cycle from the first cache
+    .storeSector = 2,        // fitted
+    .scratchKibibyte = 3,    // fitted
+    .extraRegister = 1,      // fitted
+    .spilledRegister = 8,    // rate: 256 bytes out and in again
+};
+
+/// gfx950.
+static constexpr CostTable kCdna4 = [] {
+  CostTable table = kCdna3;
+  table.roundToBf16 = 1; // counted
+  return table;
+}();
+
+/// gfx10 and later. A wave has half the lanes and takes half the time, so what
+/// is paid per wave halves and what is paid per byte stays.
+static constexpr CostTable kRdna = [] {
+  CostTable table = kCdna3;
+  for (auto perWave :
+       {&CostTable::arithmetic, &CostTable::barrier, &CostTable::matmulBarrier,
+        &CostTable::loneBarrier, &CostTable::warpSync, &CostTable::shuffle,
+        &CostTable::laneStep, &CostTable::sharedInstruction,
+        &CostTable::sharedSetup, &CostTable::globalInstruction,
+        &CostTable::extraRegister, &CostTable::spilledRegister})
+    table.*perWave /= 2; // rate: two 32-lane SIMDs
+  return table;
+}();
+
+const CostTable &CostTable::of(const Target &target) {
+  if (target.vendor == Target::Nvidia)
+    return kNvidia;
+  if (!target.arch.starts_with("gfx9"))
+    return kRdna;
+  return target.arch == "gfx950" ? kCdna4 : kCdna3;
+}
+
+double CostTable::perElement(Operation *op) const {
+  return arithmetic * (instructionsPerElement(op) +
+                       (roundsToBf16(op) ? roundToBf16 - 1 : 0));
+}
+
+unsigned instructionsPerElement(Operation *op) {
+  OpKind kind = kindOf(op);
+  if (kind != OpKind::Elementwise)
+    return kind == OpKind::MakeRange;
+  unsigned words = elementBytes(op->getResult(0).getType()) == 8 ? 2 : 1;
+  switch (arithmeticOf(op)) {
+  case Arithmetic::Div:
+  case Arithmetic::Rem: {
+    // By a constant it is a multiplication and a few shifts.
+    Operation *divisor = stripConverts(op->getOperand(1)).getDefiningOp();
+    return (constantOf(divisor) ? 4 : 16) * words;
+  }
+  case Arithmetic::Special:
+    return 4 * words;
+  case Arithmetic::Routine:
+    return 20 * words;
+  case Arithmetic::Cast:
+  case Arithmetic::AddPointer:
+    return 1;
+  default:
+    return words;
+  }
+}
+
+} // namespace triton_ext

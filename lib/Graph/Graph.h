@@ -1,0 +1,104 @@
+// The kernel as layout variables and the links between them, with every convert
+// looked through.
+//
+// There is one variable per op, never per result, so the results of a reduce
+// cannot disagree. A loop's initial value, argument, yield and result share
+// one.
+#pragma once
+
+#include "Graph/Kernel.h"
+#include "Graph/Rules.h"
+#include "llvm/ADT/MapVector.h"
+
+namespace triton_ext {
+
+struct Variable {
+  /// One op, several accesses that must move together, or none for a merge.
+  SmallVector<Operation *, 1> ops;
+  const Merge *merge = nullptr;
+  /// The source of a gather or histogram, which is free of the result's layout.
+  bool isSource = false;
+  /// What it has in the input.
+  Choice present;
+  /// Filled in by `proposeCandidates`.
+  SmallVector<Choice, 0> choices;
+  /// Its uses of placed values, and the values that it defines.
+  SmallVector<unsigned, 2> inputs;
+  SmallVector<Value, 2> outputs;
+
+  Operation *op() const { return ops.empty() ? nullptr : ops.front(); }
+};
+
+/// One side of a variable, or a layout that cannot change.
+struct Port {
+  static constexpr unsigned kFixed = ~0u;
+  unsigned variable = kFixed;
+  const Layout *fixed = nullptr;
+  bool isFixed() const { return variable == kFixed; }
+};
+
+/// A tensor operand, traced back to where its elements are computed.
+struct Use {
+  OpOperand *operand;
+  Port consumer;
+  /// The broadcasts and expand_dims on the way, the last one first. They cost
+  /// nothing, so each use gets its own and converts the smaller tensor.
+  SmallVector<Operation *, 2> views;
+  Value source;
+  /// Which of the consumer's layouts it has. A scale has that of the result.
+  const Layout *Choice::*side = &Choice::in;
+};
+
+/// A value that is computed once, in its producer's layout.
+struct Placed {
+  Port producer;
+  SmallVector<unsigned, 2> uses;
+  /// Whether computing it again in another layout is allowed.
+  bool copyable = false;
+};
+
+class Graph {
+public:
+  explicit Graph(Kernel &kernel);
+
+  /// Null for a value that is rebuilt in each layout that needs it.
+  const Placed *placed(Value value) const;
+  /// Whether `value` is index arithmetic, with nothing placed behind it.
+  bool isCheap(Value value) const { return chains.lookup(value).cheap; }
+  /// How many ops use `value`, converts aside.
+  unsigned fanOut(Value value) const { return fanOuts.lookup_or(value, 1); }
+  /// The layout in which `use` needs its source, if its operand is in `layout`.
+  const Layout *atSource(const Use &use, const Layout *layout) const;
+
+  Kernel &kernel;
+  std::vector<Variable> variables;
+  std::vector<Use> uses;
+  /// Each load, store and atomic on a tensor, with its variable.
+  std::vector<std::pair<Operation *, unsigned>> accesses;
+  llvm::MapVector<Value, Placed> values;
+
+private:
+  /// The backward slice of a value, if all of it can be computed again.
+  struct Chain {
+    bool repeatable = false, cheap = false;
+    /// Ops in the slice, counted once per path, and their instructions.
+    unsigned size = 0, weight = 0;
+  };
+
+  Chain chainOf(Operation *op) const;
+  Chain chainOf(BlockArgument carried) const;
+  bool isRebuilt(Operation *op, const Chain &chain) const;
+  void addMerges();
+  void addOp(Operation *op);
+  Port addVariable(Operation *op, Value in, Value out, bool isSource = false);
+  void define(Value value, Port port, bool copyable = false);
+  void consume(OpOperand &operand, Port port);
+  void traceUses();
+
+  DenseMap<Value, Chain> chains;
+  DenseMap<Value, unsigned> fanOuts, viewDepths;
+  DenseMap<Operation *, Port> tiedPorts;
+  DenseSet<Operation *> pinnedLeaders;
+};
+
+} // namespace triton_ext

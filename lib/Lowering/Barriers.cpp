@@ -1,0 +1,330 @@
+#include "Lowering/Barriers.h"
+
+#include "IR/ControlFlow.h"
+#include "IR/Memory.h"
+#include "IR/Ops.h"
+#include "IR/OtherOps.h"
+#include "Lowering/Conversion.h"
+
+namespace triton_ext {
+namespace {
+
+enum class Use {
+  None,
+  /// A barrier and nothing else.
+  Waits,
+  /// Scratch memory, with a barrier between filling and reading it.
+  Exchanges,
+  /// The same, after the op's own global access.
+  SharesResult,
+  /// Scratch memory within each warp.
+  StaysInWarp,
+  /// Anything, or nothing.
+  Unclear,
+  ReadsBuffer,
+  WritesBuffer,
+};
+
+/// Whether `from` has copies, and each of its warps may hold all that the warp
+/// needs for `to`.
+bool mayPickFromCopies(const LinearLayout &from, const LinearLayout &to) {
+  auto withinWarp = [](const LinearLayout &layout) {
+    Basis bits = 0;
+    for (Basis basis : llvm::concat<const Basis>(layout.reg, layout.lane))
+      bits |= basis;
+    return bits;
+  };
+  return from.threadCopies() > 1 && !(withinWarp(to) & ~withinWarp(from));
+}
+
+Use useOfConvert(Operation *op, Layouts &layouts, const Target &target) {
+  const Layout *in = layouts.of(op->getOperand(0));
+  const Layout *out = layouts.of(op->getResult(0));
+  if (in == out)
+    return Use::None;
+  if (!in || !in->known || !out->known || kindOf(op) != OpKind::Convert)
+    return Use::Unclear;
+  const LinearLayout &from = in->linear, &to = out->linear;
+  Conversion::Kind kind =
+      classifyConversion(from, to, elementBytes(op->getResult(0).getType()))
+          .kind;
+  // Among lanes that hold copies, Triton may count one exchange as two.
+  if (kind == Conversion::Shuffles &&
+      std::min(countBases(from.lane), countBases(to.lane)) < to.lane.size() &&
+      llvm::any_of(from.lane, [&](Basis b) { return countBases(to.reg, b); }) &&
+      llvm::any_of(to.lane, [&](Basis b) { return countBases(from.reg, b); }))
+    return Use::Unclear;
+  if (kind < Conversion::WarpShared)
+    return Use::None;
+  // From 3.9 on, such a convert may shuffle, with no barrier.
+  if (target.host >= k3_9 && mayPickFromCopies(from, to))
+    return Use::Unclear;
+  return kind == Conversion::WarpShared ? Use::StaysInWarp : Use::Exchanges;
+}
+
+/// A gather shuffles if each column of both tensors is in the same lanes of one
+/// warp.
+bool staysInWarps(const LinearLayout &source, const LinearLayout &indices,
+                  unsigned axis) {
+  auto columns = [&](const LinearLayout &layout, Bases LinearLayout::*level) {
+    return llvm::map_to_vector(layout.*level, [&](Basis basis) {
+      unsigned dim = dimOf(layout.shape, basis);
+      return !basis || dim == axis
+                 ? std::pair(axis, Basis(0))
+                 : std::pair(dim, basis / strideOf(layout.shape, dim));
+    });
+  };
+  for (const LinearLayout *layout : {&source, &indices})
+    if (countBases(layout->warp, maskOf(layout->shape, axis)) ||
+        countBases(layout->block, maskOf(layout->shape, axis)))
+      return false;
+  return llvm::all_of(std::array{&LinearLayout::lane, &LinearLayout::warp,
+                                 &LinearLayout::block},
+                      [&](auto level) {
+                        return columns(source, level) ==
+                               columns(indices, level);
+                      });
+}
+
+/// The one thread that acts tells those that hold copies.
+Use useOfAtomic(Operation *op, Layouts &layouts, const Target &target) {
+  if (op->use_empty())
+    return Use::None;
+  const Layout *layout = layouts.of(op->getResult(0));
+  if (layout && layout->known && layout->linear.threadCopies() == 1 &&
+      !layout->linear.hasDuplicateRegisters())
+    return Use::None;
+  bool isSure = !layout || (layout->known && kindOf(op) == OpKind::Atomic &&
+                            target.vendor == Target::Nvidia &&
+                            layout->linear.warpCopies() > 1);
+  return isSure ? Use::SharesResult : Use::Unclear;
+}
+
+Use useOfBuffers(Operation *op) {
+  Role role = roleOf(op);
+  if (role == Role::Allocate)
+    return op->getNumOperands() ? Use::WritesBuffer : Use::None;
+  if (role == Role::View || role == Role::Free || op->getNumRegions() ||
+      (kindOf(op) >= OpKind::For) || llvm::none_of(op->getOperands(), isBuffer))
+    return Use::None;
+  return kindOf(op) == OpKind::LocalLoad || queueOf(op) == Queue::Dots ||
+                 (isMatmul(op) && op->getNumResults() &&
+                  isTensor(op->getResult(0)))
+             ? Use::ReadsBuffer
+             : Use::WritesBuffer;
+}
+
+Value withoutViews(Value buffer) {
+  while (Operation *op = buffer.getDefiningOp()) {
+    if (!viewsWholeBuffer(op))
+      break;
+    buffer = op->getOperand(0);
+  }
+  return buffer;
+}
+
+} // namespace
+
+/// Follows Triton's own analysis, which puts a barrier before an op if on any
+/// path it may touch shared memory that was touched since the last one.
+class BarrierFinder {
+public:
+  BarrierFinder(Barriers &found, Operation *function, Layouts &layouts,
+                const Target &target, function_ref<bool(Operation *)> vanishes)
+      : found(found), layouts(layouts), target(target),
+        usual(target.barriersSkipGlobalMemory() ? Fence::SharedOnly
+                                                : Fence::Full) {
+    for (Operation *op : opsInOrder(function)) {
+      Use use = changesLayout(op) && vanishes(op) ? Use::None : useOf(op);
+      // Without buffers, all scratch starts at one address.
+      scratchOverlaps &= use < Use::Unclear && !becomesBuffer(op) &&
+                         llvm::none_of(op->getResults(), isBuffer);
+      if (use == Use::None)
+        continue;
+      uses[op] = use;
+      found.uses.push_back(op->getName().getAsOpaquePointer());
+      for (Value value :
+           llvm::concat<Value>(op->getOperands(), op->getResults()))
+        found.uses.push_back(value.getType().getAsOpaquePointer());
+    }
+    visitRegions(function, {}, /*records=*/true);
+  }
+
+private:
+  /// What may have happened since the last barrier.
+  struct Since {
+    bool scratch = false, read = false, write = false;
+    /// Whether `scratch` may come from a path that Triton does not see.
+    bool doubtful = false;
+    void operator|=(Since other) {
+      scratch |= other.scratch;
+      read |= other.read;
+      write |= other.write;
+      doubtful |= other.doubtful;
+    }
+  };
+
+  /// ReduceDataDuplication gives an operand a buffer, and that a full barrier.
+  bool becomesBuffer(Operation *op) {
+    return kindOf(op) == OpKind::Convert && fitsBuffer(op->getResult(0)) &&
+           layouts.of(op->getResult(0))->is(Encoding::DotOperand);
+  }
+
+  bool mayUseSharedMemory(Operation *call) {
+    for (Operation &callee : *call->getParentOfType<ModuleOp>().getBody())
+      if (symbolOf(&callee) == calleeOf(call))
+        return llvm::any_of(opsInOrder(&callee), [&](Operation *op) {
+          return kindOf(op) == OpKind::Call || useOf(op) != Use::None;
+        });
+    return true;
+  }
+
+  Use useOf(Operation *op) {
+    if (changesLayout(op)) {
+      Use use = useOfConvert(op, layouts, target);
+      return use == Use::StaysInWarp && becomesBuffer(op) ? Use::Exchanges
+                                                          : use;
+    }
+    if (isAtomic(op))
+      return useOfAtomic(op, layouts, target);
+    switch (kindOf(op)) {
+    case OpKind::Reduce:
+    case OpKind::Scan:
+    case OpKind::Gather: {
+      const Layout *in = layouts.of(op->getOperand(0));
+      const Layout *last = layouts.of(op->getOperands().back());
+      if (!in->known || !last->known)
+        return Use::Unclear;
+      Basis axis = maskOf(in->shape(), axisOf(op));
+      if (kindOf(op) == OpKind::Gather)
+        return staysInWarps(in->linear, last->linear, axisOf(op))
+                   ? Use::None
+                   : Use::Exchanges;
+      return countBases(in->linear.warp, axis)    ? Use::Exchanges
+             : countBases(in->linear.block, axis) ? Use::Unclear
+                                                  : Use::None;
+    }
+    case OpKind::Histogram:
+      return Use::Exchanges;
+    case OpKind::Call:
+      return mayUseSharedMemory(op) ? Use::Unclear : Use::None;
+    default:
+      return waitsForBlock(op) || isFork(op) ? Use::Waits : useOfBuffers(op);
+    }
+  }
+
+  Since visitRegions(Operation *parent, Since entry, bool records) {
+    Since exit = entry;
+    // A loop's start also sees what its end leaves.
+    if (records && llvm::any_of(parent->getRegions(), repeats))
+      entry |= visitRegions(parent, {}, /*records=*/false);
+    for (Region &region : parent->getRegions())
+      for (Block &block : region) {
+        Since start = entry;
+        if (!block.isEntryBlock() || kindOf(parent) == OpKind::While)
+          start |= exit;
+        start.doubtful |= !block.isEntryBlock();
+        exit |= visit(block, start, records);
+      }
+    return exit;
+  }
+
+  Since visit(Block &block, Since since, bool records) {
+    // Buffers that this block has filled: a barrier comes before their first
+    // read. If another op may have drawn it forward, an access may follow it.
+    llvm::SmallDenseMap<Value, bool> filled;
+    for (Operation &op : block) {
+      Use use = uses.lookup(&op);
+      std::pair<Fence, Fence> fence = fenceOf(&op, use, since);
+      bool waits = isSure(fence.first) || isSure(fence.second);
+      for (Value operand : op.getOperands()) {
+        auto buffer = filled.find(withoutViews(operand));
+        if (use != Use::ReadsBuffer || buffer == filled.end())
+          continue;
+        fence.first = usual;
+        if (!buffer->second) {
+          waits = true;
+          since = {.read = true};
+        }
+        filled.erase(buffer);
+      }
+      if (use != Use::None || op.getNumRegions())
+        for (auto &[buffer, isDisturbed] : filled)
+          isDisturbed = true;
+      if (waits)
+        filled.clear();
+      else if (globalEffectOf(&op) != Effect::None || op.getNumRegions())
+        for (auto [buffer, isDisturbed] : llvm::to_vector(filled))
+          if (isDisturbed)
+            filled.erase(buffer);
+      if (kindOf(&op) == OpKind::LocalWrite && op.getNumOperands())
+        filled[op.getNumResults() ? op.getResult(0) : op.getOperands().back()] =
+            false;
+
+      if (records && fence != std::pair(Fence::None, Fence::None))
+        found.fences[&op] = fence;
+      if (op.getNumRegions())
+        since = visitRegions(&op, since, records);
+    }
+    return since;
+  }
+
+  /// Also moves `since` past the op.
+  std::pair<Fence, Fence> fenceOf(Operation *op, Use use, Since &since) {
+    using enum Fence;
+    Fence ahead =
+        since.scratch || since.read || since.write ? ForScratch : None;
+    switch (use) {
+    case Use::None:
+      return {None, None};
+    case Use::Waits:
+      since = {.doubtful = true};
+      return {fencesGlobalMemory(op) ? Full : usual, isFork(op) ? usual : None};
+    case Use::Exchanges:
+      if (ahead != None)
+        found.waitsTwice.insert(op);
+      since = {.scratch = true};
+      return {usual, None};
+    case Use::SharesResult:
+      since = {.scratch = true};
+      return {ahead, usual};
+    case Use::StaysInWarp:
+      if (since.scratch && !since.doubtful && scratchOverlaps)
+        ahead = usual;
+      since.scratch = true;
+      since.doubtful = false;
+      return {ahead, None};
+    case Use::Unclear:
+      since.scratch = true;
+      return {ForScratch,
+              globalEffectOf(op) == Effect::None ? None : ForScratch};
+    case Use::ReadsBuffer:
+      since.read = true;
+      return {since.write ? ForBuffers : None, None};
+    case Use::WritesBuffer:
+      break;
+    }
+    // A buffer that lives through a loop shares no byte with the loop's
+    // scratch.
+    bool outlivesScratch =
+        roleOf(op) != Role::Allocate && repeats(*op->getParentRegion());
+    if (ahead != None && (!since.scratch || outlivesScratch))
+      ahead = since.read || since.write ? ForBuffers : None;
+    since.write = true;
+    return {ahead, None};
+  }
+
+  Barriers &found;
+  Layouts &layouts;
+  const Target &target;
+  Fence usual;
+  DenseMap<Operation *, Use> uses;
+  bool scratchOverlaps = true;
+};
+
+Barriers::Barriers(Operation *function, Layouts &layouts, const Target &target,
+                   function_ref<bool(Operation *)> vanishes) {
+  BarrierFinder(*this, function, layouts, target, vanishes);
+}
+
+} // namespace triton_ext

@@ -1,0 +1,142 @@
+#include "Order/Ordering.h"
+
+#include "Analysis/Timeline.h"
+#include "IR/ControlFlow.h"
+#include "IR/Ops.h"
+#include "IR/OtherOps.h"
+#include "Lowering/Barriers.h"
+#include "llvm/ADT/MapVector.h"
+
+namespace triton_ext {
+namespace {
+
+/// A kernel that stock runs without a barrier gets none for better coalescing:
+/// nothing says that it would gain.
+constexpr unsigned kFirstBarrier = 1000;
+
+bool writes(Operation *op) { return globalEffectOf(op) == Effect::Writes; }
+
+/// The accesses through each argument, and those at each offsets, in order.
+using Aliases =
+    llvm::MapVector<std::pair<unsigned, uint64_t>, SmallVector<Operation *>>;
+
+Aliases likelyAliases(Operation *function, const Marks &marks) {
+  Aliases found;
+  for (Operation *op : opsInOrder(function)) {
+    if (globalEffectOf(op) == Effect::None)
+      continue;
+    Mark mark = marks.lookup(op);
+    if (!mark.offsets)
+      continue;
+    found[{0, mark.offsets}].push_back(op);
+    for (uint64_t bases = mark.bases; bases; bases &= bases - 1)
+      found[{1, bases & -bases}].push_back(op);
+  }
+  return found;
+}
+
+} // namespace
+
+Ordering::Ordering(ModuleOp module, Layouts &layouts, const Target &target,
+                   ArrayRef<uint64_t> held) {
+  Marks marks = readMarks(module);
+  for (Operation &function : *module.getBody())
+    constrain(&function, marks, layouts, target);
+
+  std::map<uint64_t, SmallVector<Held, 1>> byMark;
+  for (; held.size() >= 3; held = held.drop_front(3))
+    byMark[held[0]].push_back({held[0], held[1], bool(held[2])});
+  for (const auto &[op, mark] : marks) {
+    if (!isAccess(op))
+      continue;
+    if (auto found = byMark.find(mark.id); found != byMark.end())
+      holds[op] = found->second;
+    // One variable cannot stand for two shapes, so such a class stays as it is.
+    // So does a callee's access: its caller's are out of sight.
+    Operation *leader = leaderOf(op), *function = op;
+    while (function->getParentOp() != module)
+      function = function->getParentOp();
+    if (!isPublic(function) ||
+        shapeOf(leader->getOperand(0)) != shapeOf(op->getOperand(0)))
+      pinned.insert(leader);
+  }
+}
+
+Operation *Ordering::leaderOf(Operation *access) const {
+  return ties.contains(access) ? ties.getLeaderValue(access) : access;
+}
+
+unsigned Ordering::addedBarriers(Operation *access,
+                                 const LinearLayout &layout) const {
+  auto found = holds.find(access);
+  if (found == holds.end() ||
+      llvm::is_contained(
+          llvm::map_range(found->second, std::mem_fn(&Held::threads)),
+          threadsDigest(layout)))
+    return 0;
+  return found->second.front().firmly ? kFirstBarrier : 1;
+}
+
+void Ordering::constrain(Operation *function, const Marks &marks,
+                         Layouts &layouts, const Target &target) {
+  // Of the converts, only those to a matmul's operand are likely to stay.
+  Barriers barriers(function, layouts, target, [&](Operation *convert) {
+    return !layouts.of(convert->getResult(0))->is(Encoding::DotOperand);
+  });
+  Timeline likely(function,
+                  [&](Operation *op) { return isSure(barriers.before(op)); });
+  Timeline written(function, [](Operation *op) {
+    return kindOf(op) == OpKind::Barrier && waitsForBlock(op);
+  });
+  auto layoutOf = [&](Operation *op) {
+    return isAccess(op) ? layouts.of(op->getOperand(0)) : nullptr;
+  };
+  // Where a barrier is likely to stay, let the layouts part.
+  auto tie = [&](Operation *a, Operation *b) {
+    for (const Timeline::Span &span : Timeline::spans(a, b)) {
+      if ((writes(span.from) ? written : likely).separation(span) ==
+          Separation::Always)
+        continue;
+      ties.unionSets(a, b);
+      if (Operation *load = writes(a) ? b : a; !writes(load))
+        warpLimits[load] = layoutOf(load)->linear.warpCopies();
+    }
+  };
+
+  // Neighbours are enough, since ties carry on from one write to the next.
+  struct Run {
+    Operation *write = nullptr;
+    SmallVector<Operation *> loads;
+  };
+  for (const auto &[key, accesses] : likelyAliases(function, marks)) {
+    if (llvm::none_of(accesses, writes))
+      continue;
+    SmallVector<std::pair<const Layout *, Run>> runs;
+    for (Operation *op : accesses) {
+      const Layout *layout = layoutOf(op);
+      bool known = layout && layout->known;
+      if (!writes(op)) {
+        contested.insert(op);
+        spreadLoads |= !known || layout->linear.warpCopies() > 1;
+      }
+      if (!known)
+        continue;
+      auto found = llvm::find_if(
+          runs, [&](auto &run) { return sameThreads(run.first, layout); });
+      Run &run =
+          (found != runs.end() ? *found : runs.emplace_back(layout, Run()))
+              .second;
+      if (run.write)
+        tie(run.write, op);
+      if (!writes(op)) {
+        run.loads.push_back(op);
+        continue;
+      }
+      for (Operation *load : std::exchange(run.loads, {}))
+        tie(load, op);
+      run.write = op;
+    }
+  }
+}
+
+} // namespace triton_ext

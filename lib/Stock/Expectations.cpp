@@ -1,0 +1,235 @@
+#include "Stock/Expectations.h"
+
+#include "IR/Memory.h"
+#include "IR/Ops.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace triton_ext {
+namespace {
+
+/// The narrowest asynchronous copy.
+constexpr unsigned kMinCopyBytes = 4;
+
+bool isAmdMatrix(const Layout *layout) {
+  return layout && (layout->is(Encoding::Mfma) || layout->is(Encoding::Wmma));
+}
+
+/// Whether a store's value is a matmul's result, after ops of one operand.
+bool storesMatrixResult(Operation *store, Layouts &layouts) {
+  Value value = store->getOperand(1);
+  for (Operation *op = value.getDefiningOp(); op && isTensor(value);
+       op = value.getDefiningOp()) {
+    if (!isComputation(op) || op->getNumOperands() != 1)
+      break;
+    value = op->getOperand(0);
+  }
+  return isAmdMatrix(layouts.of(value));
+}
+
+/// The loads behind `operand`, if it is made of loads and constants alone,
+/// element by element.
+SmallVector<Value> loadsBehind(Value operand) {
+  SmallVector<Value> loads;
+  SetVector<Value> slice;
+  slice.insert(operand);
+  for (size_t i = 0; i < slice.size(); ++i) {
+    using enum OpKind;
+    Operation *op = slice[i].getDefiningOp();
+    OpKind kind = op ? kindOf(op) : Unknown;
+    if (kind == Load)
+      loads.push_back(slice[i]);
+    else if (llvm::is_contained({Constant, Convert, Elementwise, ExpandDims,
+                                 Broadcast, Reshape, Trans, Join, Split,
+                                 Upcast},
+                                kind))
+      slice.insert_range(op->getOperands());
+    else
+      return {};
+  }
+  return loads;
+}
+
+} // namespace
+
+Expectations::Expectations(ModuleOp module, Upcoming upcoming,
+                           const Target &target, Layouts &layouts,
+                           const ControlFlow &flow, const AxisInfo &axes)
+    : matmulsArePlaceholders(upcoming.matmul),
+      stagesEveryLoad(target.vendor == Target::Nvidia),
+      epilogueIsUpcoming(upcoming.epilogue && !upcoming.matmul) {
+  std::vector<Operation *> ops = opsInOrder(module);
+  SmallVector<Value> roots;
+
+  for (Operation *op : ops) {
+    bool passesOn =
+        kindOf(op) == OpKind::Elementwise || kindOf(op) == OpKind::Convert;
+    if (isMatmul(op) || isAsyncDot(op) ||
+        (passesOn && llvm::any_of(op->getOperands(), [&](Value operand) {
+           return followsMatmul(operand);
+         })))
+      results.insert_range(op->getResults());
+    if (isMatmul(op)) {
+      hasMatmul = true;
+      for (OpOperand &operand : op->getOpOperands())
+        if (operand.getOperandNumber() != 2 && isTensor(operand.get())) {
+          roots.push_back(operand.get());
+          operands.insert(stripConverts(operand.get()));
+        }
+    } else if (stagesOperand(op) && op->getNumOperands()) {
+      roots.push_back(op->getOperand(0));
+    }
+  }
+  keepOperandLoads(roots, flow);
+
+  // The pipeliner's buffers start empty, and are freed after their loop.
+  uint64_t live = 0;
+  for (Operation *op : ops) {
+    Role role = roleOf(op);
+    if (role == Role::Allocate && op->getNumResults() &&
+        spaceOf(op->getResult(0)) == Space::Shared && !op->getNumOperands())
+      live += nominalBytes(op->getResult(0));
+    else if (role == Role::Free && op->getNumOperands() &&
+             spaceOf(op->getOperand(0)) == Space::Shared)
+      live -= std::min(live, nominalBytes(op->getOperand(0)));
+    residentBytes = std::max(residentBytes, live);
+  }
+
+  for (Operation *op : ops) {
+    OpKind kind = kindOf(op);
+    // A dot's layouts are placeholders for now, so no access should adapt to
+    // them; and the real ones are derived from the loads' order.
+    if (upcoming.matmul && hasMatmul && isAccess(op))
+      kept.insert(op);
+    // AMD's OptimizeEpilogue picked the layouts of these.
+    if (kind == OpKind::Store && storesMatrixResult(op, layouts) &&
+        !layouts.of(op->getOperand(1))->is(Encoding::Blocked))
+      kept.insert(op);
+    if (kind == OpKind::For && upcoming.stages &&
+        (upcoming.stages > 1 || requestsPipelining(op))) {
+      // One stage's tiles are in use while the others' are on their way.
+      residentBytes =
+          std::max(residentBytes, keepPipelinedLoads(op, layouts, flow, axes) *
+                                      std::max(upcoming.stages - 1, 1u));
+    }
+  }
+}
+
+bool Expectations::isEpilogueValue(OpOperand &operand) const {
+  return epilogueIsUpcoming && kindOf(operand.getOwner()) == OpKind::Store &&
+         operand.getOperandNumber() == 1 && hasMatmul;
+}
+
+bool Expectations::bypassesConvert(OpOperand &operand, const Layout *from,
+                                   const Layout *to) const {
+  return isAmdMatrix(from) && to->is(Encoding::Blocked) &&
+         isEpilogueValue(operand);
+}
+
+Operation *Expectations::bypassedConvert(Operation *op,
+                                         Layouts &layouts) const {
+  if (kindOf(op) != OpKind::Store || !isTensor(op->getOperand(1)) ||
+      !isEpilogueValue(op->getOpOperand(1)))
+    return nullptr;
+  Operation *step = op->getOperand(1).getDefiningOp();
+  while (step && step->hasOneUse() && kindOf(step) == OpKind::Elementwise &&
+         step->getNumOperands() == 1)
+    step = step->getOperand(0).getDefiningOp();
+  bool matches =
+      step && kindOf(step) == OpKind::Convert && step->hasOneUse() &&
+      bypassesConvert(op->getOpOperand(1), layouts.of(step->getOperand(0)),
+                      layouts.of(op->getOperand(1)));
+  return matches ? step : nullptr;
+}
+
+void preventBuffer(Operation *convert, Layouts &layouts) {
+  Value source = convert->getOperand(0);
+  const Layout *operand = layouts.of(convert->getResult(0));
+  if (fitsBuffer(source) || !operand->is(Encoding::DotOperand) ||
+      !operand->known)
+    return;
+  Operation *detour = createConvert(
+      convert->getLoc(), source,
+      layouts.retype(source.getType(), layouts.spell(operand->linear)));
+  convert->getBlock()->getOperations().insert(convert->getIterator(), detour);
+  convert->setOperand(0, detour->getResult(0));
+}
+
+/// Shared-memory layouts are picked to suit the load that fills them.
+void Expectations::keepOperandLoads(ArrayRef<Value> roots,
+                                    const ControlFlow &flow) {
+  SetVector<Value> chain(roots.begin(), roots.end());
+  for (size_t i = 0; i < chain.size(); ++i) {
+    if (const Merge *merge = flow.mergeOf(chain[i])) {
+      for (OpOperand *source : merge->sources)
+        chain.insert(source->get());
+      continue;
+    }
+    Operation *op = chain[i].getDefiningOp();
+    OpKind kind = op ? kindOf(op) : OpKind::Unknown;
+    if (kind == OpKind::Load)
+      kept.insert(op);
+    else if (kind == OpKind::Convert || kind == OpKind::Trans ||
+             kind == OpKind::Reshape ||
+             (kind == OpKind::Elementwise && op->getNumOperands() == 1))
+      chain.insert(op->getOperand(0));
+  }
+}
+
+/// The pipeliner takes the loads that a loop's matmuls depend on, or all of
+/// them if the user asked for it.
+uint64_t Expectations::keepPipelinedLoads(Operation *loop, Layouts &layouts,
+                                          const ControlFlow &flow,
+                                          const AxisInfo &axes) {
+  Block &body = loop->getRegion(0).front();
+  SetVector<Operation *> slice;
+  for (Operation &op : body) {
+    if (kindOf(&op) == OpKind::For || kindOf(&op) == OpKind::While)
+      return 0;
+    if (isMatmul(&op) || requestsPipelining(loop))
+      slice.insert(&op);
+  }
+  for (size_t i = 0; i < slice.size(); ++i)
+    for (Value operand : slice[i]->getOperands()) {
+      if (const Merge *merge = flow.mergeOf(operand))
+        if (merge->owner == loop)
+          operand = merge->sources.back()->get();
+      Operation *definition = operand.getDefiningOp();
+      if (definition && definition->getBlock() == &body)
+        slice.insert(definition);
+    }
+
+  // AMD buffers only what is converted straight to an operand. Drawing other
+  // loads in would take shared memory that the kernel was not tuned for.
+  DenseSet<Value> direct;
+  for (Operation *op : slice)
+    if (isMatmul(op) && !stagesEveryLoad)
+      for (Value operand : op->getOperands().take_front(2))
+        direct.insert_range(loadsBehind(operand));
+
+  uint64_t bytes = 0;
+  for (Operation *op : slice) {
+    if (kindOf(op) != OpKind::Load)
+      continue;
+    Value value = op->getResult(0);
+    const Layout *layout = layouts.of(value);
+    if (!layout || !layout->known)
+      continue;
+    unsigned widest = 1;
+    for (unsigned dim = 0; dim < layout->shape().size(); ++dim)
+      widest = std::max(widest, std::min(layout->linear.runAlong(dim),
+                                         axes.maxVector(op, dim)));
+    // AMD keeps other loads in registers, where any layout will do.
+    bool isTile = layout->linear.elementsPerThread() > 1;
+    if (widest * elementBytes(value.getType()) >= kMinCopyBytes &&
+        (stagesEveryLoad || isTile)) {
+      kept.insert(op);
+      if (stagesEveryLoad || direct.contains(value)) {
+        staged.insert(value);
+        bytes += tensorBytes(value);
+      }
+    }
+  }
+  return bytes;
+}
+
+} // namespace triton_ext

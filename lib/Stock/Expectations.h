@@ -1,0 +1,70 @@
+// What Triton's later passes match on, and so must find as it is.
+#pragma once
+
+#include "Analysis/AxisInfo.h"
+#include "IR/Layouts.h"
+#include "Target/Target.h"
+
+namespace triton_ext {
+
+/// Which of the host's passes have yet to run.
+struct Upcoming {
+  /// AccelerateMatmul, which gives dots their real layouts.
+  bool matmul = false;
+  /// AMD's OptimizeEpilogue, which stores a matmul's result in its own layout.
+  bool epilogue = false;
+
+  /// The software pipeliner's default number of stages; zero once it has run.
+  unsigned stages = 0;
+};
+
+class Expectations {
+public:
+  Expectations(ModuleOp module, Upcoming upcoming, const Target &target,
+               Layouts &layouts, const ControlFlow &flow, const AxisInfo &axes);
+
+  bool keepsLayout(Operation *access) const { return kept.contains(access); }
+  /// Whether a matmul takes `value` as an operand, converts aside.
+  bool isOperand(Value value) const { return operands.contains(value); }
+  /// Whether `value` is computed element by element from a matmul's result.
+  bool followsMatmul(Value value) const { return results.contains(value); }
+  /// Whether the pipeliner will pass this loaded value through shared memory
+  /// anyway: on NVIDIA for any layout, on AMD only for a matmul operand's.
+  bool isStaged(Value value) const { return staged.contains(value); }
+
+  /// Whether the operand is a stored value that OptimizeEpilogue will look at.
+  bool isEpilogueValue(OpOperand &operand) const;
+  /// Whether it will then drop a convert that is made for this store alone, and
+  /// store in `from` instead.
+  bool bypassesConvert(OpOperand &operand, const Layout *from,
+                       const Layout *to) const;
+
+  /// Once the kernel is rewritten: the convert that it may drop before `op`, or
+  /// null.
+  Operation *bypassedConvert(Operation *op, Layouts &layouts) const;
+
+  /// Then operand buffers fill shared memory while the kernel's loops run.
+  bool hasMatmul = false;
+  /// Whether their layouts have yet to be chosen.
+  bool matmulsArePlaceholders;
+  /// The most shared memory that the pipeliner's buffers take, or will, at one
+  /// time.
+  uint64_t residentBytes = 0;
+
+private:
+  void keepOperandLoads(ArrayRef<Value> roots, const ControlFlow &flow);
+  /// Returns the bytes that one stage buffers.
+  uint64_t keepPipelinedLoads(Operation *loop, Layouts &layouts,
+                              const ControlFlow &flow, const AxisInfo &axes);
+
+  bool stagesEveryLoad, epilogueIsUpcoming;
+  DenseSet<Operation *> kept;
+  DenseSet<Value> operands, results, staged;
+};
+
+/// ReduceDataDuplication would pass a convert to a matmul's operand through a
+/// buffer, which cannot hold booleans or pointers. This hides such a convert
+/// behind a detour that the next canonicalizer removes.
+void preventBuffer(Operation *convert, Layouts &layouts);
+
+} // namespace triton_ext

@@ -1,0 +1,32 @@
+// The GPU and the Triton release that a module is compiled for.
+#pragma once
+
+#include "IR/Session.h"
+#include "Lowering/Conversion.h"
+
+namespace triton_ext {
+
+struct Target {
+  enum Vendor { Nvidia, Amd };
+  Vendor vendor = Nvidia;
+  /// "90" or "gfx942".
+  StringRef arch;
+  unsigned host = k3_8;
+  /// Bytes of shared memory that one block may use.
+  uint64_t sharedLimit = 0;
+  SharedMemory shared;
+
+  /// On RDNA, the waves of a block may sit behind different caches, and the
+  /// barrier of a convert or a reduce waits for neither.
+  bool barriersSkipGlobalMemory() const {
+    return vendor == Amd && !arch.starts_with("gfx9");
+  }
+
+  /// Past this many, a thread in a block of `threads` spills.
+  unsigned registersPerThread(unsigned threads) const;
+
+  /// A module that names no target is taken to be for cuda:90.
+  static Target of(ModuleOp module);
+};
+
+} // namespace triton_ext
