@@ -33,6 +33,9 @@ target_compile_options(mlir INTERFACE -fno-rtti -ffp-contract=off -ffunction-sec
 # Clang warns about libstdc++'s own std::stable_sort.
 target_compile_options(mlir INTERFACE $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 target_include_directories(mlir INTERFACE lib)
+# The phases then check their invariants. NDEBUG is no guide: it also changes MLIR's headers.
+target_compile_definitions(mlir INTERFACE
+  $<$<OR:$<CONFIG:Debug>,$<BOOL:${TRITON_EXT_SANITIZE}>>:TRITON_EXT_DEBUG>)
 if(TRITON_EXT_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
   target_compile_options(mlir INTERFACE ${sanitizers} -O1 -D_GLIBCXX_ASSERTIONS)

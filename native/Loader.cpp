@@ -103,12 +103,8 @@ template <Names names> constexpr OfferedPass offer() {
 }
 
 constexpr OfferedPass kPasses[] = {
-    offer<"assign-layouts">(), offer<"describe-layouts">(),
-    offer<"list-converts">(),  offer<"purge-buffers">(),
-    offer<"place-deallocs">(), offer<"write-probes">(),
-    offer<"read-probes">(),    offer<"map-memory">(),
-    offer<"describe-ops">(),   offer<"list-held-accesses">(),
-    offer<"list-barriers">(),
+#define TRITON_EXT_PASS(name, creator) offer<name>(),
+#include "Plugin/Passes.def"
 };
 
 /// Tells whether the library that gave us MLIR has the LLVM revision that the

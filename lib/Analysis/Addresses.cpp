@@ -90,7 +90,7 @@ uint64_t Addresses::evaluate(Operation *op, unsigned probe,
                              uint64_t seed) const {
   auto operand = [&](unsigned i) { return sampleAt(op->getOperand(i), probe); };
   Arithmetic arithmetic = arithmeticOf(op);
-  if (arithmetic == Arithmetic::Other || arithmetic > Arithmetic::Cast) {
+  if (arithmetic == Arithmetic::Other) {
     // With no operands it is a program id, or the grid's size.
     if (!op->getNumOperands())
       return 2 + mix(seed, axisOf(op)) % 61;

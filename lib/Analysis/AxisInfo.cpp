@@ -149,7 +149,7 @@ Axis AxisInfo::elementwise(Operation *op, unsigned dim, int64_t size) const {
     result.constancy =
         std::min(result.constancy, operand(op, i, dim, size).constancy);
   Arithmetic arithmetic = arithmeticOf(op);
-  if (arithmetic == Arithmetic::Other || arithmetic > Arithmetic::Cast)
+  if (arithmetic == Arithmetic::Other)
     return result;
   Axis a = operand(op, 0, dim, size);
   if (arithmetic == Arithmetic::Cast)

@@ -1,5 +1,6 @@
 #include "Analysis/Frequencies.h"
 
+#include "IR/ControlFlow.h"
 #include "IR/Ops.h"
 
 namespace triton_ext {
@@ -46,12 +47,6 @@ double Frequencies::of(Block *block) {
            (block->getParent()->hasOneBlock() || !block->isEntryBlock()))
     runs *= tripsOf(parent);
   return known[block] = std::min(runs, kMaxFrequency);
-}
-
-double Frequencies::of(const Use &use) {
-  Operation *user =
-      use.views.empty() ? use.operand->getOwner() : use.views.back();
-  return std::min(of(Value(use.source).getParentBlock()), of(user->getBlock()));
 }
 
 } // namespace triton_ext

@@ -1,15 +1,13 @@
 // Estimates how often code runs per run of the kernel.
 #pragma once
 
-#include "Graph/Graph.h"
+#include "IR/Session.h"
 
 namespace triton_ext {
 
 class Frequencies {
 public:
   double of(Block *block);
-  /// How often a convert for `use` runs, at best.
-  double of(const Use &use);
 
 private:
   DenseMap<Block *, double> known;

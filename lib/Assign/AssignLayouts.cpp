@@ -1,22 +1,27 @@
 // Layout assignment: decide once, rewrite once.
 //
-//   1. Analyse   addresses, ordering and what later passes expect
-//   2. Graph     one variable per op, with converts looked through
-//   3. Propose   a bounded set of legal candidates for each variable
-//   4. Solve     for the cheapest combination
-//   5. Rewrite   retype, rebuild and convert; restore the order of accesses
+//   Phase      Gives                                      In
+//   analyse    addresses, order, what later passes expect Graph/Kernel.h
+//   graph      a variable per op, converts looked through Graph/Graph.h
+//   propose    a few legal candidates for each variable   Candidates.h
+//   formulate  their costs, as a problem for the solver   Formulate.h
+//   solve      the cheapest combination                   Budget.h
+//   rewrite    the module in those layouts                Rewrite.h
 //
-// Only the last step, and the marking and removal of dead code before the
-// first, change the module.
+// Only the last phase changes the module, apart from the marking and the
+// removal of dead code before the first. Invariants.h says what each phase
+// promises.
 
 #include "Assign/Budget.h"
 #include "Assign/Candidates.h"
+#include "Assign/Dump.h"
 #include "Assign/Explain.h"
 #include "Assign/Formulate.h"
+#include "Assign/Invariants.h"
 #include "Assign/Legality.h"
-#include "Assign/Passes.h"
 #include "Assign/Rewrite.h"
 #include "IR/DeadCode.h"
+#include "IR/Json.h"
 #include "Lowering/Allocation.h"
 #include "Order/Keeper.h"
 #include "Stock/Mends.h"
@@ -26,12 +31,17 @@
 namespace triton_ext {
 namespace {
 
+#ifdef TRITON_EXT_DEBUG
+constexpr bool kIsDebugBuild = true;
+#else
+constexpr bool kIsDebugBuild = false;
+#endif
+
 struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(AssignLayoutsPass)
 
   AssignLayoutsPass() = default;
   AssignLayoutsPass(const AssignLayoutsPass &other) : ModulePass(other) {}
-  StringRef getArgument() const final { return "assign-layouts"; }
 
   Option<bool> beforeMatmul{*this, "before-matmul",
                             llvm::cl::desc("AccelerateMatmul has yet to run")};
@@ -63,29 +73,53 @@ struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
       llvm::cl::desc("For tests: if not 0, take random legal layouts")};
   Option<bool> explains{*this, "explain",
                         llvm::cl::desc("Report why each convert is kept")};
+  ListOption<std::string> dumps{
+      *this, "dump", llvm::cl::desc("Report these phases' findings as text")};
+  Option<bool> verifies{*this, "verify",
+                        llvm::cl::desc("Check the invariants between phases"),
+                        llvm::cl::init(kIsDebugBuild)};
 
   void transform(ModuleOp module) {
     Session &session = Session::of(module.getContext());
     session.disjoint = disjoint;
+    Dump dump(dumps);
     OrderKeeper keeper(module, /*hasPlaceholders=*/!afterStock, disjoint);
     eraseDeadCode(module);
     Kernel kernel(module, {beforeMatmul, beforeEpilogue, stages},
                   {held, keepOrder && afterStock, keepLayouts});
+    dump.analysis(kernel);
+
     Graph graph(kernel);
+    verify(verifyGraph, graph);
+    dump.variables(graph);
+
     Costs costs(kernel, graph, proposeCandidates(kernel, graph), frugal);
+    verify(verifyCandidates, graph);
+    dump.candidates(graph);
     if (!afterStock) {
       reportNeedForStock(findOpWithoutLayout(graph));
       reportNeedForStock(findNeedForStock(module, keepOrder));
     }
+
     Problem problem = formulate(graph, costs);
+    verify(verifyProblem, graph, problem);
+    dump.ownCosts(graph, costs);
+
     Solution solution = randomSeed ? pickAtRandom(problem)
                                    : solveWithinBudget(graph, costs, problem);
+    verify(verifySolution, problem, solution);
+    dump.winners(graph, costs, problem, solution);
     if (explains)
       session.report["explain"] =
           explain(kernel, graph, costs, problem, solution);
 
     rewrite(kernel, graph, costs, solution.labels);
+    verify(verifyRewrite, graph, solution);
     eraseDeadCode(module);
+    dump.converts(kernel);
+    if (!dumps.empty())
+      session.report["dump"] = toJson(dump.finish(kernel.layouts));
+
     // That pass comes just before AccelerateMatmul.
     if (beforeMatmul)
       guardThreadLocality(module);
@@ -96,13 +130,18 @@ struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
         bypassed[op] = convert;
     unsigned barriers = keeper.restore(std::move(bypassed));
 
-    session.report[getArgument()] =
+    findings() =
         llvm::json::Object{{"variables", graph.variables.size()},
                            {"cost", solution.cost},
                            {"exact", solution.exact},
                            {"barriers_added", barriers},
                            {"shared_bound", sharedBytesBound(module)},
                            {"shared_limit", kernel.target.sharedLimit}};
+  }
+
+  void verify(auto invariants, const auto &...results) const {
+    if (verifies)
+      invariants(results...);
   }
 
   Solution pickAtRandom(const Problem &problem) const {
@@ -118,7 +157,7 @@ struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
 
 } // namespace
 
-std::unique_ptr<Pass> createAssignLayoutsPass() {
+std::unique_ptr<NamedPass> createAssignLayoutsPass() {
   return std::make_unique<AssignLayoutsPass>();
 }
 

@@ -1,4 +1,9 @@
-// Keeps a kernel's memory traffic near what it came with.
+// Phase "solve": the cheapest layouts whose memory traffic stays near what the
+// kernel came with.
+//
+// Takes:   the problem, and the graph and costs to pose it again.
+// Gives:   a label for each node.
+// Mutates: the costs' surcharges and the problem, and not the module.
 //
 // The costs trade traffic against barriers and arithmetic, but a kernel that is
 // bound by memory gains nothing from that trade. So the total is limited too.

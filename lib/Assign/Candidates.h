@@ -1,4 +1,8 @@
-// The layouts that each variable may choose from.
+// Phase "propose": the layouts that each variable may choose from.
+//
+// Takes:   the graph.
+// Gives:   at least one choice for each variable. Any of them is right.
+// Mutates: the variables' choices, and not the module.
 #pragma once
 
 #include "Graph/Graph.h"

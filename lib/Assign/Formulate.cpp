@@ -44,11 +44,8 @@ public:
 private:
   End endOf(Port port, const Layout *Choice::*side) const {
     End end{port.variable, {}};
-    if (port.isFixed())
-      end.layouts.push_back(port.fixed);
-    else
-      for (Choice choice : graph.variables[port.variable].choices)
-        end.layouts.push_back(choice.*side);
+    for (unsigned label = 0; label < graph.countChoices(port); ++label)
+      end.layouts.push_back(graph.choiceAt(port, label).*side);
     return end;
   }
 
@@ -56,7 +53,7 @@ private:
     End end = endOf(use.consumer, use.side);
     for (const Layout *&layout : end.layouts)
       layout = graph.atSource(use, layout);
-    end.frequency = costs.frequencies.of(use);
+    end.frequency = costs.frequencyOf(use);
     return end;
   }
 

@@ -1,4 +1,8 @@
-// Turns the graph and its costs into a problem for the solver.
+// Phase "formulate": turns the graph into a problem for the solver.
+//
+// Takes:   the graph with its choices, and the cost model.
+// Gives:   a cost for each choice, and for each pair of linked choices.
+// Mutates: nothing.
 #pragma once
 
 #include "Cost/Costs.h"

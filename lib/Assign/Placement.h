@@ -2,6 +2,7 @@
 #pragma once
 
 #include "Analysis/Frequencies.h"
+#include "Graph/Kernel.h"
 
 namespace triton_ext {
 

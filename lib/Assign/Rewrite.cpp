@@ -1,8 +1,9 @@
 #include "Assign/Rewrite.h"
 
-#include "Assign/Legality.h"
 #include "Assign/Placement.h"
+#include "IR/Edits.h"
 #include "IR/Ops.h"
+#include "Lowering/Faults.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace triton_ext {
@@ -72,11 +73,9 @@ public:
 
 private:
   const Layout *layoutAt(Port port, const Layout *Choice::*side) {
-    if (port.isFixed())
-      return port.fixed;
-    const Variable &variable = graph.variables[port.variable];
-    const Layout *layout = variable.choices[labels[port.variable]].*side;
-    return variable.merge ? spellingForMerge(layout) : layout;
+    const Layout *layout = graph.chosenAt(port, labels).*side;
+    bool isMerge = !port.isFixed() && graph.variables[port.variable].merge;
+    return isMerge ? spellingForMerge(layout) : layout;
   }
 
   /// A pinned merge decides its layout's spelling, or else the first to take
@@ -104,7 +103,7 @@ private:
       if (expectations.bypassesConvert(
               *use.operand, layoutAt(placed->producer, &Choice::out), layout))
         return convert(value, value, layout);
-    Value version = obtain(value, layout, costs.frequencies.of(use));
+    Value version = obtain(value, layout, costs.frequencyOf(use));
     // For NVIDIA, Triton sinks an operand's convert into its loop, to spare
     // registers, but only if nothing else uses it. So two loops do not share
     // one.
@@ -124,17 +123,16 @@ private:
   Value obtain(Value value, const Layout *layout, double frequency) {
     if (Value known = versions.lookup({value, layout}))
       return known;
-    Value result;
-    if (const Placed *placed = graph.placed(value)) {
-      const Layout *home = layoutAt(placed->producer, &Choice::out);
-      if (home == layout)
-        return value;
-      result = costs.isRebuilt(value, home, layout, frequency)
-                   ? rebuild(value, layout, frequency)
-                   : convert(value, value, layout);
-    } else {
-      result = rebuild(value, layout, frequency);
-    }
+    const Placed *placed = graph.placed(value);
+    Supply how =
+        placed
+            ? costs.howSupplied(value, layoutAt(placed->producer, &Choice::out),
+                                layout, frequency)
+            : Supply::Rebuilt;
+    if (how == Supply::AsItIs)
+      return value;
+    Value result = how == Supply::Rebuilt ? rebuild(value, layout, frequency)
+                                          : convert(value, value, layout);
     return versions[{value, layout}] = result;
   }
 

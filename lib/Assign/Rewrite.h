@@ -1,5 +1,9 @@
-// Gives each op the layouts chosen for it. Nothing here decides anything but
-// where a convert stands.
+// Phase "rewrite": gives each op the layouts chosen for it.
+//
+// Takes:   the graph and a label for each variable.
+// Gives:   nothing.
+// Mutates: the module. It retypes ops, adds copies and converts, and makes
+//          loops anew. It decides only where a convert stands.
 #pragma once
 
 #include "Cost/Costs.h"

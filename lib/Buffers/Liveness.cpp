@@ -1,5 +1,7 @@
 #include "Buffers/Liveness.h"
 
+#include "Lowering/Queues.h"
+
 namespace triton_ext {
 
 /// No wait leaves more groups running than this; it bounds the search.

@@ -2,7 +2,6 @@
 // are needed at once, and whether two owners ever meet. It changes nothing.
 
 #include "Buffers/Liveness.h"
-#include "Buffers/Passes.h"
 #include "IR/Json.h"
 #include "IR/Ops.h"
 #include "Lowering/Allocation.h"
@@ -183,7 +182,6 @@ struct MapMemoryPass : ModulePass<MapMemoryPass> {
 
   MapMemoryPass() = default;
   MapMemoryPass(const MapMemoryPass &other) : ModulePass(other) {}
-  StringRef getArgument() const final { return "map-memory"; }
 
   ListOption<uint64_t> sizes{*this, "sizes",
                              llvm::cl::desc("As read-probes reports them")};
@@ -249,7 +247,7 @@ struct MapMemoryPass : ModulePass<MapMemoryPass> {
       map.addAddressSlot(slotOffset, slotReadAtExit);
 
     callees.insert(callees.begin(), map.report());
-    Session::of(module.getContext()).report[getArgument()] = json::Object{
+    findings() = json::Object{
         {"shared", json::Object{{"total", map.total(Space::Shared)},
                                 {"allocated", *shared},
                                 {"lower_bound", map.peak(Space::Shared)},
@@ -267,7 +265,7 @@ struct MapMemoryPass : ModulePass<MapMemoryPass> {
 
 } // namespace
 
-std::unique_ptr<Pass> createMapMemoryPass() {
+std::unique_ptr<NamedPass> createMapMemoryPass() {
   return std::make_unique<MapMemoryPass>();
 }
 

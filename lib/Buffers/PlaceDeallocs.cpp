@@ -3,7 +3,7 @@
 // memory, and a missing one hides an asynchronous op from its allocator.
 
 #include "Buffers/Liveness.h"
-#include "Buffers/Passes.h"
+#include "IR/Edits.h"
 #include "IR/Layouts.h"
 #include "IR/Ops.h"
 #include "Lowering/Conversion.h"
@@ -144,7 +144,6 @@ struct PlaceDeallocsPass : ModulePass<PlaceDeallocsPass> {
 
   PlaceDeallocsPass() = default;
   PlaceDeallocsPass(const PlaceDeallocsPass &other) : ModulePass(other) {}
-  StringRef getArgument() const final { return "place-deallocs"; }
 
   Option<bool> dryRun{
       *this, "dry-run",
@@ -165,8 +164,7 @@ struct PlaceDeallocsPass : ModulePass<PlaceDeallocsPass> {
           placements.append(planAll(liveness));
       }
     }
-    llvm::json::Value &report =
-        Session::of(module.getContext()).report[getArgument()];
+    llvm::json::Value &report = findings();
     if (dryRun) {
       report = llvm::json::Object{{"promising", promising}};
       return;
@@ -188,7 +186,7 @@ struct PlaceDeallocsPass : ModulePass<PlaceDeallocsPass> {
 
 } // namespace
 
-std::unique_ptr<Pass> createPlaceDeallocsPass() {
+std::unique_ptr<NamedPass> createPlaceDeallocsPass() {
   return std::make_unique<PlaceDeallocsPass>();
 }
 

@@ -2,8 +2,8 @@
 // only those. That may leave another buffer unread, so it repeats.
 
 #include "Buffers/Aliases.h"
-#include "Buffers/Passes.h"
 #include "IR/DeadCode.h"
+#include "IR/Edits.h"
 #include "IR/Ops.h"
 #include "Order/Keeper.h"
 
@@ -87,15 +87,13 @@ struct PurgeBuffersPass : ModulePass<PurgeBuffersPass> {
 
   PurgeBuffersPass() = default;
   PurgeBuffersPass(const PurgeBuffersPass &other) : ModulePass(other) {}
-  StringRef getArgument() const final { return "purge-buffers"; }
 
   Option<bool> dryRun{
       *this, "dry-run",
       llvm::cl::desc("Only tell whether some buffer is unread as it stands")};
 
   void transform(ModuleOp module) {
-    llvm::json::Value &report =
-        Session::of(module.getContext()).report[getArgument()];
+    llvm::json::Value &report = findings();
     if (dryRun) {
       report = llvm::json::Object{
           {"promising", allocates(module) && !findDoomed(module).empty()}};
@@ -131,7 +129,7 @@ struct PurgeBuffersPass : ModulePass<PurgeBuffersPass> {
 
 } // namespace
 
-std::unique_ptr<Pass> createPurgeBuffersPass() {
+std::unique_ptr<NamedPass> createPurgeBuffersPass() {
   return std::make_unique<PurgeBuffersPass>();
 }
 

@@ -1,5 +1,28 @@
-// The checker. It shares no code with layout assignment, only the reading of
-// the IR and the rule of `lib/Order`, so a mistake there is not repeated here.
+// The checker. It mutates nothing.
+//
+// What it proves, of a module before and after a pass:
+//  1. With layouts and converts erased, both have the same control flow and the
+//     same effects in the same order, on values computed alike (Match.cpp).
+//  2. After it, the layouts on each op fit together, and an op whose meaning
+//     depends on its layouts has kept that meaning (Layouts.cpp).
+//  3. Global accesses that may alias have the reference's order (Races.cpp).
+//  4. No buffer is freed while something may still use it (Lifetimes.cpp).
+//
+// Why that suffices: a layout says only which thread holds an element. By 1 and
+// 2 every element has the value that it had, up to the order in which a reduce
+// or scan combines. Threads show in nothing else but the order of their
+// accesses to memory, which is 3 and 4.
+//
+// What it assumes:
+//  - Triton lowers rightly each layout that verifies. The known exceptions are
+//    kept out by Lowering/Faults.h, and not checked here.
+//  - The table of ops is right about each op's effects, and Lowering/Barriers.h
+//    about where Triton waits. The passes believe the same, so tests compare
+//    both with Triton itself.
+//  - The rule for pairs of accesses, in Order/Pairs.h, is enough.
+//
+// It uses nothing of Graph, Cost, Solver or Assign, so their mistakes are not
+// repeated here.
 #pragma once
 
 #include "Order/Order.h"

@@ -2,7 +2,6 @@
 #include "Check/Difference.h"
 #include "IR/ControlFlow.h"
 #include "IR/Ops.h"
-#include "IR/OtherOps.h"
 
 #include <set>
 

@@ -10,8 +10,6 @@
 namespace triton_ext {
 namespace {
 
-StringRef nameOf(Operation *op) { return op->getName().getStringRef(); }
-
 bool sameButForLayout(Value a, Value b) {
   return getElementTypeOrSelf(a) == getElementTypeOrSelf(b) &&
          shapeOf(a) == shapeOf(b);

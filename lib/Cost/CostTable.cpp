@@ -1,6 +1,7 @@
 #include "Cost/CostTable.h"
 
 #include "IR/Ops.h"
+#include "Lowering/Instructions.h"
 
 namespace triton_ext {
 
@@ -85,30 +86,6 @@ const CostTable &CostTable::of(const Target &target) {
 double CostTable::perElement(Operation *op) const {
   return arithmetic * (instructionsPerElement(op) +
                        (roundsToBf16(op) ? roundToBf16 - 1 : 0));
-}
-
-unsigned instructionsPerElement(Operation *op) {
-  OpKind kind = kindOf(op);
-  if (kind != OpKind::Elementwise)
-    return kind == OpKind::MakeRange;
-  unsigned words = elementBytes(op->getResult(0).getType()) == 8 ? 2 : 1;
-  switch (arithmeticOf(op)) {
-  case Arithmetic::Div:
-  case Arithmetic::Rem: {
-    // By a constant it is a multiplication and a few shifts.
-    Operation *divisor = stripConverts(op->getOperand(1)).getDefiningOp();
-    return (constantOf(divisor) ? 4 : 16) * words;
-  }
-  case Arithmetic::Special:
-    return 4 * words;
-  case Arithmetic::Routine:
-    return 20 * words;
-  case Arithmetic::Cast:
-  case Arithmetic::AddPointer:
-    return 1;
-  default:
-    return words;
-  }
 }
 
 } // namespace triton_ext

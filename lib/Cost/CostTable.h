@@ -45,7 +45,4 @@ struct CostTable {
   static const CostTable &of(const Target &target);
 };
 
-/// Roughly how many instructions a pure op takes for one element.
-unsigned instructionsPerElement(Operation *op);
-
 } // namespace triton_ext

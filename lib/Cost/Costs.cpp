@@ -291,4 +291,21 @@ double Costs::supply(Value value, const Layout *from, const Layout *to,
   return cost;
 }
 
+Supply Costs::howSupplied(Value value, const Layout *from, const Layout *to,
+                          double frequency) {
+  if (from == to)
+    return Supply::AsItIs;
+  return supply(value, from, to, frequency) <
+                 convert(value, from, to, frequency)
+             ? Supply::Rebuilt
+             : Supply::Converted;
+}
+
+double Costs::frequencyOf(const Use &use) {
+  Operation *user =
+      use.views.empty() ? use.operand->getOwner() : use.views.back();
+  return std::min(frequencies.of(Value(use.source).getParentBlock()),
+                  frequencies.of(user->getBlock()));
+}
+
 } // namespace triton_ext

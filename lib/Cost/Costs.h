@@ -9,6 +9,9 @@
 
 namespace triton_ext {
 
+/// How a value that is computed in one layout gets to a user.
+enum class Supply { AsItIs, Rebuilt, Converted };
+
 class Costs {
 public:
   /// If `frugal`, shared memory outweighs time.
@@ -24,12 +27,11 @@ public:
   double supply(Value value, const Layout *from, const Layout *to,
                 double frequency);
 
-  /// Whether rebuilding is the cheaper.
-  bool isRebuilt(Value value, const Layout *from, const Layout *to,
-                 double frequency) {
-    return supply(value, from, to, frequency) <
-           convert(value, from, to, frequency);
-  }
+  /// Which of those that is.
+  Supply howSupplied(Value value, const Layout *from, const Layout *to,
+                     double frequency);
+  /// How often a convert for `use` runs, at best.
+  double frequencyOf(const Use &use);
 
   Traffic presentTraffic(Operation *access);
   /// What `layout` needs beyond that.

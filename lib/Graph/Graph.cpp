@@ -1,8 +1,8 @@
 #include "Graph/Graph.h"
 
-#include "Assign/Legality.h"
-#include "Cost/CostTable.h"
+#include "Graph/Pins.h"
 #include "IR/Ops.h"
+#include "Lowering/Instructions.h"
 
 namespace triton_ext {
 namespace {

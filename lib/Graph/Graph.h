@@ -1,5 +1,9 @@
-// The kernel as layout variables and the links between them, with every convert
-// looked through.
+// Phase "graph": the kernel as layout variables and the links between them,
+// with every convert looked through.
+//
+// Takes:   the analysed kernel.
+// Gives:   variables without choices yet, placed values, and their uses.
+// Mutates: nothing.
 //
 // There is one variable per op, never per result, so the results of a reduce
 // cannot disagree. A loop's initial value, argument, yield and result share
@@ -27,6 +31,8 @@ struct Variable {
   SmallVector<Value, 2> outputs;
 
   Operation *op() const { return ops.empty() ? nullptr : ops.front(); }
+  /// The op, or the loop, branch or call of the merge.
+  Operation *owner() const { return merge ? merge->owner : op(); }
 };
 
 /// One side of a variable, or a layout that cannot change.
@@ -69,6 +75,19 @@ public:
   unsigned fanOut(Value value) const { return fanOuts.lookup_or(value, 1); }
   /// The layout in which `use` needs its source, if its operand is in `layout`.
   const Layout *atSource(const Use &use, const Layout *layout) const;
+
+  /// How many choices `port` has, and each of them. A fixed one has one.
+  size_t countChoices(Port port) const {
+    return port.isFixed() ? 1 : variables[port.variable].choices.size();
+  }
+  Choice choiceAt(Port port, unsigned label) const {
+    return port.isFixed() ? Choice{port.fixed, port.fixed}
+                          : variables[port.variable].choices[label];
+  }
+  /// The one that a solution picks.
+  Choice chosenAt(Port port, ArrayRef<unsigned> labels) const {
+    return choiceAt(port, port.isFixed() ? 0 : labels[port.variable]);
+  }
 
   Kernel &kernel;
   std::vector<Variable> variables;

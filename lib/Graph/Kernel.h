@@ -1,4 +1,8 @@
-// Everything that is known about a module before any layout is chosen.
+// Phase "analyse": all that is known of a module before any layout is chosen.
+//
+// Takes:   a marked module, and which of Triton's passes have yet to run.
+// Gives:   the analyses that every later phase reads.
+// Mutates: nothing.
 #pragma once
 
 #include "Analysis/Addresses.h"

@@ -45,7 +45,7 @@ llvm::json::Value basesToJson(const Layout *layout) {
 
 llvm::json::Object toJson(const Layout *layout, const Layouts &layouts) {
   return llvm::json::Object{
-      {"spelling", toJson(debugString(layouts.attribute(layout)))},
+      {"spelling", toJson(debugString(layouts.attribute(layout->encoding)))},
       {"bases", basesToJson(layout)}};
 }
 

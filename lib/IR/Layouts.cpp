@@ -293,7 +293,8 @@ const Layout *Layouts::of(Value value) {
 }
 
 Type Layouts::retype(Type type, const Layout *layout) const {
-  return cast<RankedTensorType>(type).cloneWithEncoding(attribute(layout));
+  return cast<RankedTensorType>(type).cloneWithEncoding(
+      attribute(layout->encoding));
 }
 
 const Layout *Layouts::create(const Encoding &encoding,
@@ -306,8 +307,8 @@ const Layout *Layouts::slice(const Layout *layout, unsigned dim) {
   if (!slot) {
     Shape shape(layout->shape());
     shape.erase(shape.begin() + dim);
-    slot = get(read(("slice<{dim = " + Twine(dim) +
-                     ", parent = " + spelling(attribute(layout)) + "}>")
+    slot = get(read(("slice<{dim = " + Twine(dim) + ", parent = " +
+                     spelling(attribute(layout->encoding)) + "}>")
                         .str()),
                shape);
   }

@@ -34,8 +34,8 @@ public:
   const Layout *of(Value value);
   /// `type` with the encoding of `layout`.
   Type retype(Type type, const Layout *layout) const;
-  Attribute attribute(const Layout *layout) const {
-    return attributes.lookup(layout->encoding);
+  Attribute attribute(const Encoding *encoding) const {
+    return attributes.lookup(encoding);
   }
 
   const Layout *get(const Encoding *encoding, ArrayRef<int64_t> shape);

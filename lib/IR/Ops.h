@@ -1,89 +1,29 @@
-// The table of Triton's ops. They are unregistered in our context, so all that
-// we know about one is here.
+// Questions about one op: its row of the table, refined by its attributes and
+// operands.
 #pragma once
 
-#include "IR/Session.h"
+#include "IR/Attributes.h"
+#include "IR/OpTable.h"
+#include "IR/Types.h"
 #include "Layout/Encoding.h"
 #include "mlir/IR/Builders.h"
 
 namespace triton_ext {
 
-enum class OpKind {
-  Unknown,
-  // Pure.
-  Constant,
-  MakeRange,
-  Splat,
-  Unsplat,
-  Elementwise,
-  ExpandDims,
-  Broadcast,
-  Reshape,
-  Trans,
-  Join,
-  Split,
-  Cat,
-  Convert,
-  Reduce,
-  Scan,
-  Gather,
-  Histogram,
-  /// Widens packed or block-scaled floats.
-  Upcast,
-  Dot,
-  // Memory and other effects.
-  Load,
-  Store,
-  Atomic,
-  LocalLoad,
-  LocalWrite,
-  Assert,
-  Barrier,
-  // Control flow.
-  For,
-  While,
-  If,
-  Yield,
-  Condition,
-  Branch,
-  CondBranch,
-  Func,
-  Call,
-  Return,
-};
-
-/// What an elementwise op computes, as far as addresses and costs care.
-enum class Arithmetic {
-  Other,
-  Add,
-  Sub,
-  Mul,
-  Div,
-  Rem,
-  And,
-  Or,
-  Xor,
-  ShiftLeft,
-  ShiftRight,
-  Min,
-  Max,
-  Compare,
-  Select,
-  AddPointer,
-  /// Keeps the value or the address: integer resizes and bit casts.
-  Cast,
-  /// A division, root or the like on floats: a handful of instructions.
-  Special,
-  /// A library routine or assembly: tens of instructions.
-  Routine,
-};
-
 enum class Comparison { Eq, Ne, Lt, Le, Gt, Ge };
 
-/// Whether ops of this name have a kind, short of special cases.
-bool hasRule(StringRef name);
+/// The bits of a barrier's `addrSpace`.
+constexpr int kSharedSpace = 1, kGlobalSpaces = 2 | 4, kAllSpaces = 31;
+
+inline const OpInfo &infoOf(Operation *op) { return infoOf(nameOf(op)); }
+/// The table's kind, or `Unknown` for an op that is not what its name says,
+/// such as packed assembly.
 OpKind kindOf(Operation *op);
-Arithmetic arithmeticOf(Operation *op);
+/// The same for its treatment.
+Treatment treatmentOf(Operation *op);
+/// What `op` itself may do to global memory.
+Effect globalEffectOf(Operation *op);
+inline Arithmetic arithmeticOf(Operation *op) { return infoOf(op).arithmetic; }
 Comparison comparisonOf(Operation *op);
 
 /// Whether `op` computes a float and rounds it to bf16.
@@ -95,13 +35,8 @@ bool isAccess(Operation *op);
 /// Whether `op` only reads memory, so that an unused one can go.
 bool isPlainRead(Operation *op);
 
-/// An inherent or discardable attribute; null if there is none.
-Attribute attributeOf(Operation *op, StringRef name);
-std::optional<int64_t> integerOf(Operation *op, StringRef name);
 /// The value of an integer constant or a splat of one.
 std::optional<int64_t> constantOf(Operation *op);
-/// The integer hint `tt.<name>` on a value, one entry per dimension.
-SmallVector<int64_t> hintOf(Value value, StringRef name);
 
 unsigned axisOf(Operation *op);
 Dims transposeOrderOf(Operation *op);
@@ -150,28 +85,7 @@ bool requestsPipelining(Operation *loop);
 /// `value` before any converts.
 Value stripConverts(Value value);
 
-bool isTensor(Value value);
-bool holdsPointers(Type type);
-/// Whether a buffer in shared memory can hold this tensor's elements.
-bool fitsBuffer(Value value);
-/// The size of one element; a pointer takes eight bytes and a bool one.
-unsigned elementBytes(Type type);
-unsigned pointeeBytes(Type type);
-/// The size of all of its elements.
-uint64_t tensorBytes(Value value);
-/// Empty for a scalar.
-ArrayRef<int64_t> shapeOf(Value value);
-
-/// Changes a value's type, and any attribute that repeats it.
-void setType(Value value, Type type);
-void forbidReorder(Operation *reshape);
-void markEfficient(Operation *gather);
-void refreshSignature(Operation *function);
 /// `op`'s attributes without the parts that only repeat or free its layouts.
 SmallVector<NamedAttribute> meaningOf(Operation *op);
-
-/// Creates a convert that is in no block yet.
-Operation *createConvert(Location location, Value source, Type type);
-void createBarrierBefore(Operation *op);
 
 } // namespace triton_ext

@@ -51,10 +51,21 @@ std::string describe(Operation *op, const Twine &predicate);
 [[noreturn]] void refuse(const Twine &reason);
 [[noreturn]] void refuse(Operation *op, const Twine &reason);
 
+/// A pass that is given its name when it is made, from Plugin/Passes.def.
+struct NamedPass : OperationPass<ModuleOp> {
+  using OperationPass::OperationPass;
+  StringRef getArgument() const final { return argument; }
+  /// Its entry in the report.
+  llvm::json::Value &findings() {
+    return Session::of(&getContext()).report[argument];
+  }
+  StringRef argument;
+};
+
 /// A module pass that may refuse: MLIR's own frames cannot be unwound, so a
 /// refusal becomes a diagnostic here.
 template <typename Derived>
-struct ModulePass : PassWrapper<Derived, OperationPass<ModuleOp>> {
+struct ModulePass : PassWrapper<Derived, NamedPass> {
   void runOnOperation() final {
     try {
       static_cast<Derived *>(this)->transform(this->getOperation());

@@ -48,7 +48,7 @@ bool isPairOf(ArrayRef<int64_t> pair, ArrayRef<int64_t> half) {
 
 bool hasArithmeticArity(Operation *op) {
   Arithmetic arithmetic = arithmeticOf(op);
-  if (arithmetic == Arithmetic::Other || arithmetic > Arithmetic::Cast)
+  if (arithmetic == Arithmetic::Other)
     return op->getNumResults() > 0;
   unsigned operands = arithmetic == Arithmetic::Select ? 3
                       : arithmetic == Arithmetic::Cast ? 1
@@ -210,7 +210,7 @@ bool mayHaveRegions(Operation *op) {
   using enum OpKind;
   return llvm::is_contained({Unknown, Reduce, Scan, For, While, If, Func},
                             kindOf(op)) ||
-         arithmeticOf(op) == Arithmetic::Routine;
+         infoOf(op).cost == CostClass::Routine;
 }
 
 class Validator {

@@ -3,8 +3,8 @@
 #include "IR/ControlFlow.h"
 #include "IR/Memory.h"
 #include "IR/Ops.h"
-#include "IR/OtherOps.h"
 #include "Lowering/Conversion.h"
+#include "Lowering/Queues.h"
 
 namespace triton_ext {
 namespace {

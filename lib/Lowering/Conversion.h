@@ -2,6 +2,7 @@
 #pragma once
 
 #include "Layout/LinearLayout.h"
+#include "Target/Target.h"
 
 namespace triton_ext {
 
@@ -25,15 +26,6 @@ struct Conversion {
   /// How many times the scratch buffer is filled and emptied.
   unsigned rounds = 1;
   uint64_t scratchBytes = 0;
-};
-
-struct SharedMemory {
-  /// Whether the GPU has ldmatrix and stmatrix.
-  bool loadsMatrices = false, storesMatrices = false;
-  unsigned banks = 32;
-
-  /// What one cycle can move.
-  unsigned rowBytes() const { return 4 * banks; }
 };
 
 Conversion classifyConversion(const LinearLayout &from, const LinearLayout &to,

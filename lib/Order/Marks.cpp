@@ -2,7 +2,6 @@
 
 #include "Analysis/Addresses.h"
 #include "IR/Ops.h"
-#include "IR/OtherOps.h"
 #include "mlir/IR/AttrTypeSubElements.h"
 #include "llvm/Support/xxhash.h"
 

@@ -1,8 +1,8 @@
 #include "Order/Order.h"
 
 #include "IR/ControlFlow.h"
+#include "IR/Edits.h"
 #include "IR/Ops.h"
-#include "IR/OtherOps.h"
 #include "Order/Hazards.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/xxhash.h"
@@ -280,14 +280,14 @@ SmallVector<Held> findHeldAccesses(const Program &stock, Layouts &layouts) {
     for (unsigned group : heldGroups.set_bits())
       for (unsigned index : hazards.membersOf(group))
         isHeld.set(index);
-    bool firmly = llvm::all_of(trace.steps, [](const Step &step) {
+    bool hasNoBarriers = llvm::all_of(trace.steps, [](const Step &step) {
       return step.fence == Fence::None;
     });
     for (unsigned index : isHeld.set_bits())
       if (const Layout *layout = trace.steps[index].layout)
         if (layout->known)
           held.push_back({trace.steps[index].mark.id,
-                          threadsDigest(layout->linear), firmly});
+                          threadsDigest(layout->linear), hasNoBarriers});
   }
   return held;
 }

@@ -4,13 +4,9 @@
 #pragma once
 
 #include "IR/Layouts.h"
-#include "Order/Marks.h"
+#include "Order/Trace.h"
 
 namespace triton_ext {
-
-/// The stores that AMD's epilogue has yet to move, each with the convert that
-/// then goes.
-using Bypasses = DenseMap<Operation *, Operation *>;
 
 /// A compilation of a kernel.
 struct Program {
@@ -67,8 +63,8 @@ struct Held {
   uint64_t mark;
   /// The `threadsDigest` of its layout.
   uint64_t threads;
-  /// Whether its function has no barrier at all, so that none may be added.
-  bool firmly;
+  /// Of its whole function, so that none may be added.
+  bool hasNoBarriers;
 };
 
 SmallVector<Held> findHeldAccesses(const Program &stock, Layouts &layouts);

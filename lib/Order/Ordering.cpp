@@ -3,7 +3,6 @@
 #include "Analysis/Timeline.h"
 #include "IR/ControlFlow.h"
 #include "IR/Ops.h"
-#include "IR/OtherOps.h"
 #include "Lowering/Barriers.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -74,7 +73,7 @@ unsigned Ordering::addedBarriers(Operation *access,
           llvm::map_range(found->second, std::mem_fn(&Held::threads)),
           threadsDigest(layout)))
     return 0;
-  return found->second.front().firmly ? kFirstBarrier : 1;
+  return found->second.front().hasNoBarriers ? kFirstBarrier : 1;
 }
 
 void Ordering::constrain(Operation *function, const Marks &marks,

@@ -3,7 +3,6 @@
 #include "IR/ControlFlow.h"
 #include "IR/Memory.h"
 #include "IR/Ops.h"
-#include "IR/OtherOps.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace triton_ext {
@@ -125,7 +124,7 @@ private:
     OpKind kind = kindOf(op);
     // Not every thread runs these regions, so no barrier can go there.
     bool perElement = kind == OpKind::Reduce || kind == OpKind::Scan ||
-                      arithmeticOf(op) == Arithmetic::Routine;
+                      infoOf(op).cost == CostClass::Routine;
     if (perElement)
       for (Operation *inner : opsInOrder(op))
         effect = std::max(effect, globalEffectOf(inner));

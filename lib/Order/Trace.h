@@ -3,9 +3,13 @@
 #pragma once
 
 #include "Lowering/Barriers.h"
-#include "Order/Order.h"
+#include "Order/Marks.h"
 
 namespace triton_ext {
+
+/// The stores that AMD's epilogue has yet to move, each with the convert that
+/// then goes.
+using Bypasses = DenseMap<Operation *, Operation *>;
 
 struct Step {
   /// The access, or the op that this step is a border or a barrier of.

@@ -1,10 +1,7 @@
 #include "Plugin/Interface.h"
 
-#include "Assign/Passes.h"
-#include "Buffers/Passes.h"
 #include "Check/Check.h"
 #include "IR/Text.h"
-#include "Order/Passes.h"
 #include "Stock/Mends.h"
 #include "Stock/Needs.h"
 #include "Stock/Screen.h"
@@ -15,6 +12,11 @@
 
 #include <cstring>
 #include <mutex>
+
+namespace triton_ext {
+#define TRITON_EXT_PASS(name, creator) std::unique_ptr<NamedPass> creator();
+#include "Plugin/Passes.def"
+} // namespace triton_ext
 
 using namespace triton_ext;
 
@@ -28,15 +30,16 @@ void registerPasses() {
   llvm::install_fatal_error_handler(
       [](void *, const char *reason, bool) { refuse(reason); });
   llvm::ListSeparator comma;
-  for (auto create :
-       {createAssignLayoutsPass, createDescribeLayoutsPass,
-        createListConvertsPass, createPurgeBuffersPass, createPlaceDeallocsPass,
-        createWriteProbesPass, createReadProbesPass, createMapMemoryPass,
-        createDescribeOpsPass, createListHeldAccessesPass,
-        createListBarriersPass}) {
-    registerPass(create);
-    passNames += (StringRef(comma) + create()->getArgument()).str();
-  }
+  auto add = [&](StringRef name, std::unique_ptr<NamedPass> (*create)()) {
+    registerPass([=] {
+      std::unique_ptr<NamedPass> pass = create();
+      pass->argument = name;
+      return pass;
+    });
+    passNames += (StringRef(comma) + name).str();
+  };
+#define TRITON_EXT_PASS(name, creator) add(name, creator);
+#include "Plugin/Passes.def"
 }
 
 /// Outside `answer`, each of whose instances would have a flag of its own.

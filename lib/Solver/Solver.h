@@ -12,6 +12,10 @@
 namespace triton_ext {
 
 struct Problem {
+  /// Rules a label out. It is above what the costs call prohibitive, so that
+  /// any other way is taken first.
+  static constexpr double kForbidden = 1e11;
+
   struct Edge {
     unsigned from, to;
     /// Row-major, with a row for each label of `from`.

@@ -1,5 +1,6 @@
 #include "Stock/Expectations.h"
 
+#include "IR/Edits.h"
 #include "IR/Memory.h"
 #include "IR/Ops.h"
 #include "llvm/ADT/SetVector.h"

@@ -1,6 +1,7 @@
 #include "Stock/Mends.h"
 
 #include "IR/ControlFlow.h"
+#include "IR/Edits.h"
 #include "IR/Layouts.h"
 #include "IR/Ops.h"
 #include "Lowering/Conversion.h"

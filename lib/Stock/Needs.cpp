@@ -4,7 +4,6 @@
 #include "IR/ControlFlow.h"
 #include "IR/Json.h"
 #include "IR/Ops.h"
-#include "IR/OtherOps.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace triton_ext {
@@ -20,7 +19,7 @@ Operation *productBehind(Value value) {
         !llvm::is_contained(
             {Convert, ExpandDims, Broadcast, Reshape, Trans, Elementwise},
             kindOf(op)) ||
-        arithmeticOf(op) >= Arithmetic::Special)
+        infoOf(op).cost >= CostClass::Special)
       break;
     value = op->getOperand(0);
   }

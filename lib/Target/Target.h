@@ -2,9 +2,17 @@
 #pragma once
 
 #include "IR/Session.h"
-#include "Lowering/Conversion.h"
 
 namespace triton_ext {
+
+struct SharedMemory {
+  /// Whether the GPU has ldmatrix and stmatrix.
+  bool loadsMatrices = false, storesMatrices = false;
+  unsigned banks = 32;
+
+  /// What one cycle can move.
+  unsigned rowBytes() const { return 4 * banks; }
+};
 
 struct Target {
   enum Vendor { Nvidia, Amd };

@@ -1,0 +1,27 @@
+// Layouts that verify, but that some release of Triton lowers wrongly or not at
+// all. docs/testing.md lists what goes wrong.
+#pragma once
+
+#include "IR/Layouts.h"
+#include "Target/Target.h"
+
+namespace triton_ext {
+
+/// Whether a reduce, scan, cat or atomic is right with its operands in `in`.
+/// True for other ops.
+bool lowersCorrectly(const Target &target, Operation *op, const Layout *in);
+
+/// Triton's canonicalizer folds a convert into the cat before it, going by the
+/// number of registers alone. That is right only if the copies lie alike.
+bool mayFollowCat(const Target &target, const LinearLayout &cat,
+                  const LinearLayout &layout);
+
+/// Before 3.8, Triton aborts on a WMMA layout over part of a tile.
+bool cutsWmmaTile(const Layout *layout);
+
+/// Whether loops and branches must all spell equal layouts alike. AMD's
+/// lowering left a cast unresolved where one value reached branches in two
+/// spellings.
+bool mergesNeedOneSpelling(const Target &target);
+
+} // namespace triton_ext

@@ -1,0 +1,29 @@
+#include "Lowering/Instructions.h"
+
+#include "IR/Ops.h"
+
+namespace triton_ext {
+
+unsigned instructionsPerElement(Operation *op) {
+  CostClass cost = infoOf(op).cost;
+  if (cost == CostClass::Free || kindOf(op) == OpKind::Unknown)
+    return 0;
+  unsigned words = elementBytes(op->getResult(0).getType()) == 8 ? 2 : 1;
+  switch (cost) {
+  case CostClass::Division: {
+    // By a constant it is a multiplication and a few shifts.
+    Operation *divisor = stripConverts(op->getOperand(1)).getDefiningOp();
+    return (constantOf(divisor) ? 4 : 16) * words;
+  }
+  case CostClass::Special:
+    return 4 * words;
+  case CostClass::Routine:
+    return 20 * words;
+  case CostClass::Single:
+    return 1;
+  default:
+    return words;
+  }
+}
+
+} // namespace triton_ext

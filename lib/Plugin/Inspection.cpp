@@ -1,0 +1,146 @@
+// The passes that only report what one of our analyses finds. Passes.def says
+// what each is for.
+
+#include "IR/ControlFlow.h"
+#include "IR/Json.h"
+#include "IR/Ops.h"
+#include "Lowering/Allocation.h"
+#include "Lowering/Barriers.h"
+#include "Lowering/Moves.h"
+#include "Order/Order.h"
+
+namespace triton_ext {
+namespace {
+
+namespace json = llvm::json;
+
+struct DescribeOpsPass : ModulePass<DescribeOpsPass> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(DescribeOpsPass)
+
+  DescribeOpsPass() = default;
+  DescribeOpsPass(const DescribeOpsPass &other) : ModulePass(other) {}
+
+  ListOption<std::string> names{*this, "names", llvm::cl::desc("The ops")};
+
+  void transform(ModuleOp) {
+    constexpr StringLiteral kWords[] = {"ruled", "kept", "stock's", "unlisted"};
+    json::Object described;
+    for (const std::string &name : names)
+      described[name] = kWords[unsigned(infoOf(name).treatment)];
+    findings() = std::move(described);
+  }
+};
+
+struct DescribeLayoutsPass : ModulePass<DescribeLayoutsPass> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(DescribeLayoutsPass)
+
+  void transform(ModuleOp module) {
+    Layouts layouts(module.getContext());
+    json::Array described;
+    for (Operation &function : *module.getBody())
+      for (Region &body : function.getRegions())
+        for (BlockArgument argument : body.getArguments())
+          described.push_back(basesToJson(layouts.of(argument)));
+    findings() = std::move(described);
+  }
+};
+
+struct ListHeldAccessesPass : ModulePass<ListHeldAccessesPass> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ListHeldAccessesPass)
+
+  void transform(ModuleOp module) {
+    Layouts layouts(module.getContext());
+    json::Array numbers;
+    for (auto [mark, threads, hasNoBarriers] :
+         findHeldAccesses({module, readMarks(module)}, layouts)) {
+      numbers.push_back(mark);
+      numbers.push_back(threads);
+      numbers.push_back(int(hasNoBarriers));
+    }
+    findings() = std::move(numbers);
+  }
+};
+
+struct ListBarriersPass : ModulePass<ListBarriersPass> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ListBarriersPass)
+
+  void transform(ModuleOp module) {
+    Layouts layouts(module.getContext());
+    Target target = Target::of(module);
+    json::Array entries;
+    for (Operation &function : *module.getBody()) {
+      Barriers barriers(&function, layouts, target,
+                        [](Operation *) { return false; });
+      for (Operation *op : opsInOrder(&function)) {
+        Fence fence = std::max(barriers.before(op), barriers.after(op));
+        if (fence == Fence::None)
+          continue;
+        json::Object entry = toJson(op);
+        entry["sure"] = isSure(fence);
+        entries.push_back(std::move(entry));
+      }
+    }
+    findings() = std::move(entries);
+  }
+};
+
+/// Triton's allocation has the last word on whether shared memory is used.
+StringRef loweringName(Operation *convert, const Layout *from,
+                       const Layout *to) {
+  std::optional<Conversion::Kind> kind =
+      loweringOf(convert->getResult(0), from, to);
+  if (placeOf(convert))
+    return kind == Conversion::WarpShared ? "shared memory, warp sync"
+           : kind == Conversion::ClusterShared
+               ? "shared memory, cluster barriers"
+               : "shared memory, barriers";
+  if (!kind)
+    return "registers or shuffles";
+  return kind == Conversion::Registers ? "registers" : "shuffles";
+}
+
+struct ListConvertsPass : ModulePass<ListConvertsPass> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ListConvertsPass)
+
+  void transform(ModuleOp module) {
+    Layouts layouts(module.getContext());
+    json::Array entries;
+    for (Operation *op : opsInOrder(module)) {
+      if (!changesLayout(op) && kindOf(op) != OpKind::LocalLoad)
+        continue;
+      Value result = op->getResult(0);
+      const Layout *from = layouts.of(op->getOperand(0)),
+                   *to = layouts.of(result);
+      json::Object entry = describeMove(result, from, to, layouts);
+      entry["source"] = toJson(op->getLoc());
+      entry["input"] = toJson(originOf(op->getOperand(0)));
+      entry["lowering"] = from ? loweringName(op, from, to) : "buffer";
+      entries.push_back(std::move(entry));
+    }
+    findings() = std::move(entries);
+  }
+};
+
+} // namespace
+
+std::unique_ptr<NamedPass> createDescribeOpsPass() {
+  return std::make_unique<DescribeOpsPass>();
+}
+
+std::unique_ptr<NamedPass> createDescribeLayoutsPass() {
+  return std::make_unique<DescribeLayoutsPass>();
+}
+
+std::unique_ptr<NamedPass> createListHeldAccessesPass() {
+  return std::make_unique<ListHeldAccessesPass>();
+}
+
+std::unique_ptr<NamedPass> createListBarriersPass() {
+  return std::make_unique<ListBarriersPass>();
+}
+
+std::unique_ptr<NamedPass> createListConvertsPass() {
+  return std::make_unique<ListConvertsPass>();
+}
+
+} // namespace triton_ext
