@@ -8,7 +8,7 @@ namespace {
 
 /// Trips of a loop with unknown bounds, and the range for known ones: code in
 /// even a short loop may be unrolled, and no loop should drown out the rest.
-constexpr double kUsualTrips = 8, kFewestTrips = 4, kMostTrips = 16;
+constexpr double kUsualTrips = 8, kFewestTrips = 4, kMostTrips = 128;
 constexpr double kBranchTaken = 0.75;
 /// Keeps sums of costs precise however deep the loops.
 constexpr double kMaxFrequency = 4096;

@@ -5,53 +5,64 @@
 
 namespace triton_ext {
 
-// No figure was timed on a GPU. Each has one of three sources:
-//   rate     follows from the unit's throughput (docs/performance.md)
+// Each figure has one of four sources (docs/performance.md):
+//   timed    by regression on an H100's times for pairs of layouts, and rounded
+//   rate     follows from the unit's throughput
 //   counted  instructions in the machine code that Triton 3.8 emits
 //   fitted   by reading the machine code of the kernels that came out worst
 
 /// Ampere to Blackwell. A slot is a quarter of an SM's cycle.
 static constexpr CostTable kNvidia = {
-    .arithmetic = 1.25,      // rate, and a quarter more for operand moves
-    .roundToBf16 = 1,        // counted
-    .barrier = 48,           // fitted
-    .matmulBarrier = 96,     // fitted
-    .loneBarrier = 48,       // counted: the same barrier is emitted
-    .warpSync = 12,          // fitted
-    .shuffle = 3,            // fitted
-    .laneStep = 3,           // counted: it is a shuffle
-    .sharedInstruction = 3,  // fitted
-    .sharedRow = 4,          // rate: 32 banks of 4 bytes a cycle
-    .sharedSetup = 12,       // fitted
-    .globalInstruction = 14, // fitted
-    .cacheLine = 2,          // fitted
-    .loadSector = 1,         // rate: 128 bytes a cycle from the first cache
-    .storeSector = 4,        // fitted
-    .scratchKibibyte = 2,    // fitted
-    .extraRegister = 1,      // fitted
-    .spilledRegister = 8,    // rate: 128 bytes out and in again
+    .arithmetic = 1.25,     // rate, and a quarter more for operand moves
+    .special = 8,           // timed
+    .roundToBf16 = 1,       // counted
+    .barrier = 32,          // timed
+    .matmulBarrier = 80,    // timed
+    .loneBarrier = 48,      // timed
+    .warpSync = 8,          // timed
+    .shuffle = 5,           // timed
+    .laneStep = 12,         // timed
+    .sharedInstruction = 6, // timed
+    .sharedRow = 4,         // rate: 32 banks of 4 bytes a cycle
+    .bankConflict = 12,     // timed
+    .sharedSetup = 16,      // timed
+    .loadInstruction = 20,  // timed
+    .loadLine = 6,          // timed
+    .loadSector = 1,        // rate: 128 bytes a cycle from the first cache
+    .storeInstruction = 28, // timed
+    .storeLine = 20,        // timed
+    .storeSector = 16,      // timed
+    .fence = 400,           // fitted
+    .scratchKibibyte = 6,   // timed
+    .extraRegister = 2,     // timed
+    .spilledRegister = 8,   // rate: 128 bytes out and in again
 };
 
 /// Up to gfx942. A slot is half a compute unit's cycle.
 static constexpr CostTable kCdna3 = {
-    .arithmetic = 2,         // rate: four 16-lane SIMDs
-    .roundToBf16 = 5,        // counted: there is no instruction for it
-    .barrier = 80,           // fitted
-    .matmulBarrier = 160,    // fitted
-    .loneBarrier = 12,       // counted: none is emitted, so as warpSync
-    .warpSync = 12,          // fitted
-    .shuffle = 6,            // fitted
-    .laneStep = 4,           // counted: a DPP move and its wait state
-    .sharedInstruction = 5,  // fitted
-    .sharedRow = 2,          // rate: a row of banks a cycle
-    .sharedSetup = 40,       // counted: some 20 instructions
-    .globalInstruction = 20, // fitted
-    .cacheLine = 1.5,        // fitted
-    .loadSector = 0.5,       // rate: 128 bytes a cycle from the first cache
-    .storeSector = 2,        // fitted
-    .scratchKibibyte = 3,    // fitted
-    .extraRegister = 1,      // fitted
-    .spilledRegister = 8,    // rate: 256 bytes out and in again
+    .arithmetic = 2,        // rate: four 16-lane SIMDs
+    .special = 8,           // counted: a handful of instructions
+    .roundToBf16 = 5,       // counted: there is no instruction for it
+    .barrier = 80,          // fitted
+    .matmulBarrier = 160,   // fitted
+    .loneBarrier = 12,      // counted: none is emitted, so as warpSync
+    .warpSync = 12,         // fitted
+    .shuffle = 6,           // fitted
+    .laneStep = 4,          // counted: a DPP move and its wait state
+    .sharedInstruction = 5, // fitted
+    .sharedRow = 2,         // rate: a row of banks a cycle
+    .bankConflict = 2,      // rate: the same
+    .sharedSetup = 40,      // counted: some 20 instructions
+    .loadInstruction = 20,  // fitted
+    .loadLine = 1.5,        // fitted
+    .loadSector = 0.5,      // rate: 128 bytes a cycle from the first cache
+    .storeInstruction = 20, // fitted
+    .storeLine = 1.5,       // fitted
+    .storeSector = 2,       // fitted
+    .fence = 200,           // fitted: as many cycles as NVIDIA's
+    .scratchKibibyte = 3,   // fitted
+    .extraRegister = 1,     // fitted
+    .spilledRegister = 8,   // rate: 256 bytes out and in again
 };
 
 /// gfx950.
@@ -69,7 +80,8 @@ static constexpr CostTable kRdna = [] {
        {&CostTable::arithmetic, &CostTable::barrier, &CostTable::matmulBarrier,
         &CostTable::loneBarrier, &CostTable::warpSync, &CostTable::shuffle,
         &CostTable::laneStep, &CostTable::sharedInstruction,
-        &CostTable::sharedSetup, &CostTable::globalInstruction,
+        &CostTable::sharedSetup, &CostTable::loadInstruction,
+        &CostTable::storeInstruction, &CostTable::special,
         &CostTable::extraRegister, &CostTable::spilledRegister})
     table.*perWave /= 2; // rate: two 32-lane SIMDs
   return table;
@@ -84,8 +96,11 @@ const CostTable &CostTable::of(const Target &target) {
 }
 
 double CostTable::perElement(Operation *op) const {
-  return arithmetic * (instructionsPerElement(op) +
-                       (roundsToBf16(op) ? roundToBf16 - 1 : 0));
+  double instruction = infoOf(op).cost == CostClass::Special
+                           ? special / kSpecialInstructions
+                           : arithmetic;
+  return instruction * instructionsPerElement(op) +
+         (roundsToBf16(op) ? arithmetic * (roundToBf16 - 1) : 0);
 }
 
 } // namespace triton_ext

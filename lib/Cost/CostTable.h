@@ -10,7 +10,9 @@ namespace triton_ext {
 struct CostTable {
   /// One arithmetic instruction of an elementwise op or a combiner.
   double arithmetic;
-  /// How many of those round a float to bf16.
+  /// A division, root or exponential of floats.
+  double special;
+  /// How many arithmetic instructions round a float to bf16.
   double roundToBf16;
   /// A block-wide barrier, with the shared-memory latency that it exposes.
   double barrier;
@@ -26,11 +28,16 @@ struct CostTable {
   double laneStep;
   /// One shared-memory instruction, and each 128 bytes that it moves.
   double sharedInstruction, sharedRow;
+  /// Each further pass over the banks that a conflict takes.
+  double bankConflict;
   /// Working out a thread's shared-memory addresses, once per op.
   double sharedSetup;
   /// One global instruction, each cache line and each 32-byte sector it
   /// touches.
-  double globalInstruction, cacheLine, loadSector, storeSector;
+  double loadInstruction, loadLine, loadSector;
+  double storeInstruction, storeLine, storeSector;
+  /// What each instruction of an atomic waits, if it acquires or releases.
+  double fence;
 
   /// What a kibibyte of scratch memory costs in occupancy.
   double scratchKibibyte;

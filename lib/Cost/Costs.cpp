@@ -17,9 +17,8 @@ constexpr uint64_t kHarmlessScratchBytes = 16 << 10;
 constexpr double kCrowdingFactor = 16;
 /// A load that hits the first cache holds up no other requests.
 constexpr double kCachedLoadShare = 0.25;
-/// Most sums in index arithmetic become immediate offsets, and most repeated
-/// touches of a sector are served by a cache.
-constexpr double kFoldedShare = 0.35, kRefetchHitRate = 0.8;
+/// Most sums in index arithmetic become immediate offsets.
+constexpr double kFoldedShare = 0.35;
 /// How many barriers take as long as a load that nothing hides.
 constexpr double kExposedLoadBarriers = 4;
 /// For each element that an upcast gives.
@@ -127,10 +126,15 @@ Price Costs::access(Operation *op, const LinearLayout &layout) {
   unsigned bytes = pointeeBytes(op->getOperand(0).getType());
 
   Price price;
-  price.perRun = used.instructions * table.globalInstruction +
-                 used.cacheLines * table.cacheLine +
-                 used.sectors * (kind == OpKind::Load ? table.loadSector
-                                                      : table.storeSector);
+  price.perRun = kind == OpKind::Load
+                     ? used.instructions * table.loadInstruction +
+                           used.cacheLines * table.loadLine +
+                           used.sectors * table.loadSector
+                     : used.instructions * table.storeInstruction +
+                           used.cacheLines * table.storeLine +
+                           used.sectors * table.storeSector;
+  if (ordersMemory(op))
+    price.perRun += used.instructions * table.fence;
   if (isCachedLoad(op, layout))
     price.perRun *= kCachedLoadShare;
   price.perRun += kernel.ordering.addedBarriers(op, layout) * table.barrier;
@@ -176,7 +180,7 @@ Price Costs::op(Operation *op, Choice choice, bool isSource) {
     bool detour = !reads && kernel.expectations.followsMatmul(tensor) &&
                   choice.in->is(Encoding::Blocked);
     return {onChip.bufferTraffic(choice.in, elementBytes(tensor.getType()),
-                                 fastestDimOf(buffer, layout.shape.size())) +
+                                 bufferLayoutOf(buffer, layout.shape.size())) +
             detour * table.barrier};
   }
   case OpKind::Upcast:
@@ -209,6 +213,35 @@ double Costs::variable(const Variable &variable, Choice choice) {
     if (variable.merge || !isComputation(variable.op()))
       cost += registers(choice.out, elementBytes(output.getType()));
   return cost;
+}
+
+double Costs::asItStands(Operation *next) {
+  OpKind kind = kindOf(next);
+  auto operands = llvm::filter_to_vector(next->getOperands(), isTensor);
+  auto results =
+      llvm::filter_to_vector(ValueRange(next->getResults()), isTensor);
+  double frequency = frequencies.of(next->getBlock());
+  if (kind == OpKind::Barrier)
+    return frequency * table.barrier;
+  if (kind == OpKind::Unknown || kind > OpKind::Barrier ||
+      (operands.empty() && results.empty()))
+    return 0;
+
+  Value in = operands.empty() ? results.front() : operands.front();
+  Value out = results.empty() ? in : results.front();
+  Choice present{kernel.layouts.of(in), kernel.layouts.of(out)};
+  unsigned bytes = elementBytes(out.getType());
+  if (kind == OpKind::Convert)
+    return total(onChip.conversion(present.in, present.out, bytes), frequency);
+  if (!present.in->known || !present.out->known)
+    return 0;
+  Price price = op(next, present, /*isSource=*/kind == OpKind::Histogram);
+  // Whoever reads the buffer waits for the warps that wrote it.
+  if (kind == OpKind::LocalWrite)
+    price.perRun += table.barrier;
+  if (!isComputation(next) && !results.empty())
+    price.once += registers(present.out, bytes);
+  return total(price, frequency);
 }
 
 double Costs::rebuild(Value value, const Layout *layout) {
@@ -268,7 +301,10 @@ double Costs::convert(Value value, const Layout *from, const Layout *to,
     return cost;
   // On NVIDIA the copy into the buffer happens anyway, and by itself.
   unsigned dim = from->linear.contiguousDim();
-  double fill = isNvidia ? 0 : onChip.bufferTraffic(from, bytes, dim);
+  // The pipeliner swizzles it only for a matmul's operand.
+  BufferLayout buffer{.fastestDim = dim,
+                      .isTailored = !isNvidia || to->is(Encoding::DotOperand)};
+  double fill = isNvidia ? 0 : onChip.bufferTraffic(from, bytes, buffer);
   // But a layout that only resembles an operand's imposes its own order on the
   // buffer, and then the load is narrowed or not pipelined at all.
   bool resembles =
@@ -278,9 +314,11 @@ double Costs::convert(Value value, const Layout *from, const Layout *to,
     return frugal ? 0 : cost + frequency * kExposedLoadBarriers * table.barrier;
   if (frugal && !isNvidia)
     return frugalCost(2 * tensorBytes(value));
-  Price staged{fill + onChip.bufferTraffic(to, bytes, dim),
+  Price staged{fill + onChip.bufferTraffic(to, bytes, buffer),
                isNvidia ? 0 : tensorBytes(value), /*holdsOperand=*/true};
-  return std::min(cost, total(staged, frequency));
+  // NVIDIA's convert is folded into the read, for better or worse.
+  return isNvidia ? total(staged, frequency)
+                  : std::min(cost, total(staged, frequency));
 }
 
 double Costs::supply(Value value, const Layout *from, const Layout *to,

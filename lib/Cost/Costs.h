@@ -33,6 +33,10 @@ public:
   /// How often a convert for `use` runs, at best.
   double frequencyOf(const Use &use);
 
+  /// What an op of finished code costs in the layouts that it has. Nothing for
+  /// one without a kind, such as a copy into a pipeliner's buffer.
+  double asItStands(Operation *op);
+
   Traffic presentTraffic(Operation *access);
   /// What `layout` needs beyond that.
   Traffic excessTraffic(Operation *access, const LinearLayout &layout);
@@ -50,6 +54,7 @@ private:
 
   Kernel &kernel;
   const Graph &graph;
+
   CostTable table;
   OnChip onChip;
   Pressure pressure;

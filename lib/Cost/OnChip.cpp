@@ -26,23 +26,31 @@ struct Combiner {
 } // namespace
 
 double OnChip::sharedTraffic(const LinearLayout &layout, unsigned bytes,
-                             unsigned vector) const {
+                             unsigned vector, unsigned conflicts) const {
   double elements = layout.elementsPerThread();
+  double instructions = std::ceil(elements / vector);
   double rows = elements * (1u << countBases(layout.lane)) * bytes /
                 kernel.target.shared.rowBytes();
-  return std::ceil(elements / vector) * table.sharedInstruction +
-         rows * table.sharedRow;
+  return instructions * table.sharedInstruction + rows * table.sharedRow +
+         std::max(rows, instructions) * (conflicts - 1) * table.bankConflict;
 }
 
 double OnChip::bufferTraffic(const Layout *layout, unsigned bytes,
-                             unsigned fastestDim) const {
+                             BufferLayout buffer) const {
   const LinearLayout &linear = layout->linear;
-  unsigned vector = std::min(linear.runAlong(fastestDim), kVectorBytes / bytes);
+  unsigned vector =
+      std::min(linear.runAlong(buffer.fastestDim), kVectorBytes / bytes);
   // Matrix moves serve the matrix units' layouts, and transpose 16-bit ones.
-  if (kernel.target.shared.loadsMatrices && !layout->is(Encoding::Blocked) &&
-      (vector > 1 || bytes == 2))
-    vector = kVectorBytes / bytes;
-  return sharedTraffic(linear, bytes, vector);
+  // Each of their matrices meets the banks as one register of every lane.
+  bool movesMatrices =
+      kernel.target.shared.loadsMatrices && !layout->is(Encoding::Blocked) &&
+      linear.shape.size() > 1 &&
+      (vector * bytes == 4 || (vector > 1 && buffer.isTailored) || bytes == 2);
+  unsigned conflicts = bankConflicts(
+      linear, bytes, movesMatrices ? std::max(4 / bytes, 1u) : vector, buffer,
+      kernel.target.shared);
+  return sharedTraffic(
+      linear, bytes, movesMatrices ? kVectorBytes / bytes : vector, conflicts);
 }
 
 Price OnChip::reduce(Operation *op, const LinearLayout &layout) const {
@@ -146,9 +154,10 @@ Price OnChip::conversion(const Layout *from, const Layout *to,
       return {2 * table.barrier + sharedTraffic(from->linear, bytes, 1)};
     // It gets a whole buffer, ordered like its source, and shares its addresses
     // and one of its two barriers with other operands or the pipeliner.
-    unsigned dim = from->linear.contiguousDim();
-    return {table.barrier + bufferTraffic(from, bytes, dim) +
-                bufferTraffic(to, bytes, dim),
+    BufferLayout buffer{.fastestDim = from->linear.contiguousDim(),
+                        .isTailored = true};
+    return {table.barrier + bufferTraffic(from, bytes, buffer) +
+                bufferTraffic(to, bytes, buffer),
             how.scratchBytes * how.rounds, /*holdsOperand=*/true};
   }
   // A side that holds copies reads or writes more, but in longer runs.

@@ -4,6 +4,7 @@
 
 #include "Cost/CostTable.h"
 #include "Graph/Kernel.h"
+#include "Lowering/Banks.h"
 
 namespace triton_ext {
 
@@ -27,11 +28,11 @@ public:
   Price conversion(const Layout *from, const Layout *to, unsigned bytes) const;
   Price reduce(Operation *op, const LinearLayout &layout) const;
   Price scan(Operation *op, const LinearLayout &layout) const;
-  /// Reading or writing a buffer whose neighbours lie along `fastestDim`.
+  /// Reading or writing all of a buffer.
   double bufferTraffic(const Layout *layout, unsigned bytes,
-                       unsigned fastestDim) const;
+                       BufferLayout buffer) const;
   double sharedTraffic(const LinearLayout &layout, unsigned bytes,
-                       unsigned vector) const;
+                       unsigned vector, unsigned conflicts = 1) const;
 
 private:
   const Kernel &kernel;

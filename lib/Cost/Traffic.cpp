@@ -1,6 +1,8 @@
 #include "Cost/Traffic.h"
 
+#include "Cost/CostTable.h"
 #include "IR/Ops.h"
+#include "Lowering/Instructions.h"
 
 namespace triton_ext {
 
@@ -50,12 +52,15 @@ Traffic trafficOf(const Kernel &kernel, Operation *access,
                   const LinearLayout &layout) {
   Value pointer = access->getOperand(0);
   OpKind kind = kindOf(access);
-  unsigned vector = 1;
+  unsigned vector = 1, neighbours = 1;
   for (unsigned dim = 0; dim < layout.shape.size(); ++dim)
-    if (unsigned run = layout.runAlong(dim); run > 1)
+    if (unsigned run = layout.runAlong(dim); run > 1) {
       vector = std::min(run, kernel.axes.maxVector(access, dim));
-  if (kind == OpKind::Atomic && kernel.target.vendor == Target::Amd)
-    vector = 1;
+      neighbours =
+          std::min<int64_t>(run, kernel.axes.of(pointer)[dim].contiguity);
+    }
+  if (kind == OpKind::Atomic)
+    vector = std::min(vector, widestAtomic(kernel.target, access));
   double instructions = layout.elementsPerThread() / vector;
 
   SmallVector<uint64_t, 6> strides;
@@ -77,9 +82,17 @@ Traffic trafficOf(const Kernel &kernel, Operation *access,
     scale /= layout.warpCopies();
   double bytes = vector * pointeeBytes(pointer.getType());
   double alignment = rowAlignment(kernel, pointer);
-  return {instructions,
-          scale * footprint(strides, bytes, alignment, kCacheLineBytes),
-          scale * footprint(strides, bytes, alignment, kSectorBytes)};
+  auto touched = [&](double granule) {
+    double apart = scale * footprint(strides, bytes, alignment, granule);
+    if (kind != OpKind::Load || neighbours <= vector)
+      return apart;
+    // A thread's next vector lies beside its last, and so mostly in the cache.
+    double parts = neighbours / vector;
+    double together =
+        scale / parts * footprint(strides, bytes * parts, alignment, granule);
+    return together + (1 - kRefetchHitRate) * (apart - together);
+  };
+  return {instructions, touched(kCacheLineBytes), touched(kSectorBytes)};
 }
 
 } // namespace triton_ext

@@ -13,6 +13,9 @@ struct Traffic {
 inline constexpr double Traffic::*kTrafficCounts[] = {
     &Traffic::instructions, &Traffic::cacheLines, &Traffic::sectors};
 
+/// The share of repeated touches of a sector that a cache serves.
+constexpr double kRefetchHitRate = 0.8;
+
 Traffic trafficOf(const Kernel &kernel, Operation *access,
                   const LinearLayout &layout);
 

@@ -43,14 +43,21 @@ uint64_t nominalBytes(Value buffer) {
   return llvm::SaturatingMultiply(elements, std::max<uint64_t>(number / 8, 1));
 }
 
-unsigned fastestDimOf(Value buffer, unsigned rank) {
-  auto type = dyn_cast<OpaqueType>(buffer.getType());
-  StringRef text = type ? type.getTypeData() : "";
-  if (text.contains("transposed = true") && rank > 1)
-    return rank - 2;
-  StringRef order = text.split("order = [").second;
-  unsigned dim;
-  return order.consumeInteger(10, dim) || dim >= rank ? rank - 1 : dim;
+BufferLayout bufferLayoutOf(Value buffer, unsigned rank) {
+  StringRef text = descriptorText(buffer);
+  auto numberAfter = [&](StringRef key, unsigned otherwise) {
+    unsigned number;
+    return text.split(key).second.consumeInteger(10, number) ? otherwise
+                                                             : number;
+  };
+  auto factor = [&](StringRef key) {
+    return std::max(numberAfter(key, 1), 1u);
+  };
+  unsigned dim = text.contains("transposed = true") && rank > 1
+                     ? rank - 2
+                     : std::min(numberAfter("order = [", rank), rank - 1);
+  return {dim, factor("vec = "), factor("perPhase = "), factor("maxPhase = "),
+          /*isTailored=*/!text.contains("swizzled_shared")};
 }
 
 Role roleOf(Operation *op) {

@@ -3,6 +3,7 @@
 
 #include "IR/OpTable.h"
 #include "IR/Session.h"
+#include "Layout/BufferLayout.h"
 
 namespace triton_ext {
 
@@ -16,9 +17,8 @@ StringRef contentsOf(Value buffer);
 /// The bytes of a descriptor's elements, without padding.
 uint64_t nominalBytes(Value buffer);
 
-/// The dimension along which a buffer's neighbours lie; the last if it is not
-/// said.
-unsigned fastestDimOf(Value buffer, unsigned rank);
+/// How the elements of a descriptor of `rank` dimensions are arranged.
+BufferLayout bufferLayoutOf(Value buffer, unsigned rank);
 
 Role roleOf(Operation *op);
 /// Whether `op` is a view that has every byte of its first operand.

@@ -208,11 +208,15 @@ bool isAtomic(Operation *op) {
   return op->getNumResults() == 1 && infoOf(op).trait == Trait::Atomic;
 }
 
+bool ordersMemory(Operation *op) {
+  constexpr int64_t kRelaxed = 1;
+  return isAtomic(op) && integerOf(op, "sem") != kRelaxed;
+}
+
 std::optional<int64_t> blindUpdateOf(Operation *op) {
-  constexpr int64_t kRelaxed = 1, kExchange = 10;
+  constexpr int64_t kExchange = 10;
   std::optional<int64_t> update = integerOf(op, "atomic_rmw_op");
-  return op->use_empty() && integerOf(op, "sem") == kRelaxed &&
-                 update != kExchange
+  return op->use_empty() && !ordersMemory(op) && update != kExchange
              ? update
              : std::nullopt;
 }

@@ -64,6 +64,8 @@ bool isAtomic(Operation *op);
 /// What a relaxed atomic does, if it commutes with itself and nothing uses its
 /// result.
 std::optional<int64_t> blindUpdateOf(Operation *op);
+/// Whether `op` is an atomic that acquires or releases.
+bool ordersMemory(Operation *op);
 bool isVolatileLoad(Operation *op);
 /// Whether the op is lowered as, or with, a barrier in every layout.
 bool waitsForBlock(Operation *op);

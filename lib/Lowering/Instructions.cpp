@@ -16,7 +16,7 @@ unsigned instructionsPerElement(Operation *op) {
     return (constantOf(divisor) ? 4 : 16) * words;
   }
   case CostClass::Special:
-    return 4 * words;
+    return kSpecialInstructions * words;
   case CostClass::Routine:
     return 20 * words;
   case CostClass::Single:
@@ -24,6 +24,15 @@ unsigned instructionsPerElement(Operation *op) {
   default:
     return words;
   }
+}
+
+unsigned widestAtomic(const Target &target, Operation *op) {
+  constexpr int64_t kFloatAdd = 5;
+  unsigned bytes = elementBytes(op->getResult(0).getType());
+  if (target.vendor == Target::Amd ||
+      integerOf(op, "atomic_rmw_op") != kFloatAdd || bytes == 8)
+    return 1;
+  return std::max(target.floatAtomicBytes / bytes, 1u);
 }
 
 } // namespace triton_ext

@@ -1,10 +1,17 @@
+// What single ops become in machine code.
 #pragma once
 
-#include "IR/Session.h"
+#include "Target/Target.h"
 
 namespace triton_ext {
 
+/// For one element of 32 bits, of the cost class `Special`.
+constexpr unsigned kSpecialInstructions = 4;
+
 /// Roughly how many instructions a pure op takes for one element.
 unsigned instructionsPerElement(Operation *op);
+
+/// The most neighbours that one instruction of an atomic updates.
+unsigned widestAtomic(const Target &target, Operation *op);
 
 } // namespace triton_ext

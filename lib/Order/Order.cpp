@@ -253,15 +253,6 @@ bool waitsLonger(const Program &ours, const Reference &reference,
              countBarriers(reference.program->module, layouts);
 }
 
-bool hasPipelinedLoads(const Program &program) {
-  DenseMap<uint64_t, Operation *> loops;
-  return llvm::any_of(program.marks, [&](const auto &entry) {
-    Operation *loop = enclosingLoop(entry.first);
-    return globalEffectOf(entry.first) == Effect::Reads &&
-           loops.try_emplace(entry.second.id, loop).first->second != loop;
-  });
-}
-
 SmallVector<Held> findHeldAccesses(const Program &stock, Layouts &layouts) {
   Target target = Target::of(stock.module);
   SmallVector<Held> held;

@@ -55,9 +55,6 @@ Operation *findLostClusterBarrier(const Program &ours,
 bool waitsLonger(const Program &ours, const Reference &reference,
                  Layouts &layouts);
 
-/// Whether some load is in more than one loop, as when it is started early.
-bool hasPipelinedLoads(const Program &program);
-
 /// An access that stock orders by its threads alone.
 struct Held {
   uint64_t mark;

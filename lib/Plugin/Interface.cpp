@@ -150,7 +150,6 @@ void triton_ext_finish(const char *text, size_t size, const char *stockText,
     Layouts layouts(&context);
     reportNeedForStock(findEarlyLoad(ours, reference));
     reportNeedForStock(findLostClusterBarrier(ours, reference, layouts));
-    session.report["pipelined"] = hasPipelinedLoads(ours);
     unsigned added = restoreOrder(ours, reference, layouts);
     session.report["barriers_added"] = added;
     session.report["waits_longer"] =

@@ -57,7 +57,7 @@ TRITON_EXT_EXPORT void triton_ext_mend(const char *module, size_t size,
 /* Gives a finished, marked module the order of accesses that `stock` has,
  * checks it against that, and removes the marks. `stock` may be empty. It
  * reports "barriers_added", "waits_longer" if that makes more than stock has,
- * "pipelined", and "needs_stock" if barriers are not enough. */
+ * and "needs_stock" if barriers are not enough. */
 TRITON_EXT_EXPORT void triton_ext_finish(const char *module, size_t size,
                                          const char *stock, size_t stockSize,
                                          int disjoint, unsigned host,

@@ -33,8 +33,10 @@ Target Target::of(ModuleOp module) {
   target.arch.consume_back("-strict");
   target.host = Session::of(module.getContext()).host;
   target.sharedLimit = sharedKibibytes(target.arch) * 1024;
-  if (unsigned capability; !target.arch.getAsInteger(10, capability))
+  if (unsigned capability; !target.arch.getAsInteger(10, capability)) {
     target.shared = {capability >= 75, capability >= 90};
+    target.floatAtomicBytes = capability >= 90 ? 16 : 4;
+  }
   if (target.arch == "gfx950" || target.arch == "gfx1250")
     target.shared.banks = 64;
   return target;

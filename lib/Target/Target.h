@@ -23,6 +23,8 @@ struct Target {
   /// Bytes of shared memory that one block may use.
   uint64_t sharedLimit = 0;
   SharedMemory shared;
+  /// What one atomic addition of floats can cover.
+  unsigned floatAtomicBytes = 4;
 
   /// On RDNA, the waves of a block may sit behind different caches, and the
   /// barrier of a convert or a reduce waits for neither.
