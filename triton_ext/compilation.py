@@ -4,7 +4,7 @@ As a rule our pass makes every choice, and stock's code tells only the order of 
 needs stock's layouts, the kernel follows stock's pipeline to its last such pass, and ours goes on from there.
 """
 
-import functools
+import math
 import re
 import warnings
 from typing import Any
@@ -16,6 +16,9 @@ from .pipeline import Pass
 from .reference import Reference
 from .runner import Runner
 from .settings import Settings
+
+_CLEAR_GAIN = 0.05
+"""The share of stock's estimated cost that ours must save. Below it, an H100 showed losses as well as gains."""
 
 
 class _NeedsStockError(Exception):
@@ -36,6 +39,8 @@ class Compilation:
         self.buffer_passes: dict[str, Any] = {}
         self.last_call: tuple[str, str] | None = None
         """The passes and the module most recently given to the library."""
+        self.keeps_layouts = False
+        """Whether the kernel gets all of stock's layouts that are right."""
         self.stock_fails = False
         """Whether stock's pipeline is known to be no way out: it might end the process, or never end."""
 
@@ -53,7 +58,6 @@ class Compilation:
         self._ttir, survey = library.mark(ttir, threads, self._keeps_order)
         self._reference = Reference(lease, self._ttir, self._passes, survey["stalls_stock"])
         self._stocks_layouts: str | None = None
-        self._keeps_layouts = False
         try:
             return self._choose_whose_layouts(survey)
         finally:
@@ -64,10 +68,10 @@ class Compilation:
             self._follow_stock(survey["needs_stock"])
         while True:
             try:
-                return self._fit()
+                return self._if_clearly_faster(self._fit())
             except _NeedsStockError as need:
                 # If even our last call changes too much, it may change only what is wrong.
-                self._keeps_layouts = need.wholly or bool(self._stocks_layouts)
+                self.keeps_layouts = need.wholly or bool(self._stocks_layouts)
                 self._follow_stock(str(need))
 
     def _follow_stock(self, need: str) -> None:
@@ -77,7 +81,7 @@ class Compilation:
             if not self._keeps_order:
                 raise TritonExtError(f"{need}, but stock gives none: {error}") from None
             # Where stock gives no code, it has no bits to keep.
-            self._keeps_order = self._keeps_layouts = False
+            self._keeps_order = self.keeps_layouts = False
             warnings.warn(
                 f"triton_ext cannot keep stock's order in kernel {self._name}: {error}",
                 FallbackWarning,
@@ -93,9 +97,24 @@ class Compilation:
         if buffers.fits(frugal, self.reports[-1], self._allocator):
             return frugal
         self.reports, self.buffer_passes = first
-        limit = self.reports[-1]["assign-layouts"]["shared_limit"]
-        if self._reference.code and self._allocator.totals(self._reference.code).shared_bytes <= limit:
+        if self._stock_fits():
             self._need_stock("only stock's layouts fit in shared memory", wholly=True)
+        return text
+
+    def _stock_fits(self) -> bool:
+        code, limit = self._reference.code, self.reports[-1]["assign-layouts"]["shared_limit"]
+        return bool(code and self._allocator.totals(code).shared_bytes <= limit)
+
+    def _if_clearly_faster(self, text: str) -> str:
+        if self.keeps_layouts or self._settings.random_seed is not None or not self._reference.code:
+            return text
+        ours, stocks = (
+            library.run(code, "estimate-cost", host.RELEASE).report["estimate-cost"]
+            for code in (text, self._reference.code)
+        )
+        # At one cost the two differ in spelling at most, which is not worth another round.
+        if ours > (1 - _CLEAR_GAIN) * stocks and not math.isclose(ours, stocks) and self._stock_fits():
+            self._need_stock("our layouts are not clearly faster", wholly=True)
         return text
 
     def _attempt(self, frugal: bool) -> str:
@@ -113,7 +132,7 @@ class Compilation:
 
     def _start(self) -> str:
         """Return the module before the first call, which stock's run has if there was one."""
-        shared = None if self._runner.is_watched else self._reference.start
+        shared = self._reference.code and not self._runner.is_watched and self._reference.start
         return shared or self._runner.run(self._ttir, self._passes[: self._calls[0]])
 
     def _held_accesses(self) -> list[int]:
@@ -130,7 +149,7 @@ class Compilation:
             "before-epilogue" * ("add_optimize_epilogue" in upcoming),
             f"stages={max(self._options.num_stages, 1)}" * ("add_pipeline" in upcoming),
             "after-stock" * bool(self._stocks_layouts),
-            "keep-layouts" * self._keeps_layouts,
+            "keep-layouts" * self.keeps_layouts,
             "keep-order" * self._keeps_order,
             f"held={','.join(map(str, held))}" * bool(held),
             "frugal" * frugal,
@@ -150,12 +169,7 @@ class Compilation:
         return outcome.module or text
 
     def _finish(self, text: str) -> str:
-        finish = functools.partial(library.finish, text, disjoint=self._disjoint, host=host.RELEASE)
-        # What is in order whatever stock does needs no run of stock.
-        is_lazy = self._disjoint and not self._stocks_layouts
-        finished, report = finish(None if is_lazy else self._reference.code)
-        if is_lazy and (report["barriers_added"] or report["pipelined"]):
-            finished, report = finish(self._reference.code)
+        finished, report = library.finish(text, self._reference.code, self._disjoint, host.RELEASE)
         self._heed(report)
         if report["waits_longer"] and self._settings.random_seed is None:
             self._need_stock("keeping stock's order takes more barriers than stock has", wholly=True)
@@ -167,5 +181,5 @@ class Compilation:
             self._need_stock(report["needs_stock"])
 
     def _need_stock(self, reason: str, wholly: bool = False) -> None:
-        if not self._keeps_layouts:
+        if not self.keeps_layouts:
             raise _NeedsStockError(reason, wholly)

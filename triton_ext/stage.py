@@ -18,6 +18,8 @@ OUTCOME = "triton_ext"
 """The entry of a kernel's metadata that says "assigned", "skipped" or "fallback"."""
 EXACT = "triton_ext_exact"
 """The entry that says whether the solver proved each of its solutions the cheapest."""
+LAYOUTS = "triton_ext_layouts"
+"""The entry that says whose layouts an assigned kernel has: "ours" or "stock"."""
 
 
 def replace_ttgir(
@@ -55,6 +57,7 @@ def replace_ttgir(
                 )
             metadata.update(own_metadata)
             metadata[EXACT] = all(call["assign-layouts"]["exact"] for call in compilation.reports)
+            metadata[LAYOUTS] = "stock" if compilation.keeps_layouts else "ours"
             history.calls, history.buffer_passes = compilation.reports, compilation.buffer_passes
             return result
         except Exception as error:
