@@ -25,15 +25,17 @@ _MOST_LAUNCHES, _BYTES_PER_GRAPH = 16, 512 << 20
 _TURN_SECONDS = 15
 
 Launch = dict[str, Any]
-Side = Mapping[str, str] | None
-"""The plugin's environment variables, or None for stock."""
+_SIDES = ("stock", "again", "ours")
+"""Stock runs twice, which shows the clock's noise and a kernel that disagrees with itself."""
+_FIGURES = ("code", "warm_us", "cold_us", "difference", "registers")
+COLUMNS = ("program", "launch", "kernel", *(f"{side}_{figure}" for side in _SIDES for figure in _FIGURES))
 
 
-def _compile(ttir: Path, launch: Launch, side: Side) -> Any:
+def _compile(ttir: Path, launch: Launch, ours: bool) -> Any:
     options = {name: launch[name] for name in ("num_warps", "num_stages", "enable_fp_fusion")}
     # A fallback would be timed as ours.
-    settings = {"TRITON_EXT_STRICT": "1", "TRITON_EXT_DISJOINT": "." * launch["disjoint"], **(side or {})}
-    with mock.patch.dict(os.environ, settings), triton_ext.enabled(side is not None):
+    settings = {"TRITON_EXT_STRICT": "1", "TRITON_EXT_DISJOINT": "." * launch["disjoint"]}
+    with mock.patch.dict(os.environ, settings), triton_ext.enabled(ours):
         return prepare(triton.compile(str(ttir), options=options))
 
 
@@ -96,8 +98,7 @@ def _run(kernels: Mapping[str, Any], launch: Launch) -> dict[str, dict[str, Any]
         _bind(kernel, launch, arrays)()
         return arrays
 
-    # Stock runs twice, which shows a kernel that disagrees with itself.
-    expected = outputs(next(iter(kernels.values())))
+    expected = outputs(kernels["stock"])
     errors = {name: max(map(difference, outputs(kernel), expected)) for name, kernel in kernels.items()}
     times = _time(kernels, launch, inputs)
     return {
@@ -105,29 +106,26 @@ def _run(kernels: Mapping[str, Any], launch: Launch) -> dict[str, dict[str, Any]
             **times[name],
             "difference": float(f"{errors[name]:.3g}"),
             "registers": kernel.n_regs,
-            "spills": kernel.n_spills,
-            "shared_bytes": kernel.metadata.shared,
+            "code": hashlib.sha256(code_of(kernel).encode()).hexdigest()[:6],
         }
         for name, kernel in kernels.items()
     }
 
 
-def measure(sides: Mapping[str, Side], path: Path) -> dict[str, Any]:
-    """Return the figures of each side, of which stock is the first. Sides of one code are measured once."""
+def measure(path: Path) -> dict[str, Any]:
+    """Return a row of `COLUMNS`. Where ours is stock's code, it gets stock's figures."""
     launch = json.loads(path.read_text(encoding="utf-8"))
     if launch.get("format_version") != FORMAT_VERSION:
         raise ValueError(f"{path} is not a recorded launch of version {FORMAT_VERSION}")
     open_device()
-    codes, kernels = {}, {}
-    for name, side in sides.items():
-        kernel = _compile(path.with_suffix(".ttir"), launch, side)
-        codes[name] = hashlib.sha256(code_of(kernel).encode()).hexdigest()[:8]
-        kernels[codes[name]] = kernel
+    stock, ours = (_compile(path.with_suffix(".ttir"), launch, side) for side in (False, True))
+    kernels = {"stock": stock, "again": stock} | ({"ours": ours} if code_of(ours) != code_of(stock) else {})
     with turn():
         signal.alarm(_TURN_SECONDS)
         figures = _run(kernels, launch)
         if torch.cuda.memory_reserved() > 4 * _BYTES_PER_GRAPH:
             torch.cuda.empty_cache()
         signal.alarm(0)
-    row = {"launch": path.stem, "kernel": launch["kernel"]}
-    return row | {name: {"code": code, **figures[code]} for name, code in codes.items()}
+    figures.setdefault("ours", figures["stock"])
+    row = {"program": path.parent.name, "launch": path.stem, "kernel": launch["kernel"]}
+    return row | {f"{side}_{name}": value for side in _SIDES for name, value in figures[side].items()}
