@@ -1,4 +1,4 @@
-"""Replay the launches of `benchmarks.gpu_record` under stock and ours: compare their arrays and their times."""
+"""Replay what `benchmarks.gpu_record` saved under stock and ours: compare their arrays and their times."""
 
 import argparse
 import csv

@@ -18,7 +18,7 @@ from .runner import Runner
 from .settings import Settings
 
 _CLEAR_GAIN = 0.05
-"""The share of stock's estimated cost that ours must save. Below it, an H100 showed losses as well as gains."""
+"""The share of stock's estimated cost that ours must save. Below it, an H100 showed as many losses."""
 
 
 class _NeedsStockError(Exception):
