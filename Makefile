@@ -3,7 +3,8 @@ PYTHON ?= python3
 # The releases beside the one in requirements-dev.txt.
 RELEASES := 3.6.0 3.7.1 3.9.0
 # Tests of stock, of the test support or of code that no release touches, which run only once.
-ONCE := solver suite_stock suite_benchmarks executor executor_parts executor_assembly checker_order startup makefile
+ONCE := benchmarks/tests $(addprefix python_tests/,solver simt tooling core check/test_checker_order.py \
+  hooks/test_startup.py hooks/test_stamps.py)
 # The releases of torch for `make test-torch`.
 TORCHES := 2.10.0 2.11.0 2.12.1 2.13.0 2.14.1 2.15.0 2.16.0
 # The GPU targets need torch for your GPU: they use $(PYTHON), unless only .venv has torch.
@@ -49,7 +50,7 @@ test-releases: build $(RELEASES:%=.venv/releases/%/triton)
 	set -e; for release in $(RELEASES); do \
 	  export PYTHONPATH=$(CURDIR)/.venv/releases/$$release; echo "Triton $$release"; \
 	  $(RUN) lit --succinct --verbose test; \
-	  $(RUN) python -m pytest --quiet -n auto $(ONCE:%=--ignore=python_tests/test_%.py); \
+	  $(RUN) python -m pytest --quiet -n auto $(ONCE:%=--ignore=%); \
 	done
 
 test-sanitizers: .venv/ready
@@ -62,6 +63,8 @@ lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy triton_ext tools setup.py native benchmarks examples
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/python tools/check_includes.py lib
 	$(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
 
 format: .venv/ready
@@ -83,7 +86,7 @@ bench-scaling: build
 
 test-gpu: $(GPU_BUILD)
 	@$(GPU_RUN) tools/check_gpu_setup.py pytest
-	$(GPU_RUN) -m pytest --quiet -rs python_tests/gpu
+	$(GPU_RUN) -m pytest --quiet -rs python_tests/gpu benchmarks/tests/test_timer.py
 
 bench-gpu: $(GPU_BUILD)
 	@$(GPU_RUN) tools/check_gpu_setup.py

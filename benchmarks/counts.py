@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
-import simt
-from simt.modes import layouts
-from simt.suite import run_case, stock_is_wrong
-
+from examples.kernels.executor import run_case, stock_is_wrong
 from examples.kernels.suite import CASES, Case
+from triton_ext import simt
+from triton_ext.measure.modes import layouts
+from triton_ext.report.table import format_table
 
 COUNTERS = [field.name for field in fields(simt.Counts)]
 SECTOR_ALLOWANCE = 1.05
@@ -46,19 +46,16 @@ def geomeans(rows: Sequence[Row]) -> dict[str, float]:
 
 
 def table(target: str, rows: Sequence[Row]) -> str:
-    def line(label: str, cells: Sequence[str], note: str = "") -> str:
-        return f"{label:42}" + "".join(f"{cell:>18}" for cell in cells) + note
-
-    lines = [line(f"{target}, stock -> ours", COUNTERS)]
+    lines = [[f"{target}, stock -> ours", *COUNTERS, ""]]
     for row in rows:
-        cells = [f"{row.stock[name]} ->{row.ours[name]:>6}" for name in COUNTERS]
-        lines.append(line(row.kernel, cells, "  MORE SECTORS" * row.moves_too_much))
-    lines.append(line("geomean of ours / stock", [f"{ratio:.3f}" for ratio in geomeans(rows).values()]))
+        cells = (f"{row.stock[name]} ->{row.ours[name]:>6}" for name in COUNTERS)
+        lines.append([row.kernel, *cells, "MORE SECTORS" * row.moves_too_much])
+    lines.append(["geomean of ours / stock", *(f"{ratio:.3f}" for ratio in geomeans(rows).values()), ""])
     flagged = sum(row.moves_too_much for row in rows)
-    lines.append(
+    return (
+        f"{format_table(lines)}\n"
         f"{flagged} of {len(rows)} kernels move over {SECTOR_ALLOWANCE - 1:.0%} more sectors than stock"
     )
-    return "\n".join(lines)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -3,10 +3,29 @@
 import argparse
 import json
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
+from triton_ext.report.table import format_table
+
 _METRICS = ("barriers", "shared_accesses", "global_accesses", "instructions")
+
+
+def totals(comparison: dict[str, Any]) -> str:
+    """Return a column of geomeans and sums for each target, and then the kernels that are clearly worse."""
+    summaries = comparison.get("summary", {})
+    columns = {target: own | summaries.get(target, {}) for target, own in comparison["geomean"].items()}
+    worse = [
+        f"clearly worse on {target}: {', '.join(names)}"
+        for target, own in columns.items()
+        if (names := own.pop("worse", []))
+    ]
+    rows = [
+        [name.replace("_", " "), *(str(column.get(name, "-")) for column in columns.values())]
+        for name in dict.fromkeys(name for column in columns.values() for name in column)
+    ]
+    return "\n".join([format_table([["", *columns], *rows]), *worse])
 
 
 def main() -> None:
@@ -15,8 +34,7 @@ def main() -> None:
     parser.add_argument("picture", type=Path, metavar="PNG")
     arguments = parser.parse_args()
     comparison = json.loads(arguments.comparison.read_text(encoding="utf-8"))
-    for target, geomeans in comparison["geomean"].items():
-        print(target, geomeans | comparison.get("summary", {}).get(target, {}))
+    print(totals(comparison))
     rows = [
         row for row in comparison["kernels"] if "error" not in row["stock"] and "error" not in row["ours"]
     ]

@@ -7,8 +7,8 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-from triton_ext import library
-from triton_ext.cli.table import print_table
+from triton_ext.core import library
+from triton_ext.report.table import format_table
 
 _LAYOUTS = """
 #wide = #ttg.blocked<{sizePerThread = [1, 4], threadsPerWarp = [1, 32], warpsPerCTA = [2, 2], order = [1, 0]}>
@@ -81,7 +81,7 @@ def main() -> None:
         # A process each, since the peak of memory never falls.
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             rows.append(pool.submit(_measure, name, ops).result())
-    print_table(rows)
+    print(format_table(rows))
 
 
 if __name__ == "__main__":

@@ -8,9 +8,9 @@ from triton.compiler import ASTSource
 
 import triton_ext
 from examples.kernels.welford import batch_norm_parts_kernel as kernel
-from triton_ext import host
-from triton_ext.cli.machine_code import METRICS, measure
-from triton_ext.cli.table import print_table
+from triton_ext import host, targets
+from triton_ext.measure.machine_code import METRICS, measure
+from triton_ext.report.table import format_table
 
 # Three partial statistics of 128 channels, three parts padded to four.
 CONSTANTS = {"parts": 3, "cols": 128, "eps": 1e-5, "momentum": 0.1, "PARTS": 4, "COLS": 128}
@@ -29,11 +29,11 @@ def main() -> None:
     rows = [[f"welford, Triton {host.VERSION}", *(metric.replace("_", " ") for metric in METRICS)]]
     with tempfile.TemporaryDirectory() as cache:
         triton.knobs.cache.dir = cache
-        for target in ("cuda:90", "hip:gfx942"):
+        for target in targets.ONE_OF_EACH_VENDOR:
             rows.append([f"{target} stock", *counts(target, plugin=False)])
             rows.append([f"{target} ours", *counts(target, plugin=True)])
             rows.append([f"{target} ours, disjoint", *counts(target, plugin=True, disjoint=True)])
-    print_table(rows)
+    print(format_table(rows))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """Global, cost-driven layout assignment for the Triton GPU compiler."""
 
-from . import imports as _imports
+from .core import imports as _imports
 from .errors import FallbackWarning, ReportWarning, TritonExtError, UntriedReleaseWarning
-from .switch import disable, enable, enabled, follow_environment, is_enabled
+from .hooks.control import follow_environment
+from .switch import disable, enable, enabled, is_enabled
 
 __all__ = [
     "FallbackWarning",

@@ -4,24 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
-Array = NDArray[Any]
+from triton_ext.simt.arrays import BF16, Array, bf16_bits, bf16_value
 
-# NumPy has no bfloat16. A one-field record holds its bits, and refuses arithmetic on them.
-BF16 = np.dtype([("bf16", np.uint16)])
 FLOATS: dict[str, np.dtype[Any]] = {"fp32": np.dtype(np.float32), "fp16": np.dtype(np.float16), "bf16": BF16}
-
-
-def bf16_bits(numbers: Array) -> Array:
-    """Round to the nearest bfloat16, ties to even."""
-    bits = numbers.astype(np.float32).view(np.uint32)
-    rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
-    return np.where(np.isnan(numbers), 0x7FFF, rounded).astype(np.uint16)
-
-
-def bf16_value(bits: Array) -> Array:
-    return (bits.astype(np.uint32) << 16).view(np.float32)
 
 
 def narrow(numbers: Array, dtype: DTypeLike) -> Array:

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
-from against_stock import assert_same_as_stock, both_vendors, normal, run, whole
-from cases import gather_long_index
-from fuzz import numpy_language
 
+from cases import gather_long_index
 from examples.kernels.arrays import narrow, widen
+from fuzz import numpy_language
+from support.against_stock import assert_same_as_stock, both_vendors, normal, run, whole
 
 
 @triton.jit

@@ -3,11 +3,11 @@
 import re
 
 import pytest
-from cases import NAMES, compile_case, compile_kernel, nearest_histogram
 
 import triton_ext
-from triton_ext import library
-from triton_ext.cli.machine_code import measure
+from cases import NAMES, compile_case, compile_kernel, nearest_histogram
+from triton_ext.core import library
+from triton_ext.measure.machine_code import measure
 
 TARGETS = ["cuda:90", "hip:gfx942"]
 LOADS = r"(?:tt\.|buffer_)load "

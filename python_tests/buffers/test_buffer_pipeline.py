@@ -1,7 +1,9 @@
 """The buffer passes run in the pipeline only where Triton's allocation gains by them."""
 
 import pytest
-from buffer_kernels import (
+
+import triton_ext
+from support.buffer_kernels import (
     ALLOC,
     FREE,
     LOAD,
@@ -12,11 +14,11 @@ from buffer_kernels import (
     matmul_arguments,
     module_of,
 )
-from simt.compiler import compile_kernel
-
-import triton_ext
-from triton_ext import buffers, host, library
-from triton_ext.allocation import Totals
+from triton_ext import host
+from triton_ext.compiler import buffers
+from triton_ext.core import library
+from triton_ext.host.allocation import Totals
+from triton_ext.simt.compiler import compile_kernel
 
 SECOND = [
     "%b = ttg.local_alloc %y : (!values) -> !buffer",

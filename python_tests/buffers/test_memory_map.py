@@ -4,7 +4,8 @@ import functools
 import re
 
 import pytest
-from buffer_kernels import (
+
+from support.buffer_kernels import (
     FLOATS,
     allocator_for,
     compile_with_report,
@@ -12,7 +13,6 @@ from buffer_kernels import (
     matmul,
     matmul_arguments,
 )
-
 from triton_ext import TritonExtError
 from triton_ext.report.memory import AddressSlot, find_address_slot, map_memory, survey
 

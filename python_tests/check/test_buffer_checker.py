@@ -1,9 +1,9 @@
 """The checker accepts what the buffer passes do, and nothing that only looks like it."""
 
 import pytest
-from buffer_kernels import ALLOC, FREE, LOAD, STORE, generic, module_of
 
-from triton_ext import library
+from support.buffer_kernels import ALLOC, FREE, LOAD, STORE, generic, module_of
+from triton_ext.core import library
 
 USE = "tt.store %at, %y : !pointers"
 COPY = "%copy = ttg.async_copy_global_to_local %at, %a : !pointers -> !buffer"

@@ -3,10 +3,11 @@
 import re
 
 import pytest
-from hand_written import FOUR, ONE, blocked, kernel, pointers
-from lit_files import generic, line_of
 
-from triton_ext import host, library
+from support.hand_written import FOUR, ONE, blocked, kernel, pointers
+from support.lit_files import generic, line_of
+from triton_ext import host
+from triton_ext.core import library
 
 
 def mutate(text, pattern, replacement):

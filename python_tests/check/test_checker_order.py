@@ -3,9 +3,10 @@
 import re
 
 import pytest
-from hand_written import FOUR, ONE, kernel, pointers
 
-from triton_ext import host, library
+from support.hand_written import FOUR, ONE, kernel, pointers
+from triton_ext import host
+from triton_ext.core import library
 
 SHARED = "#ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = [0]}>"
 BUFFER = f"!ttg.memdesc<1024xf32, {SHARED}, #ttg.shared_memory, mutable>"

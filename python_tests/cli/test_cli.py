@@ -1,13 +1,13 @@
 """`triton-ext opt`, `check` and `compare`, as a user calls them."""
 
 import json
+import sys
 
 import pytest
-from cases import compile_case
-from lit_files import FOLDER, line_of
 
+from cases import compile_case
+from support.lit_files import FOLDER, line_of
 from triton_ext.cli import main
-from triton_ext.cli.compare import summarise
 
 WELFORD = FOLDER / "welford.mlir"
 
@@ -62,20 +62,6 @@ def test_compare_reads_a_triton_cache_for_both_vendors(run, cache):
         assert ours["exact"] is True
 
 
-def test_compare_sums_up_time_proofs_and_losses():
-    def row(name, seconds, exact, **ours):
-        stock = dict(barriers=4, instructions=1000, global_accesses=8, shared_bytes=0, seconds=1)
-        return {"kernel": name, "stock": stock, "ours": stock | ours | {"seconds": seconds, "exact": exact}}
-
-    rows = [
-        row("traded", 0.5, True, barriers=0, instructions=1200),
-        row("longer", 0.5, False, instructions=1200),
-        row("waits", 0.5, True, barriers=5),
-        {"kernel": "broken", "stock": {"error": "no"}, "ours": {"error": "no"}},
-    ]
-    assert summarise(rows) == {"compiled": 3, "exact": 2, "compile_time": 0.5, "worse": ["longer", "waits"]}
-
-
 def test_compare_prints_a_table(run, cache):
     header, row = run("compare", next(cache.rglob("*.ttir")), "--jobs", 1)[1].splitlines()
     assert header.split()[4:7] == ["barriers", "shared", "bytes"]
@@ -110,3 +96,9 @@ def test_a_bad_file_gets_one_line(run, tmp_path, command, content, cause):
 def test_a_bad_argument_gets_one_line(run, arguments, cause):
     status, out, error = run(*arguments)
     assert (status, out, error.count("\n")) == (2, "", 1) and cause in error
+
+
+def test_a_missing_library_gets_one_line(run, cache, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tabulate", None)
+    status, out, error = run("compare", cache, "--jobs", 1)
+    assert (status, out, error.count("\n")) == (2, "", 1) and "tabulate" in error

@@ -3,16 +3,15 @@
 import collections
 import re
 
-import feature_kernels as kernels
 import numpy as np
 import pytest
-import simt
 import triton
 import triton.language as tl
-from simt.compiler import TRITON_RELEASE
-from simt.modes import layouts
 
-from triton_ext import library
+from compiler import feature_kernels as kernels
+from triton_ext import host, simt
+from triton_ext.core import library
+from triton_ext.measure.modes import layouts
 
 HOPPER, BLACKWELL, CDNA3 = "cuda:90", "cuda:100", "hip:gfx942"
 HALF, FLOAT, BYTE, INT = (np.zeros(1, dtype) for dtype in (np.float16, np.float32, np.int8, np.int32))
@@ -86,7 +85,7 @@ def run(kernel, target, mode, seed=0, x=X, **rest):
 @pytest.mark.parametrize("kernel", ["block_pointers", "mapped", "reordered_total"])
 @pytest.mark.filterwarnings("ignore:.*is deprecated")
 def test_a_feature_gives_stocks_answer(kernel, mode):
-    if kernel == "block_pointers" and TRITON_RELEASE >= (3, 9):
+    if kernel == "block_pointers" and host.RELEASE >= 309:
         pytest.skip("Triton 3.9 removed block pointers")
     expected, _ = run(getattr(kernels, kernel), HOPPER, "stock")
     assert expected.any()

@@ -1,24 +1,21 @@
 """Stock's code as the reference: that it is stock's, and that none of its faults reach the user."""
 
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
-import simt
 import triton
 import triton.language as tl
-from against_stock import both_vendors, normal, run
-from cases import compile_case, pair_reduce_all_axes
-from fuzz import trial
-from simt.modes import layouts
 from triton._C.libtriton import ir, passes
 
 import triton_ext
-from triton_ext import helper, host, library, reference
+from cases import compile_case, pair_reduce_all_axes
+from fuzz import trial
+from support.against_stock import both_vendors, normal, run
+from triton_ext import host, simt
+from triton_ext.compiler import reference
+from triton_ext.core import library
+from triton_ext.measure.modes import layouts
 
 
 @pytest.fixture(autouse=True)
@@ -150,31 +147,6 @@ def test_a_triton_that_never_calls_the_replaced_pass_is_named(monkeypatch):
         pytest.warns(triton_ext.FallbackWarning, match="never calls add_remove_layout"),
     ):
         assert compile_case("update_in_place").metadata.triton_ext == "fallback"
-
-
-def test_a_helper_that_dies_between_kernels_is_replaced():
-    with layouts("cheapest"):
-        compile_case("update_in_place")
-        for idle in helper._idle:
-            idle._process.kill()
-            idle._process.wait()
-        assert compile_case("join_tree").metadata.triton_ext == "assigned"
-
-
-def test_a_forked_child_has_a_helper_of_its_own_and_none_outlives_its_program():
-    script = """
-import os, sys, cases, triton_ext
-from triton_ext import helper
-triton_ext.enable()
-cases.compile_case("update_in_place")
-if child := os.fork():
-    assert os.waitpid(child, 0)[1] == 0
-cases.compile_case("join_tree" if child else "pack_nibbles")
-print(helper._idle[0]._process.pid, flush=True)"""
-    env = os.environ | {"TRITON_EXT_STRICT": "1"}
-    output = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parent, env=env)
-    first, second = map(int, output.split())
-    assert first != second and not any(Path(f"/proc/{pid}").exists() for pid in (first, second))
 
 
 @aborts

@@ -4,16 +4,16 @@ import re
 
 import numpy as np
 import pytest
-import simt
 import triton
 import triton.language as tl
-from cases import compile_case, compile_kernel
-from simt.modes import layouts
-from simt.suite import run_case
 
+from cases import compile_case, compile_kernel
+from examples.kernels.executor import run_case
 from examples.kernels.suite import CASES
-from triton_ext import buffers
-from triton_ext.cli.machine_code import measure
+from triton_ext import simt
+from triton_ext.compiler import buffers
+from triton_ext.measure.machine_code import measure
+from triton_ext.measure.modes import layouts
 
 for_both_vendors = pytest.mark.parametrize("target", ["cuda:90", "hip:gfx942"])
 

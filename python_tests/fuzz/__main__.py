@@ -10,11 +10,11 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 
-import simt
 import triton
-from simt.modes import MODES
 
 from fuzz.trial import kernel_of, run_trial
+from triton_ext import simt
+from triton_ext.measure.modes import MODES
 
 TIMEOUT_SECONDS = 120
 

@@ -3,7 +3,7 @@
 import json
 import re
 
-from simt.compiler import TRITON_RELEASE
+from triton_ext import host
 
 
 def constructs_to_avoid(target, mode):
@@ -12,15 +12,15 @@ def constructs_to_avoid(target, mode):
         # ROCm uses tensor cores even for fp32, and the executor models only the 16-bit ones.
         "fp32 dot": rocm,
         # Only one replica gets the old value.
-        "replicated atomic results": rocm and TRITON_RELEASE < (3, 8),
+        "replicated atomic results": rocm and host.RELEASE < 308,
         # With two elements in a thread, the lowering builds LLVM IR that does not verify.
-        "long compare-and-swap": rocm and TRITON_RELEASE < (3, 7),
+        "long compare-and-swap": rocm and host.RELEASE < 307,
         # An assertion fails in OptimizeThreadLocality.
-        "long gathers": mode == "stock" and TRITON_RELEASE < (3, 9),
+        "long gathers": mode == "stock" and host.RELEASE < 309,
         # The same pass takes any update for the reduce's own combiner.
         "irregular accumulators": mode == "stock",
         # Many do not compile, for reasons that the generator cannot foresee.
-        "scaled dots": rocm and TRITON_RELEASE < (3, 8),
+        "scaled dots": rocm and host.RELEASE < 308,
         # The scale is ignored.
         "scaled 16-bit operands": rocm,
         # A scale that comes from a reduce gets another layout than its operand.
@@ -44,6 +44,6 @@ def reduces_wrongly(ttgir):
     lanes = dict(re.findall(r"^(#\w+) = #ttg\.linear<.* lane = (.*), warp =", ttgir, re.M))
     for axis, layout in re.findall(r'"tt\.reduce".*?axis = (\d+).*?\}\) : \(tensor<\w+, (.*?)>', ttgir, re.S):
         along = "".join("x" if basis[int(axis)] else " " for basis in json.loads(lanes.get(layout, "[]")))
-        if TRITON_RELEASE < (3, 8) and len(along.split()) > 1:
+        if host.RELEASE < 308 and len(along.split()) > 1:
             return True
     return False

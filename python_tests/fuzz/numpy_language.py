@@ -1,9 +1,9 @@
 """The part of `triton.language` that generated kernels use, in NumPy: their source is its own reference."""
 
 import numpy as np
-from simt import small_floats
 
 from fuzz.assembly import MEANINGS
+from triton_ext.simt import small_floats
 
 int1, int8, int16, int32, int64 = np.bool_, np.int8, np.int16, np.int32, np.int64
 uint8 = np.uint8

@@ -7,12 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import simt
+
 from fuzz import __main__ as command_line
 from fuzz import trial
 from fuzz.generator import Kernel, generate
 from fuzz.isolation import isolated
-from simt.modes import MODES
+from triton_ext import simt
+from triton_ext.measure.modes import MODES
 
 SEEDS_PER_RUN = 12
 

@@ -6,16 +6,16 @@ import types
 from typing import NamedTuple
 
 import numpy as np
-import simt
 import triton
 import triton.language as tl
-from simt.modes import layouts
 
 from examples.kernels.arrays import BF16, map_arrays, widen
 from fuzz import numpy_language
 from fuzz.generator import generate
 from fuzz.host import constructs_to_avoid, reduces_wrongly
 from fuzz.isolation import isolated
+from triton_ext import simt
+from triton_ext.measure.modes import layouts
 
 STOCK_SECONDS = 10
 

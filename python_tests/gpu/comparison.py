@@ -1,11 +1,10 @@
 """Launches a case between guard bytes, with our layouts and with stock's, and compares the outputs."""
 
-from simt.modes import layouts
-from simt.suite import stock_is_wrong
-
 from examples.kernels.arrays import widen
 from examples.kernels.device import Guarded, tensors_of, uncached
+from examples.kernels.executor import stock_is_wrong
 from gpu import torch_references
+from triton_ext.measure.modes import layouts
 
 
 def launch_on_gpu(kernel, grid, arguments, num_warps):

@@ -10,10 +10,12 @@ from types import SimpleNamespace
 import pytest
 import triton
 import triton.language as tl
-from simt.compiler import TARGETS, gpu_target
 
 import triton_ext
-from triton_ext import host, switch
+from triton_ext import host
+from triton_ext.core import switch
+from triton_ext.host import gpu_target
+from triton_ext.simt.compiler import TARGETS
 
 SLOT = "add_stages_inspection_hook"
 runtime = triton.knobs.runtime
@@ -38,7 +40,7 @@ def outcome(kernel):
 def in_new_process(code, **environment):
     """Triton reads some of its variables only once."""
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), "TRITON_EXT": "1", **environment}
-    command = [sys.executable, "-c", f"from test_coexistence import *\n{code}"]
+    command = [sys.executable, "-c", f"from hooks.test_coexistence import *\n{code}"]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done
@@ -91,7 +93,7 @@ def test_clearing_the_slot_does_not_turn_the_plugin_off():
 
 
 def test_a_hook_that_chains_ours_runs_it_once_and_only_while_on(monkeypatch):
-    from triton_ext import stage
+    from triton_ext.compiler import stage
 
     calls, replace = [], stage.replace_ttgir
     monkeypatch.setattr(stage, "replace_ttgir", lambda *args: calls.append(1) or replace(*args))

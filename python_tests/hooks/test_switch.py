@@ -9,13 +9,14 @@ from pathlib import Path
 
 import pytest
 import triton
-from cases import compile_case
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon._runtime import GluonASTSource
 
 import triton_ext
-from triton_ext import cli, host, library
+from cases import compile_case
+from triton_ext import cli, host
+from triton_ext.core import library
 
 CASE = "welford_running_stats"
 
@@ -49,7 +50,7 @@ def test_two_builds_share_no_cache_entry(tmp_path):
     def entry(folder):
         script = f"""
 import sys
-sys.path[:0] = {[str(folder), str(Path(__file__).parent)]!r}
+sys.path[:0] = {[str(folder), str(Path(__file__).parents[1])]!r}
 import cases, triton_ext
 triton_ext.enable()
 print(cases.compile_case({CASE!r}).hash)"""

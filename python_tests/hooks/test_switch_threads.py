@@ -10,11 +10,13 @@ from types import SimpleNamespace
 import pytest
 import triton
 import triton.language as tl
-from simt.compiler import TARGETS, gpu_target
-from test_coexistence import compile_sample, in_new_process, outcome, row_sums
 
 import triton_ext
-from triton_ext import switch
+from hooks.test_coexistence import compile_sample, in_new_process, outcome, row_sums
+from triton_ext.core import switch
+from triton_ext.hooks import control
+from triton_ext.host import gpu_target
+from triton_ext.simt.compiler import TARGETS
 
 OUTCOMES = {False: "stock", True: "assigned"}
 POINTER = triton.MockTensor(tl.float32)
@@ -77,7 +79,7 @@ def delayed_compiles():
 def hooked_and_off(tmp_path, monkeypatch):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr(triton.runtime.driver, "_active", DRIVER)
-    switch.attach()
+    control.attach()
     yield
     triton_ext.disable()
 

@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from installs import ROOT, exports, run
-from triton_ext import TritonExtError, host, library
+from triton_ext import TritonExtError, host
+from triton_ext.core import library
 
 RELEASES = ROOT / ".venv/releases"
 MODULE = 'module attributes {"ttg.num-warps" = 4 : i32} { tt.func @kernel() { tt.return } }'

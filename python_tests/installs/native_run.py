@@ -6,14 +6,14 @@ import re
 from unittest import mock
 
 import numpy as np
-import simt
-from simt.compiler import TARGETS
-from test_ops import through_assembly
 from triton._C.libtriton import passes
 
 import triton_ext
 from examples.kernels.suite import CASES
-from triton_ext import library
+from ir.test_ops import through_assembly
+from triton_ext import simt
+from triton_ext.core import library
+from triton_ext.simt.compiler import TARGETS
 
 
 def layouts(kernel, arguments, target, **options):

@@ -4,10 +4,11 @@ import random
 import re
 
 import pytest
-from cases import compile_case
-from lit_files import generic
 
-from triton_ext import TritonExtError, host, library
+from cases import compile_case
+from support.lit_files import generic
+from triton_ext import TritonExtError, host
+from triton_ext.core import library
 
 NUMBERS = [
     "0",

@@ -5,13 +5,13 @@ import re
 
 import numpy as np
 import pytest
-import simt
 import triton
 import triton.language as tl
-from lit_files import generic
-from simt.modes import layouts
 
-from triton_ext import TritonExtError, host, library
+from support.lit_files import generic
+from triton_ext import TritonExtError, host, simt
+from triton_ext.core import library
+from triton_ext.measure.modes import layouts
 
 DIALECTS = "tt ttg ttng nvws amdg tti"
 

@@ -7,7 +7,8 @@ import pytest
 from triton._C.libtriton import gluon_ir
 from triton.experimental.gluon import language as gl
 
-from triton_ext import host, library
+from triton_ext import host
+from triton_ext.core import library
 
 
 def split(rng, total, rank):

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import triton
 
-from triton_ext import host, library
+from triton_ext import host
+from triton_ext.core import library
 
 _BARRIER = r"nvvm\.barrier|nvvm\.bar0|rocdl\.(?:s\.)?barrier|amdgcn\.s\.barrier"
 # These wait for the block in every layout, and so in stock's code as in ours.

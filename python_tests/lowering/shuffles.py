@@ -3,10 +3,10 @@
 import random
 
 import numpy as np
-import simt
 import triton
 
-from triton_ext import host, library
+from triton_ext import host, simt
+from triton_ext.core import library
 
 
 def random_pair(seed, lane_bits=5):

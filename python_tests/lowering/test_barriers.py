@@ -1,13 +1,12 @@
 """The pass and the checker share one guess at where barriers are. This holds it to the emitted code."""
 
 import pytest
-import simt
-from cases import compile_case
-from emitted_barriers import compare
-from fuzz import trial
 
 import triton_ext
-from triton_ext import host
+from cases import compile_case
+from fuzz import trial
+from lowering.emitted_barriers import compare
+from triton_ext import host, simt
 
 MATMULS = ["dot_bias_dot_loop", "matmul_add_tile", "nearest_histogram"]
 

@@ -4,13 +4,13 @@ import re
 
 import numpy as np
 import pytest
-import shuffles
-import simt
 import triton
 import triton.language as tl
-from simt.modes import layouts
 
-from triton_ext import host, library
+from lowering import shuffles
+from triton_ext import host, simt
+from triton_ext.core import library
+from triton_ext.measure.modes import layouts
 
 # Two warps' worth of elements, eight to a thread, so that two more warps hold copies.
 REPLICATED_ATOMIC = """

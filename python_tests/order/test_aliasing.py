@@ -4,11 +4,12 @@ import re
 
 import numpy as np
 import pytest
-import simt
 import triton
 import triton.language as tl
-from against_stock import assert_same_as_stock, both_vendors, normal, run, whole
-from simt.modes import layouts
+
+from support.against_stock import assert_same_as_stock, both_vendors, normal, run, whole
+from triton_ext import simt
+from triton_ext.measure.modes import layouts
 
 # A few roundings of fp16, since the two sides sum in different orders.
 HALF = 4e-3

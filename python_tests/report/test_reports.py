@@ -9,14 +9,15 @@ from pathlib import Path
 
 import pytest
 import triton
-from buffer_kernels import FLOATS, compile_with_report, matmul, matmul_arguments, transpose
-from simt.compiler import gpu_target, specialise
 
 import triton_ext
+from support.buffer_kernels import FLOATS, compile_with_report, matmul, matmul_arguments, transpose
 from triton_ext import cli
+from triton_ext.host import gpu_target
 from triton_ext.report import converts, pictures
+from triton_ext.simt.compiler import specialise
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 MARKUP = "<img src=x onerror=alert(1)>\x1b[2J&.py"
 
 

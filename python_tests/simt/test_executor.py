@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import simt
 import triton
 import triton.language as tl
-from simt.compiler import gpu_target
 
 from examples.kernels import movement, tensor_cores
+from triton_ext import simt
+from triton_ext.host import gpu_target
 
 pytestmark = pytest.mark.parametrize("target", simt.TARGETS)
 

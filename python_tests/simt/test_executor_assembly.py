@@ -2,14 +2,13 @@
 
 import numpy as np
 import pytest
-import simt
 import triton
 import triton.language as tl
-from against_stock import both_vendors, run
-from simt import small_floats
-from simt.compiler import TRITON_RELEASE
 
 from examples.kernels.arrays import narrow
+from support.against_stock import both_vendors, run
+from triton_ext import host, simt
+from triton_ext.simt import small_floats
 
 WORDS = np.random.default_rng(0).integers(0, 1 << 32, (2, 256), np.uint32)
 X, Y = WORDS
@@ -69,7 +68,7 @@ def widen_by_dot(codes, scale, identity, out, FORMAT: tl.constexpr, WIDE: tl.con
 @pytest.mark.parametrize("wide", ["fp16", "bf16"])
 @pytest.mark.parametrize("format", ["e5m2", "e4m3", "e2m1"])
 def test_a_scaled_dot_widens_every_finite_code(format, wide, target):
-    if target.startswith("hip") and TRITON_RELEASE < (3, 8):
+    if target.startswith("hip") and host.RELEASE < 308:
         pytest.skip("stock does not compile this kernel")
     table = getattr(small_floats, format.upper())
     codes = np.resize(np.flatnonzero(np.isfinite(table)), (32, 32)).astype(np.uint8)

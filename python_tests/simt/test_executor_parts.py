@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-import simt
-from simt.counters import count_sectors, count_wavefronts
-from simt.races import AccessHistory
+
+from triton_ext import simt
+from triton_ext.simt.counters import count_sectors, count_wavefronts
+from triton_ext.simt.races import AccessHistory
 
 LANES = np.arange(32)
 

@@ -1,10 +1,10 @@
 """Stock Triton's code gives the references' numbers on the executor, which vouches for the executor."""
 
 import pytest
-import simt
-from simt.suite import run_case, stock_is_wrong
 
+from examples.kernels.executor import run_case, stock_is_wrong
 from examples.kernels.suite import CASES
+from triton_ext import simt
 
 
 @pytest.mark.parametrize("target", simt.TARGETS)

@@ -2,16 +2,15 @@
 
 import numpy as np
 import pytest
-import simt
 
 from examples.kernels.suite import CASES
+from triton_ext import simt
 
 pytest.importorskip("torch")
 
+from examples.kernels.device import GUARD_BYTES, Guarded
 from gpu import torch_references
 from gpu.comparison import compare
-
-from examples.kernels.device import GUARD_BYTES, Guarded
 
 
 def launch_on_executor(kernel, grid, arguments, num_warps):

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-import simt
-from simt.modes import layouts
 
 from examples.kernels.arrays import map_arrays
+from triton_ext import simt
+from triton_ext.measure.modes import layouts
 
 both_vendors = pytest.mark.parametrize("target", simt.TARGETS)
 

@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 import triton
 import triton.language as tl
-from simt.compiler import compile_kernel
 
-from triton_ext import host, settings, switch
-from triton_ext.allocation import Allocator
+from triton_ext import host
+from triton_ext.core import settings, switch
+from triton_ext.hooks import control
+from triton_ext.host.allocation import Allocator
+from triton_ext.simt.compiler import compile_kernel
 
 
 @triton.jit
@@ -93,7 +95,7 @@ def allocator_for(target):
 
 def compile_with_report(kernel, arguments, target, **options):
     """Return the program and its report."""
-    switch.attach()
+    control.attach()
     with tempfile.TemporaryDirectory() as folder:
         with switch.pinned(settings.current()._replace(strict=True, report=f"{folder}/run")):
             program = compile_kernel(kernel, arguments, target, **options)

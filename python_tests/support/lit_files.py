@@ -6,7 +6,7 @@ from pathlib import Path
 
 from triton_ext import host
 
-FOLDER = Path(__file__).parents[1] / "test" / "assign-layouts"
+FOLDER = Path(__file__).parents[2] / "test" / "assign-layouts"
 
 
 @functools.cache

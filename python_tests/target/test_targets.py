@@ -1,11 +1,12 @@
 """What the library knows of each GPU."""
 
 import pytest
-from cases import compile_case
-from lit_files import generic
 
 import triton_ext
-from triton_ext import host, library
+from cases import compile_case
+from support.lit_files import generic
+from triton_ext import host
+from triton_ext.core import library
 
 
 def report_for(target):

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from ..errors import TritonExtError
+from ..core.errors import TritonExtError
 from . import check, compare, doctor, explain, memory, opt
 
 _COMMANDS = {
@@ -36,6 +36,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except TritonExtError as error:
         print("triton-ext:", *str(error).split("\n"), file=sys.stderr)
+        return _BAD_INPUT
+    except ModuleNotFoundError as error:
+        print(f"triton-ext: {error}. `pip install` of this package brings all that it needs", file=sys.stderr)
         return _BAD_INPUT
     except BrokenPipeError:
         # The reader, such as `head`, has seen enough; keep Python's last flush quiet.

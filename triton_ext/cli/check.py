@@ -2,8 +2,8 @@
 
 import argparse
 
-from .. import library
-from ..errors import TritonExtError
+from ..core import library
+from ..core.errors import TritonExtError
 from . import modules
 from .worker import Worker
 

@@ -3,14 +3,15 @@
 import argparse
 import functools
 import json
-import statistics
 import time
 from pathlib import Path
 from typing import Any
 
-from ..errors import TritonExtError
-from . import kernels, machine_code
-from .table import print_table
+from ..core.errors import TritonExtError
+from ..measure import machine_code
+from ..measure.ratios import geomean_ratios, summarise
+from ..report.table import format_table
+from . import kernels
 
 _SIDES = {"stock": False, "ours": True}
 _EMPTY_KERNEL = "module { tt.func public @empty() { tt.return } }"
@@ -29,7 +30,7 @@ def _warm_up(target: str) -> None:
 
 
 def _measure(kernel: kernels.Kernel, target: str, plugin: bool) -> dict[str, float]:
-    from ..stage import EXACT  # It imports Triton, which `doctor` must do without.
+    from ..compiler.stage import EXACT  # It imports Triton, which `doctor` must do without.
 
     _warm_up(target)
     start = time.perf_counter()
@@ -37,43 +38,6 @@ def _measure(kernel: kernels.Kernel, target: str, plugin: bool) -> dict[str, flo
     seconds = round(time.perf_counter() - start, 3)
     proof = {"exact": getattr(compiled.metadata, EXACT, False)} if plugin else {}
     return {**machine_code.measure(compiled), "seconds": seconds, **proof}
-
-
-def _compiled(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [row for row in rows if not any("error" in row[side] for side in _SIDES)]
-
-
-def _is_clearly_worse(stock: dict[str, float], ours: dict[str, float]) -> bool:
-    """Barriers may be traded for instructions, either way, and small counts may move a little."""
-    allowed = 1.25 if ours["barriers"] < stock["barriers"] else 1.05
-    return (
-        ours["instructions"] > allowed * stock["instructions"] + 16
-        or (ours["barriers"] > stock["barriers"] and ours["instructions"] > 0.95 * stock["instructions"])
-        or ours["global_accesses"] > 1.75 * stock["global_accesses"] + 8
-        or ours["shared_bytes"] > max(1.05 * stock["shared_bytes"], 16 << 10)
-    )
-
-
-def summarise(rows: list[dict[str, Any]]) -> dict[str, Any]:
-    compiled = _compiled(rows)
-    times = [row["ours"]["seconds"] / row["stock"]["seconds"] for row in compiled]
-    return {
-        "compiled": len(compiled),
-        "exact": sum(row["ours"]["exact"] for row in compiled),
-        "compile_time": round(statistics.geometric_mean(times), 3) if times else None,
-        "worse": [row["kernel"] for row in compiled if _is_clearly_worse(row["stock"], row["ours"])],
-    }
-
-
-def geomean_ratios(rows: list[dict[str, Any]]) -> dict[str, float]:
-    """Return ours over stock for each metric, with one added to both so that zeros count."""
-    compiled = _compiled(rows)
-    ratios = {}
-    for metric in machine_code.METRICS:
-        pairs = [(row["ours"][metric], row["stock"][metric]) for row in compiled]
-        if each := [(ours + 1) / (stock + 1) for ours, stock in pairs if ours or stock]:
-            ratios[metric] = round(statistics.geometric_mean(each), 3)
-    return ratios
 
 
 def _print(target: str, rows: list[dict[str, Any]]) -> None:
@@ -87,7 +51,7 @@ def _print(target: str, rows: list[dict[str, Any]]) -> None:
         ratios = geomean_ratios(rows)
         cells = (f"{ratios[metric]:.2f}" if metric in ratios else "-" for metric in machine_code.METRICS)
         lines.append(["geomean ratio", *cells])
-    print_table(lines)
+    print(format_table(lines))
     if (summary := summarise(rows))["compiled"] > 1:
         print(
             f"compile time {summary['compile_time']:.2f} of stock's; "

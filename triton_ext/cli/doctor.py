@@ -8,12 +8,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from .. import inductor, library, settings, switch
-from ..errors import TritonExtError
-from . import kernels, machine_code
+from .. import targets
+from ..core import library, settings
+from ..core.errors import TritonExtError
+from ..hooks import control, inductor
+from ..measure import machine_code
+from . import kernels
 from .worker import Worker
 
-_TARGETS = ("cuda:90", "hip:gfx942")
 _ROW_SUMS = """
 tt.func public @row_sums(%in: !tt.ptr<f32> {tt.divisibility = 16 : i32}, %out: !tt.ptr<f32>) {
   %range = tt.make_range {start = 0 : i32, end = 1024 : i32} : tensor<1024xi32>
@@ -49,7 +51,7 @@ def _version(distribution: str) -> str:
 def _describe_triton() -> str:
     from .. import host
 
-    switch.enable()
+    control.enable()
     untried = "" if host.is_tried() else f"; tested only with {', '.join(host.TRIED_RELEASES)}"
     return f"{host.VERSION} in {Path(host.triton.__file__).parent}{untried}"
 
@@ -65,7 +67,7 @@ def _compile_sample(target: str) -> str:
 
 
 def _check_torch() -> str:
-    switch.enable()
+    control.enable()
     inductor.load_hooked_modules()
     return "the hooks fit this torch"
 
@@ -99,7 +101,7 @@ def _examine(worker: Worker) -> str:
     on, chosen = _is_on("TRITON_EXT"), settings.current()
     _line("library", f"{library.PATH}, build {library.build_id()[:12]}")
     _line("Triton", worker.call(_describe_triton))
-    for target in _TARGETS:
+    for target in targets.ONE_OF_EACH_VENDOR:
         try:
             _line(target, worker.call(_compile_sample, target))
         except TritonExtError as error:

@@ -8,16 +8,12 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .. import switch
-from ..errors import TritonExtError
+from ..core.errors import TritonExtError
+from ..hooks import control
+from ..targets import known_name
 from . import modules
 from .worker import Workers
 
-_ARCHITECTURES = {
-    "cuda": "70 75 80 86 87 89 90 100 101 103 107 110 120 121",
-    "hip": "gfx906 gfx908 gfx90a gfx942 gfx950 gfx1010 gfx1030 gfx1100 gfx1101 gfx1102 gfx1103 "
-    "gfx1150 gfx1151 gfx1152 gfx1153 gfx1170 gfx1200 gfx1201 gfx1250 gfx1250-strict",
-}
 _OPTIONS = ("num_warps", "num_stages", "num_ctas")
 
 
@@ -44,13 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def targets(arguments: argparse.Namespace) -> list[str]:
-    names = list(dict.fromkeys(name.strip().lower() for name in arguments.target or ["cuda:90"]))
-    for name in names:
-        vendor, _, arch = name.partition(":")
-        if arch not in _ARCHITECTURES.get(vendor, "").split():
-            known = "; ".join(f"{vendor}: and one of {archs}" for vendor, archs in _ARCHITECTURES.items())
-            raise TritonExtError(f"unknown target {name!r}: expected {known}")
-    return names
+    return list(dict.fromkeys(map(known_name, arguments.target or ["cuda:90"])))
 
 
 def _files(path: Path) -> list[Path]:
@@ -127,7 +117,7 @@ def compile_kernel(kernel: Kernel, target: str, plugin: bool) -> Any:
     from .. import host
 
     gpu = host.gpu_target(target)
-    with tempfile.TemporaryDirectory() as folder, switch.enabled(plugin):
+    with tempfile.TemporaryDirectory() as folder, control.enabled(plugin):
         path = Path(folder, "kernel.ttir")
         path.write_text(host.port_ttir(kernel.ttir, gpu.backend), encoding="utf-8")
         return host.triton.compile(str(path), target=gpu, options=kernel.options)

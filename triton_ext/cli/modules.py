@@ -3,7 +3,7 @@
 import re
 import sys
 
-from ..errors import TritonExtError
+from ..core.errors import TritonExtError
 from .worker import Worker
 
 MAX_BYTES = 64 << 20

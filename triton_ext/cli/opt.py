@@ -5,8 +5,8 @@ import json
 import sys
 from typing import Any
 
-from .. import library
-from ..errors import TritonExtError
+from ..core import library
+from ..core.errors import TritonExtError
 from . import modules
 from .worker import Worker
 

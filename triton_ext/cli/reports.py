@@ -7,11 +7,13 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from .. import report, settings, switch
-from ..errors import TritonExtError
-from ..report import Report, page, wording
+from .. import report
+from ..core import settings, switch
+from ..core.errors import TritonExtError
+from ..hooks import control
+from ..report import Report, wording
+from ..report.table import format_table
 from . import kernels
-from .table import print_table
 
 _COPY = "triton-ext-input"
 
@@ -27,7 +29,7 @@ def compile_report(kernel: kernels.Kernel, target: str) -> Report:
     """Run Triton's stages as far as LLVM IR, with TRITON_EXT_REPORT in effect. To be called in a worker."""
     from .. import host
 
-    switch.attach()
+    control.attach()
     gpu = host.gpu_target(target)
     module = host.parse(host.port_ttir(kernel.ttir, gpu.backend), host.new_context(), _COPY)
     with tempfile.TemporaryDirectory() as folder:
@@ -47,12 +49,22 @@ def say(*lines: str) -> None:
 def show(rows: wording.Rows, numeric: tuple[int, ...]) -> None:
     """Print a table, unless it has only its heading."""
     if len(rows) > 1:
-        print_table([list(map(_printable, row)) for row in rows], numeric)
+        print(format_table([list(map(_printable, row)) for row in rows], numeric))
 
 
 def _printable(text: str) -> str:
     """A file name must not steer the terminal."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def print_tables(reports: list[Report], print_kernel: Callable[[Report], None], with_paths: bool) -> None:
+    for index, found in enumerate(map(wording.shorten_sources, reports)):
+        print(end="\n" if index else "")
+        if "error" in found:
+            say(f"{found['kernel']} on {found['target']} fails: {found['error']}")
+        else:
+            say(wording.title(found) + f" ({found['path']})" * with_paths)
+            print_kernel(found)
 
 
 def run(arguments: argparse.Namespace, print_kernel: Callable[[Report], None]) -> int:
@@ -68,14 +80,12 @@ def run(arguments: argparse.Namespace, print_kernel: Callable[[Report], None]) -
         for (kernel, target), result in zip(jobs, results, strict=True)
     ]
 
-    if arguments.json or arguments.html:
-        print(report.document(reports) if arguments.json else page.render(reports))
+    if arguments.json:
+        print(report.document(reports))
+    elif arguments.html:
+        from ..report import page  # No other output waits for Jinja2 and Pillow to load.
+
+        print(page.render(reports))
     else:
-        for index, found in enumerate(map(wording.shorten_sources, reports)):
-            print(end="\n" if index else "")
-            if "error" in found:
-                say(f"{found['kernel']} on {found['target']} fails: {found['error']}")
-            else:
-                say(wording.title(found) + f" ({found['path']})" * (len(loaded) > 1))
-                print_kernel(found)
+        print_tables(reports, print_kernel, with_paths=len(loaded) > 1)
     return int(any("error" in found or wording.overlaps(found["memory"]) for found in reports))

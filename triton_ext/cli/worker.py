@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from tqdm import tqdm
 
-from ..errors import TritonExtError
+from ..core.errors import TritonExtError
 
 T = TypeVar("T")
 

@@ -1,10 +1,15 @@
-"""Runs the buffer passes at the end of the ttgir stage, where they can pay, and says if the rest fits."""
+"""Runs the buffer passes at the end of the ttgir stage, where they can pay, and says if the rest fits.
+
+Takes TTGIR as text, and the report of the last call of our pass. Gives new text, or the same if Triton's
+allocation gains nothing. Changes nothing.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
-from . import host, library
-from .allocation import Allocator, Totals
+from .. import host
+from ..core import library
+from ..host.allocation import Allocator, Totals
 
 SURVEY = "purge-buffers{dry-run},place-deallocs{dry-run}"
 """Tells `trim` whether these are worth a round trip of their own."""

@@ -1,5 +1,8 @@
 """One kernel's way from TTIR to TTGIR, with our pass in place of each RemoveLayoutConversions.
 
+Takes the TTIR module and the passes that Triton would run on it. Gives a new, checked TTGIR module, and the
+report of each call of our pass. Leaves its input as it is, so that stock can still compile that.
+
 As a rule our pass makes every choice, and stock's code tells only the order of accesses to keep. If some op
 needs stock's layouts, the kernel follows stock's pipeline to its last such pass, and ours goes on from there.
 """
@@ -9,13 +12,16 @@ import re
 import warnings
 from typing import Any
 
-from . import buffers, helper, host, library
-from .allocation import Allocator
-from .errors import FallbackWarning, TritonExtError
-from .pipeline import Pass
+from .. import host
+from ..core import library
+from ..core.errors import FallbackWarning, TritonExtError
+from ..core.settings import Settings
+from ..host import helper
+from ..host.allocation import Allocator
+from ..host.pipeline import Pass
+from . import buffers
 from .reference import Reference
 from .runner import Runner
-from .settings import Settings
 
 
 class _NeedsStockError(Exception):

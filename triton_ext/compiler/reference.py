@@ -1,11 +1,17 @@
-"""What stock Triton makes of a kernel: the truth about its layouts and the order of its accesses."""
+"""What stock Triton makes of a kernel: the truth about its layouts and the order of its accesses.
+
+Takes marked TTIR and all of Triton's passes. Gives stock's finished TTGIR, or its layouts, as text.
+Changes nothing of the kernel's: the passes run in a helper process.
+"""
 
 import contextlib
 from collections.abc import Sequence
 
-from . import helper, host, library
-from .errors import TritonExtError
-from .pipeline import Pass
+from .. import host
+from ..core import library
+from ..core.errors import TritonExtError
+from ..host import helper
+from ..host.pipeline import Pass
 
 _SECONDS, _SECONDS_PER_BYTE = 10, 1e-4
 """Some hundred times what stock takes, and so a limit only for a run that the screen should have stopped."""

@@ -1,4 +1,7 @@
-"""Runs Triton's passes between ours: in a helper, or here if Triton's debugging tools are to see them."""
+"""Runs Triton's passes between ours: in a helper, or here if Triton's debugging tools are to see them.
+
+Takes a module as text, and passes. Gives new text. Changes nothing, but writes Triton's remarks and dumps.
+"""
 
 import functools
 import os
@@ -6,8 +9,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from . import helper, host, replay
-from .pipeline import Pass
+from .. import host
+from ..host import helper, replay
+from ..host.pipeline import Pass
 
 _SECONDS = 3600
 """Only so that a helper does not outlive a killed program for ever."""

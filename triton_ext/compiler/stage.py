@@ -1,4 +1,8 @@
-"""The ttgir stage that Triton gets while the plugin is on, and its fallback to stock."""
+"""The ttgir stage that Triton gets while the plugin is on, and its fallback to stock.
+
+Takes a kernel's TTIR module. Gives a TTGIR module: ours, or stock's if the kernel is skipped or we fail.
+Changes Triton's table of stages and the kernel's metadata. A failure also leaves a reproducer on disk.
+"""
 
 import hashlib
 import re
@@ -7,11 +11,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import host, pipeline, report
-from .allocation import Allocator
+from .. import host
+from ..core.errors import FallbackWarning, TritonExtError
+from ..core.settings import Settings
+from ..host import pipeline
+from ..host.allocation import Allocator
+from ..report import recording
 from .compilation import Compilation
-from .errors import FallbackWarning, TritonExtError
-from .settings import Settings
 
 Stage = Callable[[Any, dict[str, Any]], Any]
 OUTCOME = "triton_ext"
@@ -31,9 +37,9 @@ def replace_ttgir(
     """Take what Triton gives its stages hook. Put our stage in `stages` and return it, if it applies."""
     if backend.target.backend not in host.VENDORS:
         return None
-    allocator, history = Allocator(backend, options, capability), report.History()
+    allocator, history = Allocator(backend, options, capability), recording.History()
     if settings.report:
-        stages["llir"] = report.reporting(stages["llir"], settings, history, allocator)
+        stages["llir"] = recording.reporting(stages["llir"], settings, history, allocator)
     # Gluon's authors chose their layouts themselves.
     if language.name != "TRITON":
         return None

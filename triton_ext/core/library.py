@@ -1,15 +1,21 @@
-"""The C interface of the passes' library (lib/Plugin/Interface.h). Modules are generic-form text."""
+"""The C interface of the passes' library (lib/Plugin/Interface.h).
+
+Each function takes modules as generic-form text, and gives new text and a report. None keeps state.
+"""
 
 import ctypes
 import functools
 import hashlib
 import json
+import mmap
+import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .errors import TritonExtError
 
-PATH = Path(__file__).with_name("libtriton_ext.so")
+PATH = Path(__file__).parents[1] / "libtriton_ext.so"
 _OK, _DIFFERENT, _ERROR = range(3)
 
 
@@ -39,13 +45,22 @@ def _load() -> ctypes.CDLL:
         ) from None
 
 
+def _python_files(package: str) -> Iterator[str]:
+    for folder, subfolders, names in os.walk(package):
+        subfolders[:] = set(subfolders) - {"__pycache__"}
+        yield from (os.path.join(folder, name) for name in names if name.endswith(".py"))
+
+
 @functools.cache
 def build_id() -> str:
-    """Return a digest of the library and of the Python code that drives it."""
+    """Return a digest of the library and of every Python file of the package."""
     _load()
-    digest = hashlib.sha256()
-    for path in [PATH, *sorted(PATH.parent.glob("*.py"))]:
-        digest.update(path.read_bytes())
+    # Mapped, since to copy the library takes as long as to hash it.
+    with PATH.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as library:
+        digest = hashlib.sha256(library)
+    for name in sorted(_python_files(str(PATH.parent))):
+        with open(name, "rb", buffering=0) as source:
+            digest.update(hashlib.sha256(source.read()).digest())
     return digest.hexdigest()[:32]
 
 

@@ -1,17 +1,15 @@
-"""Whether the plugin is on, and with what settings. Importing this loads neither Triton nor torch."""
+"""Whether the plugin is on, and with what settings. This holds the state alone, and hooks nothing.
+
+A *pin* fixes the state for one thread while it compiles, whatever the switch does meanwhile.
+"""
 
 import contextlib
 import functools
-import importlib
-import os
-import threading
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
 from . import settings
-from .errors import TritonExtError
-from .imports import when_imported
 from .settings import Settings
 
 KEY_PATTERN = r"-triton_ext-[0-9a-f]{32}"
@@ -33,7 +31,6 @@ _own: ContextVar[tuple[_Block, ...]] = ContextVar("triton_ext_blocks", default=(
 """The blocks of this thread or task, innermost first."""
 _pin: ContextVar[tuple[Settings | None] | None] = ContextVar("triton_ext_pin", default=None)
 _states: dict[str, Settings] = {}
-_lock = threading.RLock()
 
 
 def active() -> Settings | None:
@@ -94,43 +91,7 @@ def cache_key() -> str:
     return key_of(active())
 
 
-def attach() -> None:
-    """Hook into Triton, and into torch whenever it loads. While the plugin is off the hooks do nothing."""
-    from . import hook, host, inductor, library
-
-    host.check_release()
-    library.build_id()
-    with _lock:
-        hook.install()
-        inductor.install()
-
-
-def follow_environment() -> None:
-    """Obey TRITON_EXT. A bad value fails only the import of Triton, which spares other programs."""
-    value = os.environ.get("TRITON_EXT", "")
-    try:
-        _process.on = settings.flag("TRITON_EXT", value)
-    except TritonExtError:
-        when_imported("triton", lambda _: settings.flag("TRITON_EXT", value))
-    if _process.on:
-        from . import inductor
-
-        # Before Triton loads, which may be halfway through one of inductor's modules.
-        inductor.install()
-        # In two steps, because Triton may also be loading halfway through `host`.
-        when_imported(f"{__package__}.host", lambda _: attach())
-        when_imported("triton", lambda _: importlib.import_module(f"{__package__}.host"))
-
-
-def _prepare() -> None:
-    from . import inductor
-
-    settings.current()
-    attach()
-    inductor.forget_unguarded_graphs()
-
-
-def _turn(on: bool) -> None:
+def turn(on: bool) -> None:
     """Inside a block, this lasts as long as the block. Outside, it overrules the blocks for onlookers."""
     for block in _own.get():
         if block.on is not None:
@@ -140,15 +101,9 @@ def _turn(on: bool) -> None:
     del _shared[1:]
 
 
-def enable() -> None:
-    """Compile kernels with `assign-layouts` in place of RemoveLayoutConversions from now on."""
-    _prepare()
-    _turn(True)
-
-
 def disable() -> None:
     """Compile kernels with the stock pipeline from now on."""
-    _turn(False)
+    turn(False)
 
 
 def is_enabled() -> bool:
@@ -163,10 +118,8 @@ def is_enabled() -> bool:
 
 
 @contextlib.contextmanager
-def enabled(on: bool = True) -> Iterator[None]:
-    """Turn the plugin on, or off if `on` is false, until the block ends. Blocks may overlap in threads."""
-    if on:
-        _prepare()
+def turned(on: bool) -> Iterator[None]:
+    """Hold the switch at `on` until the block ends."""
     block = _Block(bool(on))
     _own.set((block, *(outer for outer in _own.get() if outer.on is not None)))
     _shared.append(block)

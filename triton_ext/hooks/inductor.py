@@ -13,26 +13,16 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from . import settings, stamps, switch
-from .errors import TritonExtError
-from .imports import when_imported
+from ..core import settings, switch
+from ..core.errors import TritonExtError
+from ..core.imports import when_imported
+from . import stamps
 
 _ENTRY = "triton_ext"
 _EVERY_KERNEL = "."
 
 
-def adopt(stamp: str) -> str:
-    """Called by the source of a kernel that was generated with the plugin on."""
-    stamps.read(stamp)
-    switch.attach()
-    return stamp
-
-
-def settings_key() -> str:
-    return switch.key_of(settings.current())
-
-
-def _recompile_when_changed(module: str, function: str) -> None:
+def recompile_when_changed(module: str, function: str) -> None:
     """Guard the frame that dynamo is compiling, if any, on what a function returns."""
     from torch._dynamo import guards, source, symbolic_convert
 
@@ -45,7 +35,7 @@ def _compile_graph(stock: Any, *args: Any, **kwargs: Any) -> Any:
     import inspect
 
     if not switch.is_pinned():
-        _recompile_when_changed(switch.__name__, "cache_key")
+        recompile_when_changed(switch.__name__, "cache_key")
     choice = switch.active()
     call = inspect.signature(stock).bind(*args, **kwargs)
     call.apply_defaults()
@@ -157,31 +147,3 @@ def forget_unguarded_graphs() -> None:
     """Dynamo would go on running what it compiled before `install`."""
     if "torch._inductor.compile_fx" in sys.modules:
         sys.modules["torch._dynamo"].reset_code_caches()
-
-
-class _Backend:
-    """`torch.compile(backend="triton_ext")`: inductor with the plugin on, for that model alone."""
-
-    __name__ = "triton_ext"
-
-    def __call__(self, graph: Any, inputs: Any, mode: str | None = None, options: Any = None) -> Any:
-        import torch
-
-        switch.attach()
-        _recompile_when_changed(__name__, "settings_key")
-        with switch.pinned(settings.current()):
-            return torch._TorchCompileInductorWrapper(mode, options, None)(graph, inputs)
-
-    def reset(self) -> None:
-        """Called by torch.compiler.reset, as inductor's own is."""
-        if trees := sys.modules.get("torch._inductor.cudagraph_trees"):
-            trees.reset_cudagraph_trees()
-
-
-backend = _Backend()
-
-
-def register_backend(registry: Any) -> None:
-    """Give dynamo the backend's name where no entry point does, as in a checkout that is not installed."""
-    if backend.__name__ not in registry._BACKENDS:
-        registry.register_backend(backend, backend.__name__)

@@ -16,8 +16,9 @@ from typing import Any
 from triton.runtime import Autotuner, JITFunction
 from triton.runtime._async_compile import AsyncCompileMode
 
-from . import host, settings, switch
-from .settings import Settings
+from .. import host
+from ..core import settings, switch
+from ..core.settings import Settings
 
 _HASHED = "_triton_ext_hashed"
 """The attribute of a backend object that holds the state in its hash. Each compile has its own object."""

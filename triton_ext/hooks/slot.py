@@ -6,8 +6,8 @@ import sys
 from contextvars import ContextVar
 from typing import Any
 
-from . import switch
-from .errors import TritonExtError
+from ..core import switch
+from ..core.errors import TritonExtError
 
 _SLOT = "add_stages_inspection_hook"
 _KEY_MAKERS = ("triton.runtime.jit", "triton.compiler.compiler")
@@ -38,7 +38,8 @@ class _Hook:
         return self._change_stages(*args, **kwargs)
 
     def _change_stages(self, backend: Any, stages: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        from . import keys, stage
+        from ..compiler import stage
+        from . import keys
 
         settings = None if _inside.get() else keys.state_of(backend)
         ours = settings and stage.replace_ttgir(settings, backend, stages, *args, **kwargs)
@@ -81,7 +82,7 @@ class _SharedSlot:
 
 @functools.cache
 def install() -> None:
-    from . import host
+    from .. import host
 
     try:
         from . import keys

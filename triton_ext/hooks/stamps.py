@@ -4,9 +4,9 @@ A stamp is `KEY/DATA`. The key tells builds apart in the caches that go by sourc
 `{"version": 1, "settings": {NAME: VALUE}}`, or from before there were versions, a list of four settings.
 """
 
-from . import switch
-from .errors import TritonExtError
-from .settings import Settings
+from ..core import switch
+from ..core.errors import TritonExtError
+from ..core.settings import Settings
 
 VERSION = 1
 _UNVERSIONED = ("strict", "random_seed", "skip", "report")
@@ -16,7 +16,7 @@ class _Stamp(str):
     """Its source text loads the plugin in the process that reads it."""
 
     def __repr__(self) -> str:
-        return f"__import__('{__package__}.inductor').inductor.adopt('{self}')"
+        return f"__import__('triton_ext.inductor').inductor.adopt('{self}')"
 
 
 def write(choice: Settings) -> str:

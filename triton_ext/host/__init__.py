@@ -1,4 +1,7 @@
-"""The installed Triton. This is the one module that knows how its releases differ."""
+"""The *host*: the installed Triton. The modules of this folder run its passes.
+
+This file knows how its releases differ, and `replay` how their printers and parsers do.
+"""
 
 import functools
 import inspect
@@ -7,8 +10,9 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+from .. import targets
+from ..core.errors import TritonExtError, UntriedReleaseWarning
 from . import replay
-from .errors import TritonExtError, UntriedReleaseWarning
 
 try:
     import triton
@@ -100,9 +104,7 @@ def is_binding(function: Any) -> bool:
 
 def gpu_target(name: str) -> Any:
     """Return Triton's target for a name such as cuda:90 or hip:gfx942."""
-    vendor, _, arch = name.partition(":")
-    lanes = 64 if arch.startswith("gfx9") else 32
-    return triton.backends.compiler.GPUTarget(vendor, int(arch) if vendor == "cuda" else arch, lanes)
+    return triton.backends.compiler.GPUTarget(*targets.parse(name))
 
 
 def port_ttir(ttir: str, vendor: str) -> str:

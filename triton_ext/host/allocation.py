@@ -1,11 +1,16 @@
-"""Runs Triton's own allocation of shared and tensor memory on a copy of a module."""
+"""Runs Triton's own allocation of shared and tensor memory.
+
+Takes finished TTGIR as text. Gives the totals, or the module with every offset. Changes only its own copy.
+"""
 
 import contextlib
 import functools
 from typing import Any, NamedTuple
 
-from . import host, library, pipeline
-from .errors import TritonExtError
+from .. import host
+from ..core import library
+from ..core.errors import TritonExtError
+from . import pipeline
 
 
 class Totals(NamedTuple):

@@ -1,6 +1,8 @@
 """Processes that run Triton's passes for us, so that one that aborts or never ends costs the user nothing.
 
-Each compiling thread borrows one. They also keep Triton's diagnostics, pages long, off the terminal.
+Takes a module as text, and stages of passes. Gives the text after each stage, and Triton's diagnostics, which
+are pages long and so stay off the terminal. Changes only the pool of idle helpers: each compiling thread
+borrows one.
 """
 
 import atexit
@@ -14,8 +16,9 @@ import tempfile
 from collections.abc import Sequence
 from typing import IO, cast
 
-from . import host, replay
-from .errors import TritonExtError
+from .. import host
+from ..core.errors import TritonExtError
+from . import replay
 from .pipeline import Pass
 
 _BYTES_PER_PROCESS = 64 << 20

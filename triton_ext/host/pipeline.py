@@ -1,7 +1,7 @@
 """Records the passes that Triton's own make_ttgir adds, so that no pipeline is copied.
 
-The function gets private stand-ins for the libtriton modules among its globals. Nothing global is patched,
-so threads are safe.
+Takes that function, a module, and what is to run the passes. Gives the module that this makes.
+Changes nothing global, so threads are safe: a copy of the function gets stand-ins for libtriton's modules.
 """
 
 import inspect
@@ -9,7 +9,7 @@ import types
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from . import host
+from .. import host
 
 REPLACED = "add_remove_layout_conversions"
 

@@ -1,5 +1,6 @@
 """Runs Triton's passes on text. As a script, it does so for `helper.py` in a process of its own.
 
+Takes a module and stages of passes. Gives the text after each stage. Changes the parsed module in place.
 It imports nothing of this package or of Triton's but the bindings, which keeps that process quick to start.
 """
 

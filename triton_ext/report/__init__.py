@@ -1,77 +1,11 @@
 """What a kernel does with on-chip memory, and why its converts are there (docs/memory.md)."""
 
-import hashlib
 import json
-import os
-import re
-import tempfile
-import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from ..errors import ReportWarning, TritonExtError
-from ..settings import Settings
-
-if TYPE_CHECKING:
-    from ..allocation import Allocator
+from typing import Any
 
 FORMAT_VERSION = 1
 Report = dict[str, Any]
 
 
-@dataclass
-class History:
-    """What the ttgir stage did to one kernel. It stays empty if the stage was not ours."""
-
-    calls: list[Report] = field(default_factory=list)
-    buffer_passes: Report = field(default_factory=dict)
-
-
 def document(kernels: list[Report]) -> str:
     return json.dumps({"format_version": FORMAT_VERSION, "kernels": kernels}, indent=1)
-
-
-def _write(folder: Path, kernel: Report, identity: str) -> None:
-    stem = re.sub(r"\W", "_", kernel["kernel"], flags=re.A)[:100]
-    digest = hashlib.sha256(identity.encode()).hexdigest()[:12]
-    folder.mkdir(parents=True, exist_ok=True)
-    # Two processes may compile the same kernel, and a reader may be watching.
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as drafts:
-        draft = Path(drafts, "draft")
-        draft.write_text(document([kernel]) + "\n", encoding="utf-8")
-        os.replace(draft, folder / f"{stem}-{digest}.json")
-
-
-def reporting(
-    llir_stage: Callable[..., Any], settings: Settings, history: History, allocator: "Allocator"
-) -> Callable[..., Any]:
-    """Return the llir stage, made to write the kernel's report."""
-    from .. import host, library
-    from . import converts, memory
-
-    def llir(module: Any, metadata: dict[str, Any]) -> Any:
-        # The stage lowers the module in place.
-        name, ttgir = module.get_entry_func_name(), str(module)
-        lowered = llir_stage(module, metadata)
-        try:
-            allocated = allocator.allocate(ttgir)
-            remaining = library.run(allocated, "list-converts", host.RELEASE).report["list-converts"]
-            kernel = {
-                "kernel": name,
-                "target": allocator.target,
-                "triton": host.VERSION,
-                "memory": memory.survey(allocated, allocator, lowered, metadata["shared"]),
-                "buffer_passes": history.buffer_passes,
-                "layouts": converts.account(remaining, history.calls),
-            }
-            _write(Path(settings.report).parent, kernel, ttgir + host.VERSION)
-        except (RuntimeError, OSError) as error:
-            message = f"triton_ext wrote no report for kernel {name}: {error}"
-            if settings.strict:
-                raise TritonExtError(message) from error
-            warnings.warn(message, ReportWarning, stacklevel=2)
-        return lowered
-
-    return llir

@@ -3,9 +3,10 @@
 import re
 from typing import Any, NamedTuple
 
-from .. import host, library
-from ..allocation import Allocator
-from ..errors import TritonExtError
+from .. import host
+from ..core import library
+from ..core.errors import TritonExtError
+from ..host.allocation import Allocator
 
 _SHARED_ADDRESS = (
     r"ptr addrspace\(3\) (?:nonnull )?"

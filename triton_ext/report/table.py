@@ -3,10 +3,12 @@
 from collections.abc import Container, Sequence
 
 
-def print_table(lines: Sequence[Sequence[str]], numeric: Container[int] | None = None) -> None:
-    """Print the `numeric` columns, by default all but the first, flush right and the others flush left."""
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    numeric = range(1, len(widths)) if numeric is None else numeric
-    for line in lines:
-        cells = ((cell.rjust if i in numeric else cell.ljust)(widths[i]) for i, cell in enumerate(line))
-        print("  ".join(cells).rstrip())
+def format_table(rows: Sequence[Sequence[str]], numeric: Container[int] | None = None) -> str:
+    """Set the `numeric` columns, by default all but the first, flush right and the others flush left."""
+    # Here, because the commands' workers import this module and print nothing.
+    from tabulate import tabulate
+
+    columns = range(len(rows[0]))
+    numeric = columns[1:] if numeric is None else numeric
+    sides = ["right" if column in numeric else "left" for column in columns]
+    return tabulate(rows, tablefmt="plain", colalign=sides, disable_numparse=True)

@@ -141,6 +141,10 @@ def solution(layouts: Report) -> str:
     return f"{count} convert{'' if count == 1 else 's'}; {quality[layouts['exact']]}"
 
 
+def dearest_first(layouts: Report) -> list[Report]:
+    return sorted(layouts["converts"], key=lambda convert: -(convert["cost"] or 0))
+
+
 def tensor(convert: Report) -> str:
     return "x".join(map(str, [*convert["shape"], convert["element"]]))
 

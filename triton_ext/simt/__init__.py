@@ -1,11 +1,17 @@
-"""Runs the LLVM IR that Triton emits for CUDA and ROCm on the CPU: see docs/testing.md."""
+"""The *executor*: runs the LLVM IR that Triton emits for CUDA and ROCm on the CPU (docs/testing.md).
 
-from simt.compiler import TARGETS, Program, compile_kernel
-from simt.counters import Counts
-from simt.errors import BadAccess, ExecutionError, Race, UnknownInstruction
-from simt.launcher import execute, launch
+`compiler` makes a program, `parser` reads it, `decode` gives each instruction a function, and `interpreter`
+runs those on a `machine`. This is the one folder that needs NumPy.
+"""
+
+from .arrays import BF16
+from .compiler import TARGETS, Program, compile_kernel
+from .counters import Counts
+from .errors import BadAccess, ExecutionError, Race, UnknownInstruction
+from .launcher import execute, launch
 
 __all__ = [
+    "BF16",
     "TARGETS",
     "BadAccess",
     "Counts",

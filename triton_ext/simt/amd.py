@@ -1,12 +1,17 @@
 """AMD's intrinsics, for 64-lane waves."""
 
 import re
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from simt import arithmetic, small_floats, tensor_cores
-from simt.errors import UnknownInstruction
-from simt.values import NAMED_TYPES
+from . import arithmetic, small_floats, tensor_cores
+from .arrays import Array
+from .errors import UnknownInstruction
+from .machine import Machine
+from .parser import Instruction
+from .values import NAMED_TYPES, Operation, Value
 
 _MATH = {"rsq": "rsqrt", "rcp": "rcp", "sqrt": "sqrt", "exp2": "exp2", "log": "log2"}
 _BUFFER_ATOMICS = {"swap": "xchg", "cmpswap": "cmpxchg"}
@@ -14,12 +19,12 @@ _BUFFER_ATOMICS = {"swap": "xchg", "cmpswap": "cmpxchg"}
 _WAVE_LOCAL = frozenset({"s.waitcnt", "wave.barrier", "sched.barrier", "sched.group.barrier", "s.setprio"})
 
 
-def _dpp_source(control, lane):
+def _dpp_source(control: int, lane: Array) -> Array:
     """Return the lane that each lane reads under this DPP control, or -1 where there is none."""
     row, column, amount = lane & ~15, lane & 15, control & 15
     if control < 0x100:
         return lane & ~3 | control >> 2 * (lane & 3) & 3
-    sources = {
+    sources: dict[int, Array] = {
         0x100 + amount: np.where(column + amount < 16, lane + amount, -1),  # row_shl
         0x110 + amount: np.where(column >= amount, lane - amount, -1),  # row_shr
         0x120 + amount: row | column - amount & 15,  # row_ror
@@ -38,7 +43,7 @@ def _dpp_source(control, lane):
     return sources[control]
 
 
-def _swizzle_source(pattern, lane):
+def _swizzle_source(pattern: int, lane: Array) -> Array:
     if pattern >> 8 == 0x80:
         return lane & ~3 | pattern >> 2 * (lane & 3) & 3
     if pattern >> 15:
@@ -46,37 +51,37 @@ def _swizzle_source(pattern, lane):
     return lane & 32 | ((lane & pattern | pattern >> 5) ^ pattern >> 10) & 31
 
 
-def _permute_bytes(high, low, selector):
-    result = 0
+def _permute_bytes(high: Array, low: Array, selector: Array) -> Array:
+    result = np.zeros(1, np.uint32)
     for place in range(4):
         index = selector >> 8 * place & 0xFF
         sign = (arithmetic.select_byte(low, high, 2 * (index & 3) + 1) >> 7) * 0xFF
-        choices = [arithmetic.select_byte(low, high, index), sign, np.uint32(0)]
+        choices: list[Any] = [arithmetic.select_byte(low, high, index), sign, np.uint32(0)]
         byte = np.select([index < 8, index < 12, index == 12], choices, np.uint32(0xFF))
         result = result | byte << 8 * place
     return result
 
 
-def _cross_lane(machine, name, instruction):
+def _cross_lane(machine: Machine, name: str, instruction: Instruction) -> Operation | None:
     """Return the function for an intrinsic that moves values between lanes, if `name` is one."""
     threads, lane = machine.threads, machine.threads.lane
 
-    def pull(value, source):
+    def pull(value: Array, source: Array) -> Array:
         machine.count_shuffle()
         return np.where(threads.from_lane(threads.active, source), threads.from_lane(value, source), 0)
 
-    def push(address, value):
+    def push(address: Array, value: Array) -> Array:
         machine.count_shuffle()
         result = np.zeros(threads.count, value.dtype)
         targets = threads.index - lane + (address >> 2 & 63)
         result[targets[threads.active]] = threads.spread(value)[threads.active]
         return result
 
-    def read_lane(value, source):
+    def read_lane(value: Array, source: Array) -> Array:
         machine.count_shuffle()
         return threads.from_lane(value, source & 63)
 
-    def read_first_lane(value):
+    def read_first_lane(value: Array) -> Array:
         first = threads.by_warp(threads.active).argmax(axis=1)
         return threads.from_lane(value, np.repeat(first, threads.warp_size))
 
@@ -85,23 +90,24 @@ def _cross_lane(machine, name, instruction):
         source = _dpp_source(control, lane)
         enabled = (rows >> (lane >> 4) & banks >> (lane >> 2 & 3) & 1).astype(bool)
 
-        def update(old, value, *_):
+        def update(old: Array, value: Array, *_: Array) -> Array:
             valid = (source >= 0) & threads.from_lane(threads.active, source & 63)
             moved = np.where(valid, pull(value, source & 63), 0 if zero_fill else old)
             return np.where(enabled, moved, old)
 
         return update
-    return {
+    moves: dict[str, Operation] = {
         "ds.bpermute": lambda address, value: pull(value, address >> 2 & 63),
         "ds.swizzle": lambda value, pattern: pull(value, _swizzle_source(int(pattern[0]), lane)),
         "ds.permute": push,
         "readlane": read_lane,
         "readfirstlane": read_first_lane,
         "ballot": threads.ballot,
-    }.get(re.sub(r"\.(i|b?f|p)\d+$", "", name))
+    }
+    return moves.get(re.sub(r"\.(i|b?f|p)\d+$", "", name))
 
 
-def _buffer_access(machine, kind, instruction):
+def _buffer_access(machine: Machine, kind: str, instruction: Instruction) -> Operation:
     """A buffer access past its descriptor's extent does nothing, which is how Triton masks it."""
     memory = machine.device
     type = instruction.operands[0].type if kind == "store" else instruction.type
@@ -110,7 +116,7 @@ def _buffer_access(machine, kind, instruction):
         name = kind.removeprefix("atomic.")
         combine = arithmetic.atomic_operation(_BUFFER_ATOMICS.get(name, name), type.scalar)
 
-    def access(*operands):
+    def access(*operands: Value) -> Value:
         *data, (base, extent), offset, scalar_offset, _ = operands
         address, inside = base + offset + scalar_offset, offset < extent
         if kind == "load":
@@ -123,12 +129,12 @@ def _buffer_access(machine, kind, instruction):
     return access
 
 
-def intrinsic(machine, name, instruction):
+def intrinsic(machine: Machine, name: str, instruction: Instruction) -> Operation:
     """Return the function for `llvm.amdgcn.<name>`."""
     threads = machine.threads
     if match := re.fullmatch(r"(workitem|workgroup)\.id\.([xyz])", name):
         read = threads.thread_id if match[1] == "workitem" else threads.program_id
-        return lambda: read(match[2])
+        return partial(read, match[2])
     if name == "s.barrier":
         return machine.barrier
     if name in _WAVE_LOCAL:

@@ -1,40 +1,49 @@
 """What LLVM's pure instructions and intrinsics compute, as functions of scalar values."""
 
 import operator
+from collections.abc import Callable, Iterable
 from functools import reduce
 
 import numpy as np
 
-from simt.errors import UnknownInstruction
-from simt.values import from_real, signed, to_real, wrap
+from .arrays import Array
+from .errors import UnknownInstruction
+from .values import Operation, Type, from_real, signed, to_real, wrap
 
 
-def _truncating_divide(a, b):
-    return (a - np.fmod(a, b)) // b
+def _total(terms: Iterable[Array]) -> Array:
+    return reduce(np.add, terms)
 
 
-def _bit_length(value):
-    return sum(((value >> shift) != 0).astype(np.uint8) for shift in range(8 * value.itemsize))
+def _truncating_divide(a: Array, b: Array) -> Array:
+    quotient: Array = (a - np.fmod(a, b)) // b
+    return quotient
 
 
-def _reverse(value, bits, unit):
+def _bit_length(value: Array) -> Array:
+    return _total(((value >> shift) != 0).astype(np.uint8) for shift in range(8 * value.itemsize))
+
+
+def _reverse(value: Array, bits: int, unit: int) -> Array:
     ones = (1 << unit) - 1
-    return sum((value >> at & ones) << (bits - unit - at) for at in range(0, bits, unit))
+    return _total((value >> at & ones) << (bits - unit - at) for at in range(0, bits, unit))
 
 
-def _funnel_left(high, low, amount, bits):
-    return high << amount % bits | low >> (bits - amount % bits)
+def _funnel_left(high: Array, low: Array, amount: Array, bits: int) -> Array:
+    shifted: Array = high << amount % bits | low >> (bits - amount % bits)
+    return shifted
 
 
-def _funnel_right(high, low, amount, bits):
-    return low >> amount % bits | high << (bits - amount % bits)
+def _funnel_right(high: Array, low: Array, amount: Array, bits: int) -> Array:
+    shifted: Array = low >> amount % bits | high << (bits - amount % bits)
+    return shifted
 
 
-def _fused_multiply_add(a, b, c):
+def _fused_multiply_add(a: Array, b: Array, c: Array) -> Array:
     return a.astype(np.float64) * b + c
 
 
-_UNSIGNED = {
+_UNSIGNED: dict[str, Callable[..., Array]] = {
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
@@ -44,10 +53,10 @@ _UNSIGNED = {
     "lshr": operator.rshift,
     "umin": np.minimum,
     "umax": np.maximum,
-    "ctpop": lambda a: sum(a >> shift & 1 for shift in range(8 * a.itemsize)),
+    "ctpop": lambda a: _total(a >> shift & 1 for shift in range(8 * a.itemsize)),
     "usub.sat": lambda a, b: a - np.minimum(a, b),
 }
-_SIGNED = {
+_SIGNED: dict[str, Callable[..., Array]] = {
     "sdiv": _truncating_divide,
     "srem": np.fmod,
     "ashr": operator.rshift,
@@ -55,8 +64,8 @@ _SIGNED = {
     "smax": np.maximum,
     "abs": lambda a, _: np.abs(a),
 }
-_BITWISE = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
-_WIDTH_DEPENDENT = {
+_BITWISE: dict[str, Callable[..., Array]] = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
+_WIDTH_DEPENDENT: dict[str, Callable[..., Array]] = {
     "ctlz": lambda a, _, bits: bits - _bit_length(a),
     "cttz": lambda a, _, bits: np.minimum(_bit_length(~a & (a - 1)), bits),
     "bitreverse": lambda a, bits: _reverse(a, bits, 1),
@@ -64,7 +73,7 @@ _WIDTH_DEPENDENT = {
     "fshl": _funnel_left,
     "fshr": _funnel_right,
 }
-_REAL = {
+_REAL: dict[str, Callable[..., Array]] = {
     "fadd": operator.add,
     "fsub": operator.sub,
     "fmul": operator.mul,
@@ -95,7 +104,7 @@ _REAL = {
     "log2": np.log2,
     "canonicalize": np.copy,
 }
-_ORDER = {
+_ORDER: dict[str, Callable[..., Array]] = {
     "eq": operator.eq,
     "ne": lambda a, b: (a < b) | (a > b),
     "lt": operator.lt,
@@ -105,7 +114,7 @@ _ORDER = {
 }
 
 
-def operation(name, type):
+def operation(name: str, type: Type) -> Operation:
     """Return the function for an opcode or a generic intrinsic, on scalars of `type`."""
     if type.kind != "int":
         if name == "ldexp":
@@ -127,21 +136,21 @@ def operation(name, type):
     raise UnknownInstruction(f"{name} on {type.kind}{type.bits}")
 
 
-def vector_reduction(name, type):
+def vector_reduction(name: str, type: Type) -> Operation:
     """Return `llvm.vector.reduce.<name>`; the float sum and product take a start value first."""
     combine = operation({"fmax": "maxnum", "fmin": "minnum"}.get(name, name), type)
     return lambda *operands: reduce(combine, [*operands[:-1], *operands[-1]])
 
 
-def integer_comparison(predicate, type):
+def integer_comparison(predicate: str, type: Type) -> Operation:
     compare = operator.ne if predicate == "ne" else _ORDER[predicate[-2:]]
     if predicate[0] == "s":
         return lambda a, b: compare(signed(a, type.bits), signed(b, type.bits))
     return compare
 
 
-def float_comparison(predicate, type):
-    def compare(a, b):
+def float_comparison(predicate: str, type: Type) -> Operation:
+    def compare(a: Array, b: Array) -> Array:
         a, b = to_real(a, type), to_real(b, type)
         unordered = np.isnan(a) | np.isnan(b)
         if predicate in ("ord", "uno"):
@@ -152,7 +161,7 @@ def float_comparison(predicate, type):
     return compare
 
 
-def float_class(value, classes):
+def float_class(value: Array, classes: Array) -> Array:
     """Return `llvm.is.fpclass`, whose bits run from the two NaNs, then from -inf up to +inf."""
     size = np.abs(value)
     magnitude = (size > 0).astype(int) + (size >= np.finfo(value.dtype).tiny) + np.isinf(size)
@@ -160,7 +169,7 @@ def float_class(value, classes):
     return (classes >> bit & 1).astype(bool)
 
 
-def conversion(opcode, source, target):
+def conversion(opcode: str, source: Type, target: Type) -> Operation:
     if opcode in ("trunc", "zext", "ptrtoint", "ptrtoaddr", "inttoptr"):
         return lambda a: wrap(a, target)
     if opcode == "sext":
@@ -174,7 +183,7 @@ def conversion(opcode, source, target):
     raise UnknownInstruction(opcode)
 
 
-def atomic_operation(name, type):
+def atomic_operation(name: str, type: Type) -> Operation:
     """Return the new value of a location, given its old one and the operands of an `atomicrmw`."""
     if name == "xchg":
         return lambda _, value: value
@@ -183,6 +192,6 @@ def atomic_operation(name, type):
     return operation({"max": "smax", "min": "smin", "fmax": "maxnum", "fmin": "minnum"}.get(name, name), type)
 
 
-def select_byte(low, high, index):
+def select_byte(low: Array, high: Array, index: Array) -> Array:
     """Return byte `index` of the eight that two 32-bit words make."""
     return np.where(index & 4, high, low) >> 8 * (index & 3) & 0xFF

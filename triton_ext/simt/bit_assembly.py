@@ -2,34 +2,36 @@
 
 import numpy as np
 
-from simt import arithmetic, small_floats, values
-from simt.nvidia import permute_bytes
+from . import arithmetic, small_floats, values
+from .arrays import Array
+from .nvidia import permute_bytes
+from .values import Operation, Value
 
 _WORD = values.integer(32)
 _BFLOAT_PAIR = values.vector(2, values.NAMED_TYPES["bfloat"])
 
 
-def _look_up_bits(a, b, c, table):
+def _look_up_bits(a: Array, b: Array, c: Array, table: Array) -> Array:
     """Return `lop3`: the three bits at each place make an index into `table`."""
-    result = 0
+    result = np.zeros(1, np.uint32)
     for row in range(8):
         x, y, z = (word if row >> place & 1 else ~word for word, place in ((a, 2), (b, 1), (c, 0)))
         result = result | (x & y & z) * (table >> row & 1)
     return result
 
 
-def _widen_pair(table):
+def _widen_pair(table: Array) -> Operation:
     halves = table.astype(np.float16).view(np.uint16).astype(np.uint32)
     return lambda pair: halves[pair & 0xFF] | halves[pair >> 8 & 0xFF] << 16
 
 
-def _multiply_bfloat_pairs(*words):
+def _multiply_bfloat_pairs(*words: Array) -> Value:
     pairs = (values.bitcast(word, _WORD, _BFLOAT_PAIR) for word in words)
     products = list(map(arithmetic.operation("fmul", _BFLOAT_PAIR.scalar), *pairs))
     return values.bitcast(products, _BFLOAT_PAIR, _WORD)
 
 
-INSTRUCTIONS = {
+INSTRUCTIONS: dict[str, Operation] = {
     "and.b32": np.bitwise_and,
     "or.b32": np.bitwise_or,
     "xor.b32": np.bitwise_xor,

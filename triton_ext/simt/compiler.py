@@ -1,32 +1,30 @@
 """Compiles a kernel as far as LLVM IR, with no GPU and no cache."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import triton
-from triton._C.libtriton import ir
-from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource, make_backend
 
-from examples.kernels.arrays import BF16
+from .. import host, targets
+from .arrays import BF16
 
-TARGETS = ("cuda:90", "hip:gfx942")
-TRITON_RELEASE = tuple(map(int, triton.__version__.split(".")[:2]))
+TARGETS = targets.ONE_OF_EACH_VENDOR
+Arguments = Mapping[str, Any]
+"""A kernel's arrays, numbers and constexprs, by the names of its parameters."""
 
-_ELEMENT_NAMES = {
-    np.dtype(dtype): name
-    for name, dtype in {
-        "i8": np.int8,
-        "u8": np.uint8,
-        "i16": np.int16,
-        "i32": np.int32,
-        "u32": np.uint32,
-        "i64": np.int64,
-        "fp16": np.float16,
-        "bf16": BF16,
-        "fp32": np.float32,
-        "fp64": np.float64,
-    }.items()
+_ELEMENT_NAMES: dict[np.dtype[Any], str] = {
+    np.dtype(np.int8): "i8",
+    np.dtype(np.uint8): "u8",
+    np.dtype(np.int16): "i16",
+    np.dtype(np.int32): "i32",
+    np.dtype(np.uint32): "u32",
+    np.dtype(np.int64): "i64",
+    np.dtype(np.float16): "fp16",
+    np.dtype(np.float32): "fp32",
+    np.dtype(np.float64): "fp64",
+    BF16: "bf16",
 }
 
 
@@ -42,14 +40,7 @@ class Program:
     shared_bytes: int
 
 
-def gpu_target(target):
-    backend, arch = target.split(":")
-    if backend == "cuda":
-        return GPUTarget("cuda", int(arch), 32)
-    return GPUTarget("hip", arch, 64 if arch.startswith("gfx9") else 32)
-
-
-def specialise(kernel, arguments, target, buffer_ops=True):
+def specialise(kernel: Any, arguments: Arguments, target: str, buffer_ops: bool = True) -> Any:
     """Return the source that a launch with these arguments would compile."""
     aligned = [["tt.divisibility", 16]]
     small = [["tt.pointer_range", 32]] if buffer_ops and target.startswith("hip") else []
@@ -67,15 +58,17 @@ def specialise(kernel, arguments, target, buffer_ops=True):
     return ASTSource(kernel, signature, constants, attributes)
 
 
-def compile_kernel(kernel, arguments, target, *, buffer_ops=True, **options):
+def compile_kernel(
+    kernel: Any, arguments: Arguments, target: str, *, buffer_ops: bool = True, **options: Any
+) -> Program:
     """Run Triton's own stages, with whatever hook is installed, and stop before the assembler."""
-    source, gpu = specialise(kernel, arguments, target, buffer_ops), gpu_target(target)
+    source, gpu = specialise(kernel, arguments, target, buffer_ops), host.gpu_target(target)
     backend = make_backend(gpu)
     parsed = backend.parse_options(options)
-    stages = {}
+    stages: dict[str, Any] = {}
     backend.add_stages(stages, parsed, source.language)
-    context = ir.context()
-    ir.load_dialects(context)
+    context = host.ir.context()
+    host.ir.load_dialects(context)
     backend.load_dialects(context)
     codegen = backend.get_codegen_implementation(parsed)
     module = source.make_ir(gpu, parsed, codegen, backend.get_module_map(), context)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .arrays import Array
+
 SECTOR_BYTES = 32
 BANKS = 32
 BANK_BYTES = 4
@@ -20,18 +22,19 @@ class Counts:
     barriers: int = 0
 
 
-def _distinct(keys):
+def _distinct(keys: Array) -> Array:
     keys = np.sort(keys, axis=None)
-    return keys[np.append(True, keys[1:] != keys[:-1])]
+    distinct: Array = keys[np.append(True, keys[1:] != keys[:-1])]
+    return distinct
 
 
-def count_sectors(warps, offsets, width):
+def count_sectors(warps: Array, offsets: Array, width: int) -> int:
     """Return the sectors that one global access requests: each warp pays for every one that it touches."""
     ends = np.stack([offsets, offsets + width - 1]) // SECTOR_BYTES
     return len(_distinct(warps << 32 | ends))
 
 
-def count_wavefronts(threads, offsets, width):
+def count_wavefronts(threads: Array, offsets: Array, width: int) -> int:
     """Return the passes that one shared access takes.
 
     Lanes are served in groups that ask for one row of banks at most, and a group takes as many passes as

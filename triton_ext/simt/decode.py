@@ -2,8 +2,12 @@
 
 import re
 
-from simt import amd, arithmetic, nvidia, ptx, values
-from simt.errors import UnknownInstruction
+from . import amd, arithmetic, nvidia, ptx, values
+from .arrays import Array
+from .errors import UnknownInstruction
+from .machine import Machine
+from .parser import Instruction
+from .values import Operation, Type, Value
 
 # These only rename registers, so the instruction count leaves them out.
 FREE_OPCODES = frozenset(
@@ -12,7 +16,7 @@ FREE_OPCODES = frozenset(
 )
 
 
-def _per_element(function, type):
+def _per_element(function: Operation, type: Type) -> Operation:
     if type.kind != "vector":
         return function
     count = len(type.members)
@@ -21,7 +25,7 @@ def _per_element(function, type):
     )
 
 
-def _extract(parts, index):
+def _extract(parts: list[Value], index: Array) -> Value:
     if len(index) == 1:
         return parts[int(index[0]) % len(parts)]
     result = parts[0]
@@ -30,26 +34,26 @@ def _extract(parts, index):
     return result
 
 
-def _insert(parts, element, index):
+def _insert(parts: list[Value], element: Value, index: Array) -> list[Value]:
     if len(index) == 1:
         return _replace(parts, element, int(index[0]))
     return [values.choose(index == place, element, part) for place, part in enumerate(parts)]
 
 
-def _replace(parts, element, index):
+def _replace(parts: list[Value], element: Value, index: int) -> list[Value]:
     return [element if place == index else part for place, part in enumerate(parts)]
 
 
-def _shuffle(first, second, picks):
+def _shuffle(first: list[Value], second: list[Value], picks: list[Array]) -> list[Value]:
     both = first + second
     return [_extract(both, pick) for pick in picks]
 
 
-def _element_pointer(instruction):
+def _element_pointer(instruction: Instruction) -> Operation:
     base, *indices = instruction.operands
     strides = [instruction.type.size, instruction.type.scalar.size][: len(indices)]
 
-    def offset(address, *steps):
+    def offset(address: Array, *steps: Array) -> Array:
         for step, index, stride in zip(steps, indices, strides, strict=True):
             address = address + values.signed(step, index.type.scalar.bits).astype(address.dtype) * stride
         return values.wrap(address, base.type.scalar)
@@ -57,7 +61,7 @@ def _element_pointer(instruction):
     return _per_element(offset, base.type if base.type.members else indices[0].type)
 
 
-def _memory_access(machine, instruction):
+def _memory_access(machine: Machine, instruction: Instruction) -> Operation:
     opcode, operands, alignment = instruction.opcode, instruction.operands, instruction.alignment
     memory = machine.memory(operands[opcode == "store"].type.space)
     if opcode == "load":
@@ -67,18 +71,18 @@ def _memory_access(machine, instruction):
     type = operands[1].type
     combine = arithmetic.atomic_operation(instruction.detail or opcode, type.scalar)
 
-    def update(address, *arguments):
+    def update(address: Array, *arguments: Value) -> Value:
         old = memory.update(address, combine, arguments, type)
         return [old, old == arguments[0]] if opcode == "cmpxchg" else old
 
     return update
 
 
-def _call(machine, instruction):
+def _call(machine: Machine, instruction: Instruction) -> Operation:
     callee, type = instruction.detail, instruction.type
-    for prefix, vendor in (("llvm.nvvm.", nvidia), ("llvm.amdgcn.", amd)):
+    for prefix, intrinsic in (("llvm.nvvm.", nvidia.intrinsic), ("llvm.amdgcn.", amd.intrinsic)):
         if callee.startswith(prefix):
-            return vendor.intrinsic(machine, callee.removeprefix(prefix), instruction)
+            return intrinsic(machine, callee.removeprefix(prefix), instruction)
     if callee == "__nvvm_reflect":
         # libdevice asks whether to flush denormals, which Triton turns on.
         return lambda _: values.constant(type, 1)
@@ -93,9 +97,9 @@ def _call(machine, instruction):
     return _per_element(function, type)
 
 
-def decode(machine, instruction):
+def decode(machine: Machine, instruction: Instruction) -> Operation:
     opcode, type, detail = instruction.opcode, instruction.type, instruction.detail
-    first = instruction.operands[0].type if instruction.operands else None
+    first = instruction.operands[0].type if instruction.operands else values.VOID
     match opcode:
         case "call":
             return _call(machine, instruction)
@@ -129,6 +133,6 @@ def decode(machine, instruction):
             return _per_element(arithmetic.integer_comparison(detail, first.scalar), first)
         case "fcmp":
             return _per_element(arithmetic.float_comparison(detail, first.scalar), first)
-    if type is not None:
+    if type != values.VOID:
         return _per_element(arithmetic.conversion(opcode, first.scalar, type.scalar), type)
     return _per_element(arithmetic.operation(opcode, first.scalar), first)

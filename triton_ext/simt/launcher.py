@@ -1,15 +1,25 @@
 """Launches a kernel on NumPy arrays, which are updated in place."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
-from simt import values
-from simt.compiler import compile_kernel
-from simt.interpreter import STEP_LIMIT, Interpreter
-from simt.machine import Machine
-from simt.parser import parse_kernel
+from . import values
+from .compiler import Arguments, Program, compile_kernel
+from .counters import Counts
+from .interpreter import STEP_LIMIT, Interpreter
+from .machine import Machine
+from .parser import parse_kernel
 
 
-def execute(program, grid, arguments, step_limit=STEP_LIMIT, races=None):
+def execute(
+    program: Program,
+    grid: Sequence[int],
+    arguments: Arguments,
+    step_limit: int = STEP_LIMIT,
+    races: dict[str, str] | None = None,
+) -> Counts:
     """Run a compiled program and return its counts.
 
     Given a dictionary as `races`, a race of warps on global memory does not end the run: the first on each
@@ -34,6 +44,6 @@ def execute(program, grid, arguments, step_limit=STEP_LIMIT, races=None):
     return machine.counts
 
 
-def launch(kernel, grid, arguments, target, **options):
+def launch(kernel: Any, grid: Sequence[int], arguments: Arguments, target: str, **options: Any) -> Counts:
     """Compile `kernel` for `target`, run it, and return its counts. `arguments` holds the constexprs too."""
     return execute(compile_kernel(kernel, arguments, target, **options), grid, arguments)

@@ -1,11 +1,17 @@
 """NVIDIA's intrinsics."""
 
 import re
+from functools import partial
 
 import numpy as np
 
-from simt import arithmetic, values
-from simt.errors import ExecutionError, UnknownInstruction
+from . import arithmetic, values
+from .arrays import Array
+from .errors import ExecutionError, UnknownInstruction
+from .machine import Machine
+from .parser import Instruction
+from .threads import Threads
+from .values import Operation, Value
 
 _WORD = values.integer(32)
 _MATRIX_ROW = values.vector(4, _WORD)
@@ -29,9 +35,9 @@ _MATH = {
 }
 
 
-def permute_bytes(low, high, selector):
+def permute_bytes(low: Array, high: Array, selector: Array) -> Array:
     """Return `prmt`: a nibble per result byte picks a source byte, or with its top bit that byte's sign."""
-    result = 0
+    result: Array = np.zeros(1, np.uint32)
     for place in range(4):
         nibble = selector >> 4 * place
         byte = arithmetic.select_byte(low, high, nibble)
@@ -39,7 +45,7 @@ def permute_bytes(low, high, selector):
     return result
 
 
-def _require_whole_warps(threads, members=0xFFFFFFFF):
+def _require_whole_warps(threads: Threads, members: Array | int = 0xFFFFFFFF) -> None:
     lanes = threads.by_warp(threads.active)
     if (lanes.any(axis=1) != lanes.all(axis=1)).any():
         raise ExecutionError("only some lanes of a warp reach this instruction")
@@ -47,10 +53,10 @@ def _require_whole_warps(threads, members=0xFFFFFFFF):
         raise UnknownInstruction("a member mask that names part of a warp")
 
 
-def _shuffle(machine, mode):
+def _shuffle(machine: Machine, mode: str) -> Operation:
     threads, lane = machine.threads, machine.threads.lane
 
-    def shuffle(members, value, operand, control):
+    def shuffle(members: Array, value: Array, operand: Array, control: Array) -> Array:
         _require_whole_warps(threads, members)
         machine.count_shuffle()
         operand, segment = operand & 31, control >> 8 & 31
@@ -65,11 +71,11 @@ def _shuffle(machine, mode):
     return shuffle
 
 
-def _warp_reduction(machine, name):
+def _warp_reduction(machine: Machine, name: str) -> Operation:
     threads = machine.threads
     combine = arithmetic.atomic_operation(name, _WORD)
 
-    def reduce(value, members):
+    def reduce(value: Array, members: Array) -> Array:
         _require_whole_warps(threads, members)
         machine.count_shuffle()
         for distance in (1, 2, 4, 8, 16):
@@ -79,7 +85,7 @@ def _warp_reduction(machine, name):
     return reduce
 
 
-def _matrix_places(threads, matrices, transposed):
+def _matrix_places(threads: Threads, matrices: int, transposed: bool) -> tuple[Array, Array]:
     """Return the thread that addresses, and the column that holds, each 16-bit half of each register.
 
     Lanes 8m to 8m+7 give the rows of matrix m, and each lane holds two neighbours of one row.
@@ -91,10 +97,10 @@ def _matrix_places(threads, matrices, transposed):
     return threads.index[:, None, None] - lane + 8 * np.arange(matrices)[:, None] + row, column
 
 
-def _load_matrices(machine, matrices, transposed):
+def _load_matrices(machine: Machine, matrices: int, transposed: bool) -> Operation:
     threads = machine.threads
 
-    def load(address):
+    def load(address: Array) -> Value:
         _require_whole_warps(threads)
         rows = machine.shared.load(address, _MATRIX_ROW, 16, threads.lane < 8 * matrices)
         halves = values.to_bytes(rows, _MATRIX_ROW, threads.count).view(np.uint16)
@@ -105,10 +111,10 @@ def _load_matrices(machine, matrices, transposed):
     return load
 
 
-def _store_matrices(machine, matrices, transposed):
+def _store_matrices(machine: Machine, matrices: int, transposed: bool) -> Operation:
     threads = machine.threads
 
-    def store(address, *registers):
+    def store(address: Array, *registers: Array) -> None:
         _require_whole_warps(threads)
         held = values.to_bytes(list(registers), values.vector(matrices, _WORD), threads.count)
         halves = np.zeros((threads.count, 8), np.uint16)
@@ -119,12 +125,12 @@ def _store_matrices(machine, matrices, transposed):
     return store
 
 
-def intrinsic(machine, name, instruction):
+def intrinsic(machine: Machine, name: str, instruction: Instruction) -> Operation:
     """Return the function for `llvm.nvvm.<name>`."""
     threads, type = machine.threads, instruction.type
     if match := re.fullmatch(r"read\.ptx\.sreg\.(tid|ctaid|nctaid)\.([xyz])", name):
         read = {"tid": threads.thread_id, "ctaid": threads.program_id, "nctaid": threads.grid_size}[match[1]]
-        return lambda: read(match[2])
+        return partial(read, match[2])
     if re.fullmatch(r"barrier\.cta\.sync(\.aligned)?\.all", name):
         return machine.barrier
     if name.startswith(_COMPLETION):

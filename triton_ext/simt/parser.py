@@ -2,12 +2,13 @@
 
 import re
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from simt import values
-from simt.errors import UnknownInstruction
-from simt.values import NAMED_TYPES, Type
+from . import values
+from .errors import UnknownInstruction
+from .values import NAMED_TYPES, Type, Value
 
 # Flags and attributes only promise things to the optimiser; none changes a defined result.
 _HINTS = frozenset(
@@ -31,11 +32,12 @@ _BINARY = frozenset(
 _ALL_TYPED = frozenset(
     {"select", "fneg", "freeze", "extractelement", "insertelement", "shufflevector", "store", "cmpxchg"}
 )
+_Item = TypeVar("_Item")
 
 
 class Operand(NamedTuple):
     type: Type
-    value: object  # the name of a register, or a constant
+    value: Value  # the name of a register, or a constant
 
 
 @dataclass
@@ -43,8 +45,8 @@ class Instruction:
     text: str
     result: str | None
     opcode: str
-    type: Type | None = None  # the type that the instruction names for its result, if any
-    detail: object = None  # predicate, callee, atomic operation, member index or assembly
+    type: Type = values.VOID  # the type that the instruction names for its result, if any
+    detail: Any = None  # predicate, callee, atomic operation, member index or assembly
     operands: list[Operand] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
     alignment: int = 1
@@ -56,27 +58,27 @@ class Function(NamedTuple):
 
 
 class _Tokens:
-    def __init__(self, text):
-        self._pending = [token for token in reversed(_TOKEN.findall(text)) if token not in _HINTS]
+    def __init__(self, text: str) -> None:
+        self._pending: list[str] = [token for token in reversed(_TOKEN.findall(text)) if token not in _HINTS]
         self.take = self._pending.pop
 
-    def peek(self):
+    def peek(self) -> str:
         return self._pending[-1] if self._pending else ""
 
-    def accept(self, token):
+    def accept(self, token: str) -> bool:
         return self.peek() == token and bool(self.take())
 
-    def until(self, closing, read):
+    def until(self, closing: str, read: Callable[[], _Item]) -> list[_Item]:
         items = []
         while not self.accept(closing):
             items.append(read())
         return items
 
-    def label(self):
+    def label(self) -> str:
         self.take()
         return self.take()
 
-    def type(self):
+    def type(self) -> Type:
         token = self.take()
         if token in NAMED_TYPES:
             return NAMED_TYPES[token]
@@ -89,13 +91,13 @@ class _Tokens:
             return Type("struct", members=tuple(self.until("}", self.type)))
         return values.integer(int(token.removeprefix("i")))
 
-    def typed(self):
+    def typed(self) -> Operand:
         type = self.type()
         if self.peek().startswith("align "):
             self.take()
         return Operand(type, self.value(type))
 
-    def value(self, type):
+    def value(self, type: Type) -> str | Value:
         token = self.take()
         if token[0] == "%":
             return token
@@ -111,7 +113,7 @@ class _Tokens:
             return self._expression(token, type)
         return values.constant(type, int(token)) if type.kind == "int" else _float_literal(token, type)
 
-    def _expression(self, opcode, type):
+    def _expression(self, opcode: str, type: Type) -> Value:
         if opcode == "splat":
             return [self.until(")", self.typed)[0].value] * len(type.members)
         if opcode == "getelementptr":
@@ -126,7 +128,7 @@ class _Tokens:
         raise ValueError(f"constant expression {opcode}")
 
 
-def _float_literal(token, type):
+def _float_literal(token: str, type: Type) -> Value:
     if token.startswith(("0xH", "0xR", "f0x")):
         return values.from_bits(values.constant(values.integer(type.bits), int(token[3:], 16)), type)
     if token.startswith("0x"):
@@ -134,7 +136,7 @@ def _float_literal(token, type):
     return values.constant(type, float("nan" if "nan" in token else token))
 
 
-def _read_call(tokens, instruction):
+def _read_call(tokens: _Tokens, instruction: Instruction) -> None:
     instruction.type = tokens.type()
     if tokens.accept("asm"):
         template, constraints = tokens.take()[1:-1], tokens.take()[1:-1]
@@ -146,7 +148,7 @@ def _read_call(tokens, instruction):
     instruction.operands = tokens.until(")", tokens.typed)
 
 
-def _read_control(tokens, instruction):
+def _read_control(tokens: _Tokens, instruction: Instruction) -> None:
     if instruction.opcode == "phi":
         type = tokens.type()
         while tokens.accept("["):
@@ -161,7 +163,7 @@ def _read_control(tokens, instruction):
             instruction.operands.append(tokens.typed())
 
 
-def _read_instruction(text):
+def _read_instruction(text: str) -> Instruction:
     tokens = _Tokens(text)
     result = None
     if tokens.peek().startswith("%"):
@@ -199,8 +201,10 @@ def _read_instruction(text):
     return instruction
 
 
-def parse_kernel(llir):
+def parse_kernel(llir: str) -> Function:
     header = re.search(r"^define [^@]*_kernel void @[^(]+\((.*)\)[^()]*\{\n", llir, re.M)
+    if not header:
+        raise UnknownInstruction("a module that defines no kernel")
     parameters = _Tokens(header[1] + ")")
     function = Function(parameters.until(")", parameters.typed), {})
     body = llir[header.end() : llir.index("\n}", header.end())]

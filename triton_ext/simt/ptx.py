@@ -4,14 +4,19 @@ AMD's vector instructions have the same form, so the few that are modelled come 
 """
 
 import re
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from simt import arithmetic, bit_assembly, tensor_cores, values
-from simt.errors import UnknownInstruction
-from simt.values import NAMED_TYPES
+from . import arithmetic, bit_assembly, tensor_cores, values
+from .arrays import Array
+from .errors import UnknownInstruction
+from .machine import Machine
+from .memory import Memory
+from .parser import Instruction
+from .values import NAMED_TYPES, Operation, Type, Value
 
 _FLOATS = {"f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double"}
 # Caching, ordering and scope change no value when all threads run in lockstep.
@@ -28,6 +33,10 @@ _STATEMENT = re.compile(r"(?:@(!?)(\$\d+)\s+)?([\w.:]+)\s*(.*)", re.S)
 _INERT = re.compile(r"//.*|\.reg\s[^;]*;|\A\s*\{|(?<=;)\s*\}\s*\Z")
 _OPERAND = re.compile(r"\{[^}]*\}|\[[^\]]*\]|[^,\s]+")
 
+_Registers = dict[str, Array]
+_Step = Callable[[_Registers, Array | None], list[Array] | None]
+"""Takes the registers and the guard, and gives the values of a statement's first operand."""
+
 
 class _Statement(NamedTuple):
     guard: str | None
@@ -38,7 +47,7 @@ class _Statement(NamedTuple):
 
 
 @cache
-def _parse(template):
+def _parse(template: str) -> list[_Statement]:
     statements = []
     for text in filter(None, map(str.strip, re.split(r";|\n(?=\s*v_)", _INERT.sub("", template)))):
         if not (match := _STATEMENT.fullmatch(text)):
@@ -49,7 +58,7 @@ def _parse(template):
     return statements
 
 
-def _scalar_type(name):
+def _scalar_type(name: str) -> Type:
     if name in _FLOATS:
         return NAMED_TYPES[_FLOATS[name]]
     if not re.fullmatch(r"[bus]\d+", name):
@@ -57,7 +66,7 @@ def _scalar_type(name):
     return values.integer(int(name[1:]))
 
 
-def _read(registers, word, type):
+def _read(registers: _Registers, word: str, type: Type) -> Array:
     if word[0] in "-0123456789":
         return values.from_bits(values.constant(values.integer(64), int(word, 0)), type)
     if word not in registers:
@@ -65,14 +74,18 @@ def _read(registers, word, type):
     return values.from_bits(registers[word], type)
 
 
-def _address(registers, words):
+def _address(registers: _Registers, words: list[str]) -> Array:
     return registers[words[0]] + np.uint64(words[1] if words[1:] else 0)
 
 
-def _memory_access(machine, statement):
+def _memory_access(machine: Machine, statement: _Statement) -> _Step:
     opcode, operands = statement.opcode, statement.operands
     *modifiers, type_name = statement.modifiers
-    spaces = {"global": machine.device, "shared": machine.shared, "shared::cta": machine.shared}
+    spaces: dict[str, Memory] = {
+        "global": machine.device,
+        "shared": machine.shared,
+        "shared::cta": machine.shared,
+    }
     named = [word for word in modifiers if word in spaces]
     rest = [word for word in modifiers if word not in spaces and not re.fullmatch(r"v\d", word)]
     if len(named) != 1 or len(rest) != (opcode in ("atom", "red")):
@@ -86,7 +99,7 @@ def _memory_access(machine, statement):
     moved = values.vector(held.bits // element.bits, element)
     address, *sources = operands[has_result:]
 
-    def gather(registers, words):
+    def gather(registers: _Registers, words: list[str]) -> Value:
         return values.bitcast([_read(registers, word, register) for word in words], held, moved)
 
     if opcode == "ld":
@@ -102,7 +115,7 @@ def _memory_access(machine, statement):
         name = "u" + name
     combine = arithmetic.atomic_operation(name, element)
 
-    def update(registers, guard):
+    def update(registers: _Registers, guard: Array | None) -> list[Array] | None:
         arguments = [gather(registers, words) for words in sources]
         old = memory.update(_address(registers, address), combine, arguments, moved, guard)
         return values.bitcast(old, moved, held) if has_result else None
@@ -110,11 +123,11 @@ def _memory_access(machine, statement):
     return update
 
 
-def _async_copy(machine, statement):
+def _async_copy(machine: Machine, statement: _Statement) -> _Step:
     target, source, (size,), (filled,) = statement.operands
     type = values.vector(int(size, 0) // 4, _WORD)
 
-    def copy(registers, guard):
+    def copy(registers: _Registers, guard: Array | None) -> None:
         # A masked copy reads no bytes, and writes zeros.
         count = _read(registers, filled, _WORD)
         if (machine.threads.active & (count % type.size != 0)).any():
@@ -126,17 +139,17 @@ def _async_copy(machine, statement):
     return copy
 
 
-def _matrix_product(machine, statement, element):
+def _matrix_product(machine: Machine, statement: _Statement, element: Type) -> _Step:
     results, left, right, *rest = statement.operands
 
-    def words(registers, names, type=_WORD):
+    def words(registers: _Registers, names: list[str], type: Type = _WORD) -> list[Array]:
         return [_read(registers, name, type) for name in names]
 
-    def mma(registers, _):
+    def mma(registers: _Registers, _: Array | None) -> list[Array]:
         operands = words(registers, left), words(registers, right), words(registers, rest[0], _FLOAT)
         return list(map(values.to_bits, tensor_cores.mma(machine.threads, element, *operands)))
 
-    def wgmma(registers, _):
+    def wgmma(registers: _Registers, _: Array | None) -> list[Array]:
         accumulates = _read(registers, rest[0][0], values.integer(1))
         sums = [np.where(accumulates, old, 0) for old in words(registers, results, _FLOAT)]
         first = words(registers, left) if len(left) > 1 else registers[left[0]]
@@ -149,7 +162,7 @@ def _matrix_product(machine, statement, element):
     return mma if statement.opcode == "mma" else wgmma
 
 
-def _move(statement):
+def _move(statement: _Statement) -> _Step:
     """Copy a register, or pack or unpack a vector of them."""
     bits = _scalar_type(statement.modifiers[0]).bits
     target, source = (
@@ -160,8 +173,7 @@ def _move(statement):
     )
 
 
-def _decode(machine, statement):
-    """Return a function of the registers and the guard, which gives the values of the first operand."""
+def _decode(machine: Machine, statement: _Statement) -> _Step:
     opcode, modifiers, operands = statement.opcode, statement.modifiers, statement.operands
     if opcode in ("ld", "st", "atom", "red"):
         return _memory_access(machine, statement)
@@ -186,7 +198,7 @@ def _decode(machine, statement):
     raise UnknownInstruction(f"PTX {name}")
 
 
-def inline_assembly(machine, instruction):
+def inline_assembly(machine: Machine, instruction: Instruction) -> Operation:
     template, constraints = instruction.detail
     steps = [(statement, _decode(machine, statement)) for statement in _parse(template)]
     type = instruction.type
@@ -196,7 +208,7 @@ def inline_assembly(machine, instruction):
     inputs = [(f"${index}", operand.type) for index, operand in enumerate(instruction.operands, len(outputs))]
     undefined = {f"${index}": values.poison(values.integer(out.bits)) for index, out in enumerate(outputs)}
 
-    def run(*arguments):
+    def run(*arguments: Value) -> Value:
         registers = dict(undefined)
         for (name, kind), argument in zip(inputs, arguments, strict=True):
             bits = values.integer(kind.bits)

@@ -4,8 +4,11 @@ Running the waiting edge of lowest rank first does that: a block ranks after all
 a loop's back edges after its body, and its exits after those.
 """
 
+Rank = tuple[int, ...]
+_Successors = dict[str, list[str]]
 
-def _reverse_postorder(entry, successors):
+
+def _reverse_postorder(entry: str, successors: _Successors) -> list[str]:
     order, seen, stack = [], {entry}, [(entry, iter(successors[entry]))]
     while stack:
         _, remaining = stack[-1]
@@ -18,13 +21,13 @@ def _reverse_postorder(entry, successors):
     return order[::-1]
 
 
-def _loop_bodies(order, successors):
+def _loop_bodies(order: list[str], successors: _Successors) -> tuple[dict[str, int], dict[str, set[str]]]:
     position = {block: index for index, block in enumerate(order)}
-    predecessors = {block: [] for block in order}
+    predecessors: dict[str, list[str]] = {block: [] for block in order}
     for block in order:
         for following in successors[block]:
             predecessors[following].append(block)
-    bodies = {}
+    bodies: dict[str, set[str]] = {}
     for header in order:
         pending = [block for block in predecessors[header] if position[block] >= position[header]]
         while pending:
@@ -35,12 +38,12 @@ def _loop_bodies(order, successors):
     return position, bodies
 
 
-def rank_edges(entry, successors):
+def rank_edges(entry: str, successors: _Successors) -> dict[tuple[str, str], Rank]:
     """Return a sortable rank for each edge (source, target); edges of one rank have one target."""
     order = _reverse_postorder(entry, successors)
     position, bodies = _loop_bodies(order, successors)
 
-    def nesting(block):
+    def nesting(block: str) -> Rank:
         return tuple(position[header] for header, body in bodies.items() if block in body)
 
     return {

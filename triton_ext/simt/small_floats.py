@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from .arrays import Array
 
-def _table(exponent_bits, fraction_bits, bias, specials):
+
+def _table(exponent_bits: int, fraction_bits: int, bias: int, specials: dict[int, float]) -> Array:
     exponent, fraction = np.divmod(np.arange(1 << exponent_bits + fraction_bits), 1 << fraction_bits)
     size = ((exponent > 0) + fraction / (1 << fraction_bits)) * 2.0 ** (np.maximum(exponent, 1) - bias)
     for code, number in specials.items():

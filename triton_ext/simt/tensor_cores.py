@@ -2,12 +2,16 @@
 
 import numpy as np
 
-from simt import values
+from . import values
+from .arrays import Array
+from .machine import Machine
+from .threads import Threads
+from .values import Type
 
 _CHUNK = values.vector(8, values.integer(16))
 
 
-def _table(threads, parts, element):
+def _table(threads: Threads, parts: list[Array], element: Type) -> Array:
     """Return the numbers packed in these registers, indexed by warp, lane and position."""
     packed = np.stack([threads.spread(part) for part in parts], axis=1)
     return values.to_real(packed.view(element.dtype), element).reshape(
@@ -15,25 +19,27 @@ def _table(threads, parts, element):
     )
 
 
-def _matrix(table, rows, columns):
+def _matrix(table: Array, rows: Array, columns: Array) -> Array:
     """Put each warp's numbers at the given rows and columns, which are indexed by lane and position."""
     matrix = np.empty((len(table), rows.max() + 1, columns.max() + 1), np.float64)
     matrix[:, rows, columns] = table
     return matrix
 
 
-def _accumulate(product, rows, columns, sums):
+def _accumulate(product: Array, rows: Array, columns: Array, sums: list[Array]) -> list[Array]:
     held = product[:, rows, columns].reshape(-1, len(sums))
     return [(held[:, index] + start).astype(np.float32) for index, start in enumerate(sums)]
 
 
-def _fragment(count):
+def _fragment(count: int) -> tuple[Array, Array]:
     """Return where NVIDIA keeps a left operand or a sum of 16 rows: pairs, in blocks of 8 by 8."""
     lane, position = np.ogrid[:32, :count]
     return lane // 4 + 8 * (position >> 1 & 1), lane % 4 * 2 + position % 2 + 8 * (position >> 2)
 
 
-def mma(threads, element, left, right, sums):
+def mma(
+    threads: Threads, element: Type, left: list[Array], right: list[Array], sums: list[Array]
+) -> list[Array]:
     """m16n8k16, within each warp."""
     lane, position = np.ogrid[:32, :4]
     second = _matrix(
@@ -42,7 +48,9 @@ def mma(threads, element, left, right, sums):
     return _accumulate(_matrix(_table(threads, left, element), *_fragment(8)) @ second, *_fragment(4), sums)
 
 
-def _shared_operand(machine, element, descriptor, first, lines, transposed):
+def _shared_operand(
+    machine: Machine, element: Type, descriptor: Array, first: Array | int, lines: int, transposed: bool
+) -> Array:
     """Return `lines` by 16 numbers for each warp, from line `first` of the matrix that a descriptor names."""
     threads = machine.threads
     start, leading, stride = ((descriptor >> shift & 0x3FFF).astype(np.int64) << 4 for shift in (0, 16, 32))
@@ -70,7 +78,14 @@ def _shared_operand(machine, element, descriptor, first, lines, transposed):
     return np.concatenate(blocks, axis=1)[:, :lines]
 
 
-def wgmma(machine, element, left, right, sums, transposed):
+def wgmma(
+    machine: Machine,
+    element: Type,
+    left: Array | list[Array],
+    right: Array,
+    sums: list[Array],
+    transposed: list[bool],
+) -> list[Array]:
     """m64nNk16: each of four warps takes 16 rows. `left` is a descriptor or a list of registers."""
     threads = machine.threads
     if isinstance(left, list):
@@ -81,7 +96,9 @@ def wgmma(machine, element, left, right, sums, transposed):
     return _accumulate(first @ second.swapaxes(1, 2), *_fragment(len(sums)), sums)
 
 
-def mfma(threads, element, size, left, right, sums):
+def mfma(
+    threads: Threads, element: Type, size: int, left: list[Array], right: list[Array], sums: list[Array]
+) -> list[Array]:
     """A square of `size`: a lane holds a stretch of one line of each operand, and fours of one column."""
     lane, position = np.ogrid[:64, : len(left)]
     first, second = (

@@ -4,13 +4,20 @@ A scalar is an array with one entry per thread, or a single entry when all threa
 pointers are unsigned, i1 is bool and bfloat is its bits. A vector or a struct is a list of scalars.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from examples.kernels.arrays import bf16_bits, bf16_value
-from simt.errors import UnknownInstruction
+from .arrays import Array, bf16_bits, bf16_value
+from .errors import UnknownInstruction
+
+Value: TypeAlias = Any
+"""A scalar or a list of values. Which of them is said by a `Type`, and so is known only at run time."""
+Operation = Callable[..., Value]
+"""Gives an instruction's result from the values of its operands."""
 
 SHARED_SPACE = 3
 BUFFER_SPACE = 8
@@ -26,15 +33,15 @@ class Type:
     members: tuple["Type", ...] = ()
 
     @property
-    def scalar(self):
+    def scalar(self) -> "Type":
         return self.members[0] if self.kind == "vector" else self
 
     @property
-    def size(self):
+    def size(self) -> int:
         return (self.bits + 7) // 8
 
     @cached_property
-    def dtype(self):
+    def dtype(self) -> np.dtype[Any]:
         if self.kind == "float":
             return np.dtype(f"f{self.size}")
         if self.kind == "ptr":
@@ -45,22 +52,23 @@ class Type:
 
 
 @cache
-def integer(bits):
+def integer(bits: int) -> Type:
     return Type("int", bits)
 
 
 @cache
-def pointer(space):
+def pointer(space: int) -> Type:
     return Type("ptr", 32 if space == SHARED_SPACE else 64, space)
 
 
 @cache
-def vector(count, element):
+def vector(count: int, element: Type) -> Type:
     return Type("vector", count * element.bits, members=(element,) * count)
 
 
+VOID = Type("void")
 NAMED_TYPES = {
-    "void": Type("void"),
+    "void": VOID,
     "half": Type("float", 16),
     "bfloat": Type("bfloat", 16),
     "float": Type("float", 32),
@@ -68,16 +76,16 @@ NAMED_TYPES = {
 }
 
 
-def constant(type, number):
+def constant(type: Type, number: float) -> Value:
     """Return the Python number as a value of this type."""
     if type.members:
         return [constant(member, number) for member in type.members]
     if type.kind in ("float", "bfloat"):
         return from_real(np.array([number], np.float64), type)
-    return np.array([number & ((1 << type.bits) - 1)], type.dtype)
+    return np.array([int(number) & ((1 << type.bits) - 1)], type.dtype)
 
 
-def poison(type):
+def poison(type: Type) -> Value:
     if type.members:
         return [poison(member) for member in type.members]
     if type.space == BUFFER_SPACE:
@@ -86,7 +94,7 @@ def poison(type):
     return from_bits(bits, type)
 
 
-def wrap(value, type):
+def wrap(value: Array, type: Type) -> Array:
     """Cut an integer array down to the width of `type`."""
     if type.bits == 1:
         return value if value.dtype == bool else (value & 1).astype(bool)
@@ -94,7 +102,7 @@ def wrap(value, type):
     return value if type.bits == 8 * value.itemsize else value & ((1 << type.bits) - 1)
 
 
-def signed(value, bits=None):
+def signed(value: Array, bits: int | None = None) -> Array:
     if value.dtype == bool:
         return -value.astype(np.int8)
     spare = 8 * value.itemsize - bits if bits else 0
@@ -102,33 +110,31 @@ def signed(value, bits=None):
     return (value << spare).view(view) >> spare if spare else value.view(view)
 
 
-def to_real(value, type):
+def to_real(value: Array, type: Type) -> Array:
     return bf16_value(value) if type.kind == "bfloat" else value
 
 
-def from_real(value, type):
+def from_real(value: Array, type: Type) -> Array:
     return bf16_bits(value) if type.kind == "bfloat" else value.astype(type.dtype, copy=False)
 
 
-def to_bits(value):
+def to_bits(value: Array) -> Array:
     return value.view(f"u{value.itemsize}") if value.dtype.kind == "f" else value
 
 
-def from_bits(bits, type):
+def from_bits(bits: Array, type: Type) -> Array:
     if type.kind == "float":
         return bits.astype(f"u{type.size}", copy=False).view(type.dtype)
     return wrap(bits, type)
 
 
-def bitcast(value, source, target):
+def bitcast(value: Value, source: Type, target: Type) -> Value:
     old, new = source.scalar, target.scalar
     parts = [to_bits(part) for part in (value if source.members else [value])]
     if old.bits < new.bits and new.bits % old.bits == 0:
         ratio, wide = new.bits // old.bits, integer(new.bits).dtype
-        parts = [
-            sum(part.astype(wide) << (old.bits * place) for place, part in enumerate(parts[at : at + ratio]))
-            for at in range(0, len(parts), ratio)
-        ]
+        shifted = [part.astype(wide) << old.bits * (place % ratio) for place, part in enumerate(parts)]
+        parts = [reduce(np.bitwise_or, shifted[at : at + ratio]) for at in range(0, len(parts), ratio)]
     elif old.bits > new.bits and old.bits % new.bits == 0:
         parts = [part >> shift for part in parts for shift in range(0, old.bits, new.bits)]
     elif old.bits != new.bits:
@@ -137,7 +143,7 @@ def bitcast(value, source, target):
     return parts if target.members else parts[0]
 
 
-def choose(condition, chosen, other):
+def choose(condition: Value, chosen: Value, other: Value) -> Value:
     """Select thread by thread, through vectors and structs."""
     if not isinstance(chosen, list):
         return np.where(condition, chosen, other)
@@ -145,7 +151,7 @@ def choose(condition, chosen, other):
     return list(map(choose, conditions, chosen, other))
 
 
-def to_bytes(value, type, threads):
+def to_bytes(value: Value, type: Type, threads: int) -> Array:
     """Return the value as it lies in memory, one row of bytes per thread."""
     element, parts = type.scalar, value if type.members else [value]
     if type.members and element.bits % 8:
@@ -157,7 +163,7 @@ def to_bytes(value, type, threads):
     return table.view(np.uint8)[:, : type.size]
 
 
-def from_bytes(rows, type):
+def from_bytes(rows: Array, type: Type) -> Value:
     element = type.scalar
     if type.members and element.bits % 8:
         as_bytes = vector(type.size, integer(8))

@@ -12,8 +12,8 @@ import triton
 import triton.language as tl
 
 import triton_ext
-from benchmarks import no_gpu
-from triton_ext import switch
+from examples import no_gpu
+from triton_ext.core import switch
 
 SEEN = {}
 TEMPLATES = {

@@ -12,12 +12,12 @@ from pathlib import Path
 import torch
 import triton
 
-from benchmarks import inductor_kernels, no_gpu
+from examples import models, no_gpu
 
 
 @functools.cache
 def compiled_model(name, backend):
-    model, inputs = inductor_kernels.build(name)
+    model, inputs = models.build(name)
 
     def call(*inputs):
         return model(*inputs)

@@ -11,11 +11,11 @@ import pytest
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="torch is not installed")
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 BATCH_NORM = "batch_norm_welford"
 
 
-def run_session(cache, steps, program="inductor.session", **environment):
+def run_session(cache, steps, program="hooks.inductor.session", **environment):
     environment = {
         **os.environ,
         "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "python_tests"), *sys.path]),

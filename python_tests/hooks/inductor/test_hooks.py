@@ -7,10 +7,11 @@ import sys
 import types
 
 import pytest
-from test_coexistence import in_new_process
 
 import triton_ext
-from triton_ext import inductor, switch
+from hooks.test_coexistence import in_new_process
+from triton_ext.core import switch
+from triton_ext.hooks import inductor
 
 torch = pytest.importorskip("torch", reason="torch is not installed")
 

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from inductor.test_compile import assert_built_by_workers, run_session
+from hooks.inductor.test_compile import assert_built_by_workers, run_session
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="torch is not installed")
 

@@ -5,8 +5,8 @@ import re
 import pytest
 
 import triton_ext
-from inductor.test_compile import run_session
-from triton_ext import settings, switch
+from hooks.inductor.test_compile import run_session
+from triton_ext.core import settings, switch
 
 torch = pytest.importorskip("torch", reason="torch is not installed")
 config = pytest.importorskip("torch._inductor.config")
@@ -31,7 +31,7 @@ def here(tmp_path_factory):
         "promised": {"model": "own", "environment": {"TRITON_EXT_DISJOINT": "add_0"}},
     }
     cache = tmp_path_factory.mktemp("caches")
-    return run_session(cache, steps, "inductor.kinds", TORCHINDUCTOR_COMPILE_THREADS="1")
+    return run_session(cache, steps, "hooks.inductor.kinds", TORCHINDUCTOR_COMPILE_THREADS="1")
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_workers_give_each_kernel_the_same_settings(here, tmp_path):
     def keys(session):
         return {(model, kind): kernel["key"] for model in KINDS for kind, kernel in session[model].items()}
 
-    there = run_session(tmp_path, KINDS, "inductor.kinds")
+    there = run_session(tmp_path, KINDS, "hooks.inductor.kinds")
     assert keys(there) == keys(here)
     assert there["own"]["user_autotune"]["settings"] is None
 

@@ -1,0 +1,1 @@
+"""lib/Assign: whole kernels give the right numbers with our layouts."""

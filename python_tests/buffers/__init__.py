@@ -1,0 +1,1 @@
+"""lib/Buffers: the buffer passes and the map of memory."""

@@ -1,0 +1,1 @@
+"""lib/Check: the checker, by mutation."""

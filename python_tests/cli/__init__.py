@@ -1,0 +1,1 @@
+"""triton_ext/cli: the commands, as a user calls them."""

@@ -1,0 +1,1 @@
+"""triton_ext/compiler: a kernel's way through the stage."""

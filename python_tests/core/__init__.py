@@ -1,0 +1,1 @@
+"""triton_ext/core: the settings and the library."""

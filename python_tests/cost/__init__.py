@@ -1,0 +1,1 @@
+"""lib/Cost: what the choices gain over stock."""

@@ -1,0 +1,1 @@
+"""triton_ext/hooks: turning the plugin on, in Triton and in torch."""

@@ -1,0 +1,1 @@
+"""triton_ext/host: running Triton's own passes."""

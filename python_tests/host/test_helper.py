@@ -1,0 +1,42 @@
+"""The processes that run Triton's passes."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from cases import compile_case
+from triton_ext.host import helper
+from triton_ext.measure.modes import layouts
+
+
+@pytest.fixture(autouse=True)
+def fresh_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+
+
+def test_a_helper_that_dies_between_kernels_is_replaced():
+    with layouts("cheapest"):
+        compile_case("update_in_place")
+        for idle in helper._idle:
+            idle._process.kill()
+            idle._process.wait()
+        assert compile_case("join_tree").metadata.triton_ext == "assigned"
+
+
+def test_a_forked_child_has_a_helper_of_its_own_and_none_outlives_its_program():
+    script = """
+import os, sys, cases, triton_ext
+from triton_ext.host import helper
+triton_ext.enable()
+cases.compile_case("update_in_place")
+if child := os.fork():
+    assert os.waitpid(child, 0)[1] == 0
+cases.compile_case("join_tree" if child else "pack_nibbles")
+print(helper._idle[0]._process.pid, flush=True)"""
+    env = os.environ | {"TRITON_EXT_STRICT": "1"}
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[1], env=env)
+    first, second = map(int, output.split())
+    assert first != second and not any(Path(f"/proc/{pid}").exists() for pid in (first, second))

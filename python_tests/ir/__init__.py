@@ -1,0 +1,1 @@
+"""lib/IR: the table of ops, and reading any text safely."""

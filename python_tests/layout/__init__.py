@@ -1,0 +1,1 @@
+"""lib/Layout: the algebra of linear layouts."""

@@ -1,0 +1,1 @@
+"""lib/Lowering: what Triton emits for a layout, and what it gets wrong."""

@@ -1,0 +1,1 @@
+"""triton_ext/measure: ratios to stock, and whose layouts a compile takes."""

@@ -1,0 +1,1 @@
+"""lib/Order: accesses keep the order that stock gives them."""

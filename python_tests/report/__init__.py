@@ -1,0 +1,1 @@
+"""triton_ext/report: reports, their tables and their page."""

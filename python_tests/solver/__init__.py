@@ -1,0 +1,1 @@
+"""lib/Solver: the search for the cheapest choices."""

@@ -1,0 +1,1 @@
+"""lib/Target: what the library knows of each GPU."""

@@ -1,0 +1,1 @@
+"""The Makefile and tools/."""

@@ -1,0 +1,1 @@
+"""What every other folder stands on. Importing any of it loads neither Triton nor torch."""

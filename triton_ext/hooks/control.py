@@ -1,0 +1,70 @@
+"""Turns the plugin on, by a call or by TRITON_EXT. Triton and torch are loaded no sooner than needed."""
+
+# `threading.RLock` is this lock too, and that module would add a millisecond to Python's start.
+import _thread
+import contextlib
+import importlib
+import os
+from collections.abc import Iterator
+
+from ..core import settings, switch
+from ..core.errors import TritonExtError
+from ..core.imports import when_imported
+
+_HOST = "triton_ext.host"
+_lock = _thread.RLock()
+
+
+def attach() -> None:
+    """Hook into Triton, and into torch whenever it loads. While the plugin is off the hooks do nothing."""
+    from .. import host
+    from ..core import library
+    from . import inductor, slot
+
+    host.check_release()
+    library.build_id()
+    with _lock:
+        slot.install()
+        inductor.install()
+
+
+def follow_environment() -> None:
+    """Obey TRITON_EXT. A bad value fails only the import of Triton, which spares other programs."""
+    value = os.environ.get("TRITON_EXT", "")
+    try:
+        on = settings.flag("TRITON_EXT", value)
+    except TritonExtError:
+        when_imported("triton", lambda _: settings.flag("TRITON_EXT", value))
+        return
+    switch.turn(on)
+    if on:
+        from . import inductor
+
+        # Before Triton loads, which may be halfway through one of inductor's modules.
+        inductor.install()
+        # In two steps, because Triton may also be loading halfway through `host`.
+        when_imported(_HOST, lambda _: attach())
+        when_imported("triton", lambda _: importlib.import_module(_HOST))
+
+
+def _prepare() -> None:
+    from . import inductor
+
+    settings.current()
+    attach()
+    inductor.forget_unguarded_graphs()
+
+
+def enable() -> None:
+    """Compile kernels with `assign-layouts` in place of RemoveLayoutConversions from now on."""
+    _prepare()
+    switch.turn(True)
+
+
+@contextlib.contextmanager
+def enabled(on: bool = True) -> Iterator[None]:
+    """Turn the plugin on, or off if `on` is false, until the block ends. Blocks may overlap in threads."""
+    if on:
+        _prepare()
+    with switch.turned(on):
+        yield

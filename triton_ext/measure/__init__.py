@@ -1,0 +1,1 @@
+"""Measures what stock Triton and the plugin make of a kernel."""

@@ -1,0 +1,56 @@
+"""The threads of a launch."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from .arrays import Array
+
+
+class Threads:
+    """Who each thread is, and which are executing. Threads are numbered across the whole grid."""
+
+    def __init__(self, grid: Sequence[int], num_warps: int, warp_size: int) -> None:
+        self.grid = (*grid, 1, 1)[:3]
+        self.programs, self.warp_size = math.prod(grid), warp_size
+        self.count = self.programs * num_warps * warp_size
+        self.index = np.arange(self.count)
+        self.program: Array = self.index // (num_warps * warp_size)
+        self.in_program: Array = self.index % (num_warps * warp_size)
+        self.lane = self.index % warp_size
+        self.warp_bit = np.uint64(1) << (self.in_program // warp_size).astype(np.uint64)
+        self.program_bit = np.uint64(1) << (self.program % 64).astype(np.uint64)
+        self.barriers_passed = np.zeros(self.programs, np.int64)
+        self.activate(np.ones(self.count, bool))
+
+    def activate(self, mask: Array) -> None:
+        self.active = mask
+        self.active_warps = int(self.by_warp(mask).any(axis=1).sum())
+
+    def spread(self, value: Array) -> Array:
+        """Give a value one entry per thread."""
+        return value if len(value) == self.count else np.repeat(value, self.count)
+
+    def by_warp(self, value: Array) -> Array:
+        return self.spread(value).reshape(-1, self.warp_size)
+
+    def from_lane(self, value: Array, lane: Array) -> Array:
+        """Return what `value` is in the given lane of each thread's warp."""
+        found: Array = self.spread(value)[self.index - self.lane + lane.astype(np.int64)]
+        return found
+
+    def ballot(self, predicate: Array) -> Array:
+        bits = (predicate & self.active).astype(np.uint64) << self.lane.astype(np.uint64)
+        return np.repeat(self.by_warp(bits).sum(axis=1), self.warp_size)
+
+    def thread_id(self, axis: str) -> Array:
+        return (self.in_program * (axis == "x")).astype(np.uint32)
+
+    def program_id(self, axis: str) -> Array:
+        dimension = "xyz".index(axis)
+        ids: Array = self.program // math.prod(self.grid[:dimension]) % self.grid[dimension]
+        return ids.astype(np.uint32)
+
+    def grid_size(self, axis: str) -> Array:
+        return np.array([self.grid["xyz".index(axis)]], np.uint32)
