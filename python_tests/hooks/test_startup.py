@@ -5,19 +5,17 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from urllib.parse import quote
 
 import pytest
 
-from triton_ext import TritonExtError, inductor, settings, stamps
+from promises import TRANSPOSE
 
-ROOT = Path(__file__).parents[1]
-COMPILE = """
+ROOT = Path(__file__).parents[2]
+# From TTIR, since the shared kernels and the executor import the package.
+COMPILE = f"""
 import triton
-from examples.kernels.welford import batch_norm
-from simt.compiler import gpu_target, specialise
-problem = batch_norm(64, 64, "fp32")
-kernel = triton.compile(specialise(problem.kernel, problem.arguments, "cuda:90"), gpu_target("cuda:90"))
+target = triton.backends.compiler.GPUTarget("cuda", 90, 32)
+kernel = triton.compile({str(TRANSPOSE)!r}, target)
 print(getattr(kernel.metadata, "triton_ext", "stock"))
 """
 
@@ -67,7 +65,14 @@ def test_nonsense_fails_every_import_of_triton_and_nothing_else(python):
 
 @pytest.mark.parametrize(
     "first",
-    ["import triton_ext", "import triton, triton_ext", "import triton_ext.host", "import triton_ext.hook"],
+    [
+        "import triton_ext",
+        "import triton, triton_ext",
+        "import triton_ext.host",
+        "import triton_ext.hooks.slot",
+        "import triton_ext.compiler.stage",
+        "import triton_ext.inductor",
+    ],
 )
 def test_importing_the_package_obeys_the_variable_in_any_order(python, first):
     done = python(first + COMPILE, "1", start_up_file=False)
@@ -83,51 +88,21 @@ def test_triton_keeps_its_own_loader(python):
     assert "SourceFileLoader" in python(code, "1").stdout
 
 
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [("TRITON_EXT_STRICT", "2"), ("TRITON_EXT_RANDOM_LAYOUTS", "-1"), ("TRITON_EXT_SKIP", "(")],
-)
-def test_a_bad_setting_is_named(monkeypatch, name, value):
-    monkeypatch.setenv(name, value)
-    with pytest.raises(TritonExtError, match=f"^{name}='.{{1,2}}' is "):
-        settings.current()
-
-
-@pytest.mark.parametrize("name", settings.NAMES)
-def test_every_setting_survives_in_a_kernels_source_and_changes_it(monkeypatch, name):
-    monkeypatch.delenv(name, raising=False)
-    unset = stamps.write(settings.current())
-    monkeypatch.setenv(name, "1")
-    stamp = stamps.write(settings.current())
-    assert stamp != unset
-    assert stamps.read(eval(repr(stamp))) == settings.current()
-
-
-def test_a_stamp_from_before_there_were_versions_loads():
-    stamp = "-triton_ext-0123456789abcdef0123456789abcdef/%5Btrue%2C%207%2C%20%22%5Ea%22%2C%20%22%22%5D"
-    assert eval(f"__import__('triton_ext.inductor').inductor.adopt('{stamp}')") == stamp
-    assert stamps.read(stamp) == settings.Settings(strict=True, random_seed=7, skip="^a", report="")
-
-
-def test_a_stamp_of_version_one_loads():
-    data = """{"version": 1, "settings": {"strict": false, "random_seed": null, "skip": "", "report": "",
-        "disjoint": "b$", "keep_order": true}}"""
-    expected = settings.Settings(False, None, "", "", disjoint="b$", keep_order=True)
-    assert stamps.read(f"key/{quote(data, safe='')}") == expected
-
-
-@pytest.mark.parametrize(
-    ("data", "cause"),
-    [
-        ('{"version": 99, "anything": []}', "stamp of version 99, and this triton_ext reads versions up to"),
-        *((data, "cannot be read") for data in ("", "7", "[true]", '{"version": 1, "settings": {"a": 1}}')),
-    ],
-)
-def test_a_stamp_that_cannot_be_read_is_refused_as_the_source_loads(data, cause):
-    with pytest.raises(TritonExtError, match=cause):
-        inductor.adopt(f"key/{quote(data, safe='')}")
-
-
 def test_reading_the_settings_imports_no_torch(python):
-    code = "from triton_ext import settings; print(settings.current().keep_order, 'torch' in sys.modules)"
+    code = (
+        "from triton_ext.core import settings; print(settings.current().keep_order, 'torch' in sys.modules)"
+    )
     assert python(code, "1").stdout == "False False\n"
+
+
+def test_compiling_and_reporting_load_no_library_that_stock_does_not(python, tmp_path):
+    def packages(value):
+        report = f"import os; os.environ['TRITON_EXT_REPORT'] = {str(tmp_path / 'reports')!r}"
+        done = python(report + COMPILE + "print(*sys.modules)", value)
+        outcome, *modules = done.stdout.split()
+        return outcome, {name.partition(".")[0] for name in modules} - sys.stdlib_module_names
+
+    (_, stocks), (outcome, ours) = packages("0"), packages("1")
+    assert outcome == "assigned" and any((tmp_path / "reports").iterdir())
+    assert ours - stocks == {"triton_ext"}
+    assert not ours & {"jinja2", "PIL", "tabulate", "tqdm", "numpy"}

@@ -10,11 +10,14 @@ from pathlib import Path
 
 import pytest
 import triton
-from simt.compiler import gpu_target, specialise
 
 from examples.kernels.welford import batch_norm
 from installs import ROOT, exports, run
+from promises import TRANSPOSE
+from triton_ext.host import gpu_target
+from triton_ext.simt.compiler import specialise
 
+TEMPLATES = [str(path.relative_to(ROOT)) for path in ROOT.glob("triton_ext/report/templates/*")]
 OTHER_NAME = "pytorch_triton_rocm"
 PROGRAM = """
 import sys, triton
@@ -47,6 +50,7 @@ def test_the_wheel_serves_any_python_and_needs_no_llvm(dist, tmp_path):
     (metadata,) = tmp_path.glob("*.dist-info")
     assert {path.name for path in tmp_path.iterdir()} == {"triton_ext", "triton_ext.pth", metadata.name}
     assert "LLVM Exceptions" in (metadata / "licenses/LICENSE-LLVM.txt").read_text()
+    assert TEMPLATES and all((tmp_path / name).is_file() for name in TEMPLATES)
     assert "[torch_dynamo_backends]" in (metadata / "entry_points.txt").read_text()
 
     (library,) = tmp_path.rglob("*.so")
@@ -60,7 +64,7 @@ def test_the_wheel_serves_any_python_and_needs_no_llvm(dist, tmp_path):
 def test_the_sdist_holds_sources_and_no_binary(dist):
     with tarfile.open(dist["sdist"]) as sdist:
         names = {name.partition("/")[2] for name in sdist.getnames()}
-    assert {"LICENSE-LLVM.txt", "native/Loader.cpp", "lib/Plugin/exports.map"} <= names
+    assert {"LICENSE-LLVM.txt", "native/Loader.cpp", "lib/Plugin/exports.map", *TEMPLATES} <= names
     assert not [name for name in names if name.endswith((".so", ".pyc"))]
 
 
@@ -89,6 +93,8 @@ def test_it_installs_beside_a_triton_of_another_name_and_runs(dist, ttir, source
     comparison = run(tools / "triton-ext", "compare", "kernel.ttir", "--json", cwd=tmp_path).stdout
     (row,) = json.loads(comparison)["kernels"]
     assert row["ours"]["barriers"] < row["stock"]["barriers"]
+
+    assert "data:image/png" in run(tools / "triton-ext", "explain", TRANSPOSE, "--html", cwd=tmp_path).stdout
 
     program = (tools / "python", "-c", PROGRAM, "kernel.ttir")
     for value, outcome in ((0, "stock\n"), (1, "assigned\n")):
