@@ -6,7 +6,6 @@ is keyed by source, the autotuning caches among them, tells the states apart. Th
 added. While the plugin is off, sources and keys are stock's.
 """
 
-import copy
 import functools
 import importlib
 import sys
@@ -94,6 +93,8 @@ def _compile_kernel(stock: Any, kernel: Any, *args: Any, **kwargs: Any) -> Any:
 
 def _backend_with_stocks_hash(stock: Any, *args: Any, **kwargs: Any) -> Any:
     """Torch hashes this backend once for the whole process, and keys its autotuning results by that."""
+    import copy  # Not at the top, where it would add a millisecond to Python's start.
+
     twin = copy.copy(backend := stock(*args, **kwargs))
     twin.hash = functools.partial(switch.call_pinned, None, backend.hash)
     return twin
