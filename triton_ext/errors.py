@@ -1,17 +1,5 @@
-"""What the package raises and warns."""
+"""The errors under the names that release 0.1.0 gave them, in tracebacks and in pickles."""
 
+from .core.errors import FallbackWarning, ReportWarning, TritonExtError, UntriedReleaseWarning
 
-class TritonExtError(RuntimeError):
-    """The plugin could not do what was asked; the message names the cause."""
-
-
-class FallbackWarning(UserWarning):
-    """A kernel was compiled with the stock pipeline because the plugin failed on it."""
-
-
-class ReportWarning(UserWarning):
-    """A kernel compiled, but the report that TRITON_EXT_REPORT asks for could not be written."""
-
-
-class UntriedReleaseWarning(UserWarning):
-    """The installed Triton is not one that the plugin was tested with."""
+__all__ = ["FallbackWarning", "ReportWarning", "TritonExtError", "UntriedReleaseWarning"]

@@ -1,0 +1,191 @@
+"""One kernel's way from TTIR to TTGIR, with our pass in place of each RemoveLayoutConversions.
+
+Takes the TTIR module and the passes that Triton would run on it. Gives a new, checked TTGIR module, and the
+report of each call of our pass. Leaves its input as it is, so that stock can still compile that.
+
+As a rule our pass makes every choice, and stock's code tells only the order of accesses to keep. If some op
+needs stock's layouts, the kernel follows stock's pipeline to its last such pass, and ours goes on from there.
+"""
+
+import math
+import re
+import warnings
+from typing import Any
+
+from .. import host
+from ..core import library
+from ..core.errors import FallbackWarning, TritonExtError
+from ..core.settings import Settings
+from ..host import helper
+from ..host.allocation import Allocator
+from ..host.pipeline import Pass
+from . import buffers
+from .reference import Reference
+from .runner import Runner
+
+_CLEAR_GAIN = 0.05
+"""The share of stock's estimated cost that ours must save. Below it, an H100 showed as many losses."""
+
+
+class _NeedsStockError(Exception):
+    """Says why, and whether a free hand at the last call would be of no use."""
+
+    def __init__(self, reason: str, wholly: bool = False) -> None:
+        super().__init__(reason)
+        self.wholly = wholly
+
+
+class Compilation:
+    def __init__(self, name: str, options: Any, settings: Settings, allocator: Allocator) -> None:
+        self._name, self._options, self._settings, self._allocator = name, options, settings, allocator
+        self._disjoint = bool(settings.disjoint and re.search(settings.disjoint, name))
+        self._keeps_order = settings.keep_order
+        self.reports: list[dict[str, Any]] = []
+        """What the library reported at each call."""
+        self.buffer_passes: dict[str, Any] = {}
+        self.last_call: tuple[str, str] | None = None
+        """The passes and the module most recently given to the library."""
+        self.keeps_layouts = False
+        """Whether the kernel gets all of stock's layouts that are right."""
+        self.stock_fails = False
+        """Whether stock's pipeline is known to be no way out: it might end the process, or never end."""
+
+    def run(self, module: Any, passes: list[Pass], dumps: bool) -> Any:
+        """Return what `passes` make of `module`, which stays as it is."""
+        ttir, self._passes = host.generic_form(module), passes
+        self._calls = [index for index, step in enumerate(passes) if step.is_replaced]
+        with helper.Lease() as lease:
+            self._runner = Runner(lease, module.context, dumps)
+            ttgir = self._compile(ttir, lease) if self._calls else self._runner.run(ttir, passes)
+        return host.parse(ttgir, module.context)
+
+    def _compile(self, ttir: str, lease: helper.Lease) -> str:
+        threads = self._options.num_warps * self._options.warp_size
+        self._ttir, survey = library.mark(ttir, threads, self._keeps_order)
+        self._reference = Reference(lease, self._ttir, self._passes, survey["stalls_stock"])
+        self._stocks_layouts: str | None = None
+        try:
+            return self._choose_whose_layouts(survey)
+        finally:
+            self.stock_fails = self._reference.fails
+
+    def _choose_whose_layouts(self, survey: dict[str, Any]) -> str:
+        if "needs_stock" in survey:
+            self._follow_stock(survey["needs_stock"])
+        while True:
+            try:
+                return self._if_clearly_faster(self._fit())
+            except _NeedsStockError as need:
+                # If even our last call changes too much, it may change only what is wrong.
+                self.keeps_layouts = need.wholly or bool(self._stocks_layouts)
+                self._follow_stock(str(need))
+
+    def _follow_stock(self, need: str) -> None:
+        try:
+            self._stocks_layouts = self._stocks_layouts or self._reference.layouts()
+        except (helper.PassError, helper.TimeLimitError) as error:
+            if not self._keeps_order:
+                raise TritonExtError(f"{need}, but stock gives none: {error}") from None
+            # Where stock gives no code, it has no bits to keep.
+            self._keeps_order = self.keeps_layouts = False
+            warnings.warn(
+                f"triton_ext cannot keep stock's order in kernel {self._name}: {error}",
+                FallbackWarning,
+                stacklevel=2,
+            )
+
+    def _fit(self) -> str:
+        text = self._attempt(frugal=False)
+        if buffers.fits(text, self.reports[-1], self._allocator):
+            return text
+        first = self.reports, self.buffer_passes
+        frugal = self._attempt(frugal=True)
+        if buffers.fits(frugal, self.reports[-1], self._allocator):
+            return frugal
+        self.reports, self.buffer_passes = first
+        if self._stock_fits():
+            self._need_stock("only stock's layouts fit in shared memory", wholly=True)
+        return text
+
+    def _stock_fits(self) -> bool:
+        code, limit = self._reference.code, self.reports[-1]["assign-layouts"]["shared_limit"]
+        return bool(code and self._allocator.totals(code).shared_bytes <= limit)
+
+    def _if_clearly_faster(self, text: str) -> str:
+        if self.keeps_layouts or self._settings.random_seed is not None or not self._reference.code:
+            return text
+        ours, stocks = (
+            library.run(code, "estimate-cost", host.RELEASE).report["estimate-cost"]
+            for code in (text, self._reference.code)
+        )
+        # At one cost the two differ in spelling at most, which is not worth another round.
+        if ours > (1 - _CLEAR_GAIN) * stocks and not math.isclose(ours, stocks) and self._stock_fits():
+            self._need_stock("our layouts are not clearly faster", wholly=True)
+        return text
+
+    def _attempt(self, frugal: bool) -> str:
+        self.reports = []
+        held = self._held_accesses()
+        if self._stocks_layouts:
+            text, calls = self._stocks_layouts, self._calls[-1:]
+        else:
+            text, calls = self._start(), self._calls
+        for call, next_call in zip(calls, [*calls[1:], None], strict=True):
+            text = self._assign(text, call, held, frugal)
+            text = self._runner.run(text, self._passes[call + 1 : next_call])
+        text, self.buffer_passes = buffers.trim(text, self.reports[-1], self._allocator)
+        return self._finish(text)
+
+    def _start(self) -> str:
+        """Return the module before the first call, which stock's run has if there was one."""
+        shared = self._reference.code and not self._runner.is_watched and self._reference.start
+        return shared or self._runner.run(self._ttir, self._passes[: self._calls[0]])
+
+    def _held_accesses(self) -> list[int]:
+        """A kernel that vouches for its pointers has its accesses tied by the pass itself."""
+        if self._disjoint or not self._reference.code:
+            return []
+        report = library.run(self._reference.code, "list-held-accesses", host.RELEASE).report
+        return list(report["list-held-accesses"])
+
+    def _assign(self, text: str, call: int, held: list[int], frugal: bool) -> str:
+        upcoming, seed = [step.name for step in self._passes[call:]], self._settings.random_seed
+        options = [
+            "before-matmul" * ("add_accelerate_matmul" in upcoming),
+            "before-epilogue" * ("add_optimize_epilogue" in upcoming),
+            f"stages={max(self._options.num_stages, 1)}" * ("add_pipeline" in upcoming),
+            "after-stock" * bool(self._stocks_layouts),
+            "keep-layouts" * self.keeps_layouts,
+            "keep-order" * self._keeps_order,
+            f"held={','.join(map(str, held))}" * bool(held),
+            "frugal" * frugal,
+            "explain" * bool(self._settings.report),
+        ]
+        if seed is not None:
+            options.append(f"random-seed={(seed * 8 + len(self.reports)) % 2**31 + 1}")
+        passes = "assign-layouts{" + " ".join(filter(None, options)) + "}"
+        self._runner.dump(text, passes)
+        if call == self._calls[-1]:
+            passes += "," + buffers.SURVEY
+
+        self.last_call = passes, text
+        outcome = library.run(text, passes, host.RELEASE)
+        self._heed(outcome.report)
+        self.reports.append(outcome.report)
+        return outcome.module or text
+
+    def _finish(self, text: str) -> str:
+        finished, report = library.finish(text, self._reference.code, self._disjoint, host.RELEASE)
+        self._heed(report)
+        if report["waits_longer"] and self._settings.random_seed is None:
+            self._need_stock("keeping stock's order takes more barriers than stock has", wholly=True)
+        self.reports[-1]["assign-layouts"]["barriers_added"] = report["barriers_added"]
+        return finished
+
+    def _heed(self, report: dict[str, Any]) -> None:
+        if "needs_stock" in report:
+            self._need_stock(report["needs_stock"])
+
+    def _need_stock(self, reason: str, wholly: bool = False) -> None:
+        if not self.keeps_layouts:
+            raise _NeedsStockError(reason, wholly)

@@ -1,0 +1,150 @@
+"""Carries the plugin's state through torch.compile.
+
+The state is fixed when inductor receives a graph, for the backward graph too, and is written into the source
+of each kernel. So a kernel compiles the same way in any process and at any later time, and every cache that
+is keyed by source, the autotuning caches among them, tells the states apart. The other caches get the key
+added. While the plugin is off, sources and keys are stock's.
+"""
+
+import functools
+import importlib
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from ..core import settings, switch
+from ..core.errors import TritonExtError
+from ..core.imports import when_imported
+from . import stamps
+
+_ENTRY = "triton_ext"
+_EVERY_KERNEL = "."
+
+
+def recompile_when_changed(module: str, function: str) -> None:
+    """Guard the frame that dynamo is compiling, if any, on what a function returns."""
+    from torch._dynamo import guards, source, symbolic_convert
+
+    if frame := getattr(symbolic_convert.tls, "current_tx", None):
+        result = source.CallFunctionNoArgsSource(source.AttrSource(frame.import_source(module), function))
+        guards.install_guard(result.make_guard(guards.GuardBuilder.EQUALS_MATCH))
+
+
+def _compile_graph(stock: Any, *args: Any, **kwargs: Any) -> Any:
+    import inspect
+
+    if not switch.is_pinned():
+        recompile_when_changed(switch.__name__, "cache_key")
+    choice = switch.active()
+    call = inspect.signature(stock).bind(*args, **kwargs)
+    call.apply_defaults()
+    # Inductor keeps this function for the backward graph, which it compiles on first use.
+    call.arguments["inner_compile"] = switch.pinned(choice)(call.arguments["inner_compile"])
+    with switch.pinned(choice):
+        return stock(*call.args, **call.kwargs)
+
+
+def _graph_state() -> settings.Settings | None:
+    """Return the state for the graph being compiled. Its `options` are in inductor's config by now."""
+    from torch._inductor import config
+
+    choice = switch.active()
+    # Older releases lack the last two of inductor's.
+    if choice and (
+        settings.torch_is_deterministic()
+        or config.deterministic
+        or getattr(config, "batch_invariant", False)
+        or getattr(config, "numerics", None) == "strict"
+    ):
+        return choice._replace(keep_order=True)
+    return choice
+
+
+def _describe_graph(stock: Any, details: Any, *args: Any, **kwargs: Any) -> None:
+    """The keys of the FX graph cache and the AOT autograd cache are digests of these details."""
+    stock(details, *args, **kwargs)
+    if key := switch.key_of(_graph_state()):
+        details.triton_ext = key
+
+
+def _describe_kernel(stock: Any, *args: Any) -> Any:
+    meta, choice = stock(*args), _graph_state()
+    return {**meta, _ENTRY: stamps.write(choice)} if choice else meta
+
+
+def _key_template(stock: Any, *args: Any, **kwargs: Any) -> Any:
+    key = stock(*args, **kwargs)
+    return key and key + switch.key_of(_graph_state())
+
+
+def _is_generated(kernel: Any) -> bool:
+    return not kernel.custom_kernel and kernel.heuristic_type.name != "USER_AUTOTUNE"
+
+
+def _compile_kernel(stock: Any, kernel: Any, *args: Any, **kwargs: Any) -> Any:
+    stamp = kernel.inductor_meta.get(_ENTRY)
+    choice = stamps.read(stamp) if stamp else None
+    # Inductor may pass one buffer under two names, but it reads and writes that buffer at one index.
+    if choice and _is_generated(kernel):
+        choice = choice._replace(disjoint=_EVERY_KERNEL)
+    with switch.pinned(choice):
+        return stock(kernel, *args, **kwargs)
+
+
+def _backend_with_stocks_hash(stock: Any, *args: Any, **kwargs: Any) -> Any:
+    """Torch hashes this backend once for the whole process, and keys its autotuning results by that."""
+    import copy  # Not at the top, where it would add a millisecond to Python's start.
+
+    twin = copy.copy(backend := stock(*args, **kwargs))
+    twin.hash = functools.partial(switch.call_pinned, None, backend.hash)
+    return twin
+
+
+_WRAPPERS: dict[tuple[str, str], Callable[..., Any]] = {
+    ("_inductor.compile_fx", "compile_fx"): _compile_graph,
+    ("_inductor.codecache", "FxGraphHashDetails.__init__"): _describe_graph,
+    ("_inductor.codegen.triton", "TritonKernel.inductor_meta_common"): _describe_kernel,
+    ("_inductor.select_algorithm", "GeneratedCodeCache.make_key"): _key_template,
+    ("_inductor.runtime.triton_heuristics", "CachingAutotuner._precompile_config"): _compile_kernel,
+    ("utils._triton", "triton_backend"): _backend_with_stocks_hash,
+}
+"""By module under torch and function. Each gets the stock function as its first argument."""
+
+
+def _wrap(path: str, wrapper: Callable[..., Any], module: Any) -> None:
+    *owners, name = path.split(".")
+    try:
+        owner = functools.reduce(getattr, owners, module)
+        found = vars(owner)[name]
+    except (AttributeError, KeyError):
+        version = sys.modules["torch"].__version__
+        raise TritonExtError(
+            f"triton_ext needs {module.__name__}.{path}, which torch {version} lacks"
+        ) from None
+    # `inductor_meta_common` is a static method in torch 2.10, and a class method later.
+    stock: Any = found.__func__ if isinstance(found, (classmethod, staticmethod)) else found
+
+    @functools.wraps(stock, assigned=(*functools.WRAPPER_ASSIGNMENTS, "cache_clear", "cache_info"))
+    def wrapped(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(stock, *args, **kwargs)
+
+    setattr(owner, name, wrapped if stock is found else type(found)(wrapped))
+
+
+@functools.cache
+def install() -> None:
+    for (module, path), wrapper in _WRAPPERS.items():
+        when_imported(f"torch.{module}", functools.partial(_wrap, path, wrapper))
+
+
+def load_hooked_modules() -> None:
+    """Meet now any error that a program would meet as torch loads its parts."""
+    for module, _ in _WRAPPERS:
+        importlib.import_module(f"torch.{module}")
+
+
+@functools.cache
+def forget_unguarded_graphs() -> None:
+    """Dynamo would go on running what it compiled before `install`."""
+    if "torch._inductor.compile_fx" in sys.modules:
+        sys.modules["torch._dynamo"].reset_code_caches()

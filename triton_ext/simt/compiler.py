@@ -1,0 +1,80 @@
+"""Compiles a kernel as far as LLVM IR, with no GPU and no cache."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from triton.compiler import ASTSource, make_backend
+
+from .. import host, targets
+from .arrays import BF16
+
+TARGETS = targets.ONE_OF_EACH_VENDOR
+Arguments = Mapping[str, Any]
+"""A kernel's arrays, numbers and constexprs, by the names of its parameters."""
+
+_ELEMENT_NAMES: dict[np.dtype[Any], str] = {
+    np.dtype(np.int8): "i8",
+    np.dtype(np.uint8): "u8",
+    np.dtype(np.int16): "i16",
+    np.dtype(np.int32): "i32",
+    np.dtype(np.uint32): "u32",
+    np.dtype(np.int64): "i64",
+    np.dtype(np.float16): "fp16",
+    np.dtype(np.float32): "fp32",
+    np.dtype(np.float64): "fp64",
+    BF16: "bf16",
+}
+
+
+@dataclass(frozen=True)
+class Program:
+    """A compiled kernel. `parameters` names the arguments that remain at run time."""
+
+    llir: str
+    ttgir: str
+    parameters: tuple[str, ...]
+    num_warps: int
+    warp_size: int
+    shared_bytes: int
+
+
+def specialise(kernel: Any, arguments: Arguments, target: str, buffer_ops: bool = True) -> Any:
+    """Return the source that a launch with these arguments would compile."""
+    aligned = [["tt.divisibility", 16]]
+    small = [["tt.pointer_range", 32]] if buffer_ops and target.startswith("hip") else []
+    signature, constants, attributes = {}, {}, {}
+    for index, parameter in enumerate(kernel.params):
+        name, value = parameter.name, arguments[parameter.name]
+        if parameter.is_constexpr or (isinstance(value, int) and value == 1):
+            signature[name], constants[name] = "constexpr", value
+        elif isinstance(value, np.ndarray):
+            signature[name], attributes[index,] = "*" + _ELEMENT_NAMES[value.dtype], aligned + small
+        elif isinstance(value, int):
+            signature[name], attributes[index,] = "i32", [] if value % 16 else aligned
+        else:
+            signature[name] = "fp32"
+    return ASTSource(kernel, signature, constants, attributes)
+
+
+def compile_kernel(
+    kernel: Any, arguments: Arguments, target: str, *, buffer_ops: bool = True, **options: Any
+) -> Program:
+    """Run Triton's own stages, with whatever hook is installed, and stop before the assembler."""
+    source, gpu = specialise(kernel, arguments, target, buffer_ops), host.gpu_target(target)
+    backend = make_backend(gpu)
+    parsed = backend.parse_options(options)
+    stages: dict[str, Any] = {}
+    backend.add_stages(stages, parsed, source.language)
+    context = host.ir.context()
+    host.ir.load_dialects(context)
+    backend.load_dialects(context)
+    codegen = backend.get_codegen_implementation(parsed)
+    module = source.make_ir(gpu, parsed, codegen, backend.get_module_map(), context)
+    metadata = {"target": gpu, **parsed.__dict__}
+    module = stages["ttgir"](stages["ttir"](module, metadata), metadata)
+    ttgir = module.str_nodebug()
+    llir = stages["llir"](module, metadata)
+    parameters = tuple(name for name, kind in source.signature.items() if kind != "constexpr")
+    return Program(llir, ttgir, parameters, metadata["num_warps"], gpu.warp_size, metadata["shared"])
