@@ -31,7 +31,16 @@ double frugalCost(double bytes) { return bytes * bytes / 1024; }
 
 /// A load of fewer elements than there are threads stays in the first cache.
 bool isCachedLoad(Operation *op, const LinearLayout &layout) {
-  return kindOf(op) == OpKind::Load && !layout.fillsBlock();
+  return globalEffectOf(op) == Effect::Reads && !layout.fillsBlock();
+}
+
+/// Whether `op` is a load that the pipeliner has made asynchronous.
+bool copiesToBuffer(Operation *op) {
+  return infoOf(op).global == Effect::Reads && roleOf(op) == Role::Write &&
+         op->getNumOperands() > 1 && isTensor(op->getOperand(0)) &&
+         holdsPointers(op->getOperand(0).getType()) &&
+         isBuffer(op->getOperand(1)) &&
+         (!maskOf(op) || shapeOf(maskOf(op)) == shapeOf(op->getOperand(0)));
 }
 
 } // namespace
@@ -126,7 +135,7 @@ Price Costs::access(Operation *op, const LinearLayout &layout) {
   unsigned bytes = pointeeBytes(op->getOperand(0).getType());
 
   Price price;
-  price.perRun = kind == OpKind::Load
+  price.perRun = globalEffectOf(op) == Effect::Reads
                      ? used.instructions * table.loadInstruction +
                            used.cacheLines * table.loadLine +
                            used.sectors * table.loadSector
@@ -223,6 +232,16 @@ double Costs::asItStands(Operation *next) {
   double frequency = frequencies.of(next->getBlock());
   if (kind == OpKind::Barrier)
     return frequency * table.barrier;
+  if (copiesToBuffer(next)) {
+    const Layout *layout = kernel.layouts.of(next->getOperand(0));
+    if (!layout->known)
+      return 0;
+    return total(access(next, layout->linear), frequency) +
+           frequency *
+               onChip.bufferTraffic(
+                   layout, pointeeBytes(next->getOperand(0).getType()),
+                   bufferLayoutOf(next->getOperand(1), layout->shape().size()));
+  }
   if (kind == OpKind::Unknown || kind > OpKind::Barrier ||
       (operands.empty() && results.empty()))
     return 0;

@@ -33,8 +33,8 @@ public:
   /// How often a convert for `use` runs, at best.
   double frequencyOf(const Use &use);
 
-  /// What an op of finished code costs in the layouts that it has. Nothing for
-  /// one without a kind, such as a copy into a pipeliner's buffer.
+  /// What an op of finished code costs in the layouts that it has. Matrix
+  /// products count for nothing, nor do AMD's buffer accesses.
   double asItStands(Operation *op);
 
   Traffic presentTraffic(Operation *access);

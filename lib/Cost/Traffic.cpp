@@ -51,7 +51,7 @@ static double footprint(ArrayRef<uint64_t> strides, double bytes,
 Traffic trafficOf(const Kernel &kernel, Operation *access,
                   const LinearLayout &layout) {
   Value pointer = access->getOperand(0);
-  OpKind kind = kindOf(access);
+  bool reads = globalEffectOf(access) == Effect::Reads;
   unsigned vector = 1, neighbours = 1;
   for (unsigned dim = 0; dim < layout.shape.size(); ++dim)
     if (unsigned run = layout.runAlong(dim); run > 1) {
@@ -59,7 +59,7 @@ Traffic trafficOf(const Kernel &kernel, Operation *access,
       neighbours =
           std::min<int64_t>(run, kernel.axes.of(pointer)[dim].contiguity);
     }
-  if (kind == OpKind::Atomic)
+  if (kindOf(access) == OpKind::Atomic)
     vector = std::min(vector, widestAtomic(kernel.target, access));
   double instructions = layout.elementsPerThread() / vector;
 
@@ -78,13 +78,13 @@ Traffic trafficOf(const Kernel &kernel, Operation *access,
       scale *= 1 + kGapPenalty * llvm::Log2_32(std::max(gap / vector, 1u));
     }
   // Of the warps that hold an element, only one writes it.
-  if (kind != OpKind::Load)
+  if (!reads)
     scale /= layout.warpCopies();
   double bytes = vector * pointeeBytes(pointer.getType());
   double alignment = rowAlignment(kernel, pointer);
   auto touched = [&](double granule) {
     double apart = scale * footprint(strides, bytes, alignment, granule);
-    if (kind != OpKind::Load || neighbours <= vector)
+    if (!reads || neighbours <= vector)
       return apart;
     // A thread's next vector lies beside its last, and so mostly in the cache.
     double parts = neighbours / vector;

@@ -76,7 +76,8 @@ def test_mutants_never_crash(source):
         changed = mutant(rng, text)
         try:
             library.check(text, changed)
-            library.run(changed, f"assign-layouts{{stages=3 random-seed={rng.randrange(3)}}}", host.RELEASE)
+            passes = f"estimate-cost,assign-layouts{{stages=3 random-seed={rng.randrange(3)}}}"
+            library.run(changed, passes, host.RELEASE)
             accepted += 1
         except TritonExtError as error:
             assert str(error).strip()

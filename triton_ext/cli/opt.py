@@ -34,6 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
         except TritonExtError as error:
             raise TritonExtError(f"{modules.label(arguments.file)}: {error}") from None
     print(output.rstrip())
+    sys.stderr.write(report.pop("dump", ""))
     if arguments.report:
         print(json.dumps(report, sort_keys=True), file=sys.stderr)
     return 0

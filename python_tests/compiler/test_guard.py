@@ -1,0 +1,64 @@
+"""A kernel gets our layouts only where they are estimated to be clearly faster than stock's."""
+
+import pytest
+
+from cases import compile_case
+from triton_ext.compiler import compilation
+from triton_ext.core import library
+from triton_ext.measure.modes import layouts
+
+both_vendors = pytest.mark.parametrize("target", ["cuda:90", "hip:gfx942"])
+
+
+@pytest.fixture(autouse=True)
+def fresh_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+
+
+def estimate_as(monkeypatch, ours, stocks):
+    costs, run = iter([ours, stocks]), library.run
+
+    def scripted(module, passes, host):
+        if passes == "estimate-cost":
+            return library.Outcome(None, {passes: next(costs)})
+        return run(module, passes, host)
+
+    monkeypatch.setattr(library, "run", scripted)
+
+
+def compiled(mode, name="welford_running_stats", target="cuda:90"):
+    with layouts(mode):
+        return compile_case(name, target)
+
+
+@both_vendors
+def test_a_clear_gain_is_taken(target):
+    ours = compiled("cheapest", target=target).metadata
+    assert (ours.triton_ext, ours.triton_ext_layouts, ours.shared) == ("assigned", "ours", 0)
+
+
+@both_vendors
+@pytest.mark.parametrize("cost", [96, 120])
+def test_a_slight_gain_or_a_loss_gives_stocks_code(cost, target, monkeypatch):
+    estimate_as(monkeypatch, cost, 100)
+    stock, ours = (compiled(mode, target=target) for mode in ("stock", "cheapest"))
+    assert (ours.metadata.triton_ext, ours.metadata.triton_ext_layouts) == ("assigned", "stock")
+    assert ours.metadata.shared == stock.metadata.shared > 0
+    assert ours.asm["ttgir"].count("convert_layout") == stock.asm["ttgir"].count("convert_layout")
+
+
+def test_stocks_layouts_are_not_taken_if_they_do_not_fit(monkeypatch):
+    estimate_as(monkeypatch, 120, 100)
+    monkeypatch.setattr(compilation.Compilation, "_stock_fits", lambda _: False)
+    assert compiled("cheapest").metadata.triton_ext_layouts == "ours"
+
+
+def test_stocks_faults_stay_mended_in_its_layouts(monkeypatch):
+    estimate_as(monkeypatch, 120, 100)
+    ours = compiled("cheapest", "volatile_two_uses")
+    assert (ours.metadata.triton_ext_layouts, ours.asm["ttgir"].count("isVolatile = true")) == ("stock", 1)
+
+
+def test_random_layouts_are_never_given_up(monkeypatch):
+    estimate_as(monkeypatch, 120, 100)
+    assert compiled("random").metadata.triton_ext_layouts == "ours"
