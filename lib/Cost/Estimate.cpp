@@ -1,6 +1,7 @@
 // Prices finished code as it stands, so that stock's and ours can be compared.
 
 #include "Cost/Costs.h"
+#include "Lowering/Allocation.h"
 
 namespace triton_ext {
 namespace {
@@ -15,7 +16,8 @@ struct EstimateCostPass : ModulePass<EstimateCostPass> {
     double cost = 0;
     for (Operation *op : opsInOrder(module))
       cost += costs.asItStands(op);
-    findings() = cost;
+    findings() = llvm::json::Object{{"cost", cost},
+                                    {"shared_bound", sharedBytesBound(module)}};
   }
 };
 

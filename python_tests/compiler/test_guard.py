@@ -1,10 +1,12 @@
 """A kernel gets our layouts only where they are estimated to be clearly faster than stock's."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from cases import compile_case
-from triton_ext.compiler import compilation
 from triton_ext.core import library
+from triton_ext.host.allocation import Allocator
 from triton_ext.measure.modes import layouts
 
 both_vendors = pytest.mark.parametrize("target", ["cuda:90", "hip:gfx942"])
@@ -15,12 +17,12 @@ def fresh_cache(monkeypatch, tmp_path):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
 
 
-def estimate_as(monkeypatch, ours, stocks):
+def estimate_as(monkeypatch, ours, stocks, bound=0):
     costs, run = iter([ours, stocks]), library.run
 
     def scripted(module, passes, host):
         if passes == "estimate-cost":
-            return library.Outcome(None, {passes: next(costs)})
+            return library.Outcome(None, {passes: {"cost": next(costs), "shared_bound": bound}})
         return run(module, passes, host)
 
     monkeypatch.setattr(library, "run", scripted)
@@ -48,8 +50,8 @@ def test_a_slight_gain_or_a_loss_gives_stocks_code(cost, target, monkeypatch):
 
 
 def test_stocks_layouts_are_not_taken_if_they_do_not_fit(monkeypatch):
-    estimate_as(monkeypatch, 120, 100)
-    monkeypatch.setattr(compilation.Compilation, "_stock_fits", lambda _: False)
+    estimate_as(monkeypatch, 120, 100, bound=1 << 20)
+    monkeypatch.setattr(Allocator, "totals", lambda *_: SimpleNamespace(shared_bytes=1 << 20))
     assert compiled("cheapest").metadata.triton_ext_layouts == "ours"
 
 

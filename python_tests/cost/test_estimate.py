@@ -26,7 +26,9 @@ module attributes {{"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.tar
 
 def estimate(arguments, body):
     module = host.parse(MODULE.format(arguments=arguments, body=body), host.new_context())
-    return library.run(host.generic_form(module), "estimate-cost", host.RELEASE).report["estimate-cost"]
+    return library.run(host.generic_form(module), "estimate-cost", host.RELEASE).report["estimate-cost"][
+        "cost"
+    ]
 
 
 def reading(layout, phases):

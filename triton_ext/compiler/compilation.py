@@ -107,9 +107,10 @@ class Compilation:
             self._need_stock("only stock's layouts fit in shared memory", wholly=True)
         return text
 
-    def _stock_fits(self) -> bool:
+    def _stock_fits(self, bound: float = math.inf) -> bool:
+        """A `bound` on its bytes that is within the limit spares running the allocation."""
         code, limit = self._reference.code, self.reports[-1]["assign-layouts"]["shared_limit"]
-        return bool(code and self._allocator.totals(code).shared_bytes <= limit)
+        return bool(code and (bound <= limit or self._allocator.totals(code).shared_bytes <= limit))
 
     def _if_clearly_faster(self, text: str) -> str:
         if self.keeps_layouts or self._settings.random_seed is not None or not self._reference.code:
@@ -119,7 +120,10 @@ class Compilation:
             for code in (text, self._reference.code)
         )
         # At one cost the two differ in spelling at most, which is not worth another round.
-        if ours > (1 - _CLEAR_GAIN) * stocks and not math.isclose(ours, stocks) and self._stock_fits():
+        is_slight = ours["cost"] > (1 - _CLEAR_GAIN) * stocks["cost"] and not math.isclose(
+            ours["cost"], stocks["cost"]
+        )
+        if is_slight and self._stock_fits(stocks["shared_bound"]):
             self._need_stock("our layouts are not clearly faster", wholly=True)
         return text
 
@@ -138,7 +142,7 @@ class Compilation:
 
     def _start(self) -> str:
         """Return the module before the first call, which stock's run has if there was one."""
-        shared = self._reference.code and not self._runner.is_watched and self._reference.start
+        shared = None if self._runner.is_watched else self._reference.start
         return shared or self._runner.run(self._ttir, self._passes[: self._calls[0]])
 
     def _held_accesses(self) -> list[int]:

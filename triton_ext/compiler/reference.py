@@ -5,6 +5,7 @@ Changes nothing of the kernel's: the passes run in a helper process.
 """
 
 import contextlib
+import itertools
 from collections.abc import Sequence
 
 from .. import host
@@ -29,8 +30,11 @@ class Reference:
         self.fails = False
         """Whether stock's passes were seen to abort, or not to end."""
         self._code: str | None = None
-        self.start: str | None = None
-        """The module before the first RemoveLayoutConversions, once `code` has been made."""
+        calls = [index for index, step in enumerate(passes) if step.is_replaced]
+        self._first, self._end = calls[0], calls[-1] + 1
+        self._locality = next((index for index, step in enumerate(passes) if step.name == _LOCALITY), 0)
+        self._before: dict[int, str] = {}
+        """The module before some of the passes, by their index, once `code` has been made."""
         self._seconds = _SECONDS + _SECONDS_PER_BYTE * len(ttir)
 
     def _run(self, text: str, stages: Sequence[Sequence[Pass]], seconds: float) -> list[str]:
@@ -48,22 +52,28 @@ class Reference:
         # Not a cached_property, whose lock before Python 3.12 is one for all threads and outlives a fork.
         if self._is_due:
             self._is_due = False
-            first = next(index for index, step in enumerate(self._passes) if step.is_replaced)
-            stages = self._passes[:first], self._passes[first:]
+            cuts = sorted({0, self._first, self._locality, self._end, len(self._passes)})
+            stages = [self._passes[start:end] for start, end in itertools.pairwise(cuts)]
             with contextlib.suppress(TritonExtError):
-                self.start, self._code = self._run(self._ttir, stages, self._seconds)
+                self._before = dict(zip(cuts[1:], self._run(self._ttir, stages, self._seconds), strict=True))
+                self._code = self._before[cuts[-1]]
         return self._code
+
+    @property
+    def start(self) -> str | None:
+        """The module before the first RemoveLayoutConversions, or None if stock gives no code."""
+        return self.code and self._before.get(self._first)
 
     def layouts(self) -> str:
         """Return what stock's last RemoveLayoutConversions leaves, with the faults that we know mended."""
-        seconds, passes = self._seconds * _PATIENCE, self._passes
-        text, start = self._ttir, 0
-        if locality := next((index for index, step in enumerate(passes) if step.name == _LOCALITY), 0):
+        seconds, passes, locality, end = self._seconds * _PATIENCE, self._passes, self._locality, self._end
+        text, start, chosen = self._ttir, 0, self._before.get(end)
+        if locality:
             # Stock goes by the order of use lists, which text loses: use this only if it is mended.
-            (early,) = self._run(text, [passes[:locality]], seconds)
+            early = self._before.get(locality) or self._run(text, [passes[:locality]], seconds)[0]
             if guarded := library.mend(early, host.RELEASE):
-                text, start = guarded, locality
-        end = max(index for index, step in enumerate(passes) if step.is_replaced) + 1
-        chosen, self._code = self._run(text, [passes[start:end], passes[end:]], seconds)
-        self._is_due = False
+                text, start, chosen = guarded, locality, None
+        if not chosen:
+            chosen, self._code = self._run(text, [passes[start:end], passes[end:]], seconds)
+            self._is_due = False
         return library.mend(chosen, host.RELEASE) or chosen
