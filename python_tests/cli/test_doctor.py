@@ -20,7 +20,7 @@ def site(tmp_path):
     (folder,) = tmp_path.glob("venv/lib/*/site-packages")
     shutil.copytree(ROOT / "triton_ext", folder / "triton_ext")
     shutil.copy(ROOT / "tools/triton_ext.pth", folder)
-    for name in ("triton", "tqdm"):
+    for name in ("triton", "tqdm", "numpy"):
         package = Path(__import__(name).__file__).parent
         for path in (package, *package.parent.glob(f"{name}[-.]*")):
             (folder / path.name).symlink_to(path)

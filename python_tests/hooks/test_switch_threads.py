@@ -205,7 +205,7 @@ def first_enable_at(moment):
     "moment", ["_pack_args", "compile", "get_group", "add_stages", "get_cache_key", "queued"]
 )
 def test_the_first_enable_during_a_compile(moment):
-    code = f"import test_switch_threads; test_switch_threads.first_enable_at({moment!r})"
+    code = f"from hooks import test_switch_threads; test_switch_threads.first_enable_at({moment!r})"
     assert in_new_process(code, TRITON_EXT="0").stdout.split() == ["stock", "assigned"] * 2
 
 
