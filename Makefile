@@ -2,9 +2,8 @@
 PYTHON ?= python3
 # The releases beside the one in requirements-dev.txt.
 RELEASES := 3.6.0 3.7.1 3.9.0
-# Tests of stock, of the test support or of code that no release touches, which run only once.
-ONCE := benchmarks/tests $(addprefix python_tests/,solver simt tooling core check/test_checker_order.py \
-  hooks/test_startup.py hooks/test_stamps.py)
+# Tests of stock, of the test support or of code that no release touches, which run only once. So do the benchmarks'.
+ONCE := solver simt tooling core check/test_checker_order.py hooks/test_startup.py hooks/test_stamps.py
 # The releases of torch for `make test-torch`.
 TORCHES := 2.10.0 2.11.0 2.12.1 2.13.0 2.14.1 2.15.0 2.16.0
 # The GPU targets need torch for your GPU: they use $(PYTHON), unless only .venv has torch.
@@ -50,7 +49,7 @@ test-releases: build $(RELEASES:%=.venv/releases/%/triton)
 	set -e; for release in $(RELEASES); do \
 	  export PYTHONPATH=$(CURDIR)/.venv/releases/$$release; echo "Triton $$release"; \
 	  $(RUN) lit --succinct --verbose test; \
-	  $(RUN) python -m pytest --quiet -n auto $(ONCE:%=--ignore=%); \
+	  $(RUN) python -m pytest --quiet -n auto python_tests $(ONCE:%=--ignore=python_tests/%); \
 	done
 
 test-sanitizers: .venv/ready
