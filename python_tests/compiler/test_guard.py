@@ -40,7 +40,7 @@ def test_a_clear_gain_is_taken(target):
 
 
 @both_vendors
-@pytest.mark.parametrize("cost", [96, 120])
+@pytest.mark.parametrize("cost", [97, 120])
 def test_a_slight_gain_or_a_loss_gives_stocks_code(cost, target, monkeypatch):
     estimate_as(monkeypatch, cost, 100)
     stock, ours = (compiled(mode, target=target) for mode in ("stock", "cheapest"))

@@ -23,8 +23,8 @@ from . import buffers
 from .reference import Reference
 from .runner import Runner
 
-_CLEAR_GAIN = 0.05
-"""The share of stock's estimated cost that ours must save. Below it, an H100 showed as many losses."""
+_CLEAR_GAIN = 0.04
+"""The share of stock's estimated cost that ours must save. docs/performance.md has the evidence."""
 
 
 class _NeedsStockError(Exception):
