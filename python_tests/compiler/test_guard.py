@@ -1,13 +1,17 @@
 """A kernel gets our layouts only where they are estimated to be clearly faster than stock's."""
 
+import json
 from types import SimpleNamespace
 
 import pytest
 
 from cases import compile_case
+from triton_ext.compiler.reference import Reference
 from triton_ext.core import library
+from triton_ext.host import helper
 from triton_ext.host.allocation import Allocator
 from triton_ext.measure.modes import layouts
+from triton_ext.report import wording
 
 both_vendors = pytest.mark.parametrize("target", ["cuda:90", "hip:gfx942"])
 
@@ -64,3 +68,21 @@ def test_stocks_faults_stay_mended_in_its_layouts(monkeypatch):
 def test_random_layouts_are_never_given_up(monkeypatch):
     estimate_as(monkeypatch, 120, 100)
     assert compiled("random").metadata.triton_ext_layouts == "ours"
+
+
+def test_ours_stay_if_stock_then_gives_no_layouts(monkeypatch):
+    def abort(_):
+        raise helper.PassError("aborted")
+
+    estimate_as(monkeypatch, 120, 100)
+    monkeypatch.setattr(Reference, "layouts", abort)
+    assert compiled("cheapest").metadata.triton_ext_layouts == "ours"
+
+
+def test_the_report_says_why_stocks_layouts_were_kept(monkeypatch, tmp_path):
+    estimate_as(monkeypatch, 99, 100)
+    monkeypatch.setenv("TRITON_EXT_REPORT", str(tmp_path / "reports"))
+    compiled("cheapest")
+    (report,) = (tmp_path / "reports").glob("*.json")
+    (kernel,) = json.loads(report.read_text())["kernels"]
+    assert "keeps stock's layouts: ours would cost 99.0% of theirs" in wording.solution(kernel["layouts"])

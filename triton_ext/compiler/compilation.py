@@ -7,6 +7,7 @@ As a rule our pass makes every choice, and stock's code tells only the order of 
 needs stock's layouts, the kernel follows stock's pipeline to its last such pass, and ours goes on from there.
 """
 
+import contextlib
 import math
 import re
 import warnings
@@ -72,13 +73,17 @@ class Compilation:
     def _choose_whose_layouts(self, survey: dict[str, Any]) -> str:
         if "needs_stock" in survey:
             self._follow_stock(survey["needs_stock"])
+        reason = None
         while True:
             try:
-                return self._if_clearly_faster(self._fit())
+                text = self._if_clearly_faster(self._fit())
+                if self.keeps_layouts:
+                    self.reports[-1]["assign-layouts"]["keeps_stock"] = reason
+                return text
             except _NeedsStockError as need:
                 # If even our last call changes too much, it may change only what is wrong.
                 self.keeps_layouts = need.wholly or bool(self._stocks_layouts)
-                self._follow_stock(str(need))
+                self._follow_stock(reason := str(need))
 
     def _follow_stock(self, need: str) -> None:
         try:
@@ -119,12 +124,19 @@ class Compilation:
             library.run(code, "estimate-cost", host.RELEASE).report["estimate-cost"]
             for code in (text, self._reference.code)
         )
+        share = ours["cost"] / stocks["cost"] if stocks["cost"] else 1
         # At one cost the two differ in spelling at most, which is not worth another round.
-        is_slight = ours["cost"] > (1 - _CLEAR_GAIN) * stocks["cost"] and not math.isclose(
-            ours["cost"], stocks["cost"]
-        )
-        if is_slight and self._stock_fits(stocks["shared_bound"]):
-            self._need_stock("our layouts are not clearly faster", wholly=True)
+        if (
+            share > 1 - _CLEAR_GAIN
+            and not math.isclose(share, 1)
+            and self._stock_fits(stocks["shared_bound"])
+        ):
+            # Ours are right in any case, so it is no error if stock gives none.
+            with contextlib.suppress(helper.PassError, helper.TimeLimitError):
+                self._stocks_layouts = self._stocks_layouts or self._reference.layouts()
+                self._need_stock(
+                    f"ours would cost {share:.1%} of theirs, which is no clear gain", wholly=True
+                )
         return text
 
     def _attempt(self, frugal: bool) -> str:

@@ -138,7 +138,10 @@ def solution(layouts: Report) -> str:
         False: "the solution is not proven best: the solver ran out of steps",
         None: "the plugin did not choose this kernel's layouts",
     }
-    return f"{count} convert{'' if count == 1 else 's'}; {quality[layouts['exact']]}"
+    verdict = quality[layouts["exact"]]
+    if layouts["solutions"] and (reason := layouts["solutions"][-1].get("keeps_stock")):
+        verdict = f"the kernel keeps stock's layouts: {reason}"
+    return f"{count} convert{'' if count == 1 else 's'}; {verdict}"
 
 
 def dearest_first(layouts: Report) -> list[Report]:
