@@ -116,15 +116,16 @@ private:
     }
   }
 
-  /// A scan is right with one element to a thread, whatever the order.
+  /// A reduce or scan is right with one element to a thread and its axis first.
   void addLastResort(Variable &variable) {
     Operation *op = variable.op();
-    if (!op || kindOf(op) != OpKind::Scan)
+    if (!op || (kindOf(op) != OpKind::Reduce && kindOf(op) != OpKind::Scan))
       return;
-    const Layout *layout =
-        vectorTiling(kernel.layouts, variable.present.in, axisOf(op), 1);
-    if (isLegal(kernel, variable, {layout, layout}))
-      variable.choices.push_back({layout, layout});
+    Choice choice = *chooseByOperand(
+        kernel.layouts, op,
+        vectorTiling(kernel.layouts, variable.present.in, axisOf(op), 1));
+    if (isLegal(kernel, variable, choice))
+      variable.choices.push_back(choice);
   }
 
   /// Between a wide neighbour and a narrow one, a width in between may suit

@@ -6,6 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from cases import compile_case
+from fuzz import trial
+from triton_ext.compiler import compilation
 from triton_ext.compiler.reference import Reference
 from triton_ext.core import library
 from triton_ext.host import helper
@@ -86,3 +88,11 @@ def test_the_report_says_why_stocks_layouts_were_kept(monkeypatch, tmp_path):
     (report,) = (tmp_path / "reports").glob("*.json")
     (kernel,) = json.loads(report.read_text())["kernels"]
     assert "keeps stock's layouts: ours would cost 99.0% of theirs" in wording.solution(kernel["layouts"])
+
+
+@both_vendors
+@pytest.mark.parametrize("seed", range(6))
+def test_generated_kernels_are_right_in_stocks_layouts_too(seed, target, monkeypatch):
+    """The generator uses what stock gets wrong, and NumPy is the judge."""
+    monkeypatch.setattr(compilation, "_CLEAR_GAIN", 1)
+    assert trial.run_seed(seed, target, "cheapest") in (None, "stock races too", "stock moves accesses too")

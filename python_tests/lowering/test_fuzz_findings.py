@@ -144,3 +144,27 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 8 : i32, ttg.targ
 @pytest.mark.parametrize(("release", "avoided"), [(307, True), (308, False)])
 def test_old_releases_get_no_reduce_whose_warps_they_would_misplace(release, avoided):
     assert ('"tt.reduce"(%arg0)' not in assign_layouts(REDUCE_AMID_WARPS, release)) == avoided
+
+
+# The lane bit of the other dimension stands between those of the axis.
+SPLIT_LANES = """
+#split = #ttg.linear<{register = [[16, 0]], lane = [[1, 0], [2, 0], [0, 1], [4, 0], [8, 0]],
+                      warp = [], block = []}>
+!sums = tensor<2xi32, #ttg.slice<{dim = 0, parent = #split}>>
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 1 : i32, ttg.target = "cuda:90"} {
+  tt.func public @column_sums(%x: tensor<32x2xi32, #split>) {
+    %sums = "tt.reduce"(%x) <{axis = 0 : i32}> ({
+    ^bb0(%a: i32, %b: i32):
+      %sum = arith.addi %a, %b : i32
+      tt.reduce.return %sum : i32
+    }) : (tensor<32x2xi32, #split>) -> !sums
+    tt.print "" {hex = false, isSigned = array<i32: 0>} : %sums : !sums
+    tt.return
+  }
+}
+"""
+
+
+@pytest.mark.parametrize(("release", "avoided"), [(306, True), (307, True), (308, False)])
+def test_a_wrong_reduce_is_mended_even_if_no_neighbour_offers_a_layout(release, avoided):
+    assert ("ttg.convert_layout" in assign_layouts(SPLIT_LANES, release)) == avoided
