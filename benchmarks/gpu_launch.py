@@ -50,11 +50,11 @@ def make_array(array: Mapping[str, Any], device: str) -> Any:
 
 
 def difference(found: Any, expected: Any) -> float:
-    """Return the largest error over the largest finite number, or the share of integers that differ."""
+    """Return the largest error over the largest finite number, or 1 if integers differ."""
     if torch.equal(found.view(torch.uint8), expected.view(torch.uint8)):
         return 0.0
     if not expected.is_floating_point():
-        return float((found != expected).float().mean())
+        return 1.0
     found, expected = found.float(), expected.float()
     is_same = (found == expected) | (found.isnan() & expected.isnan())
     error = torch.where(is_same, 0, (found - expected).abs().nan_to_num(torch.inf, torch.inf)).max()

@@ -118,6 +118,7 @@ def main() -> None:
     options = parser.parse_args()
     record_into(options.folder)
     sys.argv = [options.script, *options.arguments]
+    sys.path.insert(0, str(Path(options.script).resolve().parent))
     runpy.run_path(options.script, run_name="__main__")
 
 

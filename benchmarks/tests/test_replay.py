@@ -75,4 +75,4 @@ def test_a_difference_is_relative_to_the_array_and_a_lone_nan_is_infinite(torch)
     expected = torch.tensor([4.0, 1.0, torch.nan, torch.inf])
     assert difference(torch.tensor([4.0, 2.0, torch.nan, torch.inf]), expected) == 0.25
     assert difference(torch.tensor([4.0, torch.nan, torch.nan, torch.inf]), expected) > 1e30
-    assert difference(torch.tensor([1, 2, 3, 4]), torch.tensor([1, 2, 3, 5])) == 0.25
+    assert difference(torch.tensor([1, 2, 3, 4]), torch.tensor([1, 2, 3, 5])) == 1

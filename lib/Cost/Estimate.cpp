@@ -1,7 +1,7 @@
 // Prices finished code as it stands, so that stock's and ours can be compared.
 
 #include "Cost/Costs.h"
-#include "Lowering/Allocation.h"
+#include "Lowering/Faults.h"
 
 namespace triton_ext {
 namespace {
@@ -14,10 +14,12 @@ struct EstimateCostPass : ModulePass<EstimateCostPass> {
     Graph graph(kernel);
     Costs costs(kernel, graph, {}, /*frugal=*/false);
     double cost = 0;
-    for (Operation *op : opsInOrder(module))
+    bool doubtful = false;
+    for (Operation *op : opsInOrder(module)) {
       cost += costs.asItStands(op);
-    findings() = llvm::json::Object{{"cost", cost},
-                                    {"shared_bound", sharedBytesBound(module)}};
+      doubtful |= mayBeBeyondMending(kernel.target, op, kernel.layouts);
+    }
+    findings() = llvm::json::Object{{"cost", cost}, {"doubtful", doubtful}};
   }
 };
 

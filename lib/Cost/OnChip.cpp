@@ -8,7 +8,6 @@ namespace {
 
 /// Next to nothing, but it puts such a convert on the smaller, narrower tensor.
 constexpr double kRenamedRegister = 0.001;
-constexpr unsigned kVectorBytes = 16;
 
 /// What a reduce or scan moves and computes per element.
 struct Combiner {
@@ -38,8 +37,8 @@ double OnChip::sharedTraffic(const LinearLayout &layout, unsigned bytes,
 double OnChip::bufferTraffic(const Layout *layout, unsigned bytes,
                              BufferLayout buffer) const {
   const LinearLayout &linear = layout->linear;
-  unsigned vector =
-      std::min(linear.runAlong(buffer.fastestDim), kVectorBytes / bytes);
+  unsigned vector = std::min(linear.runAlong(buffer.fastestDim),
+                             SharedMemory::kVectorBytes / bytes);
   // Matrix moves serve the matrix units' layouts, and transpose 16-bit ones.
   // Each of their matrices meets the banks as one register of every lane.
   bool movesMatrices =
@@ -50,7 +49,8 @@ double OnChip::bufferTraffic(const Layout *layout, unsigned bytes,
       linear, bytes, movesMatrices ? std::max(4 / bytes, 1u) : vector, buffer,
       kernel.target.shared);
   return sharedTraffic(
-      linear, bytes, movesMatrices ? kVectorBytes / bytes : vector, conflicts);
+      linear, bytes,
+      movesMatrices ? SharedMemory::kVectorBytes / bytes : vector, conflicts);
 }
 
 Price OnChip::reduce(Operation *op, const LinearLayout &layout) const {
@@ -76,8 +76,8 @@ Price OnChip::reduce(Operation *op, const LinearLayout &layout) const {
     // Since 3.8 each operand makes them on its own, a vector at a time.
     double rounds = 0;
     for (Value operand : op->getOperands())
-      rounds +=
-          std::ceil(partials * elementBytes(operand.getType()) / kVectorBytes);
+      rounds += std::ceil(partials * elementBytes(operand.getType()) /
+                          SharedMemory::kVectorBytes);
     // A round waits twice, but the first ones of all operands share a wait.
     double waits =
         kernel.target.host >= k3_8 ? 2 * rounds - op->getNumOperands() + 1 : 2;
@@ -166,7 +166,8 @@ Price OnChip::conversion(const Layout *from, const Layout *to,
         own->linear.elementsPerThread() / other->linear.elementsPerThread();
     return sharedTraffic(
         own->linear, bytes,
-        std::max(how.vector, std::min(copies / 2, kVectorBytes / bytes)));
+        std::max(how.vector,
+                 std::min(copies / 2, SharedMemory::kVectorBytes / bytes)));
   };
   // After the first round the warps arrive together, even in a matmul.
   double again = how.kind == Conversion::BlockShared

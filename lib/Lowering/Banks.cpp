@@ -5,8 +5,6 @@
 
 namespace triton_ext {
 
-static constexpr unsigned kBankBytes = 4;
-
 /// The dimension of the space that the vectors span under XOR.
 static unsigned rankOf(ArrayRef<uint64_t> vectors) {
   SmallVector<uint64_t, 8> independent;
@@ -34,7 +32,7 @@ unsigned bankConflicts(const LinearLayout &layout, unsigned elementBytes,
   if (buffer.isTailored)
     return 1;
   // The lanes are served in groups that ask for one row of banks together.
-  unsigned laneBytes = std::max(vector * elementBytes, kBankBytes);
+  unsigned laneBytes = std::max(vector * elementBytes, shared.kBankBytes);
   Bases together(ArrayRef(layout.lane)
                      .take_front(llvm::Log2_32(shared.rowBytes() / laneBytes)));
   llvm::append_range(together,
@@ -42,7 +40,7 @@ unsigned bankConflicts(const LinearLayout &layout, unsigned elementBytes,
   SmallVector<uint64_t, 8> words, banks;
   for (Basis basis : together) {
     words.push_back(offsetOf(layout.shape, basis, buffer) * elementBytes /
-                    kBankBytes);
+                    shared.kBankBytes);
     banks.push_back(words.back() % shared.banks);
   }
   return 1u << (rankOf(words) - rankOf(banks));

@@ -5,8 +5,7 @@
 
 namespace triton_ext {
 
-/// The widest shared-memory instruction, and a shuffle.
-static constexpr unsigned kVectorBytes = 16, kShuffleBytes = 4;
+static constexpr unsigned kShuffleBytes = 4;
 
 static Basis unionOf(ArrayRef<Basis> bases) {
   Basis all = 0;
@@ -58,7 +57,7 @@ Conversion classifyConversion(const LinearLayout &from, const LinearLayout &to,
   // the transfer into rounds, as long as a round still fills the banks.
   uint64_t bytes = uint64_t(elementBytes)
                    << (indexBits(from.shape) - countBases(from.block));
-  result.vector = std::clamp(kVectorBytes / elementBytes, 1u, common);
+  result.vector = std::clamp(shared.kVectorBytes / elementBytes, 1u, common);
   unsigned run = shared.loadsMatrices
                      ? matrixRun(to, fromRegisters, common, elementBytes)
                      : 0;
@@ -68,7 +67,7 @@ Conversion classifyConversion(const LinearLayout &from, const LinearLayout &to,
                                        common / (run ? run : result.vector));
   if (run)
     result.vector =
-        std::min(kVectorBytes / elementBytes,
+        std::min(shared.kVectorBytes / elementBytes,
                  std::max(to.elementsPerThread() / result.rounds, 1u));
   result.scratchBytes = bytes / result.rounds;
   return result;

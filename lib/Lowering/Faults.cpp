@@ -101,6 +101,15 @@ bool cutsWmmaTile(const Layout *layout) {
                       [](int64_t size) { return size > 1 && size < 16; });
 }
 
+bool mayBeBeyondMending(const Target &target, Operation *op, Layouts &layouts) {
+  // A convert may have been folded into a cat already.
+  return kindOf(op) == OpKind::Cat ||
+         (target.host < k3_8 &&
+          llvm::any_of(
+              op->getResults(),
+              [&](Value result) { return cutsWmmaTile(layouts.of(result)); }));
+}
+
 bool mergesNeedOneSpelling(const Target &target) {
   return target.vendor == Target::Amd && target.host < k3_8;
 }

@@ -19,6 +19,10 @@ bool mayFollowCat(const Target &target, const LinearLayout &cat,
 /// Before 3.8, Triton aborts on a WMMA layout over part of a tile.
 bool cutsWmmaTile(const Layout *layout);
 
+/// Whether an op of stock's code may have one of these faults, in a way that
+/// keeping its layouts would not mend.
+bool mayBeBeyondMending(const Target &target, Operation *op, Layouts &layouts);
+
 /// Whether loops and branches must all spell equal layouts alike. AMD's
 /// lowering left a cast unresolved where one value reached branches in two
 /// spellings.

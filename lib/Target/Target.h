@@ -6,12 +6,15 @@
 namespace triton_ext {
 
 struct SharedMemory {
+  /// The width of a bank, and of the widest instruction.
+  static constexpr unsigned kBankBytes = 4, kVectorBytes = 16;
+
   /// Whether the GPU has ldmatrix and stmatrix.
   bool loadsMatrices = false, storesMatrices = false;
   unsigned banks = 32;
 
   /// What one cycle can move.
-  unsigned rowBytes() const { return 4 * banks; }
+  unsigned rowBytes() const { return kBankBytes * banks; }
 };
 
 struct Target {

@@ -42,8 +42,11 @@ def test_each_variable_has_one_winner_and_each_loser_says_where_it_pays():
         rf"loses by {number}: here {number}, at other ops {number}, in .* {number}$", dump, re.M
     )
     assert len(losses) == sum(lines.count("\n") - 1 for lines in variables) > 10
-    for loss, *parts in losses:
-        assert float(loss) == pytest.approx(sum(map(float, parts)), abs=0.2)
+    # What a loser pays "here" is its own cost less the winner's.
+    for lines in variables:
+        winner = float(re.search(rf"costs +{number} +chosen", lines)[1])
+        for own, here in re.findall(rf"costs +{number} +loses by .*: here {number},", lines):
+            assert float(own) - winner == pytest.approx(float(here), abs=0.2)
     # The optimum is proved, so no other is cheaper.
     assert min(float(loss) for loss, *_ in losses) >= 0 < max(float(loss) for loss, *_ in losses)
     assert set(re.findall(r"\bL\d+", dump)) == set(re.findall(r"^(L\d+) = #ttg", dump, re.M))

@@ -1,17 +1,16 @@
 """A kernel gets our layouts only where they are estimated to be clearly faster than stock's."""
 
 import json
-from types import SimpleNamespace
 
 import pytest
 
 from cases import compile_case
 from fuzz import trial
-from triton_ext.compiler import compilation
+from triton_ext import TritonExtError
+from triton_ext.compiler import buffers, compilation
 from triton_ext.compiler.reference import Reference
 from triton_ext.core import library
 from triton_ext.host import helper
-from triton_ext.host.allocation import Allocator
 from triton_ext.measure.modes import layouts
 from triton_ext.report import wording
 
@@ -23,13 +22,17 @@ def fresh_cache(monkeypatch, tmp_path):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
 
 
-def estimate_as(monkeypatch, ours, stocks, bound=0):
-    costs, run = iter([ours, stocks]), library.run
+def estimate_as(monkeypatch, ours, stocks, mended=None, failing=None):
+    """Script the costs, and make the call with the option `failing` raise."""
+    costs, run = iter([ours, stocks, mended or stocks]), library.run
 
     def scripted(module, passes, host):
+        if failing and failing in passes:
+            raise TritonExtError("planted")
+        outcome = run(module, passes, host)
         if passes == "estimate-cost":
-            return library.Outcome(None, {passes: {"cost": next(costs), "shared_bound": bound}})
-        return run(module, passes, host)
+            outcome.report[passes]["cost"] = next(costs)
+        return outcome
 
     monkeypatch.setattr(library, "run", scripted)
 
@@ -56,9 +59,22 @@ def test_a_slight_gain_or_a_loss_gives_stocks_code(cost, target, monkeypatch):
 
 
 def test_stocks_layouts_are_not_taken_if_they_do_not_fit(monkeypatch):
-    estimate_as(monkeypatch, 120, 100, bound=1 << 20)
-    monkeypatch.setattr(Allocator, "totals", lambda *_: SimpleNamespace(shared_bytes=1 << 20))
+    estimate_as(monkeypatch, 120, 100)
+    monkeypatch.setattr(buffers, "fits", lambda _, report, __: not report["assign-layouts"]["keeps_stock"])
     assert compiled("cheapest").metadata.triton_ext_layouts == "ours"
+
+
+@pytest.mark.parametrize("trouble", [{"mended": 150}, {"failing": "keep-layouts"}], ids=["dearer", "failure"])
+def test_ours_stay_if_mending_stocks_layouts_costs_more_or_fails(trouble, monkeypatch):
+    estimate_as(monkeypatch, 120, 100, **trouble)
+    ours = compiled("cheapest").metadata
+    assert (ours.triton_ext, ours.triton_ext_layouts, ours.shared) == ("assigned", "ours", 0)
+
+
+@pytest.mark.parametrize(("seed", "target"), [(9308, "hip:gfx942"), (9542, "hip:gfx942"), (9309, "cuda:90")])
+def test_a_cat_that_stock_may_have_broken_is_not_taken(seed, target, monkeypatch):
+    monkeypatch.setattr(compilation, "_CLEAR_GAIN", 1)
+    assert trial.run_seed(seed, target, "cheapest") in (None, "stock races too")
 
 
 def test_stocks_faults_stay_mended_in_its_layouts(monkeypatch):
@@ -87,7 +103,7 @@ def test_the_report_says_why_stocks_layouts_were_kept(monkeypatch, tmp_path):
     compiled("cheapest")
     (report,) = (tmp_path / "reports").glob("*.json")
     (kernel,) = json.loads(report.read_text())["kernels"]
-    assert "keeps stock's layouts: ours would cost 99.0% of theirs" in wording.solution(kernel["layouts"])
+    assert "keeps stock's layouts: ours would cost 99 against 100" in wording.solution(kernel["layouts"])
 
 
 @both_vendors

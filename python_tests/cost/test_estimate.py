@@ -6,6 +6,7 @@ import triton
 import triton.language as tl
 
 from triton_ext import host, simt
+from triton_ext.compiler import compilation
 from triton_ext.core import library
 from triton_ext.measure.modes import layouts
 
@@ -90,7 +91,8 @@ def gated_product(keys, gates, values, out, trips, N: tl.constexpr):
     tl.store(out + at, total)
 
 
-def test_an_operand_is_not_read_across_the_rows_of_a_buffer_without_a_swizzle():
+def test_an_operand_is_not_read_across_the_rows_of_a_buffer_without_a_swizzle(monkeypatch):
+    monkeypatch.setattr(compilation, "_CLEAR_GAIN", -9)
     wavefronts = {}
     for mode in ("stock", "cheapest"):
         tiles, out = np.ones((4, 64, 64), np.float16), np.zeros((64, 64), np.float32)

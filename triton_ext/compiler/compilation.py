@@ -28,6 +28,14 @@ _CLEAR_GAIN = 0.04
 """The share of stock's estimated cost that ours must save. docs/performance.md has the evidence."""
 
 
+def _estimate(code: str) -> dict[str, Any]:
+    return dict(library.run(code, "estimate-cost", host.RELEASE).report["estimate-cost"])
+
+
+def _clearly_gains(ours: float, stocks: float) -> bool:
+    return ours < (1 - _CLEAR_GAIN) * stocks
+
+
 class _NeedsStockError(Exception):
     """Says why, and whether a free hand at the last call would be of no use."""
 
@@ -46,8 +54,8 @@ class Compilation:
         self.buffer_passes: dict[str, Any] = {}
         self.last_call: tuple[str, str] | None = None
         """The passes and the module most recently given to the library."""
-        self.keeps_layouts = False
-        """Whether the kernel gets all of stock's layouts that are right."""
+        self.keeps_stock: str | None = None
+        """Why the kernel gets all of stock's layouts that are right, if it does."""
         self.stock_fails = False
         """Whether stock's pipeline is known to be no way out: it might end the process, or never end."""
 
@@ -73,17 +81,14 @@ class Compilation:
     def _choose_whose_layouts(self, survey: dict[str, Any]) -> str:
         if "needs_stock" in survey:
             self._follow_stock(survey["needs_stock"])
-        reason = None
         while True:
             try:
-                text = self._if_clearly_faster(self._fit())
-                if self.keeps_layouts:
-                    self.reports[-1]["assign-layouts"]["keeps_stock"] = reason
-                return text
+                return self._guard(self._fit())
             except _NeedsStockError as need:
                 # If even our last call changes too much, it may change only what is wrong.
-                self.keeps_layouts = need.wholly or bool(self._stocks_layouts)
-                self._follow_stock(reason := str(need))
+                if need.wholly or self._stocks_layouts:
+                    self.keeps_stock = str(need)
+                self._follow_stock(str(need))
 
     def _follow_stock(self, need: str) -> None:
         try:
@@ -92,7 +97,7 @@ class Compilation:
             if not self._keeps_order:
                 raise TritonExtError(f"{need}, but stock gives none: {error}") from None
             # Where stock gives no code, it has no bits to keep.
-            self._keeps_order = self.keeps_layouts = False
+            self._keeps_order, self.keeps_stock = False, None
             warnings.warn(
                 f"triton_ext cannot keep stock's order in kernel {self._name}: {error}",
                 FallbackWarning,
@@ -108,36 +113,30 @@ class Compilation:
         if buffers.fits(frugal, self.reports[-1], self._allocator):
             return frugal
         self.reports, self.buffer_passes = first
-        if self._stock_fits():
+        limit = self.reports[-1]["assign-layouts"]["shared_limit"]
+        if self._reference.code and self._allocator.totals(self._reference.code).shared_bytes <= limit:
             self._need_stock("only stock's layouts fit in shared memory", wholly=True)
         return text
 
-    def _stock_fits(self, bound: float = math.inf) -> bool:
-        """A `bound` on its bytes that is within the limit spares running the allocation."""
-        code, limit = self._reference.code, self.reports[-1]["assign-layouts"]["shared_limit"]
-        return bool(code and (bound <= limit or self._allocator.totals(code).shared_bytes <= limit))
-
-    def _if_clearly_faster(self, text: str) -> str:
-        if self.keeps_layouts or self._settings.random_seed is not None or not self._reference.code:
-            return text
-        ours, stocks = (
-            library.run(code, "estimate-cost", host.RELEASE).report["estimate-cost"]
-            for code in (text, self._reference.code)
-        )
-        share = ours["cost"] / stocks["cost"] if stocks["cost"] else 1
-        # At one cost the two differ in spelling at most, which is not worth another round.
-        if (
-            share > 1 - _CLEAR_GAIN
-            and not math.isclose(share, 1)
-            and self._stock_fits(stocks["shared_bound"])
-        ):
-            # Ours are right in any case, so it is no error if stock gives none.
-            with contextlib.suppress(helper.PassError, helper.TimeLimitError):
-                self._stocks_layouts = self._stocks_layouts or self._reference.layouts()
-                self._need_stock(
-                    f"ours would cost {share:.1%} of theirs, which is no clear gain", wholly=True
-                )
-        return text
+    def _guard(self, ours: str) -> str:
+        """Return `ours` if it is clearly faster than the kernel in stock's layouts, and otherwise that."""
+        if self.keeps_stock or self._settings.random_seed is not None or not self._reference.code:
+            return ours
+        cost, stock = _estimate(ours)["cost"], _estimate(self._reference.code)
+        # Equal costs mean the same layouts as a rule, which are not worth another round.
+        if _clearly_gains(cost, stock["cost"]) or math.isclose(cost, stock["cost"]) or stock["doubtful"]:
+            return ours
+        findings = self.reports, self.buffer_passes
+        self.keeps_stock = f"ours would cost {cost:.0f} against {stock['cost']:.0f}, which is no clear gain"
+        # Ours is right in any case, so a failure here costs nothing.
+        with contextlib.suppress(TritonExtError):
+            self._stocks_layouts = self._stocks_layouts or self._reference.layouts()
+            mended = self._attempt(frugal=False)
+            fits = buffers.fits(mended, self.reports[-1], self._allocator)
+            if fits and not _clearly_gains(cost, _estimate(mended)["cost"]):
+                return mended
+        self.keeps_stock, (self.reports, self.buffer_passes) = None, findings
+        return ours
 
     def _attempt(self, frugal: bool) -> str:
         self.reports = []
@@ -171,7 +170,7 @@ class Compilation:
             "before-epilogue" * ("add_optimize_epilogue" in upcoming),
             f"stages={max(self._options.num_stages, 1)}" * ("add_pipeline" in upcoming),
             "after-stock" * bool(self._stocks_layouts),
-            "keep-layouts" * self.keeps_layouts,
+            "keep-layouts" * bool(self.keeps_stock),
             "keep-order" * self._keeps_order,
             f"held={','.join(map(str, held))}" * bool(held),
             "frugal" * frugal,
@@ -195,7 +194,10 @@ class Compilation:
         self._heed(report)
         if report["waits_longer"] and self._settings.random_seed is None:
             self._need_stock("keeping stock's order takes more barriers than stock has", wholly=True)
-        self.reports[-1]["assign-layouts"]["barriers_added"] = report["barriers_added"]
+        self.reports[-1]["assign-layouts"] |= {
+            "barriers_added": report["barriers_added"],
+            "keeps_stock": self.keeps_stock,
+        }
         return finished
 
     def _heed(self, report: dict[str, Any]) -> None:
@@ -203,5 +205,5 @@ class Compilation:
             self._need_stock(report["needs_stock"])
 
     def _need_stock(self, reason: str, wholly: bool = False) -> None:
-        if not self.keeps_layouts:
+        if not self.keeps_stock:
             raise _NeedsStockError(reason, wholly)

@@ -63,7 +63,7 @@ def replace_ttgir(
                 )
             metadata.update(own_metadata)
             metadata[EXACT] = all(call["assign-layouts"]["exact"] for call in compilation.reports)
-            metadata[LAYOUTS] = "stock" if compilation.keeps_layouts else "ours"
+            metadata[LAYOUTS] = "stock" if compilation.keeps_stock else "ours"
             history.calls, history.buffer_passes = compilation.reports, compilation.buffer_passes
             return result
         except Exception as error:
