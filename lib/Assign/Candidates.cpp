@@ -3,6 +3,7 @@
 #include "Assign/Legality.h"
 #include "Graph/Tilings.h"
 #include "IR/Ops.h"
+#include "Lowering/Faults.h"
 
 namespace triton_ext {
 namespace {

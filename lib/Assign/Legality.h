@@ -5,9 +5,6 @@
 
 namespace triton_ext {
 
-/// Triton upcasts this many of a thread's bytes at once.
-constexpr unsigned kUpcastGroup = 4;
-
 /// Whether the host lowers `choice` correctly, and it adds no race.
 bool isLegal(Kernel &kernel, const Variable &variable, Choice choice);
 

@@ -102,6 +102,12 @@ bool cutsWmmaTile(const Layout *layout) {
 }
 
 bool mayBeBeyondMending(const Target &target, Operation *op, Layouts &layouts) {
+  // Its scales may be split, or its threads hold too few bytes.
+  if (kindOf(op) == OpKind::Upcast) {
+    const LinearLayout &in = layouts.of(op->getOperand(0))->linear;
+    if (op->getNumOperands() > 1 || in.elementsPerThread() < kUpcastGroup)
+      return true;
+  }
   // A convert may have been folded into a cat already.
   return kindOf(op) == OpKind::Cat ||
          (target.host < k3_8 &&

@@ -7,6 +7,9 @@
 
 namespace triton_ext {
 
+/// Triton upcasts this many of a thread's bytes at once.
+constexpr unsigned kUpcastGroup = 4;
+
 /// Whether a reduce, scan, cat or atomic is right with its operands in `in`.
 /// True for other ops.
 bool lowersCorrectly(const Target &target, Operation *op, const Layout *in);

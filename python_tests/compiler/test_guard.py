@@ -71,8 +71,11 @@ def test_ours_stay_if_mending_stocks_layouts_costs_more_or_fails(trouble, monkey
     assert (ours.triton_ext, ours.triton_ext_layouts, ours.shared) == ("assigned", "ours", 0)
 
 
-@pytest.mark.parametrize(("seed", "target"), [(9308, "hip:gfx942"), (9542, "hip:gfx942"), (9309, "cuda:90")])
-def test_a_cat_that_stock_may_have_broken_is_not_taken(seed, target, monkeypatch):
+@pytest.mark.parametrize(
+    ("seed", "target"),
+    [(9308, "hip:gfx942"), (9542, "hip:gfx942"), (9309, "cuda:90"), (522155, "cuda:90"), (521387, "cuda:90")],
+)
+def test_a_cat_or_an_upcast_that_stock_may_have_broken_is_not_taken(seed, target, monkeypatch):
     monkeypatch.setattr(compilation, "_CLEAR_GAIN", 1)
     assert trial.run_seed(seed, target, "cheapest") in (None, "stock races too")
 
