@@ -24,7 +24,7 @@ def fresh_cache(monkeypatch, tmp_path):
 
 def estimate_as(monkeypatch, ours, stocks, mended=None, failing=None):
     """Script the costs, and make the call with the option `failing` raise."""
-    costs, run = iter([ours, stocks, mended or stocks]), library.run
+    costs, run = iter([stocks, ours, mended or stocks]), library.run
 
     def scripted(module, passes, host):
         if failing and failing in passes:

@@ -118,13 +118,20 @@ class Compilation:
             self._need_stock("only stock's layouts fit in shared memory", wholly=True)
         return text
 
+    def _stock_as_alternative(self) -> dict[str, Any] | None:
+        """Return the estimate of stock's code, if speed is reason enough to take its layouts."""
+        if self.keeps_stock or self._settings.random_seed is not None or not self._reference.code:
+            return None
+        stock = _estimate(self._reference.code)
+        return None if stock["doubtful"] else stock
+
     def _guard(self, ours: str) -> str:
         """Return `ours` if it is clearly faster than the kernel in stock's layouts, and otherwise that."""
-        if self.keeps_stock or self._settings.random_seed is not None or not self._reference.code:
+        if not (stock := self._stock_as_alternative()):
             return ours
-        cost, stock = _estimate(ours)["cost"], _estimate(self._reference.code)
+        cost = _estimate(ours)["cost"]
         # Equal costs mean the same layouts as a rule, which are not worth another round.
-        if _clearly_gains(cost, stock["cost"]) or math.isclose(cost, stock["cost"]) or stock["doubtful"]:
+        if _clearly_gains(cost, stock["cost"]) or math.isclose(cost, stock["cost"]):
             return ours
         findings = self.reports, self.buffer_passes
         self.keeps_stock = f"ours would cost {cost:.0f} against {stock['cost']:.0f}, which is no clear gain"
@@ -192,7 +199,7 @@ class Compilation:
     def _finish(self, text: str) -> str:
         finished, report = library.finish(text, self._reference.code, self._disjoint, host.RELEASE)
         self._heed(report)
-        if report["waits_longer"] and self._settings.random_seed is None:
+        if report["waits_longer"] and self._stock_as_alternative():
             self._need_stock("keeping stock's order takes more barriers than stock has", wholly=True)
         self.reports[-1]["assign-layouts"] |= {
             "barriers_added": report["barriers_added"],
