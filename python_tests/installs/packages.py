@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import triton
 
-from examples.kernels.welford import batch_norm
+from examples.kernels.welford import batch_norm_parts
 from installs import ROOT, exports, run
 from promises import TRANSPOSE
 from triton_ext.host import gpu_target
@@ -38,7 +38,7 @@ def dist(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def ttir():
-    problem = batch_norm(64, 64, "fp32")
+    problem = batch_norm_parts(3, 128, "fp32")
     source = specialise(problem.kernel, problem.arguments, "cuda:90")
     return triton.compile(source, gpu_target("cuda:90")).asm["ttir"]
 
