@@ -72,7 +72,7 @@ def wrong_pairs(pairs, bits, finish=False, target="cuda:90"):
     backend.add_stages(stages, options, triton.backends.compiler.Language.TRITON)
     metadata = {"target": gpu, **vars(options)}
     program = simt.Program(
-        stages["llir"](module, metadata), "", ("x", "y"), 1, gpu.warp_size, metadata["shared"]
+        stages["llir"](module, metadata), "", ("x", "y"), 1, gpu.warp_size, metadata["shared"], target
     )
     x = np.random.default_rng(0).integers(-128, 128, (len(pairs), 1024)).astype(f"int{bits}")
     y = np.zeros_like(x)

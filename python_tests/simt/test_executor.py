@@ -98,11 +98,11 @@ def test_shared_memory_that_was_never_written_reads_as_nan(target):
 @pytest.mark.parametrize(
     "line",
     [
-        "%new = alloca i32",
+        "%new = va_arg ptr null, i32",
         "call void @llvm.nvvm.exit()",
         "call void @llvm.amdgcn.s.endpgm()",
         "call void @helper()",
-        'call void asm sideeffect "trap;", ""()',
+        'call void asm sideeffect "brkpt;", ""()',
     ],
 )
 def test_an_unknown_instruction_is_an_error_even_if_never_reached(target, line):

@@ -5,7 +5,7 @@ import pytest
 
 from triton_ext import simt
 from triton_ext.simt.counters import count_sectors, count_wavefronts
-from triton_ext.simt.races import AccessHistory
+from triton_ext.simt.races import AccessHistory, Actors
 
 LANES = np.arange(32)
 
@@ -16,7 +16,7 @@ def run(body, **options):
   %id = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
   %slot = getelementptr i32, ptr addrspace(1) %out, i32 %id{body}}}"""
     out = np.zeros(64, np.int32)
-    simt.execute(simt.Program(llir, "", ("out",), 2, 32, 0), (1,), {"out": out}, **options)
+    simt.execute(simt.Program(llir, "", ("out",), 2, 32, 0, "cuda:90"), (1,), {"out": out}, **options)
     return out
 
 
@@ -121,15 +121,16 @@ def test_each_warp_pays_for_the_sectors_that_it_touches(start, stride, sectors):
     ],
 )
 def test_race_rules(accesses, races):
-    history, byte, interval, found = AccessHistory(1), np.array([[0]]), 0, False
+    history, interval, found = AccessHistory(1), 0, False
+    byte = history.cells(np.array([0]), 1)
     for access in accesses.split():
         kind, _, warp = access.partition(":")
         if kind == "barrier":
             interval += 1
             continue
-        actor = np.array([[1 << int(warp)]], np.uint64)
+        actor = Actors(np.array([[1 << int(warp)]], np.uint64), interval, interval)
         if kind in ("change", "rewrite"):
-            found |= history.write(byte, actor, interval, np.array([[kind == "change"]]), False).any()
+            found |= history.write(byte, actor, np.array([[kind == "change"]]), False).any()
         else:
-            found |= getattr(history, kind)(byte, actor, interval).any()
+            found |= getattr(history, kind)(byte, actor).any()
     assert found == races

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ..core.errors import TritonExtError
-from . import check, compare, doctor, explain, memory, opt
+from . import check, compare, doctor, explain, memory, opt, run
 
 _COMMANDS = {
     "opt": opt,
@@ -15,6 +15,7 @@ _COMMANDS = {
     "compare": compare,
     "memory": memory,
     "explain": explain,
+    "run": run,
     "doctor": doctor,
 }
 _BAD_INPUT = 2

@@ -142,6 +142,16 @@ def vector_reduction(name: str, type: Type) -> Operation:
     return lambda *operands: reduce(combine, [*operands[:-1], *operands[-1]])
 
 
+def with_overflow(name: str, type: Type) -> Operation:
+    """Return `llvm.<name>.with.overflow`, for a name such as sadd or umul."""
+    compute = _UNSIGNED[name[1:]]
+
+    def exact(value: Array) -> Array:
+        return (signed(value, type.bits) if name[0] == "s" else value).astype(object)
+
+    return lambda a, b: [result := wrap(compute(a, b), type), compute(exact(a), exact(b)) != exact(result)]
+
+
 def integer_comparison(predicate: str, type: Type) -> Operation:
     compare = operator.ne if predicate == "ne" else _ORDER[predicate[-2:]]
     if predicate[0] == "s":

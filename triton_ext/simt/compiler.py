@@ -15,6 +15,9 @@ Arguments = Mapping[str, Any]
 """A kernel's arrays, numbers and constexprs, by the names of its parameters."""
 
 _ELEMENT_NAMES: dict[np.dtype[Any], str] = {
+    np.dtype(bool): "i1",
+    np.dtype(np.uint16): "u16",
+    np.dtype(np.uint64): "u64",
     np.dtype(np.int8): "i8",
     np.dtype(np.uint8): "u8",
     np.dtype(np.int16): "i16",
@@ -38,6 +41,7 @@ class Program:
     num_warps: int
     warp_size: int
     shared_bytes: int
+    target: str
 
 
 def specialise(kernel: Any, arguments: Arguments, target: str, buffer_ops: bool = True) -> Any:
@@ -77,4 +81,4 @@ def compile_kernel(
     ttgir = module.str_nodebug()
     llir = stages["llir"](module, metadata)
     parameters = tuple(name for name, kind in source.signature.items() if kind != "constexpr")
-    return Program(llir, ttgir, parameters, metadata["num_warps"], gpu.warp_size, metadata["shared"])
+    return Program(llir, ttgir, parameters, metadata["num_warps"], gpu.warp_size, metadata["shared"], target)

@@ -1,11 +1,16 @@
 """Turns each LLVM instruction into a Python function of its operands' values."""
 
 import re
+from functools import partial
 
-from . import amd, arithmetic, nvidia, ptx, values
+from . import arithmetic, printing, values
+from .amd import assembly
+from .amd import intrinsics as amd
 from .arrays import Array
 from .errors import UnknownInstruction
 from .machine import Machine
+from .nvidia import intrinsics as nvidia
+from .nvidia import ptx
 from .parser import Instruction
 from .values import Operation, Type, Value
 
@@ -51,27 +56,32 @@ def _shuffle(first: list[Value], second: list[Value], picks: list[Array]) -> lis
 
 def _element_pointer(instruction: Instruction) -> Operation:
     base, *indices = instruction.operands
-    strides = [instruction.type.size, instruction.type.scalar.size][: len(indices)]
-
-    def offset(address: Array, *steps: Array) -> Array:
-        for step, index, stride in zip(steps, indices, strides, strict=True):
-            address = address + values.signed(step, index.type.scalar.bits).astype(address.dtype) * stride
-        return values.wrap(address, base.type.scalar)
-
-    return _per_element(offset, base.type if base.type.members else indices[0].type)
+    shape = next((operand.type for operand in instruction.operands if operand.type.members), base.type)
+    return _per_element(values.element_address(instruction.type, base, indices), shape)
 
 
 def _memory_access(machine: Machine, instruction: Instruction) -> Operation:
     opcode, operands, alignment = instruction.opcode, instruction.operands, instruction.alignment
-    memory = machine.memory(operands[opcode == "store"].type.space)
-    if opcode == "load":
-        return lambda address: memory.load(address, instruction.type, alignment)
-    if opcode == "store":
-        return lambda value, address: memory.store(address, value, operands[0].type, alignment)
+    resolve, volatile = (
+        partial(machine.resolve, operands[opcode == "store"].type.space),
+        instruction.is_volatile,
+    )
+
+    def load(pointer: Array) -> Value:
+        memory, address = resolve(pointer)
+        return memory.load(address, instruction.type, alignment, volatile=volatile)
+
+    def store(value: Value, pointer: Array) -> None:
+        memory, address = resolve(pointer)
+        memory.store(address, value, operands[0].type, alignment)
+
+    if opcode in ("load", "store"):
+        return load if opcode == "load" else store
     type = operands[1].type
     combine = arithmetic.atomic_operation(instruction.detail or opcode, type.scalar)
 
-    def update(address: Array, *arguments: Value) -> Value:
+    def update(pointer: Array, *arguments: Value) -> Value:
+        memory, address = resolve(pointer)
         old = memory.update(address, combine, arguments, type)
         return [old, old == arguments[0]] if opcode == "cmpxchg" else old
 
@@ -86,11 +96,15 @@ def _call(machine: Machine, instruction: Instruction) -> Operation:
     if callee == "__nvvm_reflect":
         # libdevice asks whether to flush denormals, which Triton turns on.
         return lambda _: values.constant(type, 1)
-    if callee == "llvm.assume":
-        return lambda _: None
+    if callee.startswith(("llvm.assume", "llvm.lifetime.", "llvm.experimental.noalias.")):
+        return lambda *_: None
+    if callee in printing.CALLS:
+        return partial(printing.CALLS[callee], machine)
     if not (match := re.fullmatch(r"llvm\.([\w.]+?)(\.(v\d+)?(i|f|bf)\d+)+", callee)):
         raise UnknownInstruction(f"a call of {callee}")
     name = match[1]
+    if name.endswith(".with.overflow"):
+        return arithmetic.with_overflow(name.partition(".")[0], type.members[0])
     if name.startswith("vector.reduce."):
         return arithmetic.vector_reduction(name.removeprefix("vector.reduce."), type)
     function = arithmetic.float_class if name == "is.fpclass" else arithmetic.operation(name, type.scalar)
@@ -103,14 +117,19 @@ def decode(machine: Machine, instruction: Instruction) -> Operation:
     match opcode:
         case "call":
             return _call(machine, instruction)
-        case "asm" if detail[0].startswith("s_waitcnt "):
-            return lambda: None
+        case "asm" if machine.target.vendor == "hip":
+            return assembly.inline_assembly(machine, instruction)
         case "asm":
             return ptx.inline_assembly(machine, instruction)
         case "load" | "store" | "atomicrmw" | "cmpxchg":
             return _memory_access(machine, instruction)
         case "getelementptr":
             return _element_pointer(instruction)
+        case "alloca" if not instruction.operands:
+            address = values.constant(values.pointer(values.LOCAL_SPACE), machine.local.allocate(type.size))
+            return lambda: address
+        case "addrspacecast":
+            return lambda address: values.cast_space(address, first, type)
         case "select":
             return values.choose
         case "extractelement":

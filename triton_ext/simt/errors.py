@@ -2,7 +2,7 @@
 
 
 class ExecutionError(Exception):
-    """The kernel did something that has no defined outcome on a GPU."""
+    """The kernel did something that has no defined outcome on a GPU, or that the executor cannot run."""
 
 
 class UnknownInstruction(ExecutionError):
@@ -14,4 +14,16 @@ class BadAccess(ExecutionError):
 
 
 class Race(ExecutionError):
-    """Two warps touched one address with no barrier between them, and one changed it."""
+    """Two warps or programs touched one address with nothing to order them, and one changed it."""
+
+
+class DeviceAssertion(ExecutionError):
+    """A `tl.device_assert` failed."""
+
+
+class LaunchTooLarge(ExecutionError):
+    """The launch has more threads or memory than the executor takes."""
+
+
+class RaceWarning(RuntimeWarning):
+    """A race, where the program asked to run on."""

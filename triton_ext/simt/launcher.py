@@ -1,16 +1,21 @@
 """Launches a kernel on NumPy arrays, which are updated in place."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from . import values
 from .compiler import Arguments, Program, compile_kernel
 from .counters import Counts
-from .interpreter import STEP_LIMIT, Interpreter
+from .grid import Launch
+from .interpreter import STEP_LIMIT
 from .machine import Machine
-from .parser import parse_kernel
+from .memory import Conflict
+from .regions import Region
+
+# Arrays lie this many address bits apart, so that no 32-bit offset leads from one into another.
+_ARRAY_SHIFT = 40
 
 
 def execute(
@@ -25,23 +30,27 @@ def execute(
     Given a dictionary as `races`, a race of warps on global memory does not end the run: the first on each
     array is described there, under the array's last name.
     """
-    arrays = {name: value for name, value in arguments.items() if isinstance(value, np.ndarray)}
-    machine = Machine(program, grid, arrays, races)
-    numbers = [
-        machine.device.address_of(arrays[name]) if name in arrays else arguments[name]
-        for name in program.parameters
-    ]
-    with np.errstate(all="ignore"):
-        function = parse_kernel(program.llir)
-        # Triton appends pointers to scratch memory, which stay null.
-        numbers += [0] * (len(function.parameters) - len(numbers))
-        registers = {
-            name: values.constant(type, number)
-            for (type, name), number in zip(function.parameters, numbers, strict=True)
-        }
-        Interpreter(function, machine).run(registers, step_limit)
-    machine.device.write_back()
-    return machine.counts
+    arrays = {id(value): (name, value) for name, value in arguments.items() if isinstance(value, np.ndarray)}
+    regions = {
+        key: Region(name, slot << _ARRAY_SHIFT, array.flatten().view(np.uint8))
+        for slot, (key, (name, array)) in enumerate(arrays.items(), 1)
+    }
+    given = [arguments[name] for name in program.parameters]
+    numbers = [regions[id(value)].address if id(value) in regions else value for value in given]
+
+    def note(conflict: Conflict) -> None:
+        if races is None or conflict.actors != "warps":
+            raise conflict.error()
+        races.setdefault(conflict.region.name, str(conflict.error()))
+
+    def prepare(machine: Machine) -> None:
+        machine.device.on_race = note
+
+    launch = Launch(program, grid, numbers, regions.values(), math.prod(grid), True, step_limit)
+    launch.run(prepare)
+    for key, (_, array) in arrays.items():
+        array[...] = regions[key].data.view(array.dtype).reshape(array.shape)
+    return launch.counts
 
 
 def launch(kernel: Any, grid: Sequence[int], arguments: Arguments, target: str, **options: Any) -> Counts:

@@ -1,33 +1,58 @@
-"""The state of one launch: every thread of every program, and the memories."""
+"""The state of the programs that run together: their threads, and the memories."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
+from typing import Any, TypeVar
 
+import numpy as np
+
+from .. import targets
+from . import values
 from .arrays import Array
 from .compiler import Program
 from .counters import Counts
 from .errors import UnknownInstruction
-from .memory import GlobalMemory, Memory, SharedMemory
+from .memory import Memory
+from .parser import Instruction
+from .regions import AddressSpace
+from .spaces import GlobalMemory, LocalMemory, SharedMemory
 from .threads import Threads
-from .values import SHARED_SPACE
+
+_Unit = TypeVar("_Unit")
 
 
 class Machine:
     def __init__(
-        self,
-        program: Program,
-        grid: Sequence[int],
-        arrays: Mapping[str, Array],
-        races: dict[str, str] | None = None,
+        self, program: Program, threads: Threads, space: AddressSpace, counts: Counts, counts_traffic: bool
     ) -> None:
-        self.counts = Counts()
-        self.threads = Threads(grid, program.num_warps, program.warp_size)
-        self.shared = SharedMemory(self.threads, self.counts, program.shared_bytes)
-        self.device = GlobalMemory(self.threads, self.counts, arrays, races)
+        self.target, self.threads, self.counts = targets.parse(program.target), threads, counts
+        self.shared = SharedMemory(threads, counts if counts_traffic else None, program.shared_bytes)
+        self.device = GlobalMemory(threads, counts if counts_traffic else None, space)
+        self.local = LocalMemory(threads)
+        self.instruction: Instruction | None = None  # the one that is running
+        self.printed: list[str] = []
+        self._units: dict[Any, Any] = {}
 
-    def memory(self, space: int) -> Memory:
-        if space not in (1, SHARED_SPACE):
+    def unit(self, kind: Callable[["Machine"], _Unit]) -> _Unit:
+        """Return this machine's one instance of `kind`: state that only some kernels need."""
+        if kind not in self._units:
+            self._units[kind] = kind(self)
+        unit: _Unit = self._units[kind]
+        return unit
+
+    def resolve(self, space: int, address: Array) -> tuple[Memory, Array]:
+        """Return the memory that the active threads' pointers lead into, and their addresses there."""
+        if space == values.GENERIC_SPACE:
+            windows = np.unique(self.threads.spread(address)[self.threads.active] & values.WINDOW_BITS)
+            if len(windows) > 1:
+                raise UnknownInstruction("generic pointers into several memories at once")
+            if windows[0] == values.SHARED_WINDOW:
+                return self.shared, address - values.SHARED_WINDOW
+            return self.local if windows[0] == values.LOCAL_WINDOW else self.device, address
+        if space in (values.GLOBAL_SPACE, values.CONSTANT_SPACE):
+            return self.device, address
+        if space not in (values.SHARED_SPACE, values.LOCAL_SPACE):
             raise UnknownInstruction(f"address space {space}")
-        return self.shared if space == SHARED_SPACE else self.device
+        return self.shared if space == values.SHARED_SPACE else self.local, address
 
     def count_shuffle(self) -> None:
         self.counts.shuffles += self.threads.active_warps

@@ -1,93 +1,201 @@
-"""Global and shared memory: bounds, races and traffic."""
+"""Loads, stores and atomics on any memory, with the check for races."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from . import values
 from .arrays import Array
-from .counters import Counts, count_sectors, count_wavefronts
 from .errors import BadAccess, Race
-from .races import AccessHistory
+from .races import Actors
+from .regions import Region, WrittenAfterAll
 from .threads import Threads
 from .values import Operation, Type, Value
 
-# Arrays lie this many address bits apart, so that no 32-bit offset leads from one into another.
-_ARRAY_SHIFT = 40
-_ARRAY_ALIGNMENT = 256
 
-_History = tuple[str, AccessHistory, Array, Array | int]
-"""Who may race, what they have done, and each active thread's actor bit and interval."""
+class Access(NamedTuple):
+    """One instruction's part in one region: `width` bytes at an offset for each of `threads`."""
+
+    kind: str  # read, write or update
+    region: Region
+    threads: Array
+    offsets: Array
+    width: int
+
+
+class Conflict(NamedTuple):
+    """The bytes of an access that race."""
+
+    actors: str  # warps or programs
+    place: str  # the first of them, in words
+    region: Region
+    threads: Array
+    offsets: Array
+    writers: Array  # for each, the actors that wrote it
+    is_with_a_read: bool  # each has only one writer
+
+    def error(self) -> Race:
+        return Race(f"{self.actors} race on {self.place}")
+
+
+def refuse(conflict: Conflict) -> None:
+    raise conflict.error()
 
 
 class Memory(ABC):
-    """Loads, stores and atomics by the active threads. A subclass says where an address lies."""
+    """Accesses by the active threads. A subclass says where an address lies."""
 
     _replicas_collide = False
 
-    def __init__(self, threads: Threads, counts: Counts, size: int) -> None:
-        self._threads, self._counts = threads, counts
-        self._bytes = np.frombuffer(values.POISON * (size // 2 + 1), np.uint8).copy()
-        self._among_warps = AccessHistory(size)
+    def __init__(self, threads: Threads) -> None:
+        self._threads = threads
+        self.on_race: Callable[[Conflict], None] = refuse
+        # Each sees every access, with the rows of bytes that it moves. It may raise, or change those read.
+        self.observers: list[Callable[[Access, Array], None]] = []
 
     @abstractmethod
-    def _locate(self, active: Array, addresses: Array, width: int) -> Array:
-        """Check and count an access, and return its offsets into `_bytes`."""
+    def _locate(
+        self, threads: Array, addresses: Array, width: int
+    ) -> Iterator[tuple[Region, Array | slice, Array]]:
+        """Check and count an access. Yield each region, which addresses lie in it, and their offsets."""
 
     @abstractmethod
-    def _describe(self, offset: int) -> str:
-        """Name a byte of `_bytes`, for an error."""
+    def describe(self, region: Region, offset: int) -> str:
+        """Name a byte, for an error."""
 
-    def _histories(self, active: Array) -> Iterator[_History]:
-        threads = self._threads
-        programs = threads.program[active]
-        intervals = threads.barriers_passed[programs] * threads.programs + programs
-        yield "warps", self._among_warps, threads.warp_bit[active, None], intervals[:, None]
+    def _actors(self, threads: Array) -> Iterator[tuple[str, Actors]]:
+        if self._threads.num_warps > 1:
+            interval = self._threads.interval(threads)[:, None]
+            yield "warps", Actors(self._threads.warp_bit[threads, None], interval, interval)
 
-    def _access(
-        self, address: Array, width: int, alignment: int, predicate: Array | None
-    ) -> tuple[Array, Array]:
+    def synchronise(self, threads: Array) -> None:
+        """Note that these threads made an atomic or volatile access, by which programs may take turns."""
+        self._threads.has_polled = True
+
+    def _accesses(
+        self, kind: str, threads: Array, addresses: Array, width: int, alignment: int
+    ) -> Iterator[tuple[Access, Array | slice]]:
+        if not len(threads):
+            return
+        for region, part, offsets in self._locate(threads, addresses.astype(np.int64), width):
+            if (misaligned := addresses[part] % alignment).any():
+                first = misaligned.argmax()
+                raise BadAccess(
+                    f"{self.describe(region, offsets[first])} is not {alignment}-byte aligned, "
+                    f"in {self._threads.describe(threads[part][first])}"
+                )
+            yield Access(kind, region, threads[part], offsets, width), part
+
+    def record(self, access: Access, *bytes_that_differ: Array) -> None:
+        """Check an access for races. A write also marks the bytes that it changes, and that it loses."""
+        region = access.region
+        if not region.may_race:
+            return
+        if not region.is_tracked:
+            if access.kind == "read":
+                region.has_untracked_reads = True
+                return
+            region.is_tracked = True
+            if region.has_untracked_reads:
+                raise WrittenAfterAll
+        for name, actors in self._actors(access.threads):
+            history = region.history(name)
+            cells = history.cells(access.offsets, access.width)
+            details = [table.view(f"u{history.unit}") != 0 for table in bytes_that_differ]
+            races = getattr(history, access.kind)(cells, actors, *details)
+            if races.any():
+                unit, writers = history.unit, history.writers(cells[races])
+                offsets = (cells[races][:, None] * unit + np.arange(unit)).ravel()
+                threads = np.repeat(access.threads[races.nonzero()[0]], unit)
+                place, alone = self.describe(region, offsets[0]), not (writers & writers - 1).any()
+                self.on_race(Conflict(name, place, region, threads, offsets, np.repeat(writers, unit), alone))
+
+    def _observe(self, access: Access, rows: Array) -> None:
+        for observer in self.observers:
+            observer(access, rows)
+
+    def read_rows(
+        self, threads: Array, addresses: Array, width: int, alignment: int, races: bool = True
+    ) -> Array:
+        """Return a row of bytes for each address, on behalf of `threads`, where one may stand many times."""
+        rows = np.empty((len(threads), width), np.uint8)
+        for access, part in self._accesses("read", threads, addresses, width, alignment):
+            found = access.region.read(access.offsets, width)
+            self._observe(access, found)
+            if races:
+                self.record(access)
+            rows[part] = found
+        return rows
+
+    def write_rows(
+        self, threads: Array, addresses: Array, rows: Array, alignment: int, races: bool = True
+    ) -> None:
+        width = rows.shape[1]
+        for access, part in self._accesses("write", threads, addresses, width, alignment):
+            region, new = access.region, rows[part]
+            self._observe(access, new)
+            changes = region.read(access.offsets, width) != new
+            region.write(access.offsets, new)
+            if races:
+                lost = (
+                    np.zeros_like(changes)
+                    if self._replicas_collide
+                    else region.read(access.offsets, width) != new
+                )
+                self.record(access, changes, lost)
+
+    def _taking_part(self, address: Array, predicate: Array | None) -> tuple[Array, Array]:
         threads = self._threads
         active = np.flatnonzero(threads.active if predicate is None else threads.active & predicate)
-        if not active.size:
-            return active, np.empty((0, width), np.int64)
-        addresses = threads.spread(address)[active].astype(np.int64)
-        offsets = self._locate(active, addresses, width)
-        if (misaligned := addresses % alignment).any():
-            raise BadAccess(f"{self._describe(offsets[misaligned.argmax()])} is not {alignment}-byte aligned")
-        return active, offsets[:, None] + np.arange(width)
+        return active, threads.spread(address)[active]
 
-    def _record(self, kind: str, active: Array, where: Array, *details: Array) -> None:
-        for actors, history, actor, interval in self._histories(active):
-            races = getattr(history, kind)(where, actor, interval, *details)
-            if races.any():
-                offset, thread = where[races][0], active[races.any(axis=1)][0]
-                race = Race(f"{actors} race on {self._describe(offset)}, at a {kind} by thread {thread}")
-                self._report(race, actors, offset)
-
-    def _report(self, race: Race, actors: str, offset: int) -> None:
-        raise race
-
-    def load(self, address: Array, type: Type, alignment: int, predicate: Array | None = None) -> Value:
-        """Return the value at `address`, or zero in the threads that take no part."""
-        rows = np.zeros((self._threads.count, type.size), np.uint8)
-        active, where = self._access(address, type.size, alignment, predicate)
-        if active.size:
-            self._record("read", active, where)
-            rows[active] = self._bytes[where]
+    def load(
+        self,
+        address: Array,
+        type: Type,
+        alignment: int,
+        predicate: Array | None = None,
+        volatile: bool = False,
+    ) -> Value:
+        """Return the value at `address`, or zero in threads that take no part. Volatile loads never race."""
+        active, addresses = self._taking_part(address, predicate)
+        rows = found = self.read_rows(active, addresses, type.size, alignment, races=not volatile)
+        if len(active) < self._threads.count:
+            rows = np.zeros((self._threads.count, type.size), np.uint8)
+            rows[active] = found
+        if volatile:
+            self.synchronise(active)
         return values.from_bytes(rows, type)
 
     def store(
         self, address: Array, value: Value, type: Type, alignment: int, predicate: Array | None = None
     ) -> None:
-        active, where = self._access(address, type.size, alignment, predicate)
+        active, addresses = self._taking_part(address, predicate)
         if active.size:
-            rows = values.to_bytes(value, type, self._threads.count)[active]
-            changes = self._bytes[where] != rows
-            self._bytes[where] = rows
-            overwritten = (self._bytes[where] != rows) & (not self._replicas_collide)
-            self._record("write", active, where, changes, overwritten)
+            self.write_rows(
+                active, addresses, values.to_bytes(value, type, self._threads.count)[active], alignment
+            )
+
+    def update_rows(
+        self, threads: Array, addresses: Array, combine: Operation, operands: Sequence[Array], element: Type
+    ) -> Array:
+        """Apply `combine(old, *operands)` atomically to each element, in order; return the old rows."""
+        old, size = np.empty(operands[0].shape, np.uint8), element.size
+        for access, part in self._accesses("update", threads, addresses, old.shape[1], size):
+            self._observe(access, operands[0][part])
+            self.record(access)
+            slots = (access.offsets[:, None] + np.arange(0, access.width, size)).ravel()
+            columns = [np.ascontiguousarray(rows[part]).view(element.dtype).ravel() for rows in operands]
+            seen = np.empty(len(slots), element.dtype)
+            for turn in _turns(slots):
+                seen[turn] = access.region.read(slots[turn], size).view(element.dtype)[:, 0]
+                new = combine(seen[turn], *(column[turn] for column in columns)).astype(element.dtype)
+                access.region.write(slots[turn], new.view(np.uint8).reshape(-1, size))
+            old[part] = seen.view(np.uint8).reshape(-1, access.width)
+        self.synchronise(threads)
+        return old
 
     def update(
         self,
@@ -97,107 +205,16 @@ class Memory(ABC):
         type: Type,
         predicate: Array | None = None,
     ) -> Value:
-        """Apply `combine(old, *operands)` atomically to each element, in thread order; return the old."""
-        element, threads = type.scalar, self._threads
-        old = np.zeros((threads.count, max(len(type.members), 1)), element.dtype)
-        active, where = self._access(address, type.size, element.size, predicate)
-        if active.size:
-            self._record("update", active, where)
-            cells = self._bytes[: len(self._bytes) // 8 * 8].view(element.dtype)
-            slots = (where[:, :: element.size] // element.size).ravel()
-            tables = [values.to_bytes(operand, type, threads.count)[active] for operand in operands]
-            columns = [table.view(element.dtype).ravel() for table in tables]
-            seen, waiting = np.empty(len(slots), element.dtype), np.arange(len(slots))
-            while waiting.size:
-                first = np.unique(slots[waiting], return_index=True)[1]
-                turn, waiting = waiting[first], np.delete(waiting, first)
-                seen[turn] = cells[slots[turn]]
-                cells[slots[turn]] = combine(seen[turn], *(column[turn] for column in columns))
-            old[active] = seen.reshape(len(active), -1)
-        return values.from_bytes(old.view(np.uint8), type)
+        active, addresses = self._taking_part(address, predicate)
+        tables = [values.to_bytes(operand, type, self._threads.count)[active] for operand in operands]
+        old = np.zeros((self._threads.count, type.size), np.uint8)
+        old[active] = self.update_rows(active, addresses, combine, tables, type.scalar)
+        return values.from_bytes(old, type)
 
 
-class SharedMemory(Memory):
-    """One block per program, which starts out poisoned."""
-
-    # All replicas of an element store it here in one instruction, and after a reduction each may have
-    # rounded it differently. Any of them may win.
-    _replicas_collide = True
-
-    def __init__(self, threads: Threads, counts: Counts, size: int) -> None:
-        self._size, self._stride = size, size + -size % _ARRAY_ALIGNMENT
-        super().__init__(threads, counts, self._stride * threads.programs)
-
-    def _locate(self, active: Array, addresses: Array, width: int) -> Array:
-        if (outside := (addresses < 0) | (addresses + width > self._size)).any():
-            raise BadAccess(f"shared byte {addresses[outside][0]} is outside the {self._size} allocated")
-        self._counts.wavefronts += count_wavefronts(active, addresses, width)
-        offsets: Array = self._threads.program[active] * self._stride + addresses
-        return offsets
-
-    def _describe(self, offset: int) -> str:
-        return f"shared byte {offset % self._stride}"
-
-
-class GlobalMemory(Memory):
-    """A copy of the launch's arrays. An array that is passed twice has one address."""
-
-    def __init__(
-        self,
-        threads: Threads,
-        counts: Counts,
-        arrays: Mapping[str, Array],
-        races: dict[str, str] | None = None,
-    ) -> None:
-        self._races = races
-        self._arrays = {id(array): (name, array) for name, array in arrays.items()}
-        # Slot 0 and the last are empty: null and wild pointers land there.
-        self._sizes = np.array([0, *(array.nbytes for _, array in self._arrays.values()), 0])
-        padded = self._sizes + -self._sizes % _ARRAY_ALIGNMENT
-        self._starts = np.cumsum(padded) - padded
-        super().__init__(threads, counts, int(padded.sum()))
-        self._among_programs = AccessHistory(int(padded.sum()))
-        for array, copy in self._copies():
-            copy[...] = array
-
-    def _copies(self) -> Iterator[tuple[Array, Array]]:
-        for (_, array), start in zip(self._arrays.values(), self._starts[1:-1], strict=True):
-            yield array, self._bytes[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
-
-    def address_of(self, array: Array) -> int:
-        return list(self._arrays).index(id(array)) + 1 << _ARRAY_SHIFT
-
-    def write_back(self) -> None:
-        for array, copy in self._copies():
-            array[...] = copy
-
-    def _locate(self, active: Array, addresses: Array, width: int) -> Array:
-        slots = np.clip(addresses + (1 << _ARRAY_SHIFT - 1) >> _ARRAY_SHIFT, 0, len(self._sizes) - 1)
-        offsets: Array = addresses - (slots << _ARRAY_SHIFT)
-        if (outside := (offsets < 0) | (offsets + width > self._sizes[slots])).any():
-            raise BadAccess(f"{self._name(slots[outside][0], offsets[outside][0])} is out of bounds")
-        offsets += self._starts[slots]
-        self._counts.sectors += count_sectors(active // self._threads.warp_size, offsets, width)
-        return offsets
-
-    def _histories(self, active: Array) -> Iterator[_History]:
-        yield from super()._histories(active)
-        if self._threads.programs > 1:
-            yield "programs", self._among_programs, self._threads.program_bit[active, None], 0
-
-    def _report(self, race: Race, actors: str, offset: int) -> None:
-        if self._races is None or actors != "warps":
-            raise race
-        name, _ = list(self._arrays.values())[self._slot(offset) - 1]
-        self._races.setdefault(name, str(race))
-
-    def _slot(self, offset: int) -> int:
-        return int(np.searchsorted(self._starts, offset, side="right")) - 1
-
-    def _name(self, slot: int, offset: int) -> str:
-        names = ["no array", *(f"`{name}`" for name, _ in self._arrays.values()), "no array"]
-        return f"byte {offset} of {names[slot]}"
-
-    def _describe(self, offset: int) -> str:
-        slot = self._slot(offset)
-        return self._name(slot, offset - self._starts[slot])
+def _turns(slots: Array) -> list[Array]:
+    """Return the positions of each slot's first occurrence, then of each one's second, and so on."""
+    order, places = np.argsort(slots, kind="stable"), np.arange(len(slots))
+    is_first = np.append(True, slots[order[1:]] != slots[order[:-1]])
+    turn = places - np.maximum.accumulate(places * is_first)
+    return np.split(order[np.argsort(turn, kind="stable")], np.cumsum(np.bincount(turn))[:-1])

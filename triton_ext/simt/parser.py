@@ -1,9 +1,10 @@
-"""Reads the kernel function of an LLVM module into blocks of instructions."""
+"""Reads an LLVM module: its constants, and each function as blocks of instructions."""
 
 import re
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from . import values
@@ -15,9 +16,10 @@ _HINTS = frozenset(
     {"tail", "notail", "nuw", "nsw", "nusw", "exact", "disjoint", "nneg", "samesign", "inbounds", "volatile"}
     | {"fast", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc", "weak", "sideeffect", "noundef"}
     | {"nonnull", "inreg", "readonly", "readnone", "writeonly", "nofree", "noalias", "signext", "zeroext", ""}
+    | {"fastcc", "immarg", "returned", "writable", "dead_on_unwind", '"nvvm.grid_constant"'}
 )
 _TOKEN = re.compile(
-    r"\b(?:range|captures|nofpclass|dereferenceable\w*|syncscope)\([^)]*\)|initializes\(\(.*?\)\)"
+    r"\b(?:range|captures|nofpclass|dereferenceable\w*|syncscope|byval|sret)\([^)]*\)|initializes\(\(.*?\)\)"
     r"|, ![\w.]+ !\d+|#\d+|;.*|,"
     r'|("[^"]*"|[%@]"[^"]*"|align \d+|addrspace\(\d+\)|[-+]s?nan\(\w+\)|[-+%@!\w.$]+|\S)'
 )
@@ -32,6 +34,8 @@ _BINARY = frozenset(
 _ALL_TYPED = frozenset(
     {"select", "fneg", "freeze", "extractelement", "insertelement", "shufflevector", "store", "cmpxchg"}
 )
+_HEADER = re.compile(r'^define ([^@]*)@("[^"]*"|[^(]+)\((.*)\)[^()]*\{\n', re.M)
+_GLOBAL = re.compile(r"^(@\S+) = (?:[a-z_]+ )*?(?:addrspace\((\d+)\) )?(?:constant|global) (.*)", re.M)
 _Item = TypeVar("_Item")
 
 
@@ -51,14 +55,75 @@ class Instruction:
     labels: list[str] = field(default_factory=list)
     alignment: int = 1
 
+    @property
+    def is_volatile(self) -> bool:
+        return self.text.partition(" = ")[2].startswith(("load volatile ", "load atomic "))
+
 
 class Function(NamedTuple):
     parameters: list[Operand]
     blocks: dict[str, list[Instruction]]  # the entry block comes first
 
 
+class Module:
+    """Functions are read when they are asked for. `constants` lies at `values.CONSTANTS_ADDRESS`."""
+
+    def __init__(self, llir: str) -> None:
+        self._llir, self.constants, self.addresses = llir, bytearray(), {"@global_smem": 0}
+        self.types = dict(re.findall(r"^(%\S+) = type (.*)", llir, re.M))
+        self._headers = {header[2]: header for header in _HEADER.finditer(llir)}
+        for name, space, definition in _GLOBAL.findall(llir):
+            if space != str(values.SHARED_SPACE):
+                self.constants += bytes(-len(self.constants) % 16)
+                self.addresses[name] = values.CONSTANTS_ADDRESS + len(self.constants)
+                self.constants += _reading(definition, self._initial_bytes)
+
+    def _initial_bytes(self, definition: str) -> bytes:
+        if text := re.match(r'\[\d+ x i8\] c"(.*?)"', definition):
+            return _unescape(text[1]).encode("latin-1")
+        type, value = _Tokens(definition, self).typed()
+        return values.to_bytes(value, type, 1).tobytes()
+
+    def defines(self, name: str) -> bool:
+        return name in self._headers
+
+    def kernel_name(self) -> str:
+        for name, header in self._headers.items():
+            if "_kernel void" in header[1]:
+                return name
+        raise UnknownInstruction("a module that defines no kernel")
+
+    def function(self, name: str) -> Function:
+        header = self._headers[name]
+        parameters = _Tokens(header[3] + ")", self)
+        function = Function(parameters.until(")", parameters.typed), {})
+        body = self._llir[header.end() : self._llir.index("\n}", header.end())]
+        # A switch is the one instruction that spans lines.
+        body = re.sub(r"\[\n.*?\n  \]", lambda match: match[0].replace("\n", " "), body, flags=re.S)
+        label = f"%{sum(parameter.value[1:].isdigit() for parameter in function.parameters)}"
+        read = partial(_read_instruction, self)
+        for line in filter(None, body.splitlines()):
+            if not line.startswith(" "):
+                label = "%" + line.split(":")[0]
+            elif not line.lstrip().startswith("#dbg_"):
+                function.blocks.setdefault(label, []).append(_reading(line.strip(), read))
+        return function
+
+
+def _reading(text: str, read: Callable[[str], _Item]) -> _Item:
+    try:
+        return read(text)
+    except (ValueError, IndexError, KeyError) as error:
+        raise UnknownInstruction(f"cannot read `{text[:300]}`: {error}") from error
+
+
+def _unescape(text: str) -> str:
+    return re.sub(r"\\(\\|\w\w)", lambda match: "\\" if match[1] == "\\" else chr(int(match[1], 16)), text)
+
+
 class _Tokens:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, module: Module) -> None:
+        self._module = module
         self._pending: list[str] = [token for token in reversed(_TOKEN.findall(text)) if token not in _HINTS]
         self.take = self._pending.pop
 
@@ -88,7 +153,9 @@ class _Tokens:
             count, _, element, _ = int(self.take()), self.take(), self.type(), self.take()
             return values.vector(count, element)
         if token == "{":
-            return Type("struct", members=tuple(self.until("}", self.type)))
+            return values.struct(tuple(self.until("}", self.type)))
+        if token[0] == "%":
+            return _Tokens(self._module.types[token], self._module).type()
         return values.integer(int(token.removeprefix("i")))
 
     def typed(self) -> Operand:
@@ -103,12 +170,12 @@ class _Tokens:
             return token
         if token in ("poison", "undef"):
             return values.poison(type)
-        if token in ("zeroinitializer", "null", "false", "true", "@global_smem"):
+        if token in ("zeroinitializer", "null", "false", "true"):
             return values.constant(type, int(token == "true"))
-        if token.startswith("@.str"):
-            return values.poison(type)
-        if token in ("<", "{"):
-            return [member.value for member in self.until(">" if token == "<" else "}", self.typed)]
+        if token[0] == "@":
+            return values.constant(type, self._module.addresses[token])
+        if closing := {"<": ">", "{": "}", "[": "]"}.get(token):
+            return [member.value for member in self.until(closing, self.typed)]
         if self.accept("("):
             return self._expression(token, type)
         return values.constant(type, int(token)) if type.kind == "int" else _float_literal(token, type)
@@ -117,13 +184,14 @@ class _Tokens:
         if opcode == "splat":
             return [self.until(")", self.typed)[0].value] * len(type.members)
         if opcode == "getelementptr":
-            element, (base, index) = self.type(), self.until(")", self.typed)
-            offset = int(values.signed(index.value)[0]) * element.size
-            return values.constant(type, int(base.value[0]) + offset)
-        if opcode in ("ptrtoint", "inttoptr", "bitcast"):
+            element, (base, *indices) = self.type(), self.until(")", self.typed)
+            return values.element_address(element, base, indices)(base.value, *(i.value for i in indices))
+        if opcode in ("ptrtoint", "inttoptr", "bitcast", "addrspacecast"):
             source, _, _, _ = self.typed(), self.take(), self.type(), self.take()
             if opcode == "bitcast":
                 return values.bitcast(source.value, source.type, type)
+            if opcode == "addrspacecast":
+                return values.cast_space(source.value, source.type, type)
             return values.wrap(source.value, type)
         raise ValueError(f"constant expression {opcode}")
 
@@ -137,11 +205,12 @@ def _float_literal(token: str, type: Type) -> Value:
 
 
 def _read_call(tokens: _Tokens, instruction: Instruction) -> None:
+    if tokens.peek().startswith("align "):
+        tokens.take()
     instruction.type = tokens.type()
     if tokens.accept("asm"):
         template, constraints = tokens.take()[1:-1], tokens.take()[1:-1]
-        template = re.sub(r"\\(\w\w)", lambda match: chr(int(match[1], 16)), template)
-        instruction.opcode, instruction.detail = "asm", (template, constraints)
+        instruction.opcode, instruction.detail = "asm", (_unescape(template), constraints)
     else:
         instruction.detail = tokens.take()[1:]
     tokens.take()
@@ -163,8 +232,8 @@ def _read_control(tokens: _Tokens, instruction: Instruction) -> None:
             instruction.operands.append(tokens.typed())
 
 
-def _read_instruction(text: str) -> Instruction:
-    tokens = _Tokens(text)
+def _read_instruction(module: Module, text: str) -> Instruction:
+    tokens = _Tokens(text, module)
     result = None
     if tokens.peek().startswith("%"):
         result, _ = tokens.take(), tokens.take()
@@ -186,37 +255,26 @@ def _read_instruction(text: str) -> Instruction:
         instruction.detail = int(tokens.take())
     elif opcode in ("phi", "br", "switch"):
         _read_control(tokens, instruction)
-    elif opcode in _ALL_TYPED or opcode in ("load", "getelementptr", "atomicrmw"):
-        if opcode in ("load", "getelementptr"):
+    elif opcode in _ALL_TYPED or opcode in ("load", "getelementptr", "atomicrmw", "alloca"):
+        if opcode in ("load", "getelementptr", "alloca"):
             instruction.type = tokens.type()
         while token := tokens.peek():
             if token.startswith("align "):
                 instruction.alignment = int(tokens.take()[6:])
-            elif token in ("unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"):
+            elif token in (
+                "unordered",
+                "monotonic",
+                "acquire",
+                "release",
+                "acq_rel",
+                "seq_cst",
+                "addrspace(5)",
+            ):
                 tokens.take()
             else:
                 operands.append(tokens.typed())
+    elif opcode == "ret" and tokens.peek() != "void":
+        operands.append(tokens.typed())
     elif opcode not in ("ret", "fence", "unreachable"):
         raise ValueError(f"opcode {opcode}")
     return instruction
-
-
-def parse_kernel(llir: str) -> Function:
-    header = re.search(r"^define [^@]*_kernel void @[^(]+\((.*)\)[^()]*\{\n", llir, re.M)
-    if not header:
-        raise UnknownInstruction("a module that defines no kernel")
-    parameters = _Tokens(header[1] + ")")
-    function = Function(parameters.until(")", parameters.typed), {})
-    body = llir[header.end() : llir.index("\n}", header.end())]
-    # A switch is the one instruction that spans lines.
-    body = re.sub(r"\[\n.*?\n  \]", lambda match: match[0].replace("\n", " "), body, flags=re.S)
-    label = f"%{sum(parameter.value[1:].isdigit() for parameter in function.parameters)}"
-    for line in filter(None, body.splitlines()):
-        if not line.startswith(" "):
-            label = "%" + line.split(":")[0]
-        elif not line.lstrip().startswith("#dbg_"):
-            try:
-                function.blocks.setdefault(label, []).append(_read_instruction(line.strip()))
-            except (ValueError, IndexError) as error:
-                raise UnknownInstruction(f"cannot read `{line.strip()}`: {error}") from error
-    return function

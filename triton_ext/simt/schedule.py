@@ -4,7 +4,11 @@ Running the waiting edge of lowest rank first does that: a block ranks after all
 a loop's back edges after its body, and its exits after those.
 """
 
+import sys
+
 Rank = tuple[int, ...]
+BACK_EDGE = sys.maxsize
+"""Ends the rank of an edge that goes round a loop."""
 _Successors = dict[str, list[str]]
 
 
@@ -49,7 +53,7 @@ def rank_edges(entry: str, successors: _Successors) -> dict[tuple[str, str], Ran
     return {
         (source, target): (
             *nesting(target),
-            len(order) if source in bodies.get(target, ()) else position[target],
+            BACK_EDGE if source in bodies.get(target, ()) else position[target],
         )
         for source in order
         for target in successors[source]

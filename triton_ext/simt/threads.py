@@ -7,20 +7,25 @@ import numpy as np
 
 from .arrays import Array
 
+# A prime, so that programs a power of two apart get different bits.
+_PROGRAM_BITS = 61
+
 
 class Threads:
-    """Who each thread is, and which are executing. Threads are numbered across the whole grid."""
+    """Who each thread is, and which are executing. They are numbered across one batch of programs."""
 
-    def __init__(self, grid: Sequence[int], num_warps: int, warp_size: int) -> None:
-        self.grid = (*grid, 1, 1)[:3]
-        self.programs, self.warp_size = math.prod(grid), warp_size
+    def __init__(self, grid: Sequence[int], programs: range, num_warps: int, warp_size: int) -> None:
+        self.grid, self.first_program = (*grid, 1, 1)[:3], programs.start
+        self.programs, self.num_warps, self.warp_size = len(programs), num_warps, warp_size
         self.count = self.programs * num_warps * warp_size
         self.index = np.arange(self.count)
         self.program: Array = self.index // (num_warps * warp_size)
+        self.in_grid: Array = self.program + programs.start
         self.in_program: Array = self.index % (num_warps * warp_size)
         self.lane = self.index % warp_size
         self.warp_bit = np.uint64(1) << (self.in_program // warp_size).astype(np.uint64)
-        self.program_bit = np.uint64(1) << (self.program % 64).astype(np.uint64)
+        self.program_bit = np.uint64(1) << (self.in_grid % _PROGRAM_BITS).astype(np.uint64)
+        self.has_polled = False  # by an atomic or a volatile load, since the last turn of a loop
         self.barriers_passed = np.zeros(self.programs, np.int64)
         self.activate(np.ones(self.count, bool))
 
@@ -28,9 +33,23 @@ class Threads:
         self.active = mask
         self.active_warps = int(self.by_warp(mask).any(axis=1).sum())
 
+    def interval(self, threads: Array) -> Array:
+        """Return a number for the stretch between two barriers that each is in, unique in the launch."""
+        passed: Array = self.barriers_passed[self.program[threads]]
+        return passed * math.prod(self.grid) + self.in_grid[threads]
+
+    def describe(self, thread: int) -> str:
+        program = tuple(int(self.program_id(axis)[thread]) for axis in "xyz")
+        number = self.in_program[thread]
+        return f"thread {number} (warp {number // self.warp_size}) of program {program}"
+
     def spread(self, value: Array) -> Array:
         """Give a value one entry per thread."""
         return value if len(value) == self.count else np.repeat(value, self.count)
+
+    def whole_programs(self, mask: Array) -> Array:
+        """Narrow a mask to the programs that are wholly in it."""
+        return np.repeat(mask.reshape(self.programs, -1).all(axis=1), self.count // self.programs)
 
     def by_warp(self, value: Array) -> Array:
         return self.spread(value).reshape(-1, self.warp_size)
@@ -49,7 +68,7 @@ class Threads:
 
     def program_id(self, axis: str) -> Array:
         dimension = "xyz".index(axis)
-        ids: Array = self.program // math.prod(self.grid[:dimension]) % self.grid[dimension]
+        ids: Array = self.in_grid // math.prod(self.grid[:dimension]) % self.grid[dimension]
         return ids.astype(np.uint32)
 
     def grid_size(self, axis: str) -> Array:

@@ -4,9 +4,10 @@ A scalar is an array with one entry per thread, or a single entry when all threa
 pointers are unsigned, i1 is bool and bfloat is its bits. A vector or a struct is a list of scalars.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, reduce
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,8 +20,9 @@ Value: TypeAlias = Any
 Operation = Callable[..., Value]
 """Gives an instruction's result from the values of its operands."""
 
-SHARED_SPACE = 3
-BUFFER_SPACE = 8
+GENERIC_SPACE, GLOBAL_SPACE, SHARED_SPACE, CONSTANT_SPACE, LOCAL_SPACE, BUFFER_SPACE = 0, 1, 3, 4, 5, 8
+# Where the other memories appear to a generic pointer, and where a module's constants lie: beyond any array.
+SHARED_WINDOW, LOCAL_WINDOW, WINDOW_BITS, CONSTANTS_ADDRESS = 1 << 60, 2 << 60, 3 << 60, 1 << 56
 # Stands for undefined bytes: NaN as a float of 16 or 32 bits, and far out of bounds as an offset.
 POISON = b"\xfb\x7f"
 
@@ -39,6 +41,17 @@ class Type:
     @property
     def size(self) -> int:
         return (self.bits + 7) // 8
+
+    @property
+    def alignment(self) -> int:
+        return max((member.alignment for member in set(self.members)), default=self.size)
+
+    def offset_of(self, index: int) -> int:
+        """Return where a struct's member starts."""
+        start = 0
+        for member, following in pairwise(self.members[: index + 1]):
+            start += member.size + -(start + member.size) % following.alignment
+        return start
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
@@ -64,6 +77,13 @@ def pointer(space: int) -> Type:
 @cache
 def vector(count: int, element: Type) -> Type:
     return Type("vector", count * element.bits, members=(element,) * count)
+
+
+@cache
+def struct(members: tuple[Type, ...]) -> Type:
+    shape = Type("struct", members=members)
+    end = shape.offset_of(len(members) - 1) + members[-1].size if members else 0
+    return Type("struct", 8 * (end + -end % max(shape.alignment, 1)), members=members)
 
 
 VOID = Type("void")
@@ -141,6 +161,33 @@ def bitcast(value: Value, source: Type, target: Type) -> Value:
         raise UnknownInstruction(f"bitcast between elements of {old.bits} and {new.bits} bits")
     parts = [from_bits(part, new) for part in parts]
     return parts if target.members else parts[0]
+
+
+def cast_space(address: Array, source: Type, target: Type) -> Array:
+    if source.space == SHARED_SPACE:
+        return address + SHARED_WINDOW
+    return wrap(address, target)
+
+
+def element_address(
+    element: Type, base: tuple[Type, Value], indices: Sequence[tuple[Type, Value]]
+) -> Operation:
+    """Return `getelementptr` as a function of scalars, given its operands with their types."""
+    steps, fixed = [(indices[0][0].scalar.bits, element.size)] if indices else [], 0
+    for type, index in indices[1:]:
+        if element.kind == "struct":
+            fixed, element = fixed + element.offset_of(int(index[0])), element.members[int(index[0])]
+            steps.append((type.bits, 0))
+        else:
+            element = element.scalar
+            steps.append((type.scalar.bits, element.size))
+
+    def offset(address: Array, *positions: Array) -> Array:
+        for position, (bits, stride) in zip(positions, steps, strict=True):
+            address = address + signed(position, bits).astype(address.dtype) * stride
+        return wrap(address + fixed if fixed else address, base[0].scalar)
+
+    return offset
 
 
 def choose(condition: Value, chosen: Value, other: Value) -> Value:

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from . import arithmetic, small_floats, tensor_cores
-from .arrays import Array
-from .errors import UnknownInstruction
-from .machine import Machine
-from .parser import Instruction
-from .values import NAMED_TYPES, Operation, Value
+from .. import arithmetic, small_floats
+from ..arrays import Array
+from ..errors import UnknownInstruction
+from ..machine import Machine
+from ..parser import Instruction
+from ..values import NAMED_TYPES, Operation, Value
+from . import matrices
 
 _MATH = {"rsq": "rsqrt", "rcp": "rcp", "sqrt": "sqrt", "exp2": "exp2", "log": "log2"}
 _BUFFER_ATOMICS = {"swap": "xchg", "cmpswap": "cmpxchg"}
@@ -150,7 +151,7 @@ def intrinsic(machine: Machine, name: str, instruction: Instruction) -> Operatio
     match = re.fullmatch(r"mfma\.f32\.(32x32x8|16x16x16)(f16|bf16\.1k)", name)
     if match and not any(operand.value[0] for operand in instruction.operands[3:]):
         element, size = NAMED_TYPES["half" if match[2] == "f16" else "bfloat"], int(match[1][:2])
-        return lambda left, right, sums, *_: tensor_cores.mfma(threads, element, size, left, right, sums)
+        return lambda left, right, sums, *_: matrices.mfma(threads, element, size, left, right, sums)
     if name == "cvt.pk.f32.fp8":
         shifts = (16, 24) if instruction.operands[1].value[0] else (0, 8)
         return lambda word, _: [small_floats.E4M3_FNUZ[word >> shift & 0xFF] for shift in shifts]

@@ -1,34 +1,23 @@
 """Matrix instructions on 16-bit floats: `mma`, `wgmma` and `mfma`. Asynchronous ones finish at once."""
 
+import re
+
 import numpy as np
 
-from . import values
-from .arrays import Array
-from .machine import Machine
-from .threads import Threads
-from .values import Type
+from .. import fragments, values
+from ..arrays import Array
+from ..errors import UnknownInstruction
+from ..machine import Machine
+from ..threads import Threads
+from ..values import NAMED_TYPES, Type
+from .statements import Registers, Statement, Step, read, scalar_type
 
+_MATRIX_PRODUCT = re.compile(
+    r"mma\.sync\.aligned\.m16n8k16\.row\.col\.f32\.(b?f16)\.\1\.f32"
+    r"|wgmma\.mma_async\.sync\.aligned\.m64n\d+k16\.f32\.(b?f16)\.\2"
+)
+_WORD, _FLOAT = values.integer(32), NAMED_TYPES["float"]
 _CHUNK = values.vector(8, values.integer(16))
-
-
-def _table(threads: Threads, parts: list[Array], element: Type) -> Array:
-    """Return the numbers packed in these registers, indexed by warp, lane and position."""
-    packed = np.stack([threads.spread(part) for part in parts], axis=1)
-    return values.to_real(packed.view(element.dtype), element).reshape(
-        -1, threads.warp_size, packed[0].nbytes // 2
-    )
-
-
-def _matrix(table: Array, rows: Array, columns: Array) -> Array:
-    """Put each warp's numbers at the given rows and columns, which are indexed by lane and position."""
-    matrix = np.empty((len(table), rows.max() + 1, columns.max() + 1), np.float64)
-    matrix[:, rows, columns] = table
-    return matrix
-
-
-def _accumulate(product: Array, rows: Array, columns: Array, sums: list[Array]) -> list[Array]:
-    held = product[:, rows, columns].reshape(-1, len(sums))
-    return [(held[:, index] + start).astype(np.float32) for index, start in enumerate(sums)]
 
 
 def _fragment(count: int) -> tuple[Array, Array]:
@@ -42,10 +31,12 @@ def mma(
 ) -> list[Array]:
     """m16n8k16, within each warp."""
     lane, position = np.ogrid[:32, :4]
-    second = _matrix(
-        _table(threads, right, element), lane % 4 * 2 + position % 2 + 8 * (position >> 1), lane // 4
+    second = fragments.matrix(
+        fragments.table(threads, right, element), lane % 4 * 2 + position % 2 + 8 * (position >> 1), lane // 4
     )
-    return _accumulate(_matrix(_table(threads, left, element), *_fragment(8)) @ second, *_fragment(4), sums)
+    return fragments.accumulate(
+        fragments.matrix(fragments.table(threads, left, element), *_fragment(8)) @ second, *_fragment(4), sums
+    )
 
 
 def _shared_operand(
@@ -73,7 +64,7 @@ def _shared_operand(
             offset = line // 8 * stride + line % 8 * row_bytes + depth // 8 * np.where(swizzled, 16, leading)
         address = start + offset
         chunk = machine.shared.load(address ^ (address >> 7 & row_bytes // 16 - 1) << 4, _CHUNK, 16, wanted)
-        square = _table(threads, chunk, element).reshape(-1, 16, 16).astype(np.float64)
+        square = fragments.table(threads, chunk, element).reshape(-1, 16, 16).astype(np.float64)
         blocks.append(square.swapaxes(1, 2) if transposed else square)
     return np.concatenate(blocks, axis=1)[:, :lines]
 
@@ -89,22 +80,40 @@ def wgmma(
     """m64nNk16: each of four warps takes 16 rows. `left` is a descriptor or a list of registers."""
     threads = machine.threads
     if isinstance(left, list):
-        first = _matrix(_table(threads, left, element), *_fragment(8))
+        first = fragments.matrix(fragments.table(threads, left, element), *_fragment(8))
     else:
         first = _shared_operand(machine, element, left, threads.in_program // 32 % 4 * 16, 16, transposed[0])
     second = _shared_operand(machine, element, right, 0, 2 * len(sums), transposed[-1])
-    return _accumulate(first @ second.swapaxes(1, 2), *_fragment(len(sums)), sums)
+    return fragments.accumulate(first @ second.swapaxes(1, 2), *_fragment(len(sums)), sums)
 
 
-def mfma(
-    threads: Threads, element: Type, size: int, left: list[Array], right: list[Array], sums: list[Array]
-) -> list[Array]:
-    """A square of `size`: a lane holds a stretch of one line of each operand, and fours of one column."""
-    lane, position = np.ogrid[:64, : len(left)]
-    first, second = (
-        _matrix(_table(threads, operand, element), lane % size, lane // size * len(left) + position)
-        for operand in (left, right)
-    )
-    position = np.arange(len(sums))
-    rows = (position // 4 * (64 // size) + lane // size) * 4 + position % 4
-    return _accumulate(first @ second.swapaxes(1, 2), rows, lane % size, sums)
+def _matrix_product(machine: Machine, statement: Statement, element: Type) -> Step:
+    results, left, right, *rest = statement.operands
+
+    def words(registers: Registers, names: list[str], type: Type = _WORD) -> list[Array]:
+        return [read(registers, name, type) for name in names]
+
+    def in_warp(registers: Registers, _: Array | None) -> list[Array]:
+        operands = words(registers, left), words(registers, right), words(registers, rest[0], _FLOAT)
+        return list(map(values.to_bits, mma(machine.threads, element, *operands)))
+
+    def in_group(registers: Registers, _: Array | None) -> list[Array]:
+        accumulates = read(registers, rest[0][0], values.integer(1))
+        sums = [np.where(accumulates, old, 0) for old in words(registers, results, _FLOAT)]
+        first = words(registers, left) if len(left) > 1 else registers[left[0]]
+        transposed = [flag == ["1"] for flag in rest[3:]]
+        product = wgmma(machine, element, first, registers[right[0]], sums, transposed)
+        return list(map(values.to_bits, product))
+
+    if statement.opcode == "wgmma" and rest[1:3] != [["1"], ["1"]]:
+        raise UnknownInstruction("wgmma with a negated operand")
+    return in_warp if statement.opcode == "mma" else in_group
+
+
+def decode(machine: Machine, statement: Statement) -> Step | None:
+    name = ".".join([statement.opcode, *statement.modifiers])
+    if name == "wgmma.wait_group.sync.aligned":
+        return lambda *_: None
+    if match := _MATRIX_PRODUCT.fullmatch(name):
+        return _matrix_product(machine, statement, scalar_type(match[1] or match[2]))
+    return None

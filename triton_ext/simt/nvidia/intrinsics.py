@@ -5,24 +5,17 @@ from functools import partial
 
 import numpy as np
 
-from . import arithmetic, values
-from .arrays import Array
-from .errors import ExecutionError, UnknownInstruction
-from .machine import Machine
-from .parser import Instruction
-from .threads import Threads
-from .values import Operation, Value
+from .. import arithmetic, values
+from ..arrays import Array
+from ..errors import ExecutionError, UnknownInstruction
+from ..machine import Machine
+from ..parser import Instruction
+from ..threads import Threads
+from ..values import Operation, Value
+from . import transfers
 
 _WORD = values.integer(32)
 _MATRIX_ROW = values.vector(4, _WORD)
-# These order or await asynchronous work, which here is done as soon as it is issued.
-_COMPLETION = (
-    "cp.async.commit.",
-    "cp.async.wait.",
-    "fence.proxy.async",
-    "wgmma.fence.",
-    "wgmma.commit_group.",
-)
 _MATH = {
     "div": "fdiv",
     "mul": "fmul",
@@ -133,8 +126,8 @@ def intrinsic(machine: Machine, name: str, instruction: Instruction) -> Operatio
         return partial(read, match[2])
     if re.fullmatch(r"barrier\.cta\.sync(\.aligned)?\.all", name):
         return machine.barrier
-    if name.startswith(_COMPLETION):
-        return lambda *_: None
+    if function := transfers.intrinsic(machine, name, instruction):
+        return function
     if name == "bar.warp.sync":
         return lambda members: _require_whole_warps(threads, members)
     if match := re.fullmatch(r"shfl\.sync\.(bfly|up|down|idx)\.[if]32", name):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from . import arithmetic, small_floats, values
-from .arrays import Array
-from .nvidia import permute_bytes
-from .values import Operation, Value
+from .. import arithmetic, small_floats, values
+from ..arrays import Array
+from ..values import Operation, Value
+from .intrinsics import permute_bytes
 
 _WORD = values.integer(32)
 _BFLOAT_PAIR = values.vector(2, values.NAMED_TYPES["bfloat"])

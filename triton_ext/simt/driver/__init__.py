@@ -1,0 +1,1 @@
+"""The *virtual GPU*: the executor as Triton's active driver (docs/virtual-gpu.md)."""

@@ -1,0 +1,107 @@
+"""Turns a launch's arguments into numbers, and the storage of its tensors into regions of memory."""
+
+import ctypes
+import gc
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import BadAccess
+from ..nvidia import tensor_maps
+from ..regions import Region
+
+_Span = tuple[int, int]
+"""A storage's address and size."""
+
+
+def _span(tensor: Any) -> _Span:
+    storage = tensor.untyped_storage()
+    return storage.data_ptr(), storage.nbytes()
+
+
+def _live_spans() -> list[_Span]:
+    torch = sys.modules.get("torch")
+    # Subclasses that only stand for a tensor, as dynamo's do, have no memory.
+    kinds = (torch.Tensor, torch.nn.Parameter) if torch else ()
+    tensors = (found for found in gc.get_objects() if type(found) in kinds)
+    return sorted({_span(t) for t in tensors if t.device.type == "cpu" and torch._C._has_storage(t)})  # type: ignore[union-attr]
+
+
+def _bytes_at(address: int, size: int) -> Array:
+    return np.frombuffer((ctypes.c_ubyte * size).from_address(address), np.uint8)
+
+
+class Arguments:
+    def __init__(self, descriptor_facts: Sequence[Any] | None) -> None:
+        self.numbers: list[float] = []
+        self._spans: dict[_Span, str] = {}
+        self._descriptor_facts = iter(descriptor_facts or ())
+        self._kept: list[Array] = []
+        self.has_bare_addresses = False
+
+    def add(self, name: str, kind: Any, value: Any) -> None:
+        """`kind` is the argument's entry in Triton's signature."""
+        if isinstance(kind, tuple):
+            for index, (member_kind, member) in enumerate(zip(kind, value, strict=True)):
+                self.add(f"{name}[{index}]", member_kind, member)
+        elif kind.startswith("tensordesc"):
+            self._add_descriptor(name, value)
+        elif kind.startswith("*"):
+            self.numbers.append(self._map(name, value))
+        elif kind != "constexpr":
+            self.numbers.append(value)
+
+    def _map(self, name: str, pointer: Any) -> int:
+        if pointer is None:
+            return 0
+        # `triton.reinterpret` wraps a tensor.
+        tensor = pointer if hasattr(pointer, "untyped_storage") else getattr(pointer, "base", None)
+        if tensor is None:
+            self.has_bare_addresses = True
+        elif tensor.device.type != "cpu":
+            raise BadAccess(f"`{name}` is on {tensor.device}, and a virtual GPU's memory is the CPU's")
+        else:
+            self._spans.setdefault(_span(tensor), name)
+        return pointer if isinstance(pointer, int) else int(pointer.data_ptr())
+
+    def _add_descriptor(self, name: str, descriptor: Any) -> None:
+        base, extents = self._map(name, descriptor.base), [*descriptor.shape, *descriptor.strides]
+        if facts := next(self._descriptor_facts, None):
+            encoded = np.frombuffer(tensor_maps.encode(base, descriptor, facts), np.uint8)
+            room = np.zeros(2 * len(encoded), np.uint8)
+            start = -room.ctypes.data % len(encoded)
+            room[start : start + len(encoded)] = encoded
+            self._kept.append(room)
+            self._spans[room.ctypes.data + start, len(encoded)] = f"the descriptor {name}"
+            self.numbers += [room.ctypes.data + start, *extents]
+        else:
+            rounding = [descriptor.round_f32_to_tf32] if hasattr(descriptor, "round_f32_to_tf32") else []
+            self.numbers += [base, *extents, descriptor.padding == "nan", *rounding, *extents]
+
+    def follow_addresses(self) -> None:
+        """Also map each live tensor whose address is among the numbers, or in an array that is mapped."""
+        if not (live := _live_spans()):
+            return
+        starts, sizes = np.array(live, np.uint64).T
+        pending = [np.array([n % 2**64 for n in self.numbers if isinstance(n, int)], np.uint64)]
+        pending += [_bytes_at(address, size - size % 8).view(np.uint64) for address, size in self._spans]
+        while pending:
+            words = pending.pop()
+            slots = np.searchsorted(starts, words, side="right") - 1
+            for slot in np.unique(slots[words - starts[slots] < sizes[slots]]):
+                if (span := live[slot]) not in self._spans:
+                    self._spans[span] = f"the tensor at {span[0]:#x}"
+                    pending.append(_bytes_at(span[0], span[1] - span[1] % 8).view(np.uint64))
+
+    def regions(self) -> Iterator[Region]:
+        """Storages may overlap, as two made from one NumPy array do. Those make one region."""
+        merged: list[tuple[str, int, int]] = []
+        for (start, size), name in sorted(self._spans.items()):
+            if merged and start < merged[-1][2]:
+                merged[-1] = *merged[-1][:2], max(merged[-1][2], start + size)
+            elif size:
+                merged.append((name, start, start + size))
+        return (Region(name, start, _bytes_at(start, end - start)) for name, start, end in merged)

@@ -1,0 +1,134 @@
+"""Takes the place of Triton's launcher: runs a compiled kernel on the executor, and reports its faults."""
+
+import contextlib
+import math
+import re
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from triton.runtime import _allocation
+
+from ..compiler import Program
+from ..errors import LaunchTooLarge, Race, RaceWarning, UnknownInstruction
+from ..grid import Launch
+from ..race_verdicts import run_and_judge
+from .arguments import Arguments
+from .devices import Device
+
+MAX_THREADS = 1 << 22
+MAX_BYTES = 1 << 30
+_QUIET_SECONDS = 3
+
+
+@dataclass
+class Session:
+    """One use of a virtual GPU: its settings, and what has run on it."""
+
+    device: Device
+    races: str
+    max_threads: int
+    launches: int = 0
+    instructions: int = 0
+
+
+@contextlib.contextmanager
+def _progress(name: str, programs: int) -> Iterator[Callable[[int], object]]:
+    from tqdm import tqdm
+
+    with tqdm(
+        desc=name,
+        total=programs,
+        unit="program",
+        delay=_QUIET_SECONDS,
+        leave=False,
+        miniters=0,
+        mininterval=1,
+    ) as bar:
+        yield lambda finished: bar.update(finished - bar.n)
+
+
+class Launcher:
+    def __init__(self, session: Session, source: Any, metadata: Any) -> None:
+        self._session, self._metadata, self._signature = session, metadata, source.signature
+        self._written: set[str] = set()
+        self.llir: str | None = None
+
+    def _refuse_unless_runnable(self, programs: int) -> Program:
+        metadata, session = self._metadata, self._session
+        kernel, lanes = f"kernel `{metadata.name}`", metadata.target.warp_size
+        if self.llir is None:
+            raise UnknownInstruction(f"{kernel} has no LLVM IR to run: is TRITON_STORE_BINARY_ONLY set?")
+        if metadata.num_ctas > 1:
+            raise UnknownInstruction(f"{kernel}: clusters (num_ctas={metadata.num_ctas}) are not modelled")
+        if "setmaxnreg" in self.llir:
+            raise UnknownInstruction(f"{kernel}: warp specialization is not modelled")
+        if (threads := programs * metadata.num_warps * lanes) > session.max_threads:
+            raise LaunchTooLarge(
+                f"{kernel} has {threads:,} threads, and the virtual GPU takes {session.max_threads:,}: "
+                "use smaller inputs, or raise --max-threads"
+            )
+        return Program(self.llir, "", (), metadata.num_warps, lanes, metadata.shared, session.device.target)
+
+    def _arguments(self, values: Sequence[Any], programs: int, stream: Any) -> tuple[Arguments, Any]:
+        """Also return the scratch memory, which must outlive the launch."""
+        arguments, scratch = Arguments(getattr(self._metadata, "tensordesc_meta", None)), None
+        for (name, kind), value in zip(self._signature.items(), values, strict=True):
+            arguments.add(str(name), kind, value)
+        if size := getattr(self._metadata, "global_scratch_size", 0):
+            scratch = _allocation._allocator.get()(
+                programs * size, self._metadata.global_scratch_align, stream
+            )
+            arguments.add("scratch memory", "*i8", scratch)
+        if arguments.has_bare_addresses or re.search(r"inttoptr .* to ptr addrspace\(1\)", self.llir or ""):
+            arguments.follow_addresses()
+        return arguments, scratch
+
+    def _run(self, grid: tuple[int, int, int], stream: Any, values: Sequence[Any]) -> None:
+        session, name, programs = self._session, self._metadata.name, math.prod(grid)
+        program = self._refuse_unless_runnable(programs)
+        arguments, _scratch = self._arguments(values, programs, stream)
+        regions = list(arguments.regions())
+        if (size := sum(region.size for region in regions)) > MAX_BYTES:
+            raise LaunchTooLarge(
+                f"kernel `{name}` has {size:,} bytes of arrays, and the virtual GPU takes {MAX_BYTES:,}"
+            )
+        for region in regions:
+            region.is_tracked = region.name in self._written
+        together = programs if self._metadata.launch_cooperative_grid else session.device.multiprocessors
+        with _progress(name, programs) as show:
+            launch = Launch(program, grid, arguments.numbers, regions, together, on_progress=show)
+            races, error = run_and_judge(launch)
+        self._written.update(region.name for region in regions if region.is_tracked)
+        sys.stdout.write("".join(launch.printed))
+        if races and session.races == "raise":
+            raise Race("\n".join(races))
+        for race in races:
+            warnings.warn(race, RaceWarning, stacklevel=3)
+        if error:
+            raise error
+        launch.commit()
+        session.launches += 1
+        session.instructions += launch.counts.instructions
+
+    def __call__(
+        self,
+        x: int,
+        y: int,
+        z: int,
+        stream: Any,
+        _function: Any,
+        _packed: Any,
+        about: Any,
+        enter: Any,
+        leave: Any,
+        *values: Any,
+    ) -> None:
+        if enter:
+            enter(about)
+        if min(grid := (int(x), int(y), int(z))) > 0:
+            self._run(grid, stream, values)
+        if leave:
+            leave(about)

@@ -1,0 +1,78 @@
+"""Runs a launch's grid from the start, a batch of programs at a time."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from . import source_lines, values
+from .compiler import Program
+from .counters import Counts
+from .errors import ExecutionError
+from .inlining import read_kernel
+from .interpreter import STEP_LIMIT, Interpreter
+from .machine import Machine
+from .regions import AddressSpace, Region, WrittenAfterAll
+from .threads import Threads
+
+# Enough to hide Python's cost per instruction, and few enough that the live values fit a processor's cache.
+_BATCH_THREADS = 1 << 15
+
+
+@dataclass
+class Launch:
+    """`numbers` has a value for each of the kernel's parameters: the address, for an array."""
+
+    program: Program
+    grid: Sequence[int]
+    numbers: Sequence[float]
+    arrays: Iterable[Region]
+    resident_programs: int = 1  # at least this many run together, and so may wait for each other
+    counts_traffic: bool = False
+    step_limit: int = STEP_LIMIT
+    on_progress: Callable[[int], object] = lambda finished_programs: None
+    counts: Counts = field(init=False)
+    printed: list[str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.kernel = read_kernel(self.program.llir)
+        constants = Region("the kernel's constants", values.CONSTANTS_ADDRESS, self.kernel.constants)
+        self.space = AddressSpace([*self.arrays, constants])
+
+    def run(self, prepare: Callable[[Machine], object]) -> None:
+        """Leave the results in the regions, uncommitted. `prepare` sees each batch's machine first."""
+        programs, size = math.prod(self.grid), self.program.num_warps * self.program.warp_size
+        batch = max(_BATCH_THREADS // size, self.resident_programs)
+        while True:
+            self.space.reset()
+            self.counts, self.printed = Counts(), []
+            try:
+                for start in range(0, programs, batch):
+                    self._run_batch(range(start, min(start + batch, programs)), prepare)
+            except WrittenAfterAll:
+                continue
+            return
+
+    def _run_batch(self, programs: range, prepare: Callable[[Machine], object]) -> None:
+        threads = Threads(self.grid, programs, self.program.num_warps, self.program.warp_size)
+        machine = Machine(self.program, threads, self.space, self.counts, self.counts_traffic)
+        machine.printed, parameters = self.printed, self.kernel.function.parameters
+        prepare(machine)
+        # Triton appends pointers to scratch memory, which may stay null.
+        numbers = [*self.numbers, *[0] * (len(parameters) - len(self.numbers))]
+        try:
+            with np.errstate(all="ignore"):
+                registers = {
+                    name: values.constant(type, number)
+                    for (type, name), number in zip(parameters, numbers, strict=True)
+                }
+                interpreter = Interpreter(self.kernel.function, machine)
+                interpreter.run(registers, self.step_limit, lambda: self.on_progress(programs.start))
+        except ExecutionError as error:
+            where = source_lines.describe(self.program.llir, machine.instruction)
+            raise type(error)(f"kernel `{self.kernel.name}`: {error}{where}") from None
+
+    def commit(self) -> None:
+        for region in self.arrays:
+            region.commit()

@@ -1,0 +1,1 @@
+"""NVIDIA's instructions: `intrinsics` has those of LLVM, and `ptx` those of inline assembly."""

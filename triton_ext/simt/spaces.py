@@ -1,0 +1,112 @@
+"""The memories that a kernel addresses: global, shared, and each thread's own."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from . import values
+from .arrays import Array
+from .counters import Counts, count_sectors, count_wavefronts
+from .errors import BadAccess
+from .memory import Memory
+from .races import Actors
+from .regions import AddressSpace, Region
+from .threads import Threads
+
+_Parts = Iterator[tuple[Region, Array | slice, Array]]
+_BLOCK_ALIGNMENT = 256
+
+
+def _poisoned(name: str, size: int) -> Region:
+    return Region(name, 0, np.frombuffer(values.POISON * (size // 2), np.uint8))
+
+
+class SharedMemory(Memory):
+    """One block per program, `stride` bytes apart in one region, which starts out poisoned."""
+
+    # All replicas of an element store it here in one instruction, and after a reduction each may have
+    # rounded it differently. Any of them may win.
+    _replicas_collide = True
+
+    def __init__(self, threads: Threads, counts: Counts | None, size: int) -> None:
+        super().__init__(threads)
+        self._counts, self.size, self.stride = counts, size, size + -size % _BLOCK_ALIGNMENT
+        self.region = _poisoned("shared memory", self.stride * threads.programs)
+        self.region.is_tracked = True
+
+    def _locate(self, threads: Array, addresses: Array, width: int) -> _Parts:
+        if (outside := (addresses < 0) | (addresses + width > self.size)).any():
+            raise BadAccess(
+                f"shared byte {addresses[outside][0]} is outside the {self.size} allocated, "
+                f"in {self._threads.describe(threads[outside][0])}"
+            )
+        if self._counts:
+            self._counts.wavefronts += count_wavefronts(threads, addresses, width)
+        yield self.region, slice(None), self._threads.program[threads] * self.stride + addresses
+
+    def describe(self, region: Region, offset: int) -> str:
+        return f"shared byte {offset % self.stride}"
+
+
+class GlobalMemory(Memory):
+    def __init__(self, threads: Threads, counts: Counts | None, space: AddressSpace) -> None:
+        super().__init__(threads)
+        self._counts, self.space = counts, space
+        self._last_atomic = np.zeros(threads.programs, np.int64)
+
+    def _locate(self, threads: Array, addresses: Array, width: int) -> _Parts:
+        slots, outside = self.space.locate(addresses, width)
+        if outside.any():
+            raise BadAccess(
+                f"{self.space.describe(int(addresses[outside][0]))} is out of bounds for an access of "
+                f"{width} bytes, in {self._threads.describe(threads[outside][0])}"
+            )
+        distinct = slots[:1] if (slots == slots[0]).all() else np.unique(slots)
+        for slot in distinct:
+            region = self.space.regions[slot]
+            part = slots == slot if len(distinct) > 1 else slice(None)
+            offsets = addresses[part] - region.address
+            if self._counts:
+                self._counts.sectors += count_sectors(
+                    threads[part] // self._threads.warp_size, offsets, width
+                )
+            yield region, part, offsets
+
+    def _actors(self, threads: Array) -> Iterator[tuple[str, Actors]]:
+        yield from super()._actors(threads)
+        if self._threads.grid != (1, 1, 1):
+            # Which lock an atomic took is not followed: whatever came before it counts as ordered.
+            since = self._last_atomic[self._threads.program[threads], None]
+            yield "programs", Actors(self._threads.program_bit[threads, None], since, self.space.clock)
+
+    def synchronise(self, threads: Array) -> None:
+        super().synchronise(threads)
+        self.space.clock += 1
+        self._last_atomic[self._threads.program[threads]] = self.space.clock
+
+    def describe(self, region: Region, offset: int) -> str:
+        return f"byte {offset} of `{region.name}`"
+
+
+class LocalMemory(Memory):
+    """Each thread's stack. No function recurses, so every `alloca` has a place of its own."""
+
+    def __init__(self, threads: Threads) -> None:
+        super().__init__(threads)
+        self._size = 0
+
+    def allocate(self, size: int) -> int:
+        """Return an address. All of these come before the first access."""
+        address, self._size = values.LOCAL_WINDOW + self._size, self._size + size + -size % 16
+        self._region = _poisoned("the stack", self._size * self._threads.count)
+        self._region.may_race = False
+        return address
+
+    def _locate(self, threads: Array, addresses: Array, width: int) -> _Parts:
+        offsets = addresses - values.LOCAL_WINDOW
+        if (outside := (offsets < 0) | (offsets + width > self._size)).any():
+            raise BadAccess(f"an access outside the stack, in {self._threads.describe(threads[outside][0])}")
+        yield self._region, slice(None), threads * self._size + offsets
+
+    def describe(self, region: Region, offset: int) -> str:
+        return f"byte {offset % self._size} of the stack"
