@@ -8,7 +8,7 @@ import pytest
 import triton
 import triton.language as tl
 
-from examples.kernels import movement, tensor_cores
+from examples.kernels import movement
 from triton_ext import simt
 from triton_ext.host import gpu_target
 
@@ -110,12 +110,6 @@ def test_an_unknown_instruction_is_an_error_even_if_never_reached(target, line):
         run_edited_transpose(
             target, lambda llir: llir.replace("ret void", f"ret void\ndead:\n  {line}\n  ret void")
         )
-
-
-def test_tensor_cores_on_fp32_are_unknown(target):
-    problem = tensor_cores.linear_relu(64, 64, 32, "fp32")
-    with pytest.raises(simt.UnknownInstruction):
-        simt.launch(problem.kernel, (1, 1), problem.arguments, target)
 
 
 @pytest.mark.parametrize("shift", [2, 1 << 20])

@@ -29,6 +29,7 @@ class Machine:
         self.device = GlobalMemory(threads, counts if counts_traffic else None, space)
         self.local = LocalMemory(threads)
         self.instruction: Instruction | None = None  # the one that is running
+        self.llir = program.llir
         self.printed: list[str] = []
         self._units: dict[Any, Any] = {}
 

@@ -1,48 +1,89 @@
-"""Asynchronous copies, and the instructions that wait for them."""
+"""Asynchronous copies, and the instructions that commit and await all asynchronous work."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
 
 from .. import values
 from ..arrays import Array
-from ..errors import UnknownInstruction
+from ..errors import ExecutionError
+from ..in_flight import Groups, InFlight
 from ..machine import Machine
 from ..parser import Instruction
 from ..values import Operation
+from .matrices import wgmma_groups
 from .statements import Registers, Statement, Step, address_in, read
 
 _WORD = values.integer(32)
-# These order or await asynchronous work, which here is done as soon as it is issued.
-_COMPLETION = (
-    "cp.async.commit.",
-    "cp.async.wait.",
-    "fence.proxy.async",
-    "wgmma.fence.",
-    "wgmma.commit_group.",
+_GROUPS: dict[str, Callable[[Machine], Groups]] = {
+    "cp.async": lambda machine: machine.unit(InFlight).groups("cp.async"),
+    "cp.async.bulk": lambda machine: machine.unit(InFlight).groups("bulk"),
+    "wgmma": wgmma_groups,
+}
+# These match the names of statements, and of LLVM's intrinsics too.
+_GROUP_ACTION = re.compile(
+    r"(cp\.async|cp\.async\.bulk|wgmma)\.(commit[._]group|wait[._]group|wait[._]all)(\.read|\.sync\.aligned)?"
+)
+# All proxies see one memory here.
+_FENCE = re.compile(
+    r"wgmma\.fence\.sync\.aligned|fence\.proxy\.async(\.global|\.shared(::|_)cta)?"
+    r"|fence\.proxy\.tensormap(::|_)generic(\.(acquire|release))?(\.(cta|gpu|sys))?"
 )
 
 
-def _async_copy(machine: Machine, statement: Statement) -> Step:
-    target, source, (size,), (filled,) = statement.operands
-    type = values.vector(int(size, 0) // 4, _WORD)
+def _copy(machine: Machine, statement: Statement) -> Step | None:
+    """`cp.async` may read only the first bytes of its source, or none. The rest become zeros."""
+    target, source, (width,), *rest = statement.operands
+    if width not in ("4", "8", "16", "0x4", "0x8", "0x10") or len(rest) > 1:
+        return None
+    threads, groups, size = machine.threads, _GROUPS["cp.async"](machine), int(width, 0)
 
     def copy(registers: Registers, guard: Array | None) -> None:
-        # A masked copy reads no bytes, and writes zeros.
-        count = read(registers, filled, _WORD)
-        if (machine.threads.active & (count % type.size != 0)).any():
-            raise UnknownInstruction("cp.async of part of a vector")
-        reads = count > 0 if guard is None else guard & (count > 0)
-        value = machine.device.load(address_in(registers, source), type, type.size, reads)
-        machine.shared.store(address_in(registers, target), value, type, type.size, guard)
+        active = np.flatnonzero(threads.active if guard is None else threads.active & guard)
+        to, origin = (threads.spread(address_in(registers, words))[active] for words in (target, source))
+        counts = threads.spread(read(registers, rest[0][0] if rest else width, _WORD))[active]
+        if (counts > size).any():
+            raise ExecutionError(f"a copy of {size} bytes reads {counts.max()}")
+        rows = np.zeros((len(active), size), np.uint8)
+        for count in np.flatnonzero(np.bincount(counts)[1:]) + 1:
+            part = counts == count
+            rows[part, :count] = machine.device.read_rows(active[part], origin[part], int(count), size)
+        machine.shared.write_rows(active, to, rows, size)
+        groups.issue("write", active, to, size)
 
     return copy
 
 
+def _ordering(machine: Machine, name: str) -> Callable[[int, Array | None], None] | None:
+    """Return a fence, commit or wait, as a function of how many groups may stay pending and of the guard."""
+    if _FENCE.fullmatch(name):
+        return lambda *_: None
+    if not (match := _GROUP_ACTION.fullmatch(name)):
+        return None
+    groups, action = _GROUPS[match[1]](machine), match[2]
+
+    def act(pending: int, guard: Array | None) -> None:
+        if action.startswith("commit") or action.endswith("all"):
+            groups.commit(guard)
+        if action.startswith("wait"):
+            groups.wait(pending, guard)
+
+    return act
+
+
 def decode(machine: Machine, statement: Statement) -> Step | None:
     name = ".".join([statement.opcode, *statement.modifiers])
-    if name == "cp.async.shared.global" and len(statement.operands) == 4:
-        return _async_copy(machine, statement)
-    if name == "fence.proxy.async.shared::cta":
-        return lambda *_: None
+    if name in ("cp.async.shared.global", "cp.async.shared::cta.global"):
+        return _copy(machine, statement)
+    if act := _ordering(machine, name):
+        pending = int(statement.operands[0][0], 0) if "wait_group" in name else 0
+        return lambda _, guard: act(pending, guard)
     return None
 
 
 def intrinsic(machine: Machine, name: str, instruction: Instruction) -> Operation | None:
-    return (lambda *_: None) if name.startswith(_COMPLETION) else None
+    if act := _ordering(machine, name):
+        pending = int(instruction.operands[0].value[0]) if re.search("wait.group", name) else 0
+        return lambda *_: act(pending, None)
+    return None

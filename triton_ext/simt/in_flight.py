@@ -1,0 +1,143 @@
+"""Finds shared memory that is touched while asynchronous work on it may still be under way.
+
+The work itself is done as it is issued. It leaves on each word a *queue* and a *ticket*, its number in that
+queue. A warp knows that a ticket is finished once it has waited for it, or has passed a barrier with a warp
+that knew. Until then it may not change the word, nor read it if the work writes it.
+"""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from . import source_lines
+from .arrays import Array
+from .errors import Race
+from .machine import Machine
+from .memory import Access
+from .parser import Instruction
+
+_WORD_BYTES = 4
+
+
+class _Marks:
+    """The latest work that reads, or that writes, each word. Ticket 0 is always finished."""
+
+    def __init__(self, words: int) -> None:
+        self.queue, self.ticket, self.thread, self.instruction = np.zeros((4, words), np.int32)
+
+
+def _words(offsets: Array, width: int) -> Array:
+    return (offsets // _WORD_BYTES)[:, None] + np.arange(-(-width // _WORD_BYTES))
+
+
+class InFlight:
+    """A machine's unit. Warps are numbered across its programs, as threads are."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine, threads = machine, machine.threads
+        self._marks: dict[str, _Marks] = {}
+        self._queues: dict[Hashable, int] = {}
+        self._groups: dict[str, Groups] = {}
+        self._instructions: dict[int, tuple[int, Instruction | None]] = {}
+        self._known = np.zeros((threads.programs * threads.num_warps, 0), np.int32)  # by warp and queue
+        self._barriers_passed = threads.barriers_passed.copy()
+        machine.shared.observers.append(self._check)
+
+    def queue(self, name: Hashable) -> int:
+        """Return the number of the queue that has this name in each program."""
+        if name not in self._queues:
+            self._queues[name] = len(self._queues)
+            self._known = np.pad(self._known, ((0, 0), (0, 1)))
+        return self._queues[name]
+
+    def groups(self, name: str, warps: int = 1) -> "Groups":
+        """Return the queues of this name, one for every `warps` warps."""
+        if name not in self._groups:
+            self._groups[name] = Groups(self, name, warps)
+        return self._groups[name]
+
+    def issue(
+        self, kind: str, threads: Array, addresses: Array, width: int, queues: Array, tickets: Array
+    ) -> None:
+        """Mark the rows of a read or write of shared memory that has just been made."""
+        shared, instruction = self.machine.shared, self.machine.instruction
+        if kind not in self._marks:
+            self._marks[kind] = _Marks(shared.region.size // _WORD_BYTES)
+        marks, starts = self._marks[kind], self.machine.threads.program[threads] * shared.stride
+        words = _words(starts + addresses.astype(np.int64), width)
+        number, _ = self._instructions.setdefault(id(instruction), (len(self._instructions), instruction))
+        marks.queue[words], marks.ticket[words] = queues[:, None], tickets[:, None]
+        marks.thread[words], marks.instruction[words] = threads[:, None], number
+
+    def finish(self, warps: Array, queues: Array, tickets: Array) -> None:
+        """Note that each warp has waited for a queue, up to a ticket."""
+        self._share_at_barriers()
+        self._known[warps, queues] = np.maximum(self._known[warps, queues], tickets)
+
+    def _share_at_barriers(self) -> None:
+        threads = self.machine.threads
+        if (passed := threads.barriers_passed != self._barriers_passed).any():
+            known = self._known.reshape(threads.programs, threads.num_warps, -1)
+            known[passed] = known[passed].max(axis=1, keepdims=True)
+            self._barriers_passed = threads.barriers_passed.copy()
+
+    def _check(self, access: Access, rows: Array) -> None:
+        for kind, marks in self._marks.items():
+            if kind == access.kind == "read":
+                continue
+            self._share_at_barriers()
+            words, warps = (
+                _words(access.offsets, access.width),
+                access.threads // self.machine.threads.warp_size,
+            )
+            entries = marks.queue.take(words) + (warps * self._known.shape[1])[:, None]
+            early = marks.ticket.take(words) > self._known.take(entries)
+            if access.kind == "write" and early.any():
+                early &= (access.region.read(access.offsets, access.width) != rows).any(axis=1, keepdims=True)
+            if early.any():
+                row, column = np.argwhere(early)[0]
+                raise self._error(kind, words[row, column], access.kind, access.threads[row])
+
+    def _error(self, kind: str, word: int, late_kind: str, late_thread: int) -> Race:
+        marks, threads, shared = self._marks[kind], self.machine.threads, self.machine.shared
+        known = self._known.reshape(threads.programs, threads.num_warps, -1)[threads.program[late_thread]]
+        is_awaited = known[:, marks.queue[word]].max() >= marks.ticket[word]
+        when = "with no barrier after another warp's wait" if is_awaited else "before the wait"
+        _, instruction = list(self._instructions.values())[marks.instruction[word]]
+        verb = "read" if late_kind == "read" else "written"
+        place = shared.describe(shared.region, word * _WORD_BYTES)
+        return Race(
+            f"{place} is {verb} {when} for an asynchronous {kind}"
+            f"\n  issued by {threads.describe(marks.thread[word])}"
+            f"{source_lines.describe(self.machine.llir, instruction)}"
+            f"\n  {verb} by {threads.describe(late_thread)}"
+        )
+
+
+class Groups:
+    """Work that a warp commits in groups, which finish in order. The active threads commit and wait."""
+
+    def __init__(self, in_flight: InFlight, name: str, warps: int) -> None:
+        self._in_flight, self._threads = in_flight, in_flight.machine.threads
+        queues = [in_flight.queue((name, warp // warps)) for warp in range(self._threads.num_warps)]
+        self._queues = np.tile(queues, self._threads.programs)
+        self._committed = np.zeros(len(self._queues), np.int32)
+
+    def issue(self, kind: str, threads: Array, addresses: Array, width: int) -> None:
+        """Add a read or write of shared memory, just made, to the open group."""
+        warps = threads // self._threads.warp_size
+        self._in_flight.issue(
+            kind, threads, addresses, width, self._queues[warps], self._committed[warps] + 1
+        )
+
+    def _warps(self, guard: Array | None) -> Array:
+        active = self._threads.active
+        return np.flatnonzero(self._threads.by_warp(active if guard is None else active & guard).any(axis=1))
+
+    def commit(self, guard: Array | None = None) -> None:
+        self._committed[self._warps(guard)] += 1
+
+    def wait(self, pending: int, guard: Array | None = None) -> None:
+        """Wait for all groups but the latest `pending`."""
+        warps = self._warps(guard)
+        self._in_flight.finish(warps, self._queues[warps], self._committed[warps] - pending)
