@@ -1,0 +1,1 @@
+"""Holds the plugin to other people's programs, on the virtual GPU (docs/conformance.md)."""
