@@ -1,1 +1,1 @@
-"""AMD's instructions: `intrinsics` has those of LLVM, and `assembly` those of inline assembly."""
+"""AMD's instructions: `intrinsics` gathers those of LLVM, and `assembly` has those of inline assembly."""
