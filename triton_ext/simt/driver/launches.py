@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import triton
 from triton.runtime import _allocation
 
 from ..compiler import Program
@@ -52,9 +53,14 @@ def _progress(name: str, programs: int) -> Iterator[Callable[[int], object]]:
 
 class Launcher:
     def __init__(self, session: Session, source: Any, metadata: Any) -> None:
-        self._session, self._metadata, self._signature = session, metadata, source.signature
+        self._first_session, self._metadata, self._signature = session, metadata, source.signature
         self._written: set[str] = set()
         self.llir: str | None = None
+
+    @property
+    def _session(self) -> Session:
+        """Triton keeps a kernel for as long as the process lives, and so for later sessions."""
+        return getattr(triton.runtime.driver._active, "session", self._first_session)
 
     def _refuse_unless_runnable(self, programs: int) -> Program:
         metadata, session = self._metadata, self._session

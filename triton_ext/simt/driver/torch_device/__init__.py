@@ -1,0 +1,25 @@
+"""Makes torch treat the virtual GPU as its own.
+
+Every tensor stays on the CPU. The program is told that there is a GPU, and what it sends there is sent to the
+CPU. Torch's own code is told that there is none, since it would go on to call the vendor's libraries.
+"""
+
+import contextlib
+from collections.abc import Iterator
+
+from ..triton_driver import Driver
+from .patches import Patches
+
+
+@contextlib.contextmanager
+def standing_in(driver: Driver) -> Iterator[None]:
+    def install(_: object) -> None:
+        # These import torch, so they wait until the program has.
+        from . import cuda, tensors
+
+        for part in (cuda, tensors):
+            part.install(patches, driver)
+
+    with Patches() as patches:
+        patches.when_imported("torch", install)
+        yield

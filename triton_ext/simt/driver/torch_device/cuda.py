@@ -1,0 +1,144 @@
+"""`torch.cuda` and `torch.accelerator` for one virtual GPU. ROCm builds of torch answer to `cuda` too."""
+
+import collections
+import contextlib
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+from ....core.errors import TritonExtError
+from .. import triton_driver
+from ..launches import MAX_BYTES
+from ..triton_driver import Driver
+from .patches import Patches, Wrapper, program_asks, returning
+
+_VERSIONS = {"cuda": {"cuda": "12.8", "hip": None}, "hip": {"cuda": None, "hip": "7.0.0"}}
+_NOTHING_TO_DO = (
+    *("init", "_lazy_init", "set_device", "set_stream", "synchronize", "empty_cache", "ipc_collect"),
+    *("reset_peak_memory_stats", "reset_max_memory_allocated", "reset_accumulated_memory_stats"),
+)
+_ALWAYS_ZERO = (
+    *("current_device", "_exchange_device", "_maybe_exchange_device"),
+    *("memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved"),
+)
+
+
+class Event(triton_driver.Event):
+    def query(self) -> bool:
+        return True
+
+    def wait(self, stream: Any = None) -> None:
+        pass
+
+
+class Stream(contextlib.nullcontext[None]):
+    """Work is done before its call returns, so all streams are one, and a missing wait goes unseen."""
+
+    cuda_stream = stream_id = device_index = priority = 0
+    device = torch.device("cuda", 0)
+    synchronize = wait_stream = wait_event = returning(None)
+    query = returning(True)
+
+    def record_event(self, event: Event | None = None) -> Event:
+        (event := event or Event()).record()
+        return event
+
+
+def properties(driver: Driver) -> SimpleNamespace:
+    gpu, target = driver.session.device, driver.get_current_target()
+    arch = target.arch
+    major, minor = divmod(arch, 10) if target.backend == "cuda" else (int(arch[3:-2]), int(arch[-2]))
+    return SimpleNamespace(
+        name=gpu.model,
+        gcnArchName=arch if target.backend == "hip" else gpu.model,
+        major=major,
+        minor=minor,
+        warp_size=target.warp_size,
+        multi_processor_count=gpu.multiprocessors,
+        max_threads_per_block=1024,
+        max_threads_per_multi_processor=gpu.threads_per_multiprocessor,
+        regs_per_multiprocessor=driver.get_device_properties()["max_num_regs"],
+        shared_memory_per_block=gpu.shared_bytes if target.backend == "hip" else 48 << 10,
+        shared_memory_per_block_optin=gpu.shared_bytes,
+        shared_memory_per_multiprocessor=gpu.shared_bytes,
+        L2_cache_size=4 << 20,
+        total_memory=MAX_BYTES,
+        is_integrated=0,
+        is_multi_gpu_board=0,
+    )
+
+
+def _for_the_program(answer: object, to_torch: object) -> Wrapper:
+    return lambda *_, **__: answer if program_asks() else to_torch
+
+
+def _refuse_graphs(*_: object, **__: object) -> None:
+    raise TritonExtError("the virtual GPU does not capture CUDA graphs")
+
+
+def _seed(_: Any, seed: int) -> None:
+    torch.default_generator.manual_seed(int(seed))
+
+
+def _questions(driver: Driver) -> dict[str, Wrapper]:
+    gpu, stream = properties(driver), Stream()
+    answers = {
+        "get_device_properties": gpu,
+        "get_device_name": gpu.name,
+        "get_device_capability": (gpu.major, gpu.minor),
+        "get_arch_list": [gpu.gcnArchName if torch.version.hip else f"sm_{gpu.major}{gpu.minor}"],
+        "mem_get_info": (gpu.total_memory, gpu.total_memory),
+        "memory_stats": collections.defaultdict(int),
+        "is_bf16_supported": True,
+        "is_tf32_supported": not torch.version.hip or (gpu.major, gpu.minor) == (9, 4),
+        "is_current_stream_capturing": False,
+        **dict.fromkeys(("current_stream", "default_stream", "stream"), stream),
+        **dict.fromkeys(_NOTHING_TO_DO),
+        **dict.fromkeys(_ALWAYS_ZERO, 0),
+    }
+    return {name: returning(answer) for name, answer in answers.items()} | {
+        "is_available": _for_the_program(True, False),
+        "is_initialized": _for_the_program(True, False),
+        "device_count": _for_the_program(1, 0),
+    }
+
+
+# The GPU's random numbers come from the CPU's generator.
+_SEEDS: dict[str, Wrapper] = {
+    "manual_seed": _seed,
+    "manual_seed_all": _seed,
+    "initial_seed": lambda _: torch.initial_seed(),
+    "get_rng_state": lambda *_, **__: torch.get_rng_state(),
+    "get_rng_state_all": lambda _: [torch.get_rng_state()],
+    "set_rng_state": lambda _, new_state, device=None: torch.set_rng_state(new_state),
+    "set_rng_state_all": lambda _, new_states: torch.set_rng_state(new_states[0]),
+}
+
+_ACCELERATOR: dict[str, Wrapper] = {
+    "is_available": _for_the_program(True, False),
+    "device_count": _for_the_program(1, 0),
+    "current_accelerator": _for_the_program(torch.device("cuda"), None),
+    "current_device_index": returning(0),
+    "current_stream": returning(Stream()),
+    **dict.fromkeys(("set_device_index", "set_stream", "synchronize", "empty_cache"), returning(None)),
+}
+
+
+def install(patches: Patches, driver: Driver) -> None:
+    cuda = torch.cuda
+    for name, version in _VERSIONS[driver.get_current_target().backend].items():
+        patches.set(torch.version, name, version)
+    for owner, questions in ((cuda, _questions(driver)), (torch.accelerator, _ACCELERATOR)):
+        for name, wrapper in questions.items():
+            # Dynamo then calls it, and does not trace it.
+            patches.wrap(owner, name, wrapper)._dynamo_marked_constant = True
+    for name, wrapper in _SEEDS.items():
+        patches.wrap(cuda, name, wrapper)
+    for name in ("range_push", "range_pop", "mark"):
+        patches.wrap(cuda.nvtx, name, returning(None))
+    # The classes themselves stay, because dynamo keeps them in its tables.
+    patches.wrap(cuda.device, "__init__", lambda stock, guard, device: stock(guard, 0))
+    patches.wrap(cuda.Stream, "__new__", lambda *_, **__: Stream())
+    patches.wrap(cuda.Event, "__new__", lambda *_, **__: Event())
+    patches.wrap(cuda.CUDAGraph, "__new__", _refuse_graphs)
