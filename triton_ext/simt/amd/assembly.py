@@ -97,7 +97,7 @@ def inline_assembly(_: Machine, instruction: Instruction) -> Operation:
         raise UnknownInstruction(f"`{template}` in AMD's assembly, on operands of more than 32 bits")
 
     def run(*arguments: Value) -> Value:
-        registers: _Registers = dict.fromkeys(names, values.poison(_WORD))
+        registers = {name: values.poison(_WORD) for name in names}
         for name, kind, argument in zip(names[len(outputs) :], types[len(outputs) :], arguments, strict=True):
             registers[name] = values.wrap(values.bitcast(argument, kind, values.integer(kind.bits)), _WORD)
         for step in steps:
