@@ -55,6 +55,9 @@ class AccessHistory:
     def _join(members: Array, where: Array, actors: Actors) -> None:
         np.bitwise_or.at(members, where.ravel(), np.repeat(actors.bit, where.shape[1]))
 
+    def forget(self, where: Array) -> None:
+        self._readers[where] = self._writers[where] = self._updaters[where] = self._changed[where] = 0
+
     def writers(self, where: Array) -> Array:
         members: Array = self._writers[where] | self._updaters[where]
         return members

@@ -11,7 +11,7 @@ from ..machine import Machine
 from ..memory import Memory
 from ..parser import Instruction
 from ..values import NAMED_TYPES, Operation, Value
-from . import bit_assembly, matrices, transfers
+from . import bit_assembly, matrices, mbarriers, transfers
 from .statements import FLOATS, Registers, Statement, Step, address_in, parse, read, scalar_type
 
 _WORD, _FLOAT = values.integer(32), NAMED_TYPES["float"]
@@ -96,6 +96,7 @@ def _decode(machine: Machine, statement: Statement) -> Step:
 
 def inline_assembly(machine: Machine, instruction: Instruction) -> Operation:
     template, constraints = instruction.detail
+    template = mbarriers.fold_wait_loops(template)
     steps = [(statement, _decode(machine, statement)) for statement in parse(template)]
     type = instruction.type
     outputs = type.members if type.kind == "struct" else () if type.kind == "void" else (type,)

@@ -12,13 +12,14 @@ from ..in_flight import Groups, InFlight
 from ..machine import Machine
 from ..parser import Instruction
 from ..values import Operation
+from . import matrix_moves, mbarriers, tensor_copies, tensor_maps
 from .matrices import wgmma_groups
 from .statements import Registers, Statement, Step, address_in, read
 
 _WORD = values.integer(32)
 _GROUPS: dict[str, Callable[[Machine], Groups]] = {
     "cp.async": lambda machine: machine.unit(InFlight).groups("cp.async"),
-    "cp.async.bulk": lambda machine: machine.unit(InFlight).groups("bulk"),
+    "cp.async.bulk": tensor_copies.bulk_groups,
     "wgmma": wgmma_groups,
 }
 # These match the names of statements, and of LLVM's intrinsics too.
@@ -79,11 +80,16 @@ def decode(machine: Machine, statement: Statement) -> Step | None:
     if act := _ordering(machine, name):
         pending = int(statement.operands[0][0], 0) if "wait_group" in name else 0
         return lambda _, guard: act(pending, guard)
-    return None
+    steps = (
+        unit.decode(machine, statement) for unit in (matrix_moves, mbarriers, tensor_copies, tensor_maps)
+    )
+    return next(filter(None, steps), None)
 
 
 def intrinsic(machine: Machine, name: str, instruction: Instruction) -> Operation | None:
     if act := _ordering(machine, name):
         pending = int(instruction.operands[0].value[0]) if re.search("wait.group", name) else 0
         return lambda *_: act(pending, None)
-    return None
+    if name == "elect.sync":
+        return lambda _: [values.constant(_WORD, 0), machine.threads.lane == 0]
+    return matrix_moves.intrinsic(machine, name)
