@@ -58,7 +58,7 @@ def _name(item: pytest.Item) -> str:
     return f"{item.path.name}::{item.name}"
 
 
-@dataclass
+@dataclass(eq=False)
 class Worker:
     """A pytest plugin. It goes on where the log ends, so a crash costs one test."""
 
