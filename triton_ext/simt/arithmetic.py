@@ -6,22 +6,26 @@ from functools import reduce
 
 import numpy as np
 
+from . import rounding
 from .arrays import Array
 from .errors import UnknownInstruction
-from .values import Operation, Type, from_real, signed, to_real, wrap
+from .values import Operation, Type, from_real, integer, signed, to_bits, to_real, wrap
 
 
 def _total(terms: Iterable[Array]) -> Array:
     return reduce(np.add, terms)
 
 
-def _truncating_divide(a: Array, b: Array) -> Array:
+def truncating_divide(a: Array, b: Array) -> Array:
     quotient: Array = (a - np.fmod(a, b)) // b
     return quotient
 
 
-def _bit_length(value: Array) -> Array:
-    return _total(((value >> shift) != 0).astype(np.uint8) for shift in range(8 * value.itemsize))
+def bit_length(value: Array) -> Array:
+    for shift in (1, 2, 4, 8, 16, 32):
+        value = value | value >> shift
+    length: Array = np.bitwise_count(value)
+    return length
 
 
 def _reverse(value: Array, bits: int, unit: int) -> Array:
@@ -39,8 +43,31 @@ def _funnel_right(high: Array, low: Array, amount: Array, bits: int) -> Array:
     return shifted
 
 
-def _fused_multiply_add(a: Array, b: Array, c: Array) -> Array:
-    return a.astype(np.float64) * b + c
+def _with_ordered_zeros(pick: Operation, combine_signs: Operation) -> Operation:
+    return lambda a, b: np.where(a == b, combine_signs(to_bits(a), to_bits(b)).view(a.dtype), pick(a, b))
+
+
+def _saturating(compute: Operation, type: Type) -> Operation:
+    top = 1 << type.bits - 1
+
+    def clamped(*operands: Array) -> Array:
+        exact = compute(*(signed(x, type.bits).astype(object if type.bits > 32 else int) for x in operands))
+        return wrap(np.clip(exact, -top, top - 1), type)
+
+    return clamped
+
+
+def _on_wide_integers(name: str, type: Type) -> Operation:
+    """Python's integers trap on a zero divisor and on a huge shift, even in a thread that is not active."""
+    if name in ("shl", "lshr"):
+        return lambda a, b: wrap(_UNSIGNED[name](a, b % type.bits), type)
+    if name == "ashr":
+        return lambda a, b: wrap(signed(a, type.bits) >> b % type.bits, type)
+    if name in ("udiv", "urem"):
+        return lambda a, b: _UNSIGNED[name](a, np.maximum(b, 1))
+    if name in ("add", "sub", "mul", "umin", "umax"):
+        return lambda a, b: wrap(_UNSIGNED[name](a, b), type)
+    raise UnknownInstruction(f"{name} on int{type.bits}")
 
 
 _UNSIGNED: dict[str, Callable[..., Array]] = {
@@ -53,11 +80,11 @@ _UNSIGNED: dict[str, Callable[..., Array]] = {
     "lshr": operator.rshift,
     "umin": np.minimum,
     "umax": np.maximum,
-    "ctpop": lambda a: _total(a >> shift & 1 for shift in range(8 * a.itemsize)),
+    "ctpop": lambda a: np.bitwise_count(a).astype(a.dtype),
     "usub.sat": lambda a, b: a - np.minimum(a, b),
 }
 _SIGNED: dict[str, Callable[..., Array]] = {
-    "sdiv": _truncating_divide,
+    "sdiv": truncating_divide,
     "srem": np.fmod,
     "ashr": operator.rshift,
     "smin": np.minimum,
@@ -66,10 +93,11 @@ _SIGNED: dict[str, Callable[..., Array]] = {
 }
 _BITWISE: dict[str, Callable[..., Array]] = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
 _WIDTH_DEPENDENT: dict[str, Callable[..., Array]] = {
-    "ctlz": lambda a, _, bits: bits - _bit_length(a),
-    "cttz": lambda a, _, bits: np.minimum(_bit_length(~a & (a - 1)), bits),
+    "ctlz": lambda a, _, bits: bits - bit_length(a),
+    "cttz": lambda a, _, bits: np.minimum(bit_length(~a & (a - 1)), bits),
     "bitreverse": lambda a, bits: _reverse(a, bits, 1),
     "bswap": lambda a, bits: _reverse(a, bits, 8),
+    "uadd.sat": lambda a, b, bits: a + np.minimum(b, (1 << bits) - 1 - a),
     "fshl": _funnel_left,
     "fshr": _funnel_right,
 }
@@ -80,21 +108,23 @@ _REAL: dict[str, Callable[..., Array]] = {
     "fdiv": operator.truediv,
     "frem": np.fmod,
     "fneg": operator.neg,
-    "fma": _fused_multiply_add,
-    "fmuladd": _fused_multiply_add,
+    "fma": rounding.fused_multiply_add,
+    "fmuladd": rounding.fused_multiply_add,
     "fabs": np.abs,
     "copysign": np.copysign,
     "minnum": np.fmin,
     "maxnum": np.fmax,
-    "minimumnum": np.fmin,
-    "maximumnum": np.fmax,
-    "minimum": np.minimum,
-    "maximum": np.maximum,
+    "minimumnum": _with_ordered_zeros(np.fmin, operator.or_),
+    "maximumnum": _with_ordered_zeros(np.fmax, operator.and_),
+    "minimum": _with_ordered_zeros(np.minimum, operator.or_),
+    "maximum": _with_ordered_zeros(np.maximum, operator.and_),
     "floor": np.floor,
     "ceil": np.ceil,
     "trunc": np.trunc,
     "rint": np.rint,
     "roundeven": np.rint,
+    "nearbyint": np.rint,
+    "round": rounding.TO_INTEGRAL["rna"],
     "sqrt": np.sqrt,
     "rsqrt": lambda a: 1 / np.sqrt(a),
     "rcp": np.reciprocal,
@@ -102,7 +132,20 @@ _REAL: dict[str, Callable[..., Array]] = {
     "exp2": np.exp2,
     "log": np.log,
     "log2": np.log2,
+    "exp10": lambda a: 10 ** a.astype(np.float64),
+    "log10": np.log10,
+    "pow": np.power,
+    "sin": np.sin,
+    "cos": np.cos,
+    "tan": np.tan,
+    "tanh": np.tanh,
     "canonicalize": np.copy,
+}
+# By way of float32, these would not keep the bits of a bfloat's NaN.
+_SIGN_BIT: dict[str, Callable[..., Array]] = {
+    "fneg": lambda a: a ^ 0x8000,
+    "fabs": lambda a: a & 0x7FFF,
+    "copysign": lambda a, b: a & 0x7FFF | b & 0x8000,
 }
 _ORDER: dict[str, Callable[..., Array]] = {
     "eq": operator.eq,
@@ -112,18 +155,35 @@ _ORDER: dict[str, Callable[..., Array]] = {
     "gt": operator.gt,
     "ge": operator.ge,
 }
+_EXTREMES = {"max": "smax", "min": "smin", "fmax": "maxnum", "fmin": "minnum"}
+_EXTREMES |= {"fmaximum": "maximum", "fminimum": "minimum"}
+_ATOMIC: dict[str, Callable[..., Array]] = {
+    "xchg": lambda _, value: value,
+    "cmpxchg": lambda old, expected, value: np.where(old == expected, value, old),
+    "nand": lambda old, value: ~(old & value),
+    "uinc_wrap": lambda old, limit: np.where(old >= limit, 0, old + 1),
+    "udec_wrap": lambda old, limit: np.where((old == 0) | (old > limit), limit, old - 1),
+}
 
 
 def operation(name: str, type: Type) -> Operation:
     """Return the function for an opcode or a generic intrinsic, on scalars of `type`."""
     if type.kind != "int":
         if name == "ldexp":
-            return lambda a, power: np.ldexp(a, signed(power))
+            return lambda a, power: from_real(np.ldexp(to_real(a, type), signed(power)), type)
+        if type.kind == "bfloat" and name in ("fma", "fmuladd"):
+            return lambda *operands: rounding.to_float(_REAL[name](*(to_real(x, type) for x in operands)), type)
+        if type.kind == "bfloat" and name in _SIGN_BIT:
+            return _SIGN_BIT[name]
         if name in _REAL:
             real = _REAL[name]
             return lambda *operands: from_real(real(*(to_real(x, type) for x in operands)), type)
     elif name in _BITWISE:
         return _BITWISE[name]
+    elif type.bits > 64:
+        return _on_wide_integers(name, type)
+    elif name in ("sadd.sat", "ssub.sat"):
+        return _saturating(_UNSIGNED[name[1:4]], type)
     elif name in _SIGNED:
         return lambda a, b: wrap(_SIGNED[name](signed(a, type.bits), signed(b, type.bits)), type)
     elif name in _WIDTH_DEPENDENT:
@@ -138,18 +198,8 @@ def operation(name: str, type: Type) -> Operation:
 
 def vector_reduction(name: str, type: Type) -> Operation:
     """Return `llvm.vector.reduce.<name>`; the float sum and product take a start value first."""
-    combine = operation({"fmax": "maxnum", "fmin": "minnum"}.get(name, name), type)
+    combine = operation(_EXTREMES.get(name, name), type)
     return lambda *operands: reduce(combine, [*operands[:-1], *operands[-1]])
-
-
-def with_overflow(name: str, type: Type) -> Operation:
-    """Return `llvm.<name>.with.overflow`, for a name such as sadd or umul."""
-    compute = _UNSIGNED[name[1:]]
-
-    def exact(value: Array) -> Array:
-        return (signed(value, type.bits) if name[0] == "s" else value).astype(object)
-
-    return lambda a, b: [result := wrap(compute(a, b), type), compute(exact(a), exact(b)) != exact(result)]
 
 
 def integer_comparison(predicate: str, type: Type) -> Operation:
@@ -160,6 +210,9 @@ def integer_comparison(predicate: str, type: Type) -> Operation:
 
 
 def float_comparison(predicate: str, type: Type) -> Operation:
+    if predicate in ("true", "false"):
+        return lambda *_: np.array([predicate == "true"])
+
     def compare(a: Array, b: Array) -> Array:
         a, b = to_real(a, type), to_real(b, type)
         unordered = np.isnan(a) | np.isnan(b)
@@ -175,7 +228,8 @@ def float_class(value: Array, classes: Array) -> Array:
     """Return `llvm.is.fpclass`, whose bits run from the two NaNs, then from -inf up to +inf."""
     size = np.abs(value)
     magnitude = (size > 0).astype(int) + (size >= np.finfo(value.dtype).tiny) + np.isinf(size)
-    bit = np.where(np.isnan(value), 1, np.where(np.signbit(value), 5 - magnitude, 6 + magnitude))
+    is_quiet = to_bits(value) >> np.finfo(value.dtype).nmant - 1 & 1 == 1
+    bit = np.where(np.isnan(value), is_quiet, np.where(np.signbit(value), 5 - magnitude, 6 + magnitude))
     return (classes >> bit & 1).astype(bool)
 
 
@@ -184,22 +238,24 @@ def conversion(opcode: str, source: Type, target: Type) -> Operation:
         return lambda a: wrap(a, target)
     if opcode == "sext":
         return lambda a: wrap(signed(a, source.bits), target)
+    if max(source.bits, target.bits) > 64:
+        raise UnknownInstruction(f"{opcode} with integers of over 64 bits")
     if opcode in ("fpext", "fptrunc", "uitofp"):
-        return lambda a: from_real(to_real(a, source), target)
+        return lambda a: rounding.to_float(to_real(a, source), target)
     if opcode == "sitofp":
-        return lambda a: from_real(signed(a, source.bits), target)
+        return lambda a: rounding.to_float(signed(a, source.bits), target)
     if opcode in ("fptosi", "fptoui"):
-        return lambda a: wrap(to_real(a, source).astype(np.int64), target)
+        # Out of range the result is poison. GPUs clamp it, to a register's width.
+        register = integer(max(target.bits, 32))
+        return lambda a: wrap(rounding.to_integer(to_real(a, source), register, opcode == "fptosi"), target)
+    if opcode in ("fptosi.sat", "fptoui.sat"):
+        return lambda a: rounding.to_integer(to_real(a, source), target, opcode == "fptosi.sat")
     raise UnknownInstruction(opcode)
 
 
 def atomic_operation(name: str, type: Type) -> Operation:
     """Return the new value of a location, given its old one and the operands of an `atomicrmw`."""
-    if name == "xchg":
-        return lambda _, value: value
-    if name == "cmpxchg":
-        return lambda old, expected, value: np.where(old == expected, value, old)
-    return operation({"max": "smax", "min": "smin", "fmax": "maxnum", "fmin": "minnum"}.get(name, name), type)
+    return _ATOMIC.get(name) or operation(_EXTREMES.get(name, name), type)
 
 
 def select_byte(low: Array, high: Array, index: Array) -> Array:

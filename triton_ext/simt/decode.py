@@ -1,9 +1,9 @@
 """Turns each LLVM instruction into a Python function of its operands' values."""
 
-import re
-from functools import partial
+from functools import partial, reduce
+from operator import getitem
 
-from . import arithmetic, printing, values
+from . import arithmetic, generic_intrinsics, printing, values
 from .amd import assembly
 from .amd import intrinsics as amd
 from .arrays import Array
@@ -12,22 +12,13 @@ from .machine import Machine
 from .nvidia import intrinsics as nvidia
 from .nvidia import ptx
 from .parser import Instruction
-from .values import Operation, Type, Value
+from .values import Operation, Value, per_element
 
 # These only rename registers, so the instruction count leaves them out.
 FREE_OPCODES = frozenset(
     {"bitcast", "freeze", "fence", "ptrtoint", "inttoptr"}
     | {"extractelement", "insertelement", "shufflevector", "extractvalue", "insertvalue"}
 )
-
-
-def _per_element(function: Operation, type: Type) -> Operation:
-    if type.kind != "vector":
-        return function
-    count = len(type.members)
-    return lambda *operands: list(
-        map(function, *(x if isinstance(x, list) else [x] * count for x in operands))
-    )
 
 
 def _extract(parts: list[Value], index: Array) -> Value:
@@ -45,7 +36,8 @@ def _insert(parts: list[Value], element: Value, index: Array) -> list[Value]:
     return [values.choose(index == place, element, part) for place, part in enumerate(parts)]
 
 
-def _replace(parts: list[Value], element: Value, index: int) -> list[Value]:
+def _replace(parts: list[Value], element: Value, index: int, *deeper: int) -> list[Value]:
+    element = _replace(parts[index], element, *deeper) if deeper else element
     return [element if place == index else part for place, part in enumerate(parts)]
 
 
@@ -57,7 +49,7 @@ def _shuffle(first: list[Value], second: list[Value], picks: list[Array]) -> lis
 def _element_pointer(instruction: Instruction) -> Operation:
     base, *indices = instruction.operands
     shape = next((operand.type for operand in instruction.operands if operand.type.members), base.type)
-    return _per_element(values.element_address(instruction.type, base, indices), shape)
+    return per_element(values.element_address(instruction.type, base, indices), shape)
 
 
 def _memory_access(machine: Machine, instruction: Instruction) -> Operation:
@@ -73,7 +65,11 @@ def _memory_access(machine: Machine, instruction: Instruction) -> Operation:
 
     def store(value: Value, pointer: Array) -> None:
         memory, address = resolve(pointer)
-        memory.store(address, value, operands[0].type, alignment)
+        if volatile:
+            exchange = arithmetic.atomic_operation("xchg", operands[0].type)
+            memory.update(address, exchange, [value], operands[0].type)
+        else:
+            memory.store(address, value, operands[0].type, alignment)
 
     if opcode in ("load", "store"):
         return load if opcode == "load" else store
@@ -96,19 +92,9 @@ def _call(machine: Machine, instruction: Instruction) -> Operation:
     if callee == "__nvvm_reflect":
         # libdevice asks whether to flush denormals, which Triton turns on.
         return lambda _: values.constant(type, 1)
-    if callee.startswith(("llvm.assume", "llvm.lifetime.", "llvm.experimental.noalias.")):
-        return lambda *_: None
     if callee in printing.CALLS:
         return partial(printing.CALLS[callee], machine)
-    if not (match := re.fullmatch(r"llvm\.([\w.]+?)(\.(v\d+)?(i|f|bf)\d+)+", callee)):
-        raise UnknownInstruction(f"a call of {callee}")
-    name = match[1]
-    if name.endswith(".with.overflow"):
-        return arithmetic.with_overflow(name.partition(".")[0], type.members[0])
-    if name.startswith("vector.reduce."):
-        return arithmetic.vector_reduction(name.removeprefix("vector.reduce."), type)
-    function = arithmetic.float_class if name == "is.fpclass" else arithmetic.operation(name, type.scalar)
-    return _per_element(function, type)
+    return generic_intrinsics.intrinsic(machine, instruction)
 
 
 def decode(machine: Machine, instruction: Instruction) -> Operation:
@@ -125,11 +111,12 @@ def decode(machine: Machine, instruction: Instruction) -> Operation:
             return _memory_access(machine, instruction)
         case "getelementptr":
             return _element_pointer(instruction)
-        case "alloca" if not instruction.operands:
-            address = values.constant(values.pointer(values.LOCAL_SPACE), machine.local.allocate(type.size))
-            return lambda: address
+        case "alloca" if not any(isinstance(count, str) for _, count in instruction.operands):
+            size = type.size * (int(instruction.operands[0].value[0]) if instruction.operands else 1)
+            address = values.constant(values.pointer(values.LOCAL_SPACE), machine.local.allocate(size))
+            return lambda *_: address
         case "addrspacecast":
-            return lambda address: values.cast_space(address, first, type)
+            return per_element(lambda address: values.cast_space(address, first.scalar, type.scalar), type)
         case "select":
             return values.choose
         case "extractelement":
@@ -139,9 +126,9 @@ def decode(machine: Machine, instruction: Instruction) -> Operation:
         case "shufflevector":
             return _shuffle
         case "extractvalue":
-            return lambda members: members[detail]
+            return lambda members: reduce(getitem, detail, members)
         case "insertvalue":
-            return lambda members, member: _replace(members, member, detail)
+            return lambda members, member: _replace(members, member, *detail)
         case "freeze":
             return lambda value: value
         case "fence":
@@ -149,9 +136,9 @@ def decode(machine: Machine, instruction: Instruction) -> Operation:
         case "bitcast":
             return lambda value: values.bitcast(value, first, type)
         case "icmp":
-            return _per_element(arithmetic.integer_comparison(detail, first.scalar), first)
+            return per_element(arithmetic.integer_comparison(detail, first.scalar), first)
         case "fcmp":
-            return _per_element(arithmetic.float_comparison(detail, first.scalar), first)
+            return per_element(arithmetic.float_comparison(detail, first.scalar), first)
     if type != values.VOID:
-        return _per_element(arithmetic.conversion(opcode, first.scalar, type.scalar), type)
-    return _per_element(arithmetic.operation(opcode, first.scalar), first)
+        return per_element(arithmetic.conversion(opcode, first.scalar, type.scalar), type)
+    return per_element(arithmetic.operation(opcode, first.scalar), first)

@@ -16,7 +16,7 @@ _HINTS = frozenset(
     {"tail", "notail", "nuw", "nsw", "nusw", "exact", "disjoint", "nneg", "samesign", "inbounds", "volatile"}
     | {"fast", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc", "weak", "sideeffect", "noundef"}
     | {"nonnull", "inreg", "readonly", "readnone", "writeonly", "nofree", "noalias", "signext", "zeroext", ""}
-    | {"fastcc", "immarg", "returned", "writable", "dead_on_unwind", '"nvvm.grid_constant"'}
+    | {"fastcc", "nocapture", "immarg", "returned", "writable", "dead_on_unwind", '"nvvm.grid_constant"'}
 )
 _TOKEN = re.compile(
     r"\b(?:range|captures|nofpclass|dereferenceable\w*|syncscope|byval|sret)\([^)]*\)|initializes\(\(.*?\)\)"
@@ -57,7 +57,7 @@ class Instruction:
 
     @property
     def is_volatile(self) -> bool:
-        return self.text.partition(" = ")[2].startswith(("load volatile ", "load atomic "))
+        return bool(re.match(r"(\S+ = load (volatile|atomic)|store atomic) ", self.text))
 
 
 class Function(NamedTuple):
@@ -201,7 +201,11 @@ def _float_literal(token: str, type: Type) -> Value:
         return values.from_bits(values.constant(values.integer(type.bits), int(token[3:], 16)), type)
     if token.startswith("0x"):
         return values.constant(type, struct.unpack("<d", struct.pack("<Q", int(token, 16)))[0])
-    return values.constant(type, float("nan" if "nan" in token else token))
+    if special := re.fullmatch(r"([-+]?)(q|s)?nan(?:\((\w+)\))?", token):
+        bits = values.to_bits(values.constant(type, float(special[1] + "inf")))
+        quiet = 1 << {16: 6 if type.kind == "bfloat" else 9, 32: 22, 64: 51}[type.bits]
+        return values.from_bits(bits | quiet * (special[2] != "s") | int(special[3] or "0", 0), type)
+    return values.constant(type, float(token))
 
 
 def _read_call(tokens: _Tokens, instruction: Instruction) -> None:
@@ -252,7 +256,9 @@ def _read_instruction(module: Module, text: str) -> Instruction:
         _read_call(tokens, instruction)
     elif opcode in ("extractvalue", "insertvalue"):
         operands.extend(tokens.typed() for _ in range(1 + (opcode == "insertvalue")))
-        instruction.detail = int(tokens.take())
+        instruction.detail = []
+        while tokens.peek():
+            instruction.detail.append(int(tokens.take()))
     elif opcode in ("phi", "br", "switch"):
         _read_control(tokens, instruction)
     elif opcode in _ALL_TYPED or opcode in ("load", "getelementptr", "atomicrmw", "alloca"):

@@ -1,7 +1,8 @@
 """LLVM types, and how their values are held.
 
 A scalar is an array with one entry per thread, or a single entry when all threads agree. Integers and
-pointers are unsigned, i1 is bool and bfloat is its bits. A vector or a struct is a list of scalars.
+pointers are unsigned, i1 is bool and bfloat is its bits. Integers of over 64 bits are Python's. A vector or
+a struct is a list of scalars.
 """
 
 from collections.abc import Callable, Sequence
@@ -60,7 +61,7 @@ class Type:
         if self.kind == "ptr":
             return np.dtype(np.uint64)
         if self.bits > 64:
-            raise UnknownInstruction(f"integers of {self.bits} bits")
+            return np.dtype(object)
         return np.dtype(bool if self.bits == 1 else f"u{1 << (self.size - 1).bit_length()}")
 
 
@@ -110,7 +111,7 @@ def poison(type: Type) -> Value:
         return [poison(member) for member in type.members]
     if type.space == BUFFER_SPACE:
         return [poison(integer(64)), poison(integer(64))]
-    bits = constant(integer(type.bits), int.from_bytes(POISON * 4, "little"))
+    bits = constant(integer(type.bits), int.from_bytes(POISON * type.size, "little"))
     return from_bits(bits, type)
 
 
@@ -118,6 +119,8 @@ def wrap(value: Array, type: Type) -> Array:
     """Cut an integer array down to the width of `type`."""
     if type.bits == 1:
         return value if value.dtype == bool else (value & 1).astype(bool)
+    if type.bits > 64 or value.dtype == object:
+        return (value.astype(object) & (1 << type.bits) - 1).astype(type.dtype)
     value = value.astype(type.dtype, copy=False)
     return value if type.bits == 8 * value.itemsize else value & ((1 << type.bits) - 1)
 
@@ -125,6 +128,8 @@ def wrap(value: Array, type: Type) -> Array:
 def signed(value: Array, bits: int | None = None) -> Array:
     if value.dtype == bool:
         return -value.astype(np.int8)
+    if bits and bits > 64:
+        return value - (value >> bits - 1 << bits)
     spare = 8 * value.itemsize - bits if bits else 0
     view = f"i{value.itemsize}"
     return (value << spare).view(view) >> spare if spare else value.view(view)
@@ -144,6 +149,7 @@ def to_bits(value: Array) -> Array:
 
 def from_bits(bits: Array, type: Type) -> Array:
     if type.kind == "float":
+        bits = wrap(bits, integer(type.bits)) if bits.dtype == object else bits
         return bits.astype(f"u{type.size}", copy=False).view(type.dtype)
     return wrap(bits, type)
 
@@ -158,7 +164,10 @@ def bitcast(value: Value, source: Type, target: Type) -> Value:
     elif old.bits > new.bits and old.bits % new.bits == 0:
         parts = [part >> shift for part in parts for shift in range(0, old.bits, new.bits)]
     elif old.bits != new.bits:
-        raise UnknownInstruction(f"bitcast between elements of {old.bits} and {new.bits} bits")
+        whole = integer(source.bits)
+        if source.bits != target.bits:
+            raise UnknownInstruction(f"bitcast between elements of {old.bits} and {new.bits} bits")
+        return bitcast(bitcast(value, source, whole), whole, target)
     parts = [from_bits(part, new) for part in parts]
     return parts if target.members else parts[0]
 
@@ -190,6 +199,16 @@ def element_address(
     return offset
 
 
+def per_element(function: Operation, type: Type) -> Operation:
+    """Extend a function of scalars to `type`, if that is a vector."""
+    if type.kind != "vector":
+        return function
+    count = len(type.members)
+    return lambda *operands: list(
+        map(function, *(x if isinstance(x, list) else [x] * count for x in operands))
+    )
+
+
 def choose(condition: Value, chosen: Value, other: Value) -> Value:
     """Select thread by thread, through vectors and structs."""
     if not isinstance(chosen, list):
@@ -201,7 +220,12 @@ def choose(condition: Value, chosen: Value, other: Value) -> Value:
 def to_bytes(value: Value, type: Type, threads: int) -> Array:
     """Return the value as it lies in memory, one row of bytes per thread."""
     element, parts = type.scalar, value if type.members else [value]
-    if type.members and element.bits % 8:
+    if element.members:
+        rows = np.zeros((threads, type.size), np.uint8)
+        for index, member in enumerate(type.members):
+            rows[:, type.offset_of(index) :][:, : member.size] = to_bytes(value[index], member, threads)
+        return rows
+    if (type.members and element.bits % 8) or element.bits > 64:
         as_bytes = vector(type.size, integer(8))
         return to_bytes(bitcast(value, type, as_bytes), as_bytes, threads)
     table = np.empty((threads, len(parts)), element.dtype)
@@ -212,9 +236,15 @@ def to_bytes(value: Value, type: Type, threads: int) -> Array:
 
 def from_bytes(rows: Array, type: Type) -> Value:
     element = type.scalar
-    if type.members and element.bits % 8:
+    if element.members:
+        return [
+            from_bytes(np.ascontiguousarray(rows[:, type.offset_of(index) :][:, : member.size]), member)
+            for index, member in enumerate(type.members)
+        ]
+    if (type.members and element.bits % 8) or element.bits > 64:
         as_bytes = vector(type.size, integer(8))
-        return bitcast(from_bytes(rows, as_bytes), as_bytes, type)[: len(type.members)]
+        value = bitcast(from_bytes(rows, as_bytes), as_bytes, type)
+        return value[: len(type.members)] if type.members else value
     if element.bits == 1:
         return wrap(rows[:, 0], type)
     if element.size != element.dtype.itemsize:
