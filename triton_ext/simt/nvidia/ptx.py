@@ -1,127 +1,178 @@
-"""The inline PTX in Triton's LLVM IR for CUDA. Registers hold unsigned bits."""
+"""Runs inline PTX, whether Triton or a user wrote it. Registers hold unsigned bits."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 
-from .. import arithmetic, values
+from .. import generic_intrinsics, values
 from ..arrays import Array
 from ..errors import UnknownInstruction
 from ..machine import Machine
-from ..memory import Memory
 from ..parser import Instruction
-from ..values import NAMED_TYPES, Operation, Value
-from . import bit_assembly, matrices, mbarriers, transfers
-from .statements import FLOATS, Registers, Statement, Step, address_in, parse, read, scalar_type
+from ..values import Operation, Value
+from . import accesses, matrices, scalars, transfers, warps
+from .forms import PREDICATE, Form
+from .statements import Assembly, Registers, Statement, Step, parse, read, register_type
 
-_WORD, _FLOAT = values.integer(32), NAMED_TYPES["float"]
+_CARRY = "%carry flag"
+# In lockstep, with one kernel running at a time, there is nothing for these to order, fetch or wait for.
+_IDLE = re.compile(
+    r"membar(\.gl)?|fence(\.sc)?(\.cluster)?|griddepcontrol\.(wait|launch_dependents)|nanosleep\.u32"
+    r"|prefetchu?(\.global)?\.L[12]|prefetch\.global"
+)
+# No other warp or program runs while a block of assembly does, so a loop that waits for one never ends.
+_MOST_BRANCHES = 10_000
 
 
-def _memory_access(machine: Machine, statement: Statement) -> Step:
-    opcode, operands = statement.opcode, statement.operands
-    *modifiers, type_name = statement.modifiers
-    spaces: dict[str, Memory] = {
-        "global": machine.device,
-        "shared": machine.shared,
-        "shared::cta": machine.shared,
-    }
-    named = [word for word in modifiers if word in spaces]
-    rest = [word for word in modifiers if word not in spaces and not re.fullmatch(r"v\d", word)]
-    if len(named) != 1 or len(rest) != (opcode in ("atom", "red")):
-        raise UnknownInstruction(f"PTX {opcode}.{'.'.join(statement.modifiers)}")
-    memory = spaces[named[0]]
-    # A packed type such as f16x2 puts two elements in each register.
-    element = scalar_type(type_name.removesuffix("x2"))
-    register = values.integer(element.bits * (1 + type_name.endswith("x2")))
-    has_result = opcode in ("ld", "atom")
-    held = values.vector(len(operands[0 if has_result else 1]), register)
-    moved = values.vector(held.bits // element.bits, element)
-    address, *sources = operands[has_result:]
-
-    def gather(registers: Registers, words: list[str]) -> Value:
-        return values.bitcast([read(registers, word, register) for word in words], held, moved)
-
-    if opcode == "ld":
-        return lambda registers, guard: memory.load(address_in(registers, address), held, held.size, guard)
-    if opcode == "st":
-        return lambda registers, guard: memory.store(
-            address_in(registers, address), gather(registers, sources[0]), moved, moved.size, guard
-        )
-    name = {"exch": "xchg", "cas": "cmpxchg"}.get(rest[0], rest[0])
-    if element.kind != "int":
-        name = "f" + name
-    elif name in ("min", "max") and type_name[0] == "u":
-        name = "u" + name
-    combine = arithmetic.atomic_operation(name, element)
-
-    def update(registers: Registers, guard: Array | None) -> list[Array] | None:
-        arguments = [gather(registers, words) for words in sources]
-        old = memory.update(address_in(registers, address), combine, arguments, moved, guard)
-        return values.bitcast(old, moved, held) if has_result else None
-
-    return update
+def _with_carry(statement: Statement) -> Statement:
+    """Make the carry flag an operand like any other."""
+    reads, writes = statement.opcode in ("addc", "subc", "madc"), "cc" in statement.modifiers
+    if not (reads or writes):
+        return statement
+    result, *sources = statement.operands
+    return statement._replace(operands=[result + [_CARRY] * writes, *sources, *[[_CARRY]] * reads])
 
 
 def _move(statement: Statement) -> Step:
     """Copy a register, or pack or unpack a vector of them."""
-    bits = scalar_type(statement.modifiers[0]).bits
-    target, source = (
-        values.vector(len(words), values.integer(bits // len(words))) for words in statement.operands
-    )
-    return lambda registers, _: values.bitcast(
-        [read(registers, word, source.scalar) for word in statement.operands[1]], source, target
-    )
+    type, (results, words) = register_type(statement.modifiers[0]), statement.operands
+    if len(results) == len(words) == 1:
+        return lambda registers, _: [read(registers, words[0], type)]
+    target, source = (values.vector(len(x), values.integer(type.bits // len(x))) for x in (results, words))
+    return lambda registers, _: values.bitcast([read(registers, x, source.scalar) for x in words], source, target)
+
+
+def _computation(statement: Statement, form: Form, has_result: bool = True) -> Step:
+    sources = statement.operands[has_result:]
+    if [len(words) for words in sources] != [1] * len(form.operands):
+        raise UnknownInstruction(f"PTX {statement.name} with these operands")
+    typed = [(words[0], type) for words, type in zip(sources, form.operands, strict=True)]
+
+    def step(registers: Registers, _: Array | None) -> list[Array] | None:
+        found = form.compute(*[read(registers, word, type) for word, type in typed])
+        return (found if isinstance(found, list) else [found])[: len(statement.operands[0])] if has_result else None
+
+    return step
+
+
+def _under_guard(machine: Machine, step: Step) -> Step:
+    """Run a step with only the guard's threads active, if there are any."""
+
+    def narrowed(registers: Registers, guard: Array | None) -> list[Array] | None:
+        threads, before = machine.threads, machine.threads.active
+        threads.activate(before if guard is None else before & guard)
+        results = step(registers, None) if threads.active_warps else None
+        threads.activate(before)
+        return results
+
+    return narrowed
+
+
+def _cast_address(statement: Statement) -> Form | None:
+    match = re.fullmatch(r"cvta(\.to)?\.([\w:]+)\.(u32|u64)", statement.name)
+    if not match or match[2] not in accesses.SPACES:
+        return None
+    named, generic = values.pointer(accesses.SPACES[match[2]]), values.pointer(values.GENERIC_SPACE)
+    source, target = (generic, named) if match[1] else (named, generic)
+    return Form(lambda address: values.cast_space(address, source, target), [values.integer(64)])
 
 
 def _decode(machine: Machine, statement: Statement) -> Step:
-    opcode, modifiers, operands = statement.opcode, statement.modifiers, statement.operands
+    opcode, name = statement.opcode, statement.name
     if step := matrices.decode(machine, statement) or transfers.decode(machine, statement):
         return step
-    if opcode in ("ld", "st", "atom", "red"):
-        return _memory_access(machine, statement)
-    if opcode == "mov":
+    if opcode in ("ld", "ldu", "st", "atom", "red"):
+        return accesses.decode(machine, statement)
+    if opcode == "mov" and len(statement.modifiers) == 1 and len(statement.operands) == 2:
         return _move(statement)
-    name = ".".join([opcode, *modifiers])
-    if compute := bit_assembly.INSTRUCTIONS.get(name):
-        return lambda registers, _: [compute(*(read(registers, words[0], _WORD) for words in operands[1:]))]
     if opcode == "createpolicy":
         return lambda *_: [values.constant(values.integer(64), 0)]
-    if opcode == "cvt" and modifiers[:-2] in ([], ["rn"]) and modifiers[-2] in FLOATS:
-        target, source = map(scalar_type, modifiers[-2:])
-        kind = {"s": "sitofp", "u": "uitofp"}.get(modifiers[-1][0], "fpext")
-        convert = arithmetic.conversion(kind, source, target)
-        return lambda registers, _: [values.to_bits(convert(read(registers, operands[1][0], source)))]
-    raise UnknownInstruction(f"PTX {name}")
+    if name in ("bra", "bra.uni") or _IDLE.fullmatch(name):
+        return lambda *_: None
+    if name == "trap":
+        return _under_guard(machine, lambda *_: generic_intrinsics.trap(machine))
+    if form := warps.form(machine, name):
+        return _under_guard(machine, _computation(statement, form, not opcode.startswith("bar")))
+    if not statement.hints and (form := _cast_address(statement) or scalars.find(name)):
+        return _computation(statement, form)
+    raise UnknownInstruction(f"PTX {'.'.join([opcode, *sorted(statement.hints), *statement.modifiers])}")
+
+
+def _special_registers(machine: Machine, assembly: Assembly) -> dict[str, Callable[[], Array]]:
+    found = {}
+    for statement in assembly.statements:
+        for word in (word for words in statement.operands for word in words):
+            if word[0] == "%" and word not in assembly.declared and word not in assembly.labels:
+                if not (reader := warps.special_register(machine.threads, word[1:])):
+                    raise UnknownInstruction(f"PTX register {word}")
+                found[word] = reader
+    return found
+
+
+def _perform(statement: Statement, step: Step, registers: Registers, guard: Array | None) -> None:
+    if not (results := step(registers, guard)):
+        return
+    for name, result in zip(statement.operands[0], results, strict=True):
+        if name == "_":
+            continue
+        if name not in registers:
+            raise UnknownInstruction(f"PTX operand `{name}`")
+        result = values.to_bits(result)
+        registers[name] = result if guard is None else np.where(guard, result, registers[name])
+
+
+def _guard(statement: Statement, registers: Registers) -> Array | None:
+    return read(registers, "!" * statement.negated + statement.guard, PREDICATE) if statement.guard else None
+
+
+def _run_branching(
+    machine: Machine, steps: list[tuple[Statement, Step]], labels: dict[str, int], registers: Registers
+) -> None:
+    """The threads that are furthest behind go first, so those that part ways meet again."""
+    places, branches = np.where(machine.threads.active, 0, len(steps)), 0
+    while (place := places.min()) < len(steps):
+        (statement, step), here = steps[place], places == place
+        taking_part = here if (guard := _guard(statement, registers)) is None else here & guard
+        places[here] += 1
+        if statement.opcode != "bra":
+            _perform(statement, step, registers, taking_part)
+        elif (branches := branches + 1) < _MOST_BRANCHES:
+            places[taking_part] = labels[statement.operands[0][0]]
+        else:
+            raise UnknownInstruction("a loop of inline PTX that runs long, or waits for another warp or program")
 
 
 def inline_assembly(machine: Machine, instruction: Instruction) -> Operation:
     template, constraints = instruction.detail
-    template = mbarriers.fold_wait_loops(template)
-    steps = [(statement, _decode(machine, statement)) for statement in parse(template)]
-    type = instruction.type
-    outputs = type.members if type.kind == "struct" else () if type.kind == "void" else (type,)
+    assembly, type = parse(template), instruction.type
+    steps = [(statement, _decode(machine, statement)) for statement in map(_with_carry, assembly.statements)]
+    targets = {statement.operands[0][0] for statement, _ in steps if statement.opcode == "bra"}
+    if outside := targets - assembly.labels.keys():
+        raise UnknownInstruction(f"a branch out of inline PTX, to `{min(outside)}`")
+    special = _special_registers(machine, assembly)
+    results = type.members if type.kind == "struct" else () if type.kind == "void" else (type,)
+    outputs = [(f"${index}", values.integer(kind.bits), kind) for index, kind in enumerate(results)]
+    inputs = [
+        (f"${index}", kind, values.integer(kind.bits))
+        for index, (kind, _) in enumerate(instruction.operands, len(outputs))
+    ]
     # An input whose constraint is a number is also where that output starts out.
     ties = {f"${tie}": f"${index}" for index, tie in enumerate(constraints.split(",")) if tie.isdigit()}
-    inputs = [(f"${index}", operand.type) for index, operand in enumerate(instruction.operands, len(outputs))]
-    undefined = {f"${index}": values.poison(values.integer(out.bits)) for index, out in enumerate(outputs)}
+    declared = {_CARRY: PREDICATE} | assembly.declared | {name: bits for name, bits, _ in outputs}
+    undefined = {name: values.poison(bits) for name, bits in declared.items()}
 
     def run(*arguments: Value) -> Value:
-        registers = dict(undefined)
-        for (name, kind), argument in zip(inputs, arguments, strict=True):
-            bits = values.integer(kind.bits)
-            registers[name] = (
-                argument if kind.kind in ("int", "ptr") else values.bitcast(argument, kind, bits)
-            )
+        registers = undefined | {name: reader() for name, reader in special.items()}
+        for (name, kind, bits), argument in zip(inputs, arguments, strict=True):
+            registers[name] = argument if kind.kind in ("int", "ptr") else values.bitcast(argument, kind, bits)
         registers |= {output: registers[source] for output, source in ties.items()}
-        for statement, step in steps:
-            guard = registers[statement.guard] ^ statement.negated if statement.guard else None
-            if results := step(registers, guard):
-                for name, result in zip(statement.operands[0], results, strict=True):
-                    registers[name] = result if guard is None else np.where(guard, result, registers[name])
-        results = [
-            values.bitcast(registers[f"${index}"], values.integer(out.bits), out)
-            for index, out in enumerate(outputs)
-        ]
-        return results if type.kind == "struct" else next(iter(results), None)
+        if targets:
+            _run_branching(machine, steps, assembly.labels, registers)
+        else:
+            for statement, step in steps:
+                _perform(statement, step, registers, _guard(statement, registers))
+        found = [values.bitcast(values.wrap(registers[name], bits), bits, kind) for name, bits, kind in outputs]
+        return found if type.kind == "struct" else next(iter(found), None)
 
     return run
