@@ -157,7 +157,7 @@ _ORDER: dict[str, Callable[..., Array]] = {
 }
 _EXTREMES = {"max": "smax", "min": "smin", "fmax": "maxnum", "fmin": "minnum"}
 _EXTREMES |= {"fmaximum": "maximum", "fminimum": "minimum"}
-_ATOMIC: dict[str, Callable[..., Array]] = {
+_ATOMIC: dict[str, Operation] = {
     "xchg": lambda _, value: value,
     "cmpxchg": lambda old, expected, value: np.where(old == expected, value, old),
     "nand": lambda old, value: ~(old & value),
@@ -172,7 +172,9 @@ def operation(name: str, type: Type) -> Operation:
         if name == "ldexp":
             return lambda a, power: from_real(np.ldexp(to_real(a, type), signed(power)), type)
         if type.kind == "bfloat" and name in ("fma", "fmuladd"):
-            return lambda *operands: rounding.to_float(_REAL[name](*(to_real(x, type) for x in operands)), type)
+            return lambda *operands: rounding.to_float(
+                _REAL[name](*(to_real(x, type) for x in operands)), type
+            )
         if type.kind == "bfloat" and name in _SIGN_BIT:
             return _SIGN_BIT[name]
         if name in _REAL:
@@ -230,7 +232,7 @@ def float_class(value: Array, classes: Array) -> Array:
     magnitude = (size > 0).astype(int) + (size >= np.finfo(value.dtype).tiny) + np.isinf(size)
     is_quiet = to_bits(value) >> np.finfo(value.dtype).nmant - 1 & 1 == 1
     bit = np.where(np.isnan(value), is_quiet, np.where(np.signbit(value), 5 - magnitude, 6 + magnitude))
-    return (classes >> bit & 1).astype(bool)
+    return wrap(classes >> bit, integer(1))
 
 
 def conversion(opcode: str, source: Type, target: Type) -> Operation:

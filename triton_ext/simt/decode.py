@@ -7,7 +7,6 @@ from . import arithmetic, generic_intrinsics, printing, values
 from .amd import assembly
 from .amd import intrinsics as amd
 from .arrays import Array
-from .errors import UnknownInstruction
 from .machine import Machine
 from .nvidia import intrinsics as nvidia
 from .nvidia import ptx
@@ -85,13 +84,10 @@ def _memory_access(machine: Machine, instruction: Instruction) -> Operation:
 
 
 def _call(machine: Machine, instruction: Instruction) -> Operation:
-    callee, type = instruction.detail, instruction.type
+    callee = instruction.detail
     for prefix, intrinsic in (("llvm.nvvm.", nvidia.intrinsic), ("llvm.amdgcn.", amd.intrinsic)):
         if callee.startswith(prefix):
             return intrinsic(machine, callee.removeprefix(prefix), instruction)
-    if callee == "__nvvm_reflect":
-        # libdevice asks whether to flush denormals, which Triton turns on.
-        return lambda _: values.constant(type, 1)
     if callee in printing.CALLS:
         return partial(printing.CALLS[callee], machine)
     return generic_intrinsics.intrinsic(machine, instruction)

@@ -11,6 +11,7 @@ import numpy as np
 from .arrays import Array
 from .errors import UnknownInstruction
 from .parser import Function, Instruction, Module, Operand
+from .reflection import specialised
 
 
 class Kernel(NamedTuple):
@@ -49,7 +50,7 @@ def _splice(call: Instruction, callee: Function, after: str, blocks: dict[str, l
 def _inlined(module: Module, name: str, callers: tuple[str, ...], numbers: Iterator[int]) -> Function:
     if name in callers:
         raise UnknownInstruction(f"a recursive call of {name}")
-    function, ends = module.function(name), {}
+    function, ends = specialised(module, module.function(name)), {}
     blocks: dict[str, list[Instruction]] = {}
     for label, block in function.blocks.items():
         blocks[label], ends[label] = [], label

@@ -71,6 +71,7 @@ class Module:
     def __init__(self, llir: str) -> None:
         self._llir, self.constants, self.addresses = llir, bytearray(), {"@global_smem": 0}
         self.types = dict(re.findall(r"^(%\S+) = type (.*)", llir, re.M))
+        self.flags = {name: int(value) for name, value in re.findall(r'!"([\w-]+)", i32 (\d+)}', llir)}
         self._headers = {header[2]: header for header in _HEADER.finditer(llir)}
         for name, space, definition in _GLOBAL.findall(llir):
             if space != str(values.SHARED_SPACE):

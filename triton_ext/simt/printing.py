@@ -45,7 +45,7 @@ def _read(machine: Machine, thread: int, address: int, size: int) -> int:
 def _text(machine: Machine, address: int) -> str:
     space = machine.device.space
     region = space.regions[space.locate(np.array([address]), 1)[0][0]]
-    return region.data[address - region.address :].tobytes().partition(b"\0")[0].decode(errors="replace")
+    return bytes(region.data[address - region.address :]).partition(b"\0")[0].decode(errors="replace")
 
 
 def _print_one(machine: Machine, thread: int, template: int, position: int) -> str:

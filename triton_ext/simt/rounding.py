@@ -55,7 +55,9 @@ def narrowed(number: Array, shape: tuple[int, int], mode: str) -> Array:
     step = np.maximum(np.frexp(number)[1] - 1, 1 - shape[1]) - shape[0]
     result, limit = np.ldexp(TO_INTEGRAL[mode](np.ldexp(number, -step)), step), largest(shape)
     stays_finite = np.isfinite(number) & {"rz": True, "rm": number > 0, "rp": number < 0}.get(mode, False)
-    return np.where(np.abs(result) > limit, np.copysign(np.where(stays_finite, limit, np.inf), number), result)
+    return np.where(
+        np.abs(result) > limit, np.copysign(np.where(stays_finite, limit, np.inf), number), result
+    )
 
 
 def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:

@@ -120,7 +120,7 @@ def wrap(value: Array, type: Type) -> Array:
     if type.bits == 1:
         return value if value.dtype == bool else (value & 1).astype(bool)
     if type.bits > 64 or value.dtype == object:
-        return (value.astype(object) & (1 << type.bits) - 1).astype(type.dtype)
+        value = value.astype(object) & (1 << type.bits) - 1
     value = value.astype(type.dtype, copy=False)
     return value if type.bits == 8 * value.itemsize else value & ((1 << type.bits) - 1)
 
@@ -129,7 +129,7 @@ def signed(value: Array, bits: int | None = None) -> Array:
     if value.dtype == bool:
         return -value.astype(np.int8)
     if bits and bits > 64:
-        return value - (value >> bits - 1 << bits)
+        return np.where(value >> bits - 1, value - (1 << bits), value)
     spare = 8 * value.itemsize - bits if bits else 0
     view = f"i{value.itemsize}"
     return (value << spare).view(view) >> spare if spare else value.view(view)

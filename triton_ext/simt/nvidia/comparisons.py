@@ -23,7 +23,14 @@ _PREDICATES = {
     | {"num": "ord", "nan": "uno"},
 }
 # As the bits of `llvm.is.fpclass`. Zero counts as normal.
-_CLASSES = {"finite": 0x1F8, "infinite": 0x204, "number": 0x3FC, "notanumber": 3, "normal": 0x168, "subnormal": 0x90}
+_CLASSES = {
+    "finite": 0x1F8,
+    "infinite": 0x204,
+    "number": 0x3FC,
+    "notanumber": 3,
+    "normal": 0x168,
+    "subnormal": 0x90,
+}
 
 
 def _comparison(flags: frozenset[str], type_name: str) -> Operation | None:
@@ -62,7 +69,7 @@ def _set_number(flags: frozenset[str], target: str, source: str) -> Form | None:
     true, false = values.constant(type, 1 if half in FLOATS else -1), values.constant(type, 0)
 
     def compute(*operands: Array) -> Value:
-        results = [np.where(holds, true, false) for holds in predicates.compute(*operands)]
+        results = [values.choose(holds, true, false) for holds in predicates.compute(*operands)]
         return packed(results, type) if is_pair else results[0]
 
     return Form(compute, predicates.operands)

@@ -30,7 +30,10 @@ def _number(type_name: str, flags: frozenset[str]) -> Operation:
 
 
 def _clamped_integer(number: Array, type_name: str) -> Array:
-    wanted, held = np.iinfo(f"{'u' if type_name[0] == 'u' else 'i'}{int(type_name[1:]) // 8}"), np.iinfo(number.dtype)
+    wanted, held = (
+        np.iinfo(f"{'u' if type_name[0] == 'u' else 'i'}{int(type_name[1:]) // 8}"),
+        np.iinfo(number.dtype),
+    )
     return np.clip(number, max(wanted.min, held.min), min(wanted.max, held.max))
 
 
@@ -39,7 +42,9 @@ def _to_integer(flags: frozenset[str], target: str, source: str) -> Operation | 
     if source not in FLOATS:
         if not allows("sat", flags):
             return None
-        return lambda number: extended(wrap(_clamped_integer(number, target) if flags else number, type), target)
+        return lambda number: extended(
+            wrap(_clamped_integer(number, target) if flags else number, type), target
+        )
     if not allows(f"{_INTEGRAL} ftz sat", flags) or not (mode := choice(flags, _INTEGRAL)):
         return None
     for_nan = 1 << type.bits - 1 if source == "f64" or type.bits == 64 else 0
@@ -87,7 +92,9 @@ def _to_small(flags: frozenset[str], name: str) -> Operation | None:
     format, saturates = small_floats.FORMATS[name], "satfinite" in flags
     if name == "e8m0" and allows("rz|rp satfinite", flags) and (mode := choice(flags, "rz|rp")):
         # With no fraction, and one more exponent than float32's normal numbers have.
-        return lambda number: format.encode(rounding.narrowed(abs(number.astype(float)), (0, 128), mode), saturates)
+        return lambda number: format.encode(
+            rounding.narrowed(abs(number.astype(float)), (0, 128), mode), saturates
+        )
     if name != "e8m0" and flags - {"relu"} == {"rn", "satfinite"}:
         return lambda number: format.encode(clamp(number.astype(np.float32), _FLOAT, flags), True)
     return None
@@ -126,7 +133,9 @@ def _pack_integers(types: list[str]) -> Form | None:
     lowest = -(1 << bits - 1) if types[0][0] == "s" else 0
 
     def pack(high: Array, low: Array, *rest: Array) -> Array:
-        high, low = (wrap(np.clip(signed(x), lowest, lowest + 2**bits - 1), WORD) % 2**bits for x in (high, low))
+        high, low = (
+            wrap(np.clip(signed(x), lowest, lowest + 2**bits - 1), WORD) % 2**bits for x in (high, low)
+        )
         word: Array = high << bits | low | (rest[0] << 2 * bits if rest else 0)
         return word
 
@@ -145,6 +154,8 @@ def form(opcode: str, flags: frozenset[str], types: list[str]) -> Form | None:
         return _pair(flags, target, source)
     if not all(name in FLOATS or name[0] in "us" for name in types):
         return None
-    convert = _to_float(flags, scalar_type(target)) if target in FLOATS else _to_integer(flags, target, source)
+    convert = (
+        _to_float(flags, scalar_type(target)) if target in FLOATS else _to_integer(flags, target, source)
+    )
     number = _number(source, flags)
     return Form(lambda value: convert(number(value)), [scalar_type(source)]) if convert else None

@@ -1,4 +1,4 @@
-"""PTX's arithmetic on floats. An approximate instruction gives the nearest result, which is within its bounds."""
+"""PTX's arithmetic on floats. The approximate instructions come out more accurate than a GPU's."""
 
 from functools import partial
 
@@ -39,6 +39,10 @@ _DIRECTED: dict[str, Operation] = {
     "add": lambda a, b: ("fma", a, _ONE, b),
     "sub": lambda a, b: ("fma", a, _ONE, -b),
     "mad": lambda a, b, c: ("fma", a, b, c),
+    "fma": lambda a, b, c: ("fma", a, b, c),
+    "mul": lambda a, b: ("mul", a, b),
+    "div": lambda a, b: ("div", a, b),
+    "sqrt": lambda a: ("sqrt", a),
     "rcp": lambda a: ("div", _ONE, a),
 }
 
@@ -56,8 +60,7 @@ def clamp(value: Array, type: Type, flags: frozenset[str]) -> Array:
 
 
 def _directed(opcode: str, type: Type, mode: str, *operands: Array) -> Array:
-    numbers = [to_real(operand, type) for operand in operands]
-    name, *numbers = _DIRECTED[opcode](*numbers) if opcode in _DIRECTED else (opcode, *numbers)
+    name, *numbers = _DIRECTED[opcode](*(to_real(operand, type) for operand in operands))
     return rounding.directed(name, type, mode, *numbers)
 
 

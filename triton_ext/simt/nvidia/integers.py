@@ -34,7 +34,7 @@ _left, _right = partial(_shift, np.left_shift), partial(_shift, np.right_shift)
 
 
 def _ones(like: Array, count: Array) -> Array:
-    return ~_left(~np.zeros(1, like.dtype), count)
+    return ~_shift(np.left_shift, ~np.zeros(1, like.dtype), count)
 
 
 def _high_product(a: Array, b: Array) -> Array:
@@ -148,7 +148,11 @@ _INSTRUCTIONS: dict[str, tuple[str, str, Operation]] = {
     "clz": (_BITS, "wt", lambda a: _width(a) - arithmetic.bit_length(a)),
     "brev": (_BITS, "tt", lambda a: arithmetic.operation("bitreverse", values.integer(_width(a)))(a)),
     "bfind": ("[us](32|64)", "wt", _highest_bit),
-    "bfind.shiftamt": ("[us](32|64)", "wt", lambda a: np.where((at := _highest_bit(a)) < 0, at, _width(a) - 1 - at)),
+    "bfind.shiftamt": (
+        "[us](32|64)",
+        "wt",
+        lambda a: np.where((at := _highest_bit(a)) < 0, at, _width(a) - 1 - at),
+    ),
     "bfe": ("[us](32|64)", "ttww", _extract_field),
     "bfi": (_BITS, "tttww", _insert_field),
     "bmsk.wrap": ("b32", "ttt", lambda start, length: _left(_ones(start, length & 31), start & 31)),
@@ -157,7 +161,10 @@ _INSTRUCTIONS: dict[str, tuple[str, str, Operation]] = {
     "szext.clamp": ("[us]32", "ttw", lambda a, n: _extract_field(a, n * 0, np.minimum(n, 32))),
     "lop3": ("b32", "ttttt", _look_up_bits),
     "prmt": ("b32", "tttt", permute_bytes),
-    **{f"prmt.{mode}": ("b32", "tttt", partial(_permute_in_mode, row)) for mode, row in _PERMUTE_MODES.items()},
+    **{
+        f"prmt.{mode}": ("b32", "tttt", partial(_permute_in_mode, row))
+        for mode, row in _PERMUTE_MODES.items()
+    },
 }
 _BY_WORDS = {frozenset(name.split(".")): row for name, row in _INSTRUCTIONS.items()}
 

@@ -40,7 +40,9 @@ def _move(statement: Statement) -> Step:
     if len(results) == len(words) == 1:
         return lambda registers, _: [read(registers, words[0], type)]
     target, source = (values.vector(len(x), values.integer(type.bits // len(x))) for x in (results, words))
-    return lambda registers, _: values.bitcast([read(registers, x, source.scalar) for x in words], source, target)
+    return lambda registers, _: values.bitcast(
+        [read(registers, x, source.scalar) for x in words], source, target
+    )
 
 
 def _computation(statement: Statement, form: Form, has_result: bool = True) -> Step:
@@ -51,7 +53,11 @@ def _computation(statement: Statement, form: Form, has_result: bool = True) -> S
 
     def step(registers: Registers, _: Array | None) -> list[Array] | None:
         found = form.compute(*[read(registers, word, type) for word, type in typed])
-        return (found if isinstance(found, list) else [found])[: len(statement.operands[0])] if has_result else None
+        return (
+            (found if isinstance(found, list) else [found])[: len(statement.operands[0])]
+            if has_result
+            else None
+        )
 
     return step
 
@@ -140,7 +146,9 @@ def _run_branching(
         elif (branches := branches + 1) < _MOST_BRANCHES:
             places[taking_part] = labels[statement.operands[0][0]]
         else:
-            raise UnknownInstruction("a loop of inline PTX that runs long, or waits for another warp or program")
+            raise UnknownInstruction(
+                "a loop of inline PTX that runs long, or waits for another warp or program"
+            )
 
 
 def inline_assembly(machine: Machine, instruction: Instruction) -> Operation:
@@ -165,14 +173,18 @@ def inline_assembly(machine: Machine, instruction: Instruction) -> Operation:
     def run(*arguments: Value) -> Value:
         registers = undefined | {name: reader() for name, reader in special.items()}
         for (name, kind, bits), argument in zip(inputs, arguments, strict=True):
-            registers[name] = argument if kind.kind in ("int", "ptr") else values.bitcast(argument, kind, bits)
+            registers[name] = (
+                argument if kind.kind in ("int", "ptr") else values.bitcast(argument, kind, bits)
+            )
         registers |= {output: registers[source] for output, source in ties.items()}
         if targets:
             _run_branching(machine, steps, assembly.labels, registers)
         else:
             for statement, step in steps:
                 _perform(statement, step, registers, _guard(statement, registers))
-        found = [values.bitcast(values.wrap(registers[name], bits), bits, kind) for name, bits, kind in outputs]
+        found = [
+            values.bitcast(values.wrap(registers[name], bits), bits, kind) for name, bits, kind in outputs
+        ]
         return found if type.kind == "struct" else next(iter(found), None)
 
     return run

@@ -15,7 +15,13 @@ _TYPE_NAMES = {"i": "s32", "ui": "u32", "ll": "s64", "ull": "u64", "s": "s16", "
 _TYPE_NAMES |= {"f": "f32", "d": "f64", "h": "f16", "f16": "f16", "bf16": "bf16", "tf32": "tf32"}
 _ANY_TYPE = "|".join(_TYPE_NAMES)
 _OPCODES = {"fabs": "abs", "fmin": "min", "fmax": "max", "mulhi": "mul.hi", "mul24": "mul24.lo"}
-_OPCODES |= {"floor": "cvt.rmi", "ceil": "cvt.rpi", "trunc": "cvt.rzi", "round": "cvt.rni", "saturate": "cvt.sat"}
+_OPCODES |= {
+    "floor": "cvt.rmi",
+    "ceil": "cvt.rpi",
+    "trunc": "cvt.rzi",
+    "round": "cvt.rni",
+    "saturate": "cvt.sat",
+}
 _MOVES: dict[str, Operation] = {
     "d2i.lo": lambda number: number.view(np.uint64).astype(np.uint32),
     "d2i.hi": lambda number: (number.view(np.uint64) >> 32).astype(np.uint32),
@@ -51,8 +57,12 @@ def intrinsic(name: str, type: Type) -> Operation | None:
     """Return the function for `llvm.nvvm.<name>`, whose result is of `type`."""
     if name in _MOVES:
         return _MOVES[name]
-    if type.scalar.kind not in ("int", "float", "bfloat") or not (form := find(_as_instruction(name, type.scalar))):
+    if type.scalar.kind not in ("int", "float", "bfloat") or not (
+        form := find(_as_instruction(name, type.scalar))
+    ):
         return None
     # A conversion may give more bits than the intrinsic's type has, or a float where that has its bits.
     element = type.scalar
-    return values.per_element(lambda *given: values.from_bits(values.to_bits(form.compute(*given)), element), type)
+    return values.per_element(
+        lambda *given: values.from_bits(values.to_bits(form.compute(*given)), element), type
+    )

@@ -60,7 +60,9 @@ def require_members(threads: Threads, members: Array | int = _ALL) -> None:
         raise ExecutionError("only some lanes of a warp reach this instruction")
 
 
-def shuffle(machine: Machine, mode: str, members: Array, value: Array, operand: Array, control: Array) -> list[Array]:
+def shuffle(
+    machine: Machine, mode: str, members: Array, value: Array, operand: Array, control: Array
+) -> list[Array]:
     """Return the value, and whether its lane was in range."""
     threads, lane = machine.threads, machine.threads.lane
     require_members(threads, members)
@@ -97,14 +99,21 @@ def warp_reduction(machine: Machine, name: str, value: Array, members: Array) ->
 def vote(threads: Threads, mode: str, predicate: Array, members: Array) -> Array:
     require_members(threads, members)
     ayes = threads.ballot(predicate).astype(np.uint32) & members
-    outcomes = {"ballot": ayes, "any": ayes != 0, "all": ayes == members, "uni": (ayes == 0) | (ayes == members)}
+    outcomes = {
+        "ballot": ayes,
+        "any": ayes != 0,
+        "all": ayes == members,
+        "uni": (ayes == 0) | (ayes == members),
+    }
     outcome: Array = outcomes[mode]
     return outcome
 
 
 def match_values(threads: Threads, mode: str, value: Array, members: Array) -> list[Array]:
     require_members(threads, members)
-    bits = [(value == other).astype(np.uint32) << lane for lane, other in enumerate(_each_lane(threads, value))]
+    bits = [
+        (value == other).astype(np.uint32) << lane for lane, other in enumerate(_each_lane(threads, value))
+    ]
     same = reduce(np.bitwise_or, bits) & members
     return [same] if mode == "any" else [same * (same == members), same == members]
 
