@@ -39,7 +39,7 @@ def _ones(like: Array, count: Array) -> Array:
 
 def _high_product(a: Array, b: Array) -> Array:
     if a.itemsize < 8:
-        return (_widened(a) * _widened(b) >> _width(a)).astype(a.dtype)
+        return np.asarray(_widened(a) * _widened(b) >> _width(a), a.dtype)
     (a_high, a_low), (b_high, b_low) = (np.divmod(_unsigned(x), 1 << 32) for x in (a, b))
     middle = a_high * b_low + (a_low * b_low >> 32)
     high = a_high * b_high + (middle >> 32) + ((middle & 0xFFFFFFFF) + a_low * b_high >> 32)
@@ -72,7 +72,8 @@ def _insert_field(field: Array, base: Array, start: Array, length: Array) -> Arr
 
 
 def _joined(low: Array, high: Array) -> Array:
-    return _widened(high) << 32 | low
+    joined: Array = _widened(high) << 32 | low
+    return joined
 
 
 def permute_bytes(low: Array, high: Array, selector: Array) -> Array:

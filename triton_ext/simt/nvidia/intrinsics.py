@@ -3,60 +3,13 @@
 import re
 from functools import partial
 
-import numpy as np
-
-from .. import values
-from ..arrays import Array
 from ..errors import UnknownInstruction
 from ..machine import Machine
 from ..parser import Instruction
-from ..threads import Threads
-from ..values import Operation, Value
+from ..values import Operation
 from . import scalars, transfers, warps
 
-_WORD = values.integer(32)
-_MATRIX_ROW = values.vector(4, _WORD)
 _IDLE = re.compile(r"membar\.(cta|gl|sys)|nanosleep|griddepcontrol\.(wait|launch\.dependents)")
-
-
-def _matrix_places(threads: Threads, matrices: int, transposed: bool) -> tuple[Array, Array]:
-    """Return the thread that addresses, and the column that holds, each 16-bit half of each register.
-
-    Lanes 8m to 8m+7 give the rows of matrix m, and each lane holds two neighbours of one row.
-    """
-    lane = threads.lane[:, None, None]
-    row, column = np.broadcast_arrays(lane // 4, lane % 4 * 2 + np.arange(2))
-    if transposed:
-        row, column = column, row
-    return threads.index[:, None, None] - lane + 8 * np.arange(matrices)[:, None] + row, column
-
-
-def _load_matrices(machine: Machine, matrices: int, transposed: bool) -> Operation:
-    threads = machine.threads
-
-    def load(address: Array) -> Value:
-        warps.require_members(threads)
-        rows = machine.shared.load(address, _MATRIX_ROW, 16, threads.lane < 8 * matrices)
-        halves = values.to_bytes(rows, _MATRIX_ROW, threads.count).view(np.uint16)
-        held = halves[_matrix_places(threads, matrices, transposed)].astype(np.uint32)
-        registers = list((held[..., 0] | held[..., 1] << 16).T.copy())
-        return registers if matrices > 1 else registers[0]
-
-    return load
-
-
-def _store_matrices(machine: Machine, matrices: int, transposed: bool) -> Operation:
-    threads = machine.threads
-
-    def store(address: Array, *registers: Array) -> None:
-        warps.require_members(threads)
-        held = values.to_bytes(list(registers), values.vector(matrices, _WORD), threads.count)
-        halves = np.zeros((threads.count, 8), np.uint16)
-        halves[_matrix_places(threads, matrices, transposed)] = held.view(np.uint16).reshape(-1, matrices, 2)
-        rows = values.from_bytes(halves.view(np.uint8), _MATRIX_ROW)
-        machine.shared.store(address, rows, _MATRIX_ROW, 16, threads.lane < 8 * matrices)
-
-    return store
 
 
 def _in_warp(machine: Machine, name: str) -> Operation | None:
@@ -83,9 +36,6 @@ def intrinsic(machine: Machine, name: str, instruction: Instruction) -> Operatio
         return machine.barrier
     if _IDLE.fullmatch(name):
         return lambda *_: None
-    if match := re.fullmatch(r"(ld|st)matrix\.sync\.aligned\.m8n8\.x(\d)(\.trans)?\.b16\.p3", name):
-        move = _load_matrices if match[1] == "ld" else _store_matrices
-        return move(machine, int(match[2]), bool(match[3]))
     if function := (
         warps.special_register(machine.threads, name.removeprefix("read.ptx.sreg."))
         or _in_warp(machine, name)

@@ -11,7 +11,7 @@ from ..errors import UnknownInstruction
 from ..machine import Machine
 from ..parser import Instruction
 from ..values import Operation, Value
-from . import accesses, matrices, scalars, transfers, warps
+from . import accesses, matrices, mbarriers, scalars, transfers, warps
 from .forms import PREDICATE, Form
 from .statements import Assembly, Registers, Statement, Step, parse, read, register_type
 
@@ -153,7 +153,7 @@ def _run_branching(
 
 def inline_assembly(machine: Machine, instruction: Instruction) -> Operation:
     template, constraints = instruction.detail
-    assembly, type = parse(template), instruction.type
+    assembly, type = parse(mbarriers.fold_wait_loops(template)), instruction.type
     steps = [(statement, _decode(machine, statement)) for statement in map(_with_carry, assembly.statements)]
     targets = {statement.operands[0][0] for statement, _ in steps if statement.opcode == "bra"}
     if outside := targets - assembly.labels.keys():
