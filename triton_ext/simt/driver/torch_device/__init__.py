@@ -15,9 +15,9 @@ from .patches import Patches
 def standing_in(driver: Driver) -> Iterator[None]:
     def install(_: object) -> None:
         # These import torch, so they wait until the program has.
-        from . import cuda, tensors
+        from . import cuda, inductor, tensors
 
-        for part in (cuda, tensors):
+        for part in (cuda, tensors, inductor):
             part.install(patches, driver)
 
     with Patches() as patches:

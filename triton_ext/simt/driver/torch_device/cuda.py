@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -45,11 +44,11 @@ class Stream(contextlib.nullcontext[None]):
         return event
 
 
-def properties(driver: Driver) -> SimpleNamespace:
+def _properties(driver: Driver) -> Any:
     gpu, target = driver.session.device, driver.get_current_target()
     arch = target.arch
     major, minor = divmod(arch, 10) if target.backend == "cuda" else (int(arch[3:-2]), int(arch[-2]))
-    return SimpleNamespace(
+    known = dict(
         name=gpu.model,
         gcnArchName=arch if target.backend == "hip" else gpu.model,
         major=major,
@@ -67,6 +66,8 @@ def properties(driver: Driver) -> SimpleNamespace:
         is_integrated=0,
         is_multi_gpu_board=0,
     )
+    # Dynamo takes a named tuple for a constant.
+    return collections.namedtuple("DeviceProperties", known)(**known)
 
 
 def _for_the_program(answer: object, to_torch: object) -> Wrapper:
@@ -82,7 +83,7 @@ def _seed(_: Any, seed: int) -> None:
 
 
 def _questions(driver: Driver) -> dict[str, Wrapper]:
-    gpu, stream = properties(driver), Stream()
+    gpu, stream = _properties(driver), Stream()
     answers = {
         "get_device_properties": gpu,
         "get_device_name": gpu.name,
@@ -139,6 +140,12 @@ def install(patches: Patches, driver: Driver) -> None:
         patches.wrap(cuda.nvtx, name, returning(None))
     # The classes themselves stay, because dynamo keeps them in its tables.
     patches.wrap(cuda.device, "__init__", lambda stock, guard, device: stock(guard, 0))
+    patches.when_imported(
+        "torch._dynamo.variables.ctx_manager",
+        lambda module: patches.wrap(
+            module.CUDADeviceVariable, "create", lambda stock, *args: stock(*args[:-1], 0)
+        ),
+    )
     patches.wrap(cuda.Stream, "__new__", lambda *_, **__: Stream())
     patches.wrap(cuda.Event, "__new__", lambda *_, **__: Event())
     patches.wrap(cuda.CUDAGraph, "__new__", _refuse_graphs)

@@ -9,7 +9,7 @@ import torch
 import torch.utils._device
 
 from ..triton_driver import Driver
-from .patches import Patches, is_program, program_asks, returning
+from .patches import Patches, is_program, program_asks
 
 _CPU = torch.device("cpu")
 _MARK = "_on_virtual_gpu"
@@ -27,13 +27,49 @@ def _on_cpu(device: Any) -> Any:
 
 
 def _has_memory(value: Any) -> bool:
+    if torch.compiler.is_dynamo_compiling():
+        return False
     return type(value) in (torch.Tensor, torch.nn.Parameter) and torch._C._has_storage(value)
 
 
 def _marked(value: Any) -> Any:
-    if not torch.compiler.is_compiling() and _has_memory(value):
+    if _has_memory(value):
         setattr(value.untyped_storage(), _MARK, True)
     return value
+
+
+def _to(stock: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
+    """A move between host and GPU copies, so that a kernel that works in place spares the original."""
+    device = args[0] if args else kwargs.get("device")
+    arrives = _is_gpu(device)
+    if arrives:
+        args, kwargs = ((_CPU, *args[1:]), kwargs) if args else (args, {**kwargs, "device": _CPU})
+    moved = stock(tensor, *args, **kwargs)
+    if _has_memory(tensor) and moved is tensor:
+        was_there = hasattr(tensor.untyped_storage(), _MARK)
+        # `tensor.device` and Triton's device are the CPU too, so only its bare name means the host.
+        leaves = isinstance(device, str) and device == "cpu" and program_asks()
+        if (arrives and not was_there) or (leaves and was_there):
+            moved = tensor.clone()
+    return _marked(moved) if arrives else moved
+
+
+def _cuda(_: Any, tensor: Any, device: Any = None, non_blocking: bool = False, **kwargs: Any) -> Any:
+    return _to(torch.Tensor.to, tensor, "cuda", **kwargs)
+
+
+def _cpu(stock: Any, tensor: Any, **kwargs: Any) -> Any:
+    moved = stock(tensor, **kwargs)
+    return tensor.clone() if _has_memory(tensor) and moved is tensor and program_asks() else moved
+
+
+_MOVES = {
+    torch.Tensor.to: _to,
+    torch.Tensor.cuda: _cuda,
+    torch.Tensor.cpu: _cpu,
+    torch.Tensor.pin_memory: lambda _, tensor, device=None: tensor.clone(),
+    torch.Tensor.record_stream: lambda *_: None,
+}
 
 
 class _Redirect(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
@@ -42,6 +78,8 @@ class _Redirect(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     is_on = True
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function in _MOVES and self.is_on:
+            return _MOVES[function](function, *args, **(kwargs or {}))
         if not kwargs:
             return function(*args)
         if "pin_memory" in kwargs and self.is_on:
@@ -61,31 +99,6 @@ class _Redirect(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def call(self, function: Any, *args: Any, **kwargs: Any) -> Any:
         with self:
             return function(*args, **kwargs)
-
-
-def _to(stock: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
-    """A move between host and GPU copies, so that a kernel that works in place spares the original."""
-    device = args[0] if args else kwargs.get("device")
-    arrives = _is_gpu(device)
-    if arrives:
-        args, kwargs = ((_CPU, *args[1:]), kwargs) if args else (args, {**kwargs, "device": _CPU})
-    moved = stock(tensor, *args, **kwargs)
-    if moved is tensor and _has_memory(tensor):
-        was_there = hasattr(tensor.untyped_storage(), _MARK)
-        # `tensor.device` and Triton's device are the CPU too, so only its bare name means the host.
-        leaves = isinstance(device, str) and device == "cpu" and program_asks()
-        if (arrives and not was_there) or (leaves and was_there):
-            moved = tensor.clone()
-    return _marked(moved) if arrives else moved
-
-
-def _cuda(_: Any, tensor: Any, device: Any = None, non_blocking: bool = False, **kwargs: Any) -> Any:
-    return tensor.to("cuda", **kwargs)
-
-
-def _cpu(stock: Any, tensor: Any, **kwargs: Any) -> Any:
-    moved = stock(tensor, **kwargs)
-    return tensor.clone() if moved is tensor and _has_memory(tensor) and program_asks() else moved
 
 
 def _redirecting(parameter: str, stock: Any, *args: Any, **kwargs: Any) -> Any:
@@ -132,11 +145,6 @@ def _traced_is_cuda(stock: Any, tensor: Any, frame: Any) -> Any:
 
 
 _WRAPPERS = (
-    (torch.Tensor, "to", _to),
-    (torch.Tensor, "cuda", _cuda),
-    (torch.Tensor, "cpu", _cpu),
-    (torch.Tensor, "pin_memory", lambda _, tensor, device=None: tensor.clone()),
-    (torch.Tensor, "record_stream", returning(None)),
     (torch.autocast, "__init__", _autocast),
     (torch.autocast, "__enter__", _mirror_autocast),
     (torch.autocast, "__exit__", _mirror_autocast),

@@ -1,0 +1,126 @@
+"""Has torch.compile generate a GPU's Triton kernels for tensors on the CPU.
+
+Inductor can already emit Triton for the CPU. Here it is told that this CPU has the GPU's properties, and its
+choices that differ by device are steered the GPU's way. Products and convolutions stay with torch's CPU
+kernels, as on a GPU they stay with the vendor's libraries.
+"""
+
+import functools
+import hashlib
+import inspect
+import sys
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+from ..triton_driver import Driver
+from .patches import Patches, Wrapper, returning
+
+_CONFIG = {
+    "cpu_backend": "triton",
+    # Worker processes have no virtual GPU, and these launchers call the vendor's driver.
+    "compile_threads": 1,
+    "use_static_cuda_launcher": False,
+    # These would need a C++ compiler.
+    "cpp_wrapper": False,
+    "max_autotune_gemm_backends": "ATEN,TRITON",
+    # The CPU prefers two passes to welford's one, and never fuses a concatenation.
+    "cpp.use_two_step_variance_threshold": 7,
+    "force_pointwise_cat": True,
+}
+"""A release that lacks an entry has no need of it."""
+
+_MEMOS = (
+    ("utils._triton", "has_triton"),
+    ("utils._triton", "triton_backend"),
+    ("utils._triton", "triton_hash_with_backend"),
+    ("_inductor.utils", "is_big_gpu"),
+    ("_inductor.codecache", "CacheBase.get_local_cache_path"),
+)
+"""What torch works out once for the process, and which differs by GPU."""
+
+_INTERFACE = SimpleNamespace(
+    **dict.fromkeys(("current_device", "exchange_device", "maybe_exchange_device"), returning(0)),
+    get_raw_stream=returning(0),
+    synchronize=returning(None),
+)
+"""What a kernel's autotuner asks of its device."""
+
+
+def _find(module: Any, path: str) -> tuple[Any, str]:
+    *owners, name = path.split(".")
+    return functools.reduce(getattr, owners, module), name
+
+
+def _forget_device() -> None:
+    for module, path in _MEMOS:
+        if loaded := sys.modules.get(f"torch.{module}"):
+            getattr(*_find(loaded, path)).cache_clear()
+    # Dynamo's guards see only CPU tensors, so they cannot tell one GPU's code from another's.
+    if "torch._inductor.compile_fx" in sys.modules:
+        torch._dynamo.reset_code_caches()
+
+
+def _configure(patches: Patches, config: Any) -> None:
+    for name, value in _CONFIG.items():
+        if entry := config._config.get(name):
+            # Unlike `config.patch`, this holds in every thread.
+            patches.set(entry, "env_value_force", value)
+
+
+def _device_properties(driver: Driver, _: Any, record: Any, device: Any) -> Any:
+    """This is written into each kernel's source, so its number keeps apart all that is cached by source."""
+    target, gpu = driver.get_current_target(), torch.cuda.get_device_properties()._asdict()
+    known = {name: gpu[name] for name in record._fields if name in gpu}
+    return record(type=target.backend, index=driver.get_current_device(), cc=target.arch, **known)
+
+
+def _system(driver: Driver, stock: Any) -> dict[str, Any]:
+    """This is in the key of each cached graph. Stock's is that of the first GPU that it was asked about."""
+    system = {**stock.__wrapped__(), "virtual_gpu": driver.session.device.target}
+    return {**system, "hash": hashlib.sha256(repr(system).encode()).hexdigest()}
+
+
+def _benchmark(driver: Driver, stock: Any, *args: Any, **kwargs: Any) -> float:
+    given = inspect.signature(stock).bind(*args, **kwargs).arguments
+    call = functools.partial(given["fn"], *given.get("fn_args") or (), **given.get("fn_kwargs") or {})
+    # Torch's own kernels run no instructions here, and inductor divides by times.
+    return max(float(driver.count_instructions(call)), 1e-6)
+
+
+def _counting_the_cpu(stock: Any, device: str | None) -> bool:
+    return device == "cpu" or stock(device)
+
+
+def _wrappers(driver: Driver) -> dict[tuple[str, str], Wrapper]:
+    """By module under torch and function."""
+    return {
+        ("utils._triton", "has_triton"): returning(True),
+        ("_inductor.codecache", "CacheBase.get_system"): functools.partial(_system, driver),
+        ("_inductor.runtime.hints", "DeviceProperties.create"): functools.partial(_device_properties, driver),
+        ("_inductor.runtime.benchmarking", "Benchmarker.benchmark"): functools.partial(_benchmark, driver),
+        ("_inductor.runtime.triton_helpers", "set_driver_to_cpu"): returning(None),
+        ("_inductor.runtime.triton_helpers", "set_driver_to_gpu"): returning(None),
+        ("_inductor.runtime.triton_heuristics", "CachingAutotuner.get_device_interface"): returning(
+            _INTERFACE
+        ),
+        # On a GPU, a tensor of the host that has no axes is passed by value.
+        ("_inductor.graph", "GraphLowering.is_unspec_arg"): returning(False),
+        # These decide how loops are ordered, and what is fused.
+        ("_inductor.ir", "is_gpu"): _counting_the_cpu,
+        ("_inductor.ir", "is_cpu"): returning(False),
+        ("_inductor.scheduler", "BaseSchedulerNode.is_gpu"): lambda _, node: node.get_device() is not None,
+        ("_inductor.scheduler", "BaseSchedulerNode.is_cpu"): returning(False),
+    }
+
+
+def install(patches: Patches, driver: Driver) -> None:
+    def wrap(path: str, wrapper: Wrapper, module: Any) -> None:
+        patches.wrap(*_find(module, path), wrapper)
+
+    _forget_device()
+    patches.callback(_forget_device)
+    patches.when_imported("torch._inductor.config", functools.partial(_configure, patches))
+    for (module, path), wrapper in _wrappers(driver).items():
+        patches.when_imported(f"torch.{module}", functools.partial(wrap, path, wrapper))
