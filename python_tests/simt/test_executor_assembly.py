@@ -51,7 +51,9 @@ def test_bitwise_assembly(text):
     np.testing.assert_array_equal(run_assembly(text), MEANINGS[text])
 
 
-@pytest.mark.parametrize("text", ["vadd.u32.u32.u32 $0, $1, $2;", "mov.u32 $0, %pm0;", "v_bfe_u32 $0, $1, 4, 4"])
+@pytest.mark.parametrize(
+    "text", ["vadd.u32.u32.u32 $0, $1, $2;", "mov.u32 $0, %pm0;", "v_bfe_u32 $0, $1, 4, 4"]
+)
 def test_other_assembly_is_unknown(text):
     with pytest.raises(simt.UnknownInstruction):
         run_assembly(text)

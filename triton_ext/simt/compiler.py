@@ -42,6 +42,7 @@ class Program:
     warp_size: int
     shared_bytes: int
     target: str
+    num_ctas: int = 1
 
 
 def specialise(kernel: Any, arguments: Arguments, target: str, buffer_ops: bool = True) -> Any:
@@ -81,4 +82,13 @@ def compile_kernel(
     ttgir = module.str_nodebug()
     llir = stages["llir"](module, metadata)
     parameters = tuple(name for name, kind in source.signature.items() if kind != "constexpr")
-    return Program(llir, ttgir, parameters, metadata["num_warps"], gpu.warp_size, metadata["shared"], target)
+    return Program(
+        llir,
+        ttgir,
+        parameters,
+        metadata["num_warps"],
+        gpu.warp_size,
+        metadata["shared"],
+        target,
+        parsed.num_ctas,
+    )

@@ -42,8 +42,9 @@ class Launch:
 
     def run(self, prepare: Callable[[Machine], object]) -> None:
         """Leave the results in the regions, uncommitted. `prepare` sees each batch's machine first."""
-        programs, size = math.prod(self.grid), self.program.num_warps * self.program.warp_size
-        batch = max(_BATCH_THREADS // size, self.resident_programs)
+        cluster, size = self.program.num_ctas, self.program.num_warps * self.program.warp_size
+        programs = math.prod(self.grid) * cluster
+        batch = max(_BATCH_THREADS // size // cluster, self.resident_programs) * cluster
         while True:
             self.space.reset()
             self.counts, self.printed = Counts(), []
@@ -55,7 +56,9 @@ class Launch:
             return
 
     def _run_batch(self, programs: range, prepare: Callable[[Machine], object]) -> None:
-        threads = Threads(self.grid, programs, self.program.num_warps, self.program.warp_size)
+        cluster = self.program.num_ctas
+        grid = (self.grid[0] * cluster, *self.grid[1:])
+        threads = Threads(grid, programs, self.program.num_warps, self.program.warp_size, cluster)
         machine = Machine(self.program, threads, self.space, self.counts, self.counts_traffic)
         machine.printed, parameters = self.printed, self.kernel.function.parameters
         prepare(machine)
@@ -68,7 +71,9 @@ class Launch:
                     for (type, name), number in zip(parameters, numbers, strict=True)
                 }
                 interpreter = Interpreter(self.kernel.function, machine)
-                interpreter.run(registers, self.step_limit, lambda: self.on_progress(programs.start))
+                interpreter.run(
+                    registers, self.step_limit, lambda: self.on_progress(programs.start // cluster)
+                )
         except ExecutionError as error:
             where = source_lines.describe(self.program.llir, machine.instruction)
             raise type(error)(f"kernel `{self.kernel.name}`: {error}{where}") from None

@@ -43,8 +43,9 @@ class Interpreter:
             label: sum(step[0].opcode not in FREE_OPCODES for step in steps) + 1
             for label, steps in self._steps.items()
         }
-        self._with_barrier = {
-            label for label, steps in self._steps.items() if any(step[1] == machine.barrier for step in steps)
+        barriers = machine.barrier, machine.cluster_barrier
+        self._barriers = {
+            label: step[0] for label, steps in self._steps.items() for step in steps if step[1] in barriers
         }
 
     def _decode(self, label: str, block: list[Instruction]) -> list[_Step]:
@@ -120,7 +121,7 @@ class Interpreter:
         """
         for rank in sorted(waiting):
             label = waiting[rank][0]
-            if label not in self._with_barrier:
+            if label not in self._barriers:
                 return waiting.pop(rank)
             arrivals = [key for key, (target, _) in waiting.items() if target == label]
             mask = np.any([waiting[key][1] for key in arrivals], axis=0)
@@ -128,7 +129,7 @@ class Interpreter:
                 for key in arrivals:
                     del waiting[key]
                 return label, mask
-        self._machine.instruction = next(s[0] for s in self._steps[label] if s[1] == self._machine.barrier)
+        self._machine.instruction = self._barriers[label]
         raise ExecutionError("only some threads of a program reach a barrier")
 
     def _run_block(self, label: str, mask: Array) -> None:

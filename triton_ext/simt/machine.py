@@ -10,7 +10,7 @@ from . import values
 from .arrays import Array
 from .compiler import Program
 from .counters import Counts
-from .errors import UnknownInstruction
+from .errors import ExecutionError, UnknownInstruction
 from .memory import Memory
 from .parser import Instruction
 from .regions import AddressSpace
@@ -57,6 +57,15 @@ class Machine:
 
     def count_shuffle(self) -> None:
         self.counts.shuffles += self.threads.active_warps
+
+    def cluster_barrier(self) -> None:
+        threads = self.threads
+        by_cluster = threads.active.reshape(threads.programs // threads.cluster_size, -1)
+        if (by_cluster.any(axis=1) != by_cluster.all(axis=1)).any():
+            raise ExecutionError("only some blocks of a cluster reach a barrier")
+        self.shared.cluster_barriers_passed += threads.active
+        self.device.synchronise(np.flatnonzero(threads.active))
+        self.barrier()
 
     def barrier(self, *_: Array) -> None:
         """End an interval of the race check. The interpreter brings whole programs here together."""

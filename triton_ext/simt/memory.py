@@ -28,7 +28,7 @@ class Access(NamedTuple):
 class Conflict(NamedTuple):
     """The bytes of an access that race."""
 
-    actors: str  # warps or programs
+    actors: str  # warps, blocks of a cluster, or programs
     place: str  # the first of them, in words
     region: Region
     threads: Array

@@ -15,6 +15,8 @@ from .threads import Threads
 
 _Parts = Iterator[tuple[Region, Array | slice, Array]]
 _BLOCK_ALIGNMENT = 256
+BLOCK_SHIFT = 24
+"""From this bit on, a shared address has 1 + the rank of a block in the cluster, or 0 for the thread's own."""
 
 
 def _poisoned(name: str, size: int) -> Region:
@@ -33,8 +35,21 @@ class SharedMemory(Memory):
         self._counts, self.size, self.stride = counts, size, size + -size % _BLOCK_ALIGNMENT
         self.region = _poisoned("shared memory", self.stride * threads.programs)
         self.region.is_tracked = True
+        self.cluster_barriers_passed = np.zeros(threads.count, np.int64)
+
+    def _actors(self, threads: Array) -> Iterator[tuple[str, Actors]]:
+        yield from super()._actors(threads)
+        if self._threads.cluster_size > 1:
+            interval = self.cluster_barriers_passed[threads, None]
+            yield "blocks", Actors(self._threads.program_bit[threads, None], interval, interval)
 
     def _locate(self, threads: Array, addresses: Array, width: int) -> _Parts:
+        blocks = self._threads.program[threads]
+        if self._threads.cluster_size > 1:
+            rank = (addresses >> BLOCK_SHIFT) - 1
+            is_mapped = (rank >= 0) & (rank < self._threads.cluster_size)
+            blocks = blocks + is_mapped * (rank - self._threads.rank[threads])
+            addresses = addresses - is_mapped * (rank + 1 << BLOCK_SHIFT)
         if (outside := (addresses < 0) | (addresses + width > self.size)).any():
             raise BadAccess(
                 f"shared byte {addresses[outside][0]} is outside the {self.size} allocated, "
@@ -42,7 +57,7 @@ class SharedMemory(Memory):
             )
         if self._counts:
             self._counts.wavefronts += count_wavefronts(threads, addresses, width)
-        yield self.region, slice(None), self._threads.program[threads] * self.stride + addresses
+        yield self.region, slice(None), blocks * self.stride + addresses
 
     def describe(self, region: Region, offset: int) -> str:
         return f"shared byte {offset % self.stride}"

@@ -12,15 +12,21 @@ _PROGRAM_BITS = 61
 
 
 class Threads:
-    """Who each thread is, and which are executing. They are numbered across one batch of programs."""
+    """Who each thread is, and which are executing. They are numbered across one batch of programs.
 
-    def __init__(self, grid: Sequence[int], programs: range, num_warps: int, warp_size: int) -> None:
+    Under `num_ctas`, each block of a cluster counts as a program, and `grid` is that much wider.
+    """
+
+    def __init__(
+        self, grid: Sequence[int], programs: range, num_warps: int, warp_size: int, cluster_size: int = 1
+    ) -> None:
         self.grid, self.first_program = (*grid, 1, 1)[:3], programs.start
         self.programs, self.num_warps, self.warp_size = len(programs), num_warps, warp_size
         self.count = self.programs * num_warps * warp_size
         self.index = np.arange(self.count)
         self.program: Array = self.index // (num_warps * warp_size)
         self.in_grid: Array = self.program + programs.start
+        self.cluster_size, self.rank = cluster_size, self.in_grid % cluster_size
         self.in_program: Array = self.index % (num_warps * warp_size)
         self.lane = self.index % warp_size
         self.warp_bit = np.uint64(1) << (self.in_program // warp_size).astype(np.uint64)
@@ -39,9 +45,9 @@ class Threads:
         return passed * math.prod(self.grid) + self.in_grid[threads]
 
     def describe(self, thread: int) -> str:
-        program = tuple(int(self.program_id(axis)[thread]) for axis in "xyz")
-        number = self.in_program[thread]
-        return f"thread {number} (warp {number // self.warp_size}) of program {program}"
+        program = tuple(int(self.cluster_id(axis)[thread]) for axis in "xyz")
+        number, block = self.in_program[thread], f"block {self.rank[thread]} of " * (self.cluster_size > 1)
+        return f"thread {number} (warp {number // self.warp_size}) of {block}program {program}"
 
     def spread(self, value: Array) -> Array:
         """Give a value one entry per thread."""
@@ -70,6 +76,12 @@ class Threads:
         dimension = "xyz".index(axis)
         ids: Array = self.in_grid // math.prod(self.grid[:dimension]) % self.grid[dimension]
         return ids.astype(np.uint32)
+
+    def cluster_id(self, axis: str) -> Array:
+        return self.program_id(axis) // (self.cluster_size if axis == "x" else 1)
+
+    def cluster_count(self, axis: str) -> Array:
+        return self.grid_size(axis) // (self.cluster_size if axis == "x" else 1)
 
     def grid_size(self, axis: str) -> Array:
         return np.array([self.grid["xyz".index(axis)]], np.uint32)

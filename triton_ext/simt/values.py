@@ -23,6 +23,7 @@ Operation = Callable[..., Value]
 
 GENERIC_SPACE, GLOBAL_SPACE, SHARED_SPACE, CONSTANT_SPACE, LOCAL_SPACE, BUFFER_SPACE = 0, 1, 3, 4, 5, 8
 # Where the other memories appear to a generic pointer, and where a module's constants lie: beyond any array.
+_CLUSTER_SPACE = 7
 SHARED_WINDOW, LOCAL_WINDOW, WINDOW_BITS, CONSTANTS_ADDRESS = 1 << 60, 2 << 60, 3 << 60, 1 << 56
 # Stands for undefined bytes: NaN as a float of 16 or 32 bits, and far out of bounds as an offset.
 POISON = b"\xfb\x7f"
@@ -72,6 +73,7 @@ def integer(bits: int) -> Type:
 
 @cache
 def pointer(space: int) -> Type:
+    space = SHARED_SPACE if space == _CLUSTER_SPACE else space
     return Type("ptr", 32 if space == SHARED_SPACE else 64, space)
 
 

@@ -67,16 +67,23 @@ class Launcher:
         kernel, lanes = f"kernel `{metadata.name}`", metadata.target.warp_size
         if self.llir is None:
             raise UnknownInstruction(f"{kernel} has no LLVM IR to run: is TRITON_STORE_BINARY_ONLY set?")
-        if metadata.num_ctas > 1:
-            raise UnknownInstruction(f"{kernel}: clusters (num_ctas={metadata.num_ctas}) are not modelled")
         if "setmaxnreg" in self.llir:
             raise UnknownInstruction(f"{kernel}: warp specialization is not modelled")
-        if (threads := programs * metadata.num_warps * lanes) > session.max_threads:
+        if (threads := programs * metadata.num_ctas * metadata.num_warps * lanes) > session.max_threads:
             raise LaunchTooLarge(
                 f"{kernel} has {threads:,} threads, and the virtual GPU takes {session.max_threads:,}: "
                 "use smaller inputs, or raise --max-threads"
             )
-        return Program(self.llir, "", (), metadata.num_warps, lanes, metadata.shared, session.device.target)
+        return Program(
+            self.llir,
+            "",
+            (),
+            metadata.num_warps,
+            lanes,
+            metadata.shared,
+            session.device.target,
+            metadata.num_ctas,
+        )
 
     def _arguments(self, values: Sequence[Any], programs: int, stream: Any) -> tuple[Arguments, Any]:
         """Also return the scratch memory, which must outlive the launch."""
@@ -85,7 +92,7 @@ class Launcher:
             arguments.add(str(name), kind, value)
         if size := getattr(self._metadata, "global_scratch_size", 0):
             scratch = _allocation._allocator.get()(
-                programs * size, self._metadata.global_scratch_align, stream
+                programs * self._metadata.num_ctas * size, self._metadata.global_scratch_align, stream
             )
             arguments.add("scratch memory", "*i8", scratch)
         if arguments.has_bare_addresses or re.search(r"inttoptr .* to ptr addrspace\(1\)", self.llir or ""):

@@ -12,7 +12,7 @@ from ..values import Operation, Type, Value
 from .conversions import extended
 from .statements import Registers, Statement, Step, address_in, read, register_type, scalar_type
 
-# A cluster is one program, whose shared memory is the cluster's.
+# An address says by itself whether it leads into another block of the cluster.
 SPACES = dict.fromkeys(("shared", "shared::cta", "shared::cluster"), values.SHARED_SPACE)
 SPACES |= {"global": values.GLOBAL_SPACE}
 # Threads may use such loads and stores to talk, so these do not race.

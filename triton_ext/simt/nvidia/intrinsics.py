@@ -7,7 +7,7 @@ from ..errors import UnknownInstruction
 from ..machine import Machine
 from ..parser import Instruction
 from ..values import Operation
-from . import scalars, transfers, warps
+from . import clusters, scalars, transfers, warps
 
 _IDLE = re.compile(r"membar\.(cta|gl|sys)|nanosleep|griddepcontrol\.(wait|launch\.dependents)")
 
@@ -38,6 +38,7 @@ def intrinsic(machine: Machine, name: str, instruction: Instruction) -> Operatio
         return lambda *_: None
     if function := (
         warps.special_register(machine.threads, name.removeprefix("read.ptx.sreg."))
+        or clusters.intrinsic(machine, name)
         or _in_warp(machine, name)
         or transfers.intrinsic(machine, name, instruction)
         or scalars.intrinsic(name, instruction.type)

@@ -11,7 +11,7 @@ from ..errors import UnknownInstruction
 from ..machine import Machine
 from ..parser import Instruction
 from ..values import Operation, Value
-from . import accesses, matrices, mbarriers, scalars, transfers, warps
+from . import accesses, clusters, matrices, mbarriers, scalars, transfers, warps
 from .forms import PREDICATE, Form
 from .statements import Assembly, Registers, Statement, Step, parse, read, register_type
 
@@ -100,7 +100,9 @@ def _decode(machine: Machine, statement: Statement) -> Step:
         return _under_guard(machine, lambda *_: generic_intrinsics.trap(machine))
     if form := warps.form(machine, name):
         return _under_guard(machine, _computation(statement, form, not opcode.startswith("bar")))
-    if not statement.hints and (form := _cast_address(statement) or scalars.find(name)):
+    if not statement.hints and (
+        form := _cast_address(statement) or clusters.form(name) or scalars.find(name)
+    ):
         return _computation(statement, form)
     raise UnknownInstruction(f"PTX {'.'.join([opcode, *sorted(statement.hints), *statement.modifiers])}")
 

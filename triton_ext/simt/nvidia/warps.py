@@ -29,6 +29,8 @@ _SPECIAL: dict[str, Callable[[Threads], Array | int]] = {
     "lanemask.le": lambda threads: (2 << threads.lane) - 1,
     "lanemask.gt": lambda threads: _ALL - ((2 << threads.lane) - 1),
     "lanemask.ge": lambda threads: _ALL - ((1 << threads.lane) - 1),
+    **dict.fromkeys(("cluster.ctarank", "cluster.ctaid.x"), lambda threads: threads.rank),
+    **dict.fromkeys(("cluster.nctarank", "cluster.nctaid.x"), lambda threads: threads.cluster_size),
     "clock": lambda _: clock(),
     "globaltimer.lo": lambda _: clock(),
     "globaltimer.hi": lambda _: clock() >> 32,
@@ -36,12 +38,12 @@ _SPECIAL: dict[str, Callable[[Threads], Array | int]] = {
 
 
 def special_register(threads: Threads, name: str) -> Callable[[], Array] | None:
-    """A cluster is always one program."""
     name = name.replace("_", ".")
     if match := re.fullmatch(r"(tid|n?ctaid|n?clusterid)\.([xyz])", name):
-        read = {"t": threads.thread_id, "c": threads.program_id, "n": threads.grid_size}[name[0]]
-        return partial(read, match[2])
-    if match := re.fullmatch(r"(n)tid\.[yz]|cluster\.(n?)cta(rank|id\.[xyz])", name):
+        readers = {"tid": threads.thread_id, "ctaid": threads.program_id, "nctaid": threads.grid_size}
+        readers |= {"clusterid": threads.cluster_id, "nclusterid": threads.cluster_count}
+        return partial(readers[match[1]], match[2])
+    if match := re.fullmatch(r"(n)tid\.[yz]|cluster\.(n?)ctaid\.[yz]", name):
         return lambda: np.array([bool(match[1] or match[2])], np.uint32)
     if name in ("clock64", "globaltimer"):
         return clock
