@@ -20,23 +20,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("script", nargs=argparse.REMAINDER, metavar="SCRIPT [ARGS]")
 
 
-def _start(name: str, is_module: bool) -> None:
-    """Start the program as `python` would."""
-    sys.path.insert(0, os.getcwd() if is_module else str(Path(name).resolve().parent))
-    if not is_module:
-        runpy.run_path(name, run_name="__main__")
-    elif name and importlib.util.find_spec(name.partition(".")[0]):
-        runpy.run_module(name, run_name="__main__", alter_sys=True)
-    else:
-        raise TritonExtError(f"there is no module {name!r}")
+def _start(name: str, is_module: bool) -> int:
+    """Run the program as `python` would. Its errors are its own, and are not worded as this command's."""
+    try:
+        if is_module:
+            runpy.run_module(name, run_name="__main__", alter_sys=True)
+        else:
+            runpy.run_path(name, run_name="__main__")
+    except Exception as error:
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
+            frames = frames.tb_next
+        sys.excepthook(type(error), error.with_traceback(frames), frames)
+        return 1
+    return 0
 
 
 def run(arguments: argparse.Namespace) -> int:
     is_module = arguments.module is not None
     if not (command := [*(arguments.module or ()), *arguments.script]):
         raise TritonExtError("give a script, or -m and a module")
-    if not is_module and not Path(command[0]).exists():
-        raise TritonExtError(f"there is no script {command[0]}")
+    name = command[0]
+    sys.path.insert(0, os.getcwd() if is_module else str(Path(name).resolve().parent))
+    if is_module and not ((package := name.partition(".")[0]) and importlib.util.find_spec(package)):
+        raise TritonExtError(f"there is no module {name!r}")
+    if not is_module and not Path(name).exists():
+        raise TritonExtError(f"there is no script {name}")
     if not importlib.util.find_spec("numpy"):
         raise TritonExtError("the virtual GPU needs NumPy 2: pip install numpy")
     from ..simt import virtual_gpu
@@ -44,5 +53,4 @@ def run(arguments: argparse.Namespace) -> int:
     limit = {} if arguments.max_threads is None else {"max_threads": arguments.max_threads}
     sys.argv = command
     with virtual_gpu(arguments.target, races=arguments.races, **limit):
-        _start(command[0], is_module)
-    return 0
+        return _start(name, is_module)

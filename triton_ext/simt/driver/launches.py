@@ -121,7 +121,7 @@ class Launcher:
         for race in races:
             warnings.warn(race, RaceWarning, stacklevel=3)
         if error:
-            raise error
+            raise error.with_traceback(None)
         launch.commit()
         session.launches += 1
         session.instructions += launch.counts.instructions

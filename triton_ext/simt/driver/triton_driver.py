@@ -123,5 +123,7 @@ def activated(driver: Driver) -> Iterator[None]:
     with (
         mock.patch.object(triton.runtime.driver, "_active", driver),
         mock.patch.object(kernels, "_init_handles", _loading_llir(kernels._init_handles)),
+        # A real GPU must never take a winner from here, which was not timed.
+        mock.patch.object(triton.runtime.Autotuner, "check_disk_cache", lambda _, key, configs, tune: tune()),
     ):
         yield
