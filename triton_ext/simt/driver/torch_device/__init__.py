@@ -15,10 +15,11 @@ from .patches import Patches
 def standing_in(driver: Driver) -> Iterator[None]:
     def install(_: object) -> None:
         # These import torch, so they wait until the program has.
-        from . import cuda, inductor, tensors
+        from . import cuda, dynamo, inductor, tensors
 
         for part in (cuda, tensors, inductor):
             part.install(patches, driver)
+        patches.wrap_when_imported(dynamo.WRAPPERS)
 
     with Patches() as patches:
         patches.when_imported("torch", install)

@@ -140,12 +140,6 @@ def install(patches: Patches, driver: Driver) -> None:
         patches.wrap(cuda.nvtx, name, returning(None))
     # The classes themselves stay, because dynamo keeps them in its tables.
     patches.wrap(cuda.device, "__init__", lambda stock, guard, device: stock(guard, 0))
-    patches.when_imported(
-        "torch._dynamo.variables.ctx_manager",
-        lambda module: patches.wrap(
-            module.CUDADeviceVariable, "create", lambda stock, *args: stock(*args[:-1], 0)
-        ),
-    )
     patches.wrap(cuda.Stream, "__new__", lambda *_, **__: Stream())
     patches.wrap(cuda.Event, "__new__", lambda *_, **__: Event())
     patches.wrap(cuda.CUDAGraph, "__new__", _refuse_graphs)

@@ -15,7 +15,7 @@ from typing import Any
 import torch
 
 from ..triton_driver import Driver
-from .patches import Patches, Wrapper, returning
+from .patches import Patches, Wrapper, find, returning
 
 _CONFIG = {
     "cpu_backend": "triton",
@@ -48,15 +48,10 @@ _INTERFACE = SimpleNamespace(
 """What a kernel's autotuner asks of its device."""
 
 
-def _find(module: Any, path: str) -> tuple[Any, str]:
-    *owners, name = path.split(".")
-    return functools.reduce(getattr, owners, module), name
-
-
 def _forget_device() -> None:
     for module, path in _MEMOS:
         if loaded := sys.modules.get(f"torch.{module}"):
-            getattr(*_find(loaded, path)).cache_clear()
+            getattr(*find(loaded, path)).cache_clear()
     # Dynamo's guards see only CPU tensors, so they cannot tell one GPU's code from another's.
     if "torch._inductor.compile_fx" in sys.modules:
         torch._dynamo.reset_code_caches()
@@ -94,7 +89,6 @@ def _counting_the_cpu(stock: Any, device: str | None) -> bool:
 
 
 def _wrappers(driver: Driver) -> dict[tuple[str, str], Wrapper]:
-    """By module under torch and function."""
     return {
         ("utils._triton", "has_triton"): returning(True),
         ("_inductor.codecache", "CacheBase.get_system"): functools.partial(_system, driver),
@@ -116,11 +110,7 @@ def _wrappers(driver: Driver) -> dict[tuple[str, str], Wrapper]:
 
 
 def install(patches: Patches, driver: Driver) -> None:
-    def wrap(path: str, wrapper: Wrapper, module: Any) -> None:
-        patches.wrap(*_find(module, path), wrapper)
-
     _forget_device()
     patches.callback(_forget_device)
     patches.when_imported("torch._inductor.config", functools.partial(_configure, patches))
-    for (module, path), wrapper in _wrappers(driver).items():
-        patches.when_imported(f"torch.{module}", functools.partial(wrap, path, wrapper))
+    patches.wrap_when_imported(_wrappers(driver))

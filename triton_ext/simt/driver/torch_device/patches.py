@@ -42,6 +42,21 @@ class Patches(contextlib.ExitStack):
         self.set(owner, name, wrapped if stock is found else type(found)(wrapped))
         return wrapped
 
+    def wrap_when_imported(self, wrappers: dict[tuple[str, str], Wrapper]) -> None:
+        """`wrappers` go by module under torch and function."""
+
+        def wrap(path: str, wrapper: Wrapper, module: Any) -> None:
+            self.wrap(*find(module, path), wrapper)
+
+        for (module, path), wrapper in wrappers.items():
+            self.when_imported(f"torch.{module}", functools.partial(wrap, path, wrapper))
+
+
+def find(module: Any, path: str) -> tuple[Any, str]:
+    """Return the owner of what a dotted path names, and its name there."""
+    *owners, name = path.split(".")
+    return functools.reduce(getattr, owners, module), name
+
 
 def returning(value: object) -> Wrapper:
     return lambda *_, **__: value

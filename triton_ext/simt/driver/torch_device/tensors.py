@@ -9,7 +9,7 @@ import torch
 import torch.utils._device
 
 from ..triton_driver import Driver
-from .patches import Patches, is_program, program_asks
+from .patches import Patches, program_asks
 
 _CPU = torch.device("cpu")
 _MARK = "_on_virtual_gpu"
@@ -22,7 +22,7 @@ def _is_gpu(device: object) -> bool:
     return device.startswith("cuda") if isinstance(device, str) else type(device) is int
 
 
-def _on_cpu(device: Any) -> Any:
+def on_cpu(device: Any) -> Any:
     return "cpu" if _is_gpu(device) else device
 
 
@@ -72,8 +72,8 @@ _MOVES = {
 }
 
 
-class _Redirect(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    """Every call of torch passes through here, and dynamo traces it, so it does as little as it can."""
+class Redirect(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    """Every call of torch passes through here, so it does little. Beside other modes, dynamo traces it."""
 
     is_on = True
 
@@ -104,7 +104,7 @@ class _Redirect(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 def _redirecting(parameter: str, stock: Any, *args: Any, **kwargs: Any) -> Any:
     call = inspect.signature(stock).bind(*args, **kwargs)
     call.apply_defaults()
-    call.arguments[parameter] = _on_cpu(call.arguments[parameter])
+    call.arguments[parameter] = on_cpu(call.arguments[parameter])
     return stock(*call.args, **call.kwargs)
 
 
@@ -113,7 +113,7 @@ def _autocast(
 ) -> Any:
     if _is_gpu(device_type):
         dtype = dtype or torch.get_autocast_dtype("cuda")
-    return stock(context, _on_cpu(device_type), dtype, *args, **kwargs)
+    return stock(context, on_cpu(device_type), dtype, *args, **kwargs)
 
 
 def _mirror_autocast(stock: Any, context: Any, *args: Any) -> Any:
@@ -130,18 +130,12 @@ def _generator_class(patches: Patches) -> type:
 
     class Kind(type(torch._C.Generator)):  # type: ignore[misc]
         def __call__(cls, device: Any = "cpu") -> Any:
-            return torch._C.Generator(_on_cpu(device) if patches.is_open else device)
+            return torch._C.Generator(on_cpu(device) if patches.is_open else device)
 
         def __instancecheck__(cls, value: object) -> bool:
             return isinstance(value, torch._C.Generator)
 
     return Kind("Generator", (torch._C.Generator,), {"__module__": "torch"})
-
-
-def _traced_is_cuda(stock: Any, tensor: Any, frame: Any) -> Any:
-    if is_program(frame.f_globals.get("__name__", "")):
-        return torch._dynamo.variables.ConstantVariable.create(True)
-    return stock(tensor, frame)
 
 
 _WRAPPERS = (
@@ -161,12 +155,8 @@ def install(patches: Patches, _: Driver) -> None:
         patches.wrap(owner, name, wrapper)
     patches.set(torch, "Generator", _generator_class(patches))
     patches.set(torch.Tensor, "is_cuda", property(lambda tensor: program_asks() and tensor.is_cpu))
-    patches.when_imported(
-        "torch._dynamo.variables.tensor",
-        lambda module: patches.wrap(module.TensorVariable, "method_attr_is_cuda", _traced_is_cuda),
-    )
 
-    mode = _Redirect().__enter__()
+    mode = Redirect().__enter__()
     patches.callback(mode.remove)
     # A mode is off within the calls that it handles, `backward` among them, and in other threads.
     patches.wrap(torch.autograd, "_engine_run_backward", mode.call)

@@ -1,0 +1,47 @@
+"""Sends to the CPU whatever a compiled function sends to `cuda`, as dynamo writes its graph."""
+
+from typing import Any
+
+import torch
+
+from .patches import Wrapper, is_program
+from .tensors import Redirect, on_cpu
+
+_METHODS = {"cuda": "cpu", "pin_memory": "clone"}
+
+
+def _add_node(
+    stock: Any, tracer: Any, kind: str, target: Any, args: Any, kwargs: Any, *rest: Any, **more: Any
+) -> Any:
+    if kind == "call_method" and target in _METHODS:
+        target, args, kwargs = (
+            _METHODS[target],
+            args[:1],
+            {k: v for k, v in kwargs.items() if k == "memory_format"},
+        )
+    elif kind == "call_method" and target == "to":
+        args = (args[0], *map(on_cpu, args[1:2]), *args[2:])
+    if "device" in kwargs:
+        kwargs = {**kwargs, "device": on_cpu(kwargs["device"])}
+    if kwargs.get("pin_memory") is True:
+        kwargs = {**kwargs, "pin_memory": False}
+    return stock(tracer, kind, target, args, kwargs, *rest, **more)
+
+
+def _has_modes(_: Any, state: Any) -> bool:
+    """Tracing ours at every call would be slow, and would break graphs that stay whole on a GPU."""
+    return any(mode.python_type() is not Redirect for mode in state.mode_stack)
+
+
+def _is_cuda(stock: Any, tensor: Any, frame: Any) -> Any:
+    if is_program(frame.f_globals.get("__name__", "")):
+        return torch._dynamo.variables.ConstantVariable.create(True)
+    return stock(tensor, frame)
+
+
+WRAPPERS: dict[tuple[str, str], Wrapper] = {
+    ("_dynamo.output_graph", "SubgraphTracer.create_proxy"): _add_node,
+    ("_dynamo.variables.torch_function", "SymbolicTorchFunctionState.in_torch_function_mode"): _has_modes,
+    ("_dynamo.variables.tensor", "TensorVariable.method_attr_is_cuda"): _is_cuda,
+    ("_dynamo.variables.ctx_manager", "CUDADeviceVariable.create"): lambda stock, *args: stock(*args[:-1], 0),
+}
