@@ -1,5 +1,6 @@
 """`triton-ext memory`, `triton-ext explain`, the page and TRITON_EXT_REPORT."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -13,6 +14,7 @@ import triton
 import triton_ext
 from support.buffer_kernels import FLOATS, compile_with_report, matmul, matmul_arguments, transpose
 from triton_ext import cli
+from triton_ext.compiler import compilation
 from triton_ext.host import gpu_target
 from triton_ext.report import converts, pictures
 from triton_ext.simt.compiler import specialise
@@ -52,7 +54,10 @@ def test_explain_names_the_conflict_and_the_alternative():
 
 
 @pytest.mark.parametrize("target", ["cuda:80", "hip:gfx942"])
-def test_every_convert_and_operand_buffer_is_accounted_for(target):
+@pytest.mark.parametrize("whose", ["ours", "stock"])
+def test_every_convert_and_operand_buffer_is_accounted_for(target, whose, monkeypatch):
+    costs = itertools.cycle([2, 1]) if whose == "ours" else itertools.cycle([2, 3, 2])
+    monkeypatch.setattr(compilation, "_estimate", lambda _: {"cost": next(costs), "doubtful": False})
     program, report = compile_with_report(matmul, matmul_arguments(), target)
     listed = report["layouts"]["converts"]
     buffered = sum(convert["copies"] for convert in listed if convert["lowering"] == "buffer")
@@ -60,7 +65,10 @@ def test_every_convert_and_operand_buffer_is_accounted_for(target):
         "ttg.convert_layout"
     )
     assert buffered == program.ttgir.count("ttg.local_load") > 0
-    assert all(convert["producer"] for convert in listed if convert["lowering"] != "registers")
+    if whose == "ours":
+        assert all(convert["producer"] for convert in listed if convert["lowering"] != "registers")
+    else:
+        assert report["layouts"]["solutions"][-1]["keeps_stock"]
 
 
 def test_a_convert_that_the_solver_never_saw_is_listed_as_such():

@@ -4,6 +4,7 @@ from typing import Any
 
 _Entry = dict[str, Any]
 _NO_DECISION = {"cost": None, "producer": None, "consumer": None, "alternative": None, "exact": None}
+_BUFFER = {"spelling": "a buffer in shared memory", "bases": None}
 
 
 def _same(first: _Entry, second: _Entry) -> bool:
@@ -12,14 +13,19 @@ def _same(first: _Entry, second: _Entry) -> bool:
     return bool(first[key] == second[key])
 
 
+def _loads_an_operand(move: _Entry) -> bool:
+    """Only converts to a dot operand become buffers."""
+    return not move["from"] and "dot_op" in move["to"]["spelling"]
+
+
 def _explains(decision: _Entry, move: _Entry) -> bool:
     if move["from"]:
         return decision["shape"] == move["shape"] and all(
             _same(decision[end], move[end]) for end in ("from", "to")
         )
-    # Only converts to a dot operand become buffers, and prefetching loads from those in slices.
+    # Prefetching loads from a buffer in slices.
     return (
-        "dot_op" in move["to"]["spelling"]
+        _loads_an_operand(move)
         and (decision["element"], decision["to"]["spelling"]) == (move["element"], move["to"]["spelling"])
         and all(map(int.__ge__, decision["shape"], move["shape"]))
     )
@@ -41,12 +47,13 @@ def account(moves: list[_Entry], calls: list[_Entry]) -> _Entry:
     """Take what `list-converts` found, and what each call of `assign-layouts{explain}` reported.
 
     The last call decided on every convert that it left. One that Triton has since turned into a buffer shows
-    as a load from that buffer, and may go back to an earlier call.
+    as a load from that buffer, and may go back to an earlier call, or to stock's pass.
     """
     converts: list[_Entry] = []
-    listed: dict[tuple[int, str], _Entry] = {}
+    listed: dict[tuple[Any, ...], _Entry] = {}
     taken: set[int] = set()
     for move in moves:
+        key: tuple[Any, ...]
         for call in reversed(calls[-1:] if move["from"] else calls):
             if fitting := [decision for decision in call["explain"] if _explains(decision, move)]:
                 best = max(fitting, key=lambda entry: (_closeness(entry, move), id(entry) not in taken))
@@ -64,9 +71,14 @@ def account(moves: list[_Entry], calls: list[_Entry]) -> _Entry:
                     converts.append(listed[key])
                 break
         else:
+            del move["input"]
             if move["from"]:
-                del move["input"]
                 converts.append(_NO_DECISION | move | {"copies": 1})
+            elif calls and _loads_an_operand(move):
+                if (key := (move["source"], move["element"], move["to"]["spelling"])) not in listed:
+                    listed[key] = _NO_DECISION | move | {"from": _BUFFER, "copies": 0}
+                    converts.append(listed[key])
+                listed[key]["copies"] += 1
     solutions = [call["assign-layouts"] for call in calls]
     return {
         "exact": all(solution["exact"] for solution in solutions) if calls else None,
