@@ -6,6 +6,8 @@ RELEASES := 3.6.0 3.7.1 3.9.0
 ONCE := solver simt tooling core check/test_checker_order.py hooks/test_startup.py hooks/test_stamps.py
 # The releases of torch for `make test-torch`.
 TORCHES := 2.10.0 2.11.0 2.12.1 2.13.0 2.14.1 2.15.0 2.16.0
+# The virtual GPUs for `make test-triton`.
+TARGETS := cuda:90 hip:gfx942
 # The GPU targets need torch for your GPU: they use $(PYTHON), unless only .venv has torch.
 HAS_TORCH = $(shell $(1) -c 'import importlib.util as u; print(u.find_spec("torch") and 1 or "")' 2>/dev/null)
 GPU_PYTHON ?= $(if $(call HAS_TORCH,$(PYTHON)),$(PYTHON),$(if $(call HAS_TORCH,$(BIN)/python),$(BIN)/python,$(PYTHON)))
@@ -18,7 +20,7 @@ RUN := PATH="$(BIN):$$PATH" PYTHONPATH="python_tests:$$PYTHONPATH"
 BUILD := $(RUN) TRITON_EXT_BUILD_DIR=build/cmake CMAKE_ARGS="-GNinja -DTRITON_EXT_WERROR=ON $$CMAKE_ARGS"
 CXX_SOURCES = $(shell find lib native test -name '*.cpp' -o -name '*.h')
 
-.PHONY: build demo test test-releases test-sanitizers test-torch test-gpu lint format bench bench-inductor bench-scaling bench-gpu clean
+.PHONY: build demo test test-releases test-sanitizers test-torch test-triton test-gpu lint format bench bench-inductor bench-scaling bench-gpu clean
 
 # .venv/ready holds the choice of MLIR that .venv was set up for. CMake is told the folders at every build.
 ifneq ($(shell cat .venv/ready 2>/dev/null),$(TRITON_EXT_MLIR))
@@ -58,10 +60,17 @@ test-sanitizers: .venv/ready
 test-torch: build
 	.ci/torch $(TORCHES)
 
+# TRITON is a checkout of the installed release. Needs torch and SciPy in .venv or on PYTHONPATH, but no GPU.
+test-triton: build
+	$(if $(TRITON),,$(error Name a checkout of Triton: make test-triton TRITON=path))
+	status=0; for target in $(TARGETS); do \
+	  $(RUN) python -m conformance.triton_tests "$(TRITON)" --target $$target $(COUNT:%=--count %) || status=1; \
+	done; exit $$status
+
 lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy triton_ext tools setup.py native benchmarks examples
+	$(BIN)/mypy triton_ext tools setup.py native benchmarks conformance examples
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/python tools/check_includes.py lib
 	$(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
