@@ -27,9 +27,10 @@ def formatted(template: str, take: Callable[[int], int], take_text: Callable[[],
         if kind not in "diuxXocp":
             raise UnknownInstruction(f"the printf conversion {match[0]}")
         size = 8 if kind == "p" or length in ("l", "ll", "z") else 4
-        number = take(size) % 256**size
-        if kind in "di" and number >= 256**size // 2:
-            number -= 256**size
+        span = 256 ** {"h": 2, "hh": 1}.get(length, size)
+        number = take(size) % span
+        if kind in "di" and number >= span // 2:
+            number -= span
         return hex(number) if kind == "p" else f"%{flags}{kind}" % number
 
     return _CONVERSION.sub(convert, template)

@@ -28,6 +28,7 @@ TO_INTEGRAL: dict[str, Callable[[Array], Array]] = {
 # The bits of the fraction, and the exponent of the largest number.
 TF32 = 10, 127
 _SHAPES = {("float", 16): (10, 15), ("bfloat", 16): (7, 127), ("float", 32): (23, 127)}
+_SMALLEST_NORMAL = {2: 2.0**-14, 4: 2.0**-126, 8: 2.0**-1022}
 _EXCESS: dict[str, Callable[..., Any]] = {
     "mul": lambda result, a, b: a * b - result,
     "fma": lambda result, a, b, c: a * b + c - result,
@@ -46,8 +47,8 @@ def largest(shape: tuple[int, int]) -> float:
 
 def flushed(number: Array) -> Array:
     """Turn denormals into zeros of their sign."""
-    kept: Array = number * (np.abs(number) >= np.finfo(number.dtype).tiny)
-    return kept
+    is_small = np.abs(number) < _SMALLEST_NORMAL[number.itemsize]
+    return number * ~is_small if is_small.any() else number
 
 
 def narrowed(number: Array, shape: tuple[int, int], mode: str) -> Array:
@@ -135,7 +136,7 @@ def fused_multiply_add(a: Array, b: Array, c: Array) -> Array:
     product = a.astype(np.float64) * b
     total: Array = product + c
     # Rounding twice can go wrong only where the first rounding lost something, and left the low bits zero.
-    suspects = total.view(np.uint64).astype(np.uint16) == 0
+    suspects = total.view(np.uint64).astype(np.uint32) << 4 == 0
     if suspects.any() and (suspects & ((total - product != c) | (total - c != product))).any():
         return _to_odd(*_two_sum(product, c.astype(np.float64)))
     return total

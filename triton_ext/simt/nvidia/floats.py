@@ -53,10 +53,12 @@ def flush(value: Array, type: Type) -> Array:
 
 def clamp(value: Array, type: Type, flags: frozenset[str]) -> Array:
     """Apply `.sat`, which also turns NaN into zero, or `.relu`, which does not."""
+    if flags.isdisjoint(("sat", "relu")):
+        return value
     number = to_real(value, type)
     if "sat" in flags:
         return from_real(np.where(number > 0, np.minimum(number, 1), 0), type)
-    return from_real(np.where(number <= 0, 0, number), type) if "relu" in flags else value
+    return from_real(np.where(number <= 0, 0, number), type)
 
 
 def _directed(opcode: str, type: Type, mode: str, *operands: Array) -> Array:

@@ -90,6 +90,4 @@ def intrinsic(machine: Machine, name: str, instruction: Instruction) -> Operatio
     if act := _ordering(machine, name):
         pending = int(instruction.operands[0].value[0]) if re.search("wait.group", name) else 0
         return lambda *_: act(pending, None)
-    if name == "elect.sync":
-        return lambda _: [values.constant(_WORD, 0), machine.threads.lane == 0]
     return matrix_moves.intrinsic(machine, name)
