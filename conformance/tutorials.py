@@ -88,7 +88,16 @@ def test_dropout() -> None:
 
 @pytest.mark.parametrize("shape", [(300, 200), (19, 2048)])
 def test_layer_norm(shape: tuple[int, int]) -> None:
-    load(5, "test_layer_norm")(*shape, torch.float16)
+    """The tutorial's own reference is in fp16, where torch's gradients on a CPU are too rough."""
+    inputs, upstream = (halves(*shape), *halves(2, shape[1])), halves(*shape)
+
+    def step(layer_norm: Any, dtype: Any) -> list[Any]:
+        x, weight, bias = leaves = [tensor.to(dtype).clone().requires_grad_() for tensor in inputs]
+        y = layer_norm(x, shape[1:], weight, bias, 1e-5)
+        return [found.float() for found in (y, *torch.autograd.grad(y, leaves, upstream.to(dtype)))]
+
+    expected = step(torch.nn.functional.layer_norm, torch.float32)
+    assert_close(step(load(5, "layer_norm"), torch.float16), expected, atol=2e-2, rtol=1e-2)
 
 
 @pytest.mark.parametrize("causal", [False, True])
