@@ -99,7 +99,8 @@ def _mma(machine: Machine, statement: Statement, shape: list[int], types: list[s
 
 def swizzled(addresses: Array, row_bytes: int) -> Array:
     """Return where the chunks of rows of 16 (no swizzle), 32, 64 or 128 bytes lie in shared memory."""
-    return addresses ^ (addresses >> 7 & row_bytes // _CHUNK_BYTES - 1) << 4
+    moved: Array = addresses ^ (addresses >> 7 & row_bytes // _CHUNK_BYTES - 1) << 4
+    return moved
 
 
 @cache
@@ -189,9 +190,7 @@ def _wgmma(machine: Machine, statement: Statement, shape: list[int], types: list
 
 
 def decode(machine: Machine, statement: Statement) -> Step | None:
-    name = ".".join([statement.opcode, *statement.modifiers])
-    if ".s32." in name:
-        name = name.replace(".satfinite", "", 1)
+    name = statement.name.replace(".satfinite", "", ".s32." in statement.name)
     if not (match := _MMA.fullmatch(name) or _WGMMA.fullmatch(name)):
         return None
     shape, types = [int(extent) for extent in match.groups()[:3]], match[4].split(".")

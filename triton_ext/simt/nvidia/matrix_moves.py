@@ -60,7 +60,7 @@ def _move(threads: Threads, guard: Array | None, word: Array) -> Array:
 
 
 def decode(machine: Machine, statement: Statement) -> Step | None:
-    name, operands = ".".join([statement.opcode, *statement.modifiers]), statement.operands
+    name, operands = statement.name, statement.operands
     if name == _MOVE:
         return lambda registers, guard: [
             _move(machine.threads, guard, read(registers, operands[1][0], _WORD))

@@ -9,9 +9,10 @@ import numpy as np
 
 from .. import values
 from ..arrays import Array
-from ..errors import ExecutionError
+from ..errors import ExecutionError, UnknownInstruction
 from ..in_flight import InFlight
 from ..machine import Machine
+from ..spaces import BLOCK_SHIFT
 from .statements import Registers, Statement, Step, address_in, read
 
 _WORD, _BYTES = values.integer(32), 8
@@ -37,6 +38,11 @@ def fold_wait_loops(template: str) -> str:
     return _WAIT_LOOP.sub(fold, template)
 
 
+def require_own_block(addresses: Array) -> None:
+    if (addresses >> BLOCK_SHIFT).any():
+        raise UnknownInstruction("an mbarrier or a TMA buffer that is addressed across a cluster")
+
+
 class Barriers:
     """A machine's unit. Each barrier is a queue of `InFlight`, whose tickets are its phases."""
 
@@ -47,6 +53,7 @@ class Barriers:
         self._expected, self._arrivals_due, self._bytes_due, self._phases, self._first_phase = table
 
     def _slots(self, threads: Array, addresses: Array) -> Array:
+        require_own_block(addresses)
         slots: Array = (self._threads.program[threads] * self._shared.stride + addresses) // _BYTES
         return slots
 
@@ -137,7 +144,7 @@ _ACTIONS = {  # with how many numbers may follow the address
 
 
 def decode(machine: Machine, statement: Statement) -> Step | None:
-    if not (match := _NAME.fullmatch(".".join([statement.opcode, *statement.modifiers]))):
+    if not (match := _NAME.fullmatch(statement.name)):
         return None
     (method, counts), operands, threads = _ACTIONS[match[1]], statement.operands, machine.threads
     address, *numbers = operands[method.startswith(("arrive", "test")) :]

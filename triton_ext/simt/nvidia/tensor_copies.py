@@ -12,7 +12,7 @@ from ..in_flight import Groups, InFlight
 from ..machine import Machine
 from . import tensor_maps
 from .matrices import swizzled
-from .mbarriers import Barriers
+from .mbarriers import Barriers, require_own_block
 from .statements import Registers, Statement, Step, address_in, read, scalar_type
 
 _WORD, _CHUNK_BYTES, _BOX_ALIGNMENT, _MAX_EXTENT = values.integer(32), 16, 128, 256
@@ -90,6 +90,7 @@ def _boxes(
     corners = np.stack([threads.spread(read(registers, word, _WORD))[active] for word in tensor[1:]], axis=1)
     corners = values.signed(corners).astype(np.int64)
     buffers = threads.spread(address_in(registers, buffer))[active].astype(np.int64)
+    require_own_block(buffers)
     forms, left = maps[:, tensor_maps.FORM_START :], np.ones(len(active), bool)
     while left.any():
         part = (forms == forms[left.argmax()]).all(axis=1)
@@ -161,8 +162,13 @@ def _store(machine: Machine, tensor: list[str], buffer: list[str], reduction: st
     return store
 
 
+def without_policy(statement: Statement) -> list[list[str]]:
+    """Return a copy's operands, less the one that only guides the cache."""
+    return statement.operands[:-1] if "L2::cache_hint" in statement.hints else statement.operands
+
+
 def decode(machine: Machine, statement: Statement) -> Step | None:
-    name, operands = ".".join([statement.opcode, *statement.modifiers]), statement.operands
+    name, operands = statement.name, without_policy(statement)
     if (match := _LOAD.fullmatch(name)) and len(operands) == 3 and len(operands[1]) == int(match[1]) + 1:
         return _load(machine, operands[0], operands[1], operands[2])
     if (match := _STORE.fullmatch(name)) and len(operands) == 2 and len(operands[0]) == int(match[2]) + 1:

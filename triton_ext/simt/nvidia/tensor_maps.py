@@ -70,7 +70,7 @@ def _replace(machine: Machine, statement: Statement, name: str, space: str, bits
 
 
 def decode(machine: Machine, statement: Statement) -> Step | None:
-    name, threads = ".".join([statement.opcode, *statement.modifiers]), machine.threads
+    name, threads = statement.name, machine.threads
     if (match := _REPLACE.fullmatch(name)) and match[1] in (LAYOUT.names or ()):
         return _replace(machine, statement, match[1], match[2], int(match[3]))
     if name != _PUBLISH:

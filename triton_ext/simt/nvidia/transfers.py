@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import values
 from ..arrays import Array
-from ..errors import ExecutionError
+from ..errors import ExecutionError, UnknownInstruction
 from ..in_flight import Groups, InFlight
 from ..machine import Machine
 from ..parser import Instruction
@@ -15,6 +15,7 @@ from ..values import Operation
 from . import matrix_moves, mbarriers, tensor_copies, tensor_maps
 from .matrices import wgmma_groups
 from .statements import Registers, Statement, Step, address_in, read
+from .tensor_copies import without_policy
 
 _WORD = values.integer(32)
 _GROUPS: dict[str, Callable[[Machine], Groups]] = {
@@ -35,12 +36,14 @@ _FENCE = re.compile(
 
 def _copy(machine: Machine, statement: Statement) -> Step | None:
     """`cp.async` may read only the first bytes of its source, or none. The rest become zeros."""
-    target, source, (width,), *rest = statement.operands
+    target, source, (width,), *rest = without_policy(statement)
     if width not in ("4", "8", "16", "0x4", "0x8", "0x10") or len(rest) > 1:
         return None
     threads, groups, size = machine.threads, _GROUPS["cp.async"](machine), int(width, 0)
 
     def copy(registers: Registers, guard: Array | None) -> None:
+        if rest and rest[0][0] in registers and registers[rest[0][0]].dtype == bool:
+            raise UnknownInstruction("cp.async with a predicate in place of a size")
         active = np.flatnonzero(threads.active if guard is None else threads.active & guard)
         to, origin = (threads.spread(address_in(registers, words))[active] for words in (target, source))
         counts = threads.spread(read(registers, rest[0][0] if rest else width, _WORD))[active]
@@ -74,7 +77,7 @@ def _ordering(machine: Machine, name: str) -> Callable[[int, Array | None], None
 
 
 def decode(machine: Machine, statement: Statement) -> Step | None:
-    name = ".".join([statement.opcode, *statement.modifiers])
+    name = statement.name
     if name in ("cp.async.shared.global", "cp.async.shared::cta.global"):
         return _copy(machine, statement)
     if act := _ordering(machine, name):
