@@ -148,3 +148,26 @@ def test_a_modifier_that_is_not_modelled_is_refused():
     swizzled = re.sub(r"(call .*mfma.*)i32 0\)", r"\1i32 1)", program.llir)
     with pytest.raises(simt.UnknownInstruction, match="modifiers"):
         simt.execute(replace(program, llir=swizzled), (1,), arguments)
+
+
+@triton.jit
+def wide_product(a, b, c, K):
+    row, inner, total = tl.arange(0, 256), tl.arange(0, 64), tl.zeros((256, 128), tl.float32)
+    for k in range(0, K, 64):
+        left = tl.load(a + row[:, None] * K + inner[None, :] + k)
+        total = tl.dot(left, tl.load(b + k * 128 + tile(64, 128)), total)
+    tl.store(c + tile(256, 128), total)
+
+
+@since_3_8
+def test_waves_may_run_a_barrier_apart_but_must_all_pass_as_many():
+    a, b = whole(256, 192, dtype=np.float16), whole(192, 128, dtype=np.float16, seed=1)
+    arguments = dict(a=a, b=b, c=whole(256, 128), K=192)
+    program = simt.compile_kernel(wide_product, arguments, "hip:gfx942", buffer_ops=False, num_warps=8)
+    *_, last = lone = list(re.finditer(r"(?<=\n).*s\.barrier.*\n(?=  br label)", program.llir))
+    assert len(lone) >= 2
+    simt.execute(program, (1,), arguments)
+    np.testing.assert_array_equal(arguments["c"], a.astype(float) @ b)
+    uneven = replace(program, llir=program.llir[: last.start()] + program.llir[last.end() :])
+    with pytest.raises(simt.ExecutionError, match="only some threads of a program reach a barrier"):
+        simt.execute(uneven, (1,), arguments)

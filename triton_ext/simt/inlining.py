@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .amd.staggering import with_one_barrier
 from .arrays import Array
 from .errors import UnknownInstruction
 from .parser import Function, Instruction, Module, Operand
@@ -73,5 +74,7 @@ def read_kernel(llir: str) -> Kernel:
     module = Module(llir)
     name = module.kernel_name()
     return Kernel(
-        name, _inlined(module, name, (), itertools.count()), np.frombuffer(module.constants, np.uint8)
+        name,
+        with_one_barrier(_inlined(module, name, (), itertools.count())),
+        np.frombuffer(module.constants, np.uint8),
     )
