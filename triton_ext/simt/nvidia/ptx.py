@@ -155,6 +155,9 @@ def _run_branching(
 
 def inline_assembly(machine: Machine, instruction: Instruction) -> Operation:
     template, constraints = instruction.detail
+    # An input whose constraint is a number shares its register with that output.
+    ties = {f"${index}": f"${tie}" for index, tie in enumerate(constraints.split(",")) if tie.isdigit()}
+    template = re.sub(r"\$\d+", lambda word: ties.get(word[0], word[0]), template)
     assembly, type = parse(mbarriers.fold_wait_loops(template)), instruction.type
     steps = [(statement, _decode(machine, statement)) for statement in map(_with_carry, assembly.statements)]
     targets = {statement.operands[0][0] for statement, _ in steps if statement.opcode == "bra"}
@@ -167,8 +170,6 @@ def inline_assembly(machine: Machine, instruction: Instruction) -> Operation:
         (f"${index}", kind, values.integer(kind.bits))
         for index, (kind, _) in enumerate(instruction.operands, len(outputs))
     ]
-    # An input whose constraint is a number is also where that output starts out.
-    ties = {f"${tie}": f"${index}" for index, tie in enumerate(constraints.split(",")) if tie.isdigit()}
     declared = {_CARRY: PREDICATE} | assembly.declared | {name: bits for name, bits, _ in outputs}
     undefined = {name: values.poison(bits) for name, bits in declared.items()}
 
@@ -178,7 +179,7 @@ def inline_assembly(machine: Machine, instruction: Instruction) -> Operation:
             registers[name] = (
                 argument if kind.kind in ("int", "ptr") else values.bitcast(argument, kind, bits)
             )
-        registers |= {output: registers[source] for output, source in ties.items()}
+        registers |= {output: registers[source] for source, output in ties.items()}
         if targets:
             _run_branching(machine, steps, assembly.labels, registers)
         else:
