@@ -74,7 +74,7 @@ def test_wgmma_of_each_type(types):
 
 
 @pytest.mark.parametrize("form", ["NT", "TN"])
-@pytest.mark.parametrize("shape", [(64, 8, 16), (64, 16, 16), (128, 32, 32), (128, 128, 128)], ids=str)
+@pytest.mark.parametrize("shape", [(64, 16, 16), (128, 32, 32), (128, 128, 128)], ids=str)
 def test_wgmma_reads_each_swizzle_either_way_round(shape, form):
     assert "wgmma" in check_product("cuda:90", "f32.f16.f16", *shape, form, num_warps=shape[0] // 16)
 

@@ -17,17 +17,19 @@ from .memory import Access
 from .parser import Instruction
 
 _WORD_BYTES = 4
+# A mark is 64 bits: a ticket, a queue, the instruction that issued the work, and its thread in the program.
+_TICKET, _QUEUE, _INSTRUCTION = 40, 28, 11
 
 
-class _Marks:
-    """The latest work that reads, or that writes, each word. Ticket 0 is always finished."""
-
-    def __init__(self, words: int) -> None:
-        self.queue, self.ticket, self.thread, self.instruction = np.zeros((4, words), np.int32)
+def _field(marks: Array, start: int, end: int) -> Array:
+    found: Array = marks >> start & (1 << end - start) - 1
+    return found
 
 
-def _words(offsets: Array, width: int) -> Array:
-    return (offsets // _WORD_BYTES)[:, None] + np.arange(-(-width // _WORD_BYTES))
+def _rows(marks: Array, width: int) -> Array:
+    """Return a view with, at every word, one item that holds the marks of `width` bytes."""
+    words = -(-width // _WORD_BYTES)
+    return np.ndarray((len(marks) - words + 1,), f"V{words * marks.itemsize}", marks, strides=marks.strides)
 
 
 class InFlight:
@@ -35,7 +37,8 @@ class InFlight:
 
     def __init__(self, machine: Machine) -> None:
         self.machine, threads = machine, machine.threads
-        self._marks: dict[str, _Marks] = {}
+        # The latest work that reads, and that writes, each word. Ticket 0 is always finished.
+        self._marks: dict[str, Array] = {}
         self._queues: dict[Hashable, int] = {}
         self._groups: dict[str, Groups] = {}
         self._instructions: dict[int, tuple[int, Instruction | None]] = {}
@@ -62,12 +65,13 @@ class InFlight:
         """Mark the rows of a read or write of shared memory that has just been made."""
         shared, instruction = self.machine.shared, self.machine.instruction
         if kind not in self._marks:
-            self._marks[kind] = _Marks(shared.region.size // _WORD_BYTES)
-        marks, starts = self._marks[kind], self.machine.threads.program[threads] * shared.stride
-        words = _words(starts + addresses.astype(np.int64), width)
+            self._marks[kind] = np.zeros(shared.region.size // _WORD_BYTES, np.int64)
         number, _ = self._instructions.setdefault(id(instruction), (len(self._instructions), instruction))
-        marks.queue[words], marks.ticket[words] = queues[:, None], tickets[:, None]
-        marks.thread[words], marks.instruction[words] = threads[:, None], number
+        marks = tickets.astype(np.int64) << _TICKET | queues << _QUEUE | number << _INSTRUCTION
+        marks |= self.machine.threads.in_program[threads]
+        offsets = self.machine.threads.program[threads] * shared.stride + addresses.astype(np.int64)
+        rows = _rows(self._marks[kind], width)
+        rows[offsets // _WORD_BYTES] = marks.repeat(rows.itemsize // marks.itemsize).view(rows.dtype)
 
     def finish(self, warps: Array, queues: Array, tickets: Array) -> None:
         """Note that each warp has waited for a queue, up to a ticket."""
@@ -82,35 +86,34 @@ class InFlight:
             self._barriers_passed = threads.barriers_passed.copy()
 
     def _check(self, access: Access, rows: Array) -> None:
-        for kind, marks in self._marks.items():
+        for kind, table in self._marks.items():
             if kind == access.kind == "read":
                 continue
             self._share_at_barriers()
-            words, warps = (
-                _words(access.offsets, access.width),
-                access.threads // self.machine.threads.warp_size,
-            )
-            entries = marks.queue.take(words) + (warps * self._known.shape[1])[:, None]
-            early = marks.ticket.take(words) > self._known.take(entries)
+            marks = _rows(table, access.width)[access.offsets // _WORD_BYTES].view(np.int64)
+            marks, warps = marks.reshape(len(rows), -1), access.threads // self.machine.threads.warp_size
+            entries = _field(marks, _QUEUE, _TICKET) + (warps * self._known.shape[1])[:, None]
+            early = marks >> _TICKET > self._known.take(entries)
             if access.kind == "write" and early.any():
                 early &= (access.region.read(access.offsets, access.width) != rows).any(axis=1, keepdims=True)
             if early.any():
-                row, column = np.argwhere(early)[0]
-                raise self._error(kind, words[row, column], access.kind, access.threads[row])
+                row, word = np.argwhere(early)[0]
+                offset = access.offsets[row] + word * _WORD_BYTES
+                raise self._error(kind, marks[row, word], offset, access.kind, access.threads[row])
 
-    def _error(self, kind: str, word: int, late_kind: str, late_thread: int) -> Race:
-        marks, threads, shared = self._marks[kind], self.machine.threads, self.machine.shared
-        known = self._known.reshape(threads.programs, threads.num_warps, -1)[threads.program[late_thread]]
-        is_awaited = known[:, marks.queue[word]].max() >= marks.ticket[word]
+    def _error(self, kind: str, mark: Array, offset: int, access_kind: str, thread: int) -> Race:
+        threads, shared = self.machine.threads, self.machine.shared
+        known = self._known.reshape(threads.programs, threads.num_warps, -1)[threads.program[thread]]
+        is_awaited = known[:, _field(mark, _QUEUE, _TICKET)].max() >= mark >> _TICKET
         when = "with no barrier after another warp's wait" if is_awaited else "before the wait"
-        _, instruction = list(self._instructions.values())[marks.instruction[word]]
-        verb = "read" if late_kind == "read" else "written"
-        place = shared.describe(shared.region, word * _WORD_BYTES)
+        _, instruction = list(self._instructions.values())[int(_field(mark, _INSTRUCTION, _QUEUE))]
+        issuer = offset // shared.stride * (threads.count // threads.programs) + _field(mark, 0, _INSTRUCTION)
+        verb = "read" if access_kind == "read" else "written"
         return Race(
-            f"{place} is {verb} {when} for an asynchronous {kind}"
-            f"\n  issued by {threads.describe(marks.thread[word])}"
+            f"{shared.describe(shared.region, offset)} is {verb} {when} for an asynchronous {kind}"
+            f"\n  issued by {threads.describe(int(issuer))}"
             f"{source_lines.describe(self.machine.llir, instruction)}"
-            f"\n  {verb} by {threads.describe(late_thread)}"
+            f"\n  {verb} by {threads.describe(thread)}"
         )
 
 
