@@ -39,9 +39,13 @@ def _is_cuda(stock: Any, tensor: Any, frame: Any) -> Any:
     return stock(tensor, frame)
 
 
+def _no_guard(*_: Any) -> Any:
+    return torch._dynamo.variables.ctx_manager.NullContextVariable()
+
+
 WRAPPERS: dict[tuple[str, str], Wrapper] = {
     ("_dynamo.output_graph", "SubgraphTracer.create_proxy"): _add_node,
     ("_dynamo.variables.torch_function", "SymbolicTorchFunctionState.in_torch_function_mode"): _has_modes,
     ("_dynamo.variables.tensor", "TensorVariable.method_attr_is_cuda"): _is_cuda,
-    ("_dynamo.variables.ctx_manager", "CUDADeviceVariable.create"): lambda stock, *args: stock(*args[:-1], 0),
+    ("_dynamo.variables.ctx_manager", "CUDADeviceVariable.create"): _no_guard,
 }

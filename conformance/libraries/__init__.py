@@ -1,0 +1,1 @@
+"""Liger Kernel, flash-linear-attention and FlagGems through their Python functions, against torch."""

@@ -1,0 +1,89 @@
+"""torch.compile on the virtual GPU."""
+
+from collections import Counter
+
+import pytest
+import triton
+import triton.language as tl
+
+import triton_ext
+from triton_ext.simt import virtual_gpu
+
+torch = pytest.importorskip("torch")
+
+
+@pytest.fixture(autouse=True)
+def own_caches_and_no_cpp_compiler():
+    from torch._inductor import config, utils
+
+    with utils.fresh_cache(), config.patch({"cpp.cxx": (None, "/no/compiler")}):
+        yield
+
+
+@pytest.mark.parametrize("target", ["cuda:90", "hip:gfx942"])
+def test_training_steps_match_eager(target):
+    from conformance import training
+
+    result = training.compare("tiny_resnet", target)
+    assert not result.faults("assigned")
+    assert result.welford_kernels
+
+
+def test_each_fault_of_a_training_step_is_named():
+    from conformance.training import Result
+
+    result = Result({"the loss": float("nan"), "a gradient": 0.01, "a mean": 1e-6}, 0, Counter(stock=2), 0)
+    assert result.faults("assigned") == [
+        "the loss is off by nan",
+        "a gradient is off by 0.01",
+        "0 launches of 2 kernels",
+        "2 kernels are stock",
+    ]
+
+
+@triton.jit
+def double(source, result):
+    at = tl.arange(0, 4)
+    tl.store(result + at, 2 * tl.load(source + at))
+
+
+def test_a_function_that_names_cuda_compiles_whole():
+    def function(x):
+        assert x.is_cuda and torch.cuda.is_available()
+        with torch.cuda.device(x.device):
+            double[(1,)](x, twice := torch.empty(4, device="cuda"))
+        total = (
+            twice + torch.ones(4).cuda() + torch.ones(4).to("cuda") + torch.cuda.get_device_capability()[0]
+        )
+        return total.unflatten(0, (2, 2))
+
+    with virtual_gpu("cuda:80") as session:
+        assert (
+            torch.compile(function, fullgraph=True)(torch.ones(4, device="cuda")).tolist() == [[12, 12]] * 2
+        )
+    assert session.launches == 2
+
+
+def test_a_long_sum_is_split_and_no_cache_serves_another_target(monkeypatch):
+    def total(x):
+        return x.sum()
+
+    def launch_metadata(kernel, *_):
+        launched.append((kernel.metadata.target.arch, getattr(kernel.metadata, "triton_ext", "stock")))
+
+    monkeypatch.setattr(triton.compiler.CompiledKernel, "launch_metadata", launch_metadata)
+    compiled, counters = torch.compile(total), torch._dynamo.utils.counters
+    turns = [
+        ("cuda:80", 80, False, 0),
+        ("cuda:90", 90, False, 0),
+        ("cuda:80", 80, True, 0),
+        ("cuda:80", 80, False, 1),
+    ]
+    for target, arch, plugin, hits in turns:
+        launched = []
+        counters.clear()
+        with virtual_gpu(target), triton_ext.enabled(plugin):
+            assert compiled(torch.ones(20_000, device="cuda")) == 20_000
+        assert launched == [(arch, "assigned" if plugin else "stock")] * 2
+        assert counters["inductor"]["fxgraph_cache_hit"] == hits
+    assert torch._inductor.config.cpu_backend == "cpp"
