@@ -69,6 +69,7 @@ class Worker:
     count: int | None
     seconds: float
     seed: int
+    _outcome: Outcome | None = None
 
     def run(self) -> None:
         # A fallback would pass for ours. The executor does not run the assembler's output.
@@ -101,7 +102,7 @@ class Worker:
 
     def _run(self, item: pytest.Item, side: str) -> Outcome:
         outcomes.append(self.log, _name(item), side, Outcome("crashed", "the process ended"))
-        self._outcome: Outcome | None = None
+        self._outcome = None
         for set_seed in (random.seed, np.random.seed, torch.manual_seed):
             set_seed(self.seed)
         start = time.process_time()

@@ -56,7 +56,8 @@ class Interpreter:
                 function = decode(self._machine, instruction)
                 steps.append((instruction, function, list(map(self._register, instruction.operands)), []))
         # An unrolled block has thousands of values, each as long as the threads: keep only the live ones.
-        dying: set[_Register] = {step[0].result for step in steps} - self._outputs[label]
+        dying: set[_Register] = {step[0].result for step in steps}
+        dying -= self._outputs[label]
         dying -= {self._register(operand) for operand in block[-1].operands}
         for _, _, operands, last_uses in reversed(steps):
             last_uses += dying.intersection(operands)

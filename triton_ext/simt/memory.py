@@ -182,7 +182,8 @@ class Memory(ABC):
         self, threads: Array, addresses: Array, combine: Operation, operands: Sequence[Array], element: Type
     ) -> Array:
         """Apply `combine(old, *operands)` atomically to each element, in order; return the old rows."""
-        old, size = np.empty(operands[0].shape, np.uint8), element.size
+        old: Array = np.empty(operands[0].shape, np.uint8)
+        size = element.size
         for access, part in self._accesses("update", threads, addresses, old.shape[1], size):
             self._observe(access, operands[0][part])
             self.record(access)

@@ -29,7 +29,8 @@ class AccessHistory:
         multiples = int(np.bitwise_or.reduce(offsets)) | width | self.unit | 8
         if (unit := multiples & -multiples) != self.unit:
             self._split(unit)
-        return (offsets // unit)[:, None] + np.arange(width // unit)
+        cells: Array = (offsets // unit)[:, None] + np.arange(width // unit)
+        return cells
 
     def _split(self, unit: int) -> None:
         def finer(name: str, dtype: type) -> Array:

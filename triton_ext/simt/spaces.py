@@ -16,7 +16,7 @@ from .threads import Threads
 _Parts = Iterator[tuple[Region, Array | slice, Array]]
 _BLOCK_ALIGNMENT = 256
 BLOCK_SHIFT = 24
-"""From this bit on, a shared address has 1 + the rank of a block in the cluster, or 0 for the thread's own."""
+"""From this bit on, a shared address has 1 + its block's rank in the cluster, or 0 for the thread's own."""
 
 
 def _poisoned(name: str, size: int) -> Region:

@@ -41,8 +41,9 @@ class Threads:
 
     def interval(self, threads: Array) -> Array:
         """Return a number for the stretch between two barriers that each is in, unique in the launch."""
-        passed: Array = self.barriers_passed[self.program[threads]]
-        return passed * math.prod(self.grid) + self.in_grid[threads]
+        passed = self.barriers_passed[self.program[threads]]
+        stretches: Array = passed * math.prod(self.grid) + self.in_grid[threads]
+        return stretches
 
     def describe(self, thread: int) -> str:
         program = tuple(int(self.cluster_id(axis)[thread]) for axis in "xyz")

@@ -31,7 +31,7 @@ def _live_spans() -> list[_Span]:
 
 
 def _bytes_at(address: int, size: int) -> Array:
-    return np.frombuffer((ctypes.c_ubyte * size).from_address(address), np.uint8)
+    return np.frombuffer(memoryview((ctypes.c_ubyte * size).from_address(address)), np.uint8)
 
 
 class Arguments:

@@ -9,7 +9,7 @@ import torch
 import torch.utils._device
 
 from ..triton_driver import Driver
-from .patches import Patches, program_asks
+from .patches import Patches, Wrapper, program_asks
 
 _CPU = torch.device("cpu")
 _MARK = "_on_virtual_gpu"
@@ -63,7 +63,7 @@ def _cpu(stock: Any, tensor: Any, **kwargs: Any) -> Any:
     return tensor.clone() if _has_memory(tensor) and moved is tensor and program_asks() else moved
 
 
-_MOVES = {
+_MOVES: dict[Any, Wrapper] = {
     torch.Tensor.to: _to,
     torch.Tensor.cuda: _cuda,
     torch.Tensor.cpu: _cpu,
