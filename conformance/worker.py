@@ -72,8 +72,8 @@ class Worker:
     _outcome: Outcome | None = None
 
     def run(self) -> None:
-        # A fallback would pass for ours. The executor does not run the assembler's output.
-        os.environ.update(TRITON_EXT_STRICT="1", DISABLE_PTXAS_OPT="1")
+        # A fallback would pass for ours.
+        os.environ["TRITON_EXT_STRICT"] = "1"
         torch.set_num_threads(1)
         signal.signal(signal.SIGVTALRM, _give_up)
         with simt.virtual_gpu(self.target, races="warn"):

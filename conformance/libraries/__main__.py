@@ -23,9 +23,8 @@ _INSTALL = "pip install --no-deps liger-kernel fla-core einops flag-gems==5.0.2 
 
 def _environment(target: str, folder: str) -> dict[str, str]:
     return {
-        # A fallback would pass for ours. The executor does not run the assembler's output.
+        # A fallback would pass for ours.
         "TRITON_EXT_STRICT": "1",
-        "DISABLE_PTXAS_OPT": "1",
         "GEMS_VENDOR": "amd" if target.startswith("hip") else "nvidia",
         # Configs that were taken untimed must not be remembered as the best.
         "FLAGGEMS_CACHE_DIR": folder,
