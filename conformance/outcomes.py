@@ -46,11 +46,11 @@ def verdict(ours: Outcome, stock: Outcome | None = None) -> str:
         return ours.kind
     if stock and stock.kind == ours.kind == "race":
         return "passed, with a race under stock too"
-    if ours.kind == "gap" and (not stock or stock.kind != "passed" or "Unknown" not in ours.detail):
+    if ours.kind == "gap" and not (stock and stock.kind == "passed"):
         return GAP
     if stock and stock.kind in ("failed", "assembly", "crashed") and ours.kind in (stock.kind, "assembly"):
         return "fails under stock too"
-    # An instruction that only our code has may be a sign of a fault, so it is no mere gap.
+    # An instruction or a stall that only our code has may be a sign of a fault, so it is no mere gap.
     return ASSEMBLY if ours.kind == "assembly" else WRONG
 
 

@@ -64,7 +64,7 @@ def test_vector_add(number: int) -> None:
     assert_close(load(number, "add")(x, y), x + y)
 
 
-@pytest.mark.parametrize("shape", [(1500, 50), (23, 781)])
+@pytest.mark.parametrize("shape", [(1500, 100), (23, 781)])
 def test_softmax(shape: tuple[int, int]) -> None:
     x = torch.randn(shape)
     assert_close(load(2, "softmax")(x), x.softmax(1))

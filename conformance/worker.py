@@ -25,8 +25,8 @@ from triton_ext import simt
 _ABOUT_ASSEMBLY = re.compile(r"\basm\b|ptx|amdgcn|ttgir|llir|sass|\bgcn")
 
 
-class TooSlow(simt.ExecutionError):
-    pass
+class TooSlow(Exception):
+    """No `ExecutionError`, which the executor may take for the outcome of a trial run."""
 
 
 def _give_up(*_: object) -> None:

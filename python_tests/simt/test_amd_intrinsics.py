@@ -100,6 +100,17 @@ def test_the_size_of_the_grid(target):
 
 
 @triton.jit
+def unit_numbers(out):
+    tl.store(out + tl.program_id(0) * 256 + tl.arange(0, 256), tl.extra.hip.smid())
+
+
+@pytest.mark.parametrize("target", ["hip:gfx942", "hip:gfx1100"])
+def test_a_program_has_one_compute_unit(target):
+    numbers = run(unit_numbers, target, (3,), out=np.full((3, 256), -1, np.int32))
+    assert (numbers == np.arange(3)[:, None]).all()
+
+
+@triton.jit
 def talk(x):
     value = tl.load(x + tl.program_id(0) * 128 + tl.arange(0, 128))
     tl.device_assert(value < 1000, "too large")

@@ -24,6 +24,8 @@ def test_crashes():
         os.kill(os.getpid(), 9)
 def test_never_ends():
     while True: pass
+def test_stalls():
+    while triton_ext.is_enabled(): pass
 """
 
 
@@ -43,7 +45,7 @@ def test_never_ends():
     ],
 )
 def test_verdicts(ours, stock, expected):
-    assert outcomes.verdict(Outcome(ours, "UnknownInstruction"), Outcome(stock)) == expected
+    assert outcomes.verdict(Outcome(ours), Outcome(stock)) == expected
 
 
 def test_planted_faults_are_sorted_and_a_crash_costs_one_test(tmp_path):
@@ -68,4 +70,5 @@ def test_planted_faults_are_sorted_and_a_crash_costs_one_test(tmp_path):
         "text": ASSEMBLY,
         "crashes": WRONG,
         "never_ends": GAP,
+        "stalls": WRONG,
     }

@@ -49,6 +49,8 @@ _INSTRUCTIONS: dict[str, tuple[Type, int, Operation]] = {
     "v_med3_f32": (_FLOAT, 3, numbers.median),
 }
 _WAITS = frozenset({"s_waitcnt", "s_nop", "s_sleep", "s_setprio"})
+# How `smid` reads the number of a wave's compute unit, on CDNA and on RDNA. Four bits fit both fields.
+_UNIT_NUMBER, _UNITS = ("s_getreg_b32 $0, hwreg(4, 8, 8)", "s_getreg_b32 $0, hwreg(23, 10, 4)"), 16
 
 
 def _operand(word: str, type: Type, known: set[str]) -> Callable[[_Registers], Array]:
@@ -83,8 +85,10 @@ def _statement(line: str, known: set[str]) -> Callable[[_Registers], None]:
     )
 
 
-def inline_assembly(_: Machine, instruction: Instruction) -> Operation:
+def inline_assembly(machine: Machine, instruction: Instruction) -> Operation:
     template, constraints = instruction.detail
+    if template in _UNIT_NUMBER:
+        return lambda: (machine.threads.in_grid % _UNITS).astype(np.uint32)
     type = instruction.type
     outputs = type.members if type.kind == "struct" else () if type.kind == "void" else (type,)
     types = [*outputs, *(operand.type for operand in instruction.operands)]
