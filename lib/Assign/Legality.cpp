@@ -20,15 +20,22 @@ SmallVector<Value> operandsOf(const Variable &variable) {
   return operands;
 }
 
-/// Each group of bytes takes the scale of its first element.
 bool isLegalUpcast(const Kernel &kernel, Operation *op, Choice choice) {
-  const LinearLayout &in = choice.in->linear;
-  if (in.hasDuplicateRegisters() || in.elementsPerThread() < kUpcastGroup)
-    return false;
-  unsigned bits = llvm::Log2_32(kUpcastGroup) + unpacksPairs(op);
-  return op->getNumOperands() == 1 ||
-         !countBases(ArrayRef(choice.out->linear.reg).take_front(bits),
-                     kernel.axes.varyingBits(op->getOperand(1)));
+  return upcastsCorrectly(op, choice.in->linear, choice.out->linear,
+                          kernel.axes.varyingBits(op->getOperands().back()));
+}
+
+/// A layout that an operand arrives in, as a matmul's result does, is unrolled
+/// that far in any case.
+bool unrollsTooFar(Kernel &kernel, const Variable &variable,
+                   const Layout *layout) {
+  return layout->linear.elementsPerThread() >
+             std::max(kMaxElementsPerThread,
+                      4 * variable.present.in->linear.elementsPerThread()) &&
+         llvm::none_of(operandsOf(variable), [&](Value operand) {
+           return isTensor(operand) &&
+                  kernel.layouts.of(stripConverts(operand)) == layout;
+         });
 }
 
 /// Such an op emits no code, however many elements a thread holds.
@@ -61,9 +68,7 @@ bool isLegal(Kernel &kernel, const Variable &variable, Choice choice) {
       layout.warp.size() != present.warp.size() ||
       layout.block.size() != present.block.size())
     return false;
-  if (!onlyRenames(variable) &&
-      layout.elementsPerThread() >
-          std::max(kMaxElementsPerThread, 4 * present.elementsPerThread()))
+  if (!onlyRenames(variable) && unrollsTooFar(kernel, variable, choice.in))
     return false;
   // A histogram counts duplicate registers twice, and Triton's canonicalizer
   // would fold away any convert that stood between it and such a vector.

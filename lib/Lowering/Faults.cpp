@@ -101,13 +101,16 @@ bool cutsWmmaTile(const Layout *layout) {
                       [](int64_t size) { return size > 1 && size < 16; });
 }
 
+bool upcastsCorrectly(Operation *op, const LinearLayout &in,
+                      const LinearLayout &out, Basis scaleVaries) {
+  if (in.hasDuplicateRegisters() || in.elementsPerThread() < kUpcastGroup)
+    return false;
+  unsigned bits = llvm::Log2_32(kUpcastGroup) + unpacksPairs(op);
+  return op->getNumOperands() == 1 ||
+         !countBases(ArrayRef(out.reg).take_front(bits), scaleVaries);
+}
+
 bool mayBeBeyondMending(const Target &target, Operation *op, Layouts &layouts) {
-  // Its scales may be split, or its threads hold too few bytes.
-  if (kindOf(op) == OpKind::Upcast) {
-    const LinearLayout &in = layouts.of(op->getOperand(0))->linear;
-    if (op->getNumOperands() > 1 || in.elementsPerThread() < kUpcastGroup)
-      return true;
-  }
   // A convert may have been folded into a cat already.
   return kindOf(op) == OpKind::Cat ||
          (target.host < k3_8 &&

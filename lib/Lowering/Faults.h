@@ -14,6 +14,11 @@ constexpr unsigned kUpcastGroup = 4;
 /// True for other ops.
 bool lowersCorrectly(const Target &target, Operation *op, const Layout *in);
 
+/// Each group of bytes takes the scale of its first element. `scaleVaries` has
+/// the bits of an index that the scale depends on, if there is one.
+bool upcastsCorrectly(Operation *op, const LinearLayout &in,
+                      const LinearLayout &out, Basis scaleVaries);
+
 /// Triton's canonicalizer folds a convert into the cat before it, going by the
 /// number of registers alone. That is right only if the copies lie alike.
 bool mayFollowCat(const Target &target, const LinearLayout &cat,
@@ -22,8 +27,8 @@ bool mayFollowCat(const Target &target, const LinearLayout &cat,
 /// Before 3.8, Triton aborts on a WMMA layout over part of a tile.
 bool cutsWmmaTile(const Layout *layout);
 
-/// Whether an op of stock's code may have one of these faults, in a way that
-/// keeping its layouts would not mend.
+/// Whether an op of stock's code may have a fault that its layouts do not show,
+/// or that keeping them would not mend.
 bool mayBeBeyondMending(const Target &target, Operation *op, Layouts &layouts);
 
 /// Whether loops and branches must all spell equal layouts alike. AMD's

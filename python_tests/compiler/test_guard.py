@@ -3,8 +3,10 @@
 import json
 
 import pytest
+import triton
+import triton.language as tl
 
-from cases import compile_case
+from cases import compile_case, compile_kernel
 from fuzz import trial
 from triton_ext import TritonExtError
 from triton_ext.compiler import buffers, compilation
@@ -78,6 +80,23 @@ def test_ours_stay_if_mending_stocks_layouts_costs_more_or_fails(trouble, monkey
 def test_a_cat_or_an_upcast_that_stock_may_have_broken_is_not_taken(seed, target, monkeypatch):
     monkeypatch.setattr(compilation, "_CLEAR_GAIN", 1)
     assert trial.run_seed(seed, target, "cheapest") in (None, "stock races too")
+
+
+@triton.jit
+def scaled_product(codes, scales, numbers, out):
+    row, step = tl.arange(0, 64)[:, None], tl.arange(0, 64)[None, :]
+    a, b = tl.load(codes + row * 64 + step), tl.load(numbers + row * 64 + step)
+    scale = tl.load(scales + row * 2 + tl.arange(0, 2)[None, :])
+    tl.store(out + row * 64 + step, tl.dot_scaled(a, scale, "e5m2", b, None, "bf16"))
+
+
+def test_an_upcast_that_stock_lowers_rightly_may_be_taken(monkeypatch):
+    estimate_as(monkeypatch, 120, 100)
+    types = dict(codes="*u8", scales="*u8", numbers="*bf16", out="*fp32")
+    with layouts("cheapest"):
+        kernel = compile_kernel(scaled_product, types, {}, types, "hip:gfx950")
+    assert "scaled_upcast" in kernel.asm["ttgir"]
+    assert kernel.metadata.triton_ext_layouts == "stock"
 
 
 def test_stocks_faults_stay_mended_in_its_layouts(monkeypatch):

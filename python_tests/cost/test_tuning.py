@@ -11,7 +11,7 @@ from cases import compile_case, compile_kernel
 from examples.kernels.executor import run_case
 from examples.kernels.suite import CASES
 from triton_ext import simt
-from triton_ext.compiler import buffers
+from triton_ext.compiler import buffers, compilation
 from triton_ext.measure.machine_code import measure
 from triton_ext.measure.modes import layouts
 
@@ -81,6 +81,22 @@ def test_a_tile_added_to_a_product_is_stored_from_the_matrix_layout():
     stock, ours = stock_and_ours(lambda: compile_case("matmul_add_tile", "hip:gfx942"))
     assert re.search(r"store .*, #mma>", ours.asm["ttgir"])
     assert measure(ours)["barriers"] <= measure(stock)["barriers"]
+
+
+@triton.jit
+def batch_of_one(a, b, out, n, N: tl.constexpr):
+    at = tl.arange(0, N)[None, :, None] * N + tl.arange(0, N)[None, None, :]
+    total = tl.zeros((1, N, N), tl.float32)
+    for step in range(n):
+        total = tl.dot(tl.load(a + step * N * N + at), tl.load(b + step * N * N + at), total)
+    tl.store(out + at, total)
+
+
+def test_an_accumulator_that_every_warp_holds_stays_in_the_matrix_layout(monkeypatch):
+    monkeypatch.setattr(compilation.Compilation, "_guard", lambda _, ours: ours)
+    options = {"num_warps": 8, "num_stages": 1}
+    _, ours = compile_both(batch_of_one, "*fp16 *fp16 *fp32 i32", "hip:gfx942", options, N=128)
+    assert re.search(r"scf.for .*xf32, #mma>", ours.asm["ttgir"])
 
 
 GRADIENT_TYPES = "*fp16 *fp16 *fp32 *fp32 i32"

@@ -140,7 +140,8 @@ class Compilation:
             self._stocks_layouts = self._stocks_layouts or self._reference.layouts()
             mended = self._attempt(frugal=False)
             fits = buffers.fits(mended, self.reports[-1], self._allocator)
-            if fits and not _clearly_gains(cost, _estimate(mended)["cost"]):
+            estimate = _estimate(mended)
+            if fits and not estimate["doubtful"] and not _clearly_gains(cost, estimate["cost"]):
                 return mended
         self.keeps_stock, (self.reports, self.buffer_passes) = None, findings
         return ours
