@@ -67,6 +67,8 @@ def compare(task: str, target: str, *, plugin: bool = True) -> Result:
         simt.virtual_gpu(target) as session,
         triton_ext.enabled(plugin),
         utils.fresh_cache(),
+        # In torch 2.11, its strided convolutions of few channels corrupt the heap.
+        torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
         config.patch({"triton.autotune_pointwise": False}),
     ):
         torch.manual_seed(0)

@@ -19,9 +19,9 @@ def total(x, y, SIZE: tl.constexpr):
     tl.store(y, tl.sum(tl.load(x + tl.arange(0, SIZE))))
 
 if __name__ == "__main__":
-    y = zeros(1)
+    y, has_torch = zeros(1), "torch" in sys.modules
     kernel = total[(1,)](counting(int(sys.argv[1])), y, 64)
-    print(y.array[0], getattr(kernel.metadata, "triton_ext", "stock"), sys.argv[2:], "torch" in sys.modules)
+    print(y.array[0], getattr(kernel.metadata, "triton_ext", "stock"), sys.argv[2:], has_torch)
     sys.exit(7)
 """
 
@@ -65,6 +65,15 @@ def test_bad_input_is_named(arguments, words, capsys, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     assert cli.main(["run", *arguments]) == 2
     assert words in capsys.readouterr().err
+
+
+def test_the_gpu_outlasts_a_script_that_moves_away(tmp_path):
+    late = "import atexit, os\nos.chdir('/')" + PROGRAM.partition("if __name__")[0]
+    (tmp_path / "late.py").write_text(
+        late + "atexit.register(lambda: print(total[(1,)](zeros(1), zeros(1), 1).name))"
+    )
+    result = run(tmp_path, "--target", "cuda:90", "--", "late.py")
+    assert result.stdout == "total\n", result.stderr
 
 
 def test_a_module_that_the_program_lacks_is_its_own_error(tmp_path):

@@ -71,6 +71,52 @@ def test_a_move_copies_only_between_host_and_gpu(gpu):
     assert leaf.cuda() is leaf
 
 
+def given_to_a_kernel():
+    double[(1,)](x := torch.ones(4))
+    return x
+
+
+RESIDENTS = {
+    "like": lambda there: torch.zeros_like(there),
+    "computed": lambda there: torch.cat([there, there]).max(0).values + 1,
+    "by its device": lambda there: torch.ones(4, device=there.device),
+    "by the driver's": lambda _: torch.ones(4, device=triton.runtime.driver.active.get_active_torch_device()),
+    "gradient": lambda there: torch.autograd.grad(there.requires_grad_().square().sum(), there)[0],
+    "argument": lambda _: given_to_a_kernel(),
+}
+
+
+@pytest.mark.parametrize("way", RESIDENTS)
+def test_what_is_on_the_gpu_is_copied_only_when_it_leaves(gpu, way):
+    x = RESIDENTS[way](torch.ones(4, device="cuda"))
+    assert x.to("cuda") is x.to(x.device) is torch.as_tensor(x, device="cuda") is x
+    assert x.data_ptr() not in (x.to("cpu").data_ptr(), x.to(torch.device("cpu")).data_ptr())
+
+
+def test_what_is_on_the_host_is_copied_however_it_is_sent(gpu):
+    there = torch.ones(4, device="cuda")
+    host = torch.ones(4).copy_(there)
+    for sent in (host.to(there.device), host.to(there), torch.as_tensor(host.numpy(), device="cuda")):
+        assert sent.data_ptr() != host.data_ptr()
+
+
+def test_a_custom_op_runs_its_kernel_for_the_gpu(gpu):
+    @torch.library.custom_op("virtual::twice", mutates_args=(), device_types="cuda")
+    def twice(x: torch.Tensor) -> torch.Tensor:
+        double[(1,)](result := torch.empty(4, device="cuda").copy_(x))
+        return result
+
+    twice.register_kernel("cpu")(lambda x: -x)
+    assert twice(torch.ones(4, device="cuda")).tolist() == [2] * 4
+
+
+def test_a_thread_serves_one_gpu_after_another():
+    with ThreadPoolExecutor(1) as thread:
+        for target in ("cuda:80", "cuda:90"):
+            with virtual_gpu(target):
+                assert thread.submit(torch.ones, 4, device="cuda").result().is_cuda
+
+
 def test_backward_reaches_the_gpu(gpu):
     class Double(torch.autograd.Function):
         forward = staticmethod(lambda _, x: 2 * x)

@@ -1,5 +1,7 @@
 """Launches through Triton's own runtime, with the executor as its driver."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import triton
@@ -9,6 +11,7 @@ import triton_ext
 from support.numpy_tensors import Tensor, counting, zeros
 from triton_ext import simt
 from triton_ext.simt.driver import devices, launches
+from triton_ext.simt.regions import Region
 
 both_vendors = pytest.mark.parametrize("target", ["cuda:90", "hip:gfx942"])
 
@@ -79,6 +82,44 @@ def test_autotuning_takes_the_fewest_instructions_and_stores_nothing(tmp_path, m
     np.testing.assert_array_equal(y.array, np.arange(256) * 3)
 
 
+@pytest.mark.parametrize("ours", [False, True])
+def test_each_gpu_tunes_for_itself(ours):
+    tuned = triton.autotune([triton.Config({"BLOCK": block}) for block in (2, 64)], key=[])(scale)
+    for target in ("cuda:80", "cuda:90"):
+        with simt.virtual_gpu(target) as session, triton_ext.enabled(ours):
+            for _ in range(2):
+                tuned[lambda meta: (64 // meta["BLOCK"],)](counting(64), zeros(64), 2.0, 64)
+        assert (session.launches, tuned.best_config.kwargs) == (4, {"BLOCK": 64})
+
+
+def test_threads_keep_each_others_updates():
+    rows = np.ones((2, 256), np.float32)
+
+    def double_often(row):
+        for _ in range(12):
+            scale[(2,)](Tensor(row), Tensor(row), 2.0, 256, BLOCK=128)
+
+    with simt.virtual_gpu("cuda:90"), ThreadPoolExecutor(2) as threads:
+        list(threads.map(double_often, rows))
+    assert (rows == 4096).all()
+
+
+def test_a_launch_writes_back_only_what_it_changed():
+    region = Region("x", 0, host := np.zeros(3, np.uint8))
+    region.write(np.array([0]), np.array([[1]], np.uint8))
+    host[2] = 3
+    region.commit()
+    assert host.tolist() == [1, 0, 3]
+
+
+def test_a_grid_that_cuda_refuses_is_refused():
+    with simt.virtual_gpu("cuda:90"):
+        with pytest.raises(simt.LaunchTooLarge, match="65,535 along y"):
+            scale[(1, 70_000)](counting(8), zeros(8), 2.0, 8, BLOCK=8, num_warps=1)
+        with pytest.raises(TypeError, match="float"):
+            scale[(1.5,)](counting(8), zeros(8), 2.0, 8, BLOCK=8)
+
+
 def test_a_grid_of_many_batches_and_an_empty_one():
     x = counting(100_000)
     with simt.virtual_gpu("cuda:90") as session:
@@ -120,6 +161,18 @@ def test_a_racing_read_that_nothing_uses_is_no_race():
     with simt.virtual_gpu("cuda:90"), triton_ext.enabled(False):
         scale[(1,)](x, x, 2.0, 8, BLOCK=8)
     np.testing.assert_array_equal(x.array, np.arange(8) * 2)
+
+
+@triton.jit
+def raise_flags(flags, seen):
+    at = tl.arange(0, 256)
+    tl.store(seen + at, (tl.load(flags + (at + 128) % 256) == 5).to(tl.int32))
+    tl.store(flags + at, 5)
+
+
+def test_a_race_that_only_the_stored_value_shows_is_found():
+    with simt.virtual_gpu("cuda:90"), triton_ext.enabled(False), pytest.raises(simt.Race, match="`flags`"):
+        raise_flags[(1,)](zeros(256, np.int32), zeros(256, np.int32))
 
 
 @both_vendors

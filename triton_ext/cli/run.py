@@ -1,6 +1,8 @@
 """Run a Python program with a virtual GPU as Triton's device."""
 
 import argparse
+import atexit
+import contextlib
 import importlib.util
 import os
 import runpy
@@ -26,7 +28,7 @@ def _start(name: str, is_module: bool) -> int:
         if is_module:
             runpy.run_module(name, run_name="__main__", alter_sys=True)
         else:
-            runpy.run_path(name, run_name="__main__")
+            runpy.run_path(os.path.abspath(name), run_name="__main__")
     except Exception as error:
         frames = error.__traceback__
         while frames and frames.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
@@ -38,7 +40,8 @@ def _start(name: str, is_module: bool) -> int:
 
 def run(arguments: argparse.Namespace) -> int:
     is_module = arguments.module is not None
-    if not (command := [*(arguments.module or ()), *arguments.script]):
+    command = [*(arguments.module or ()), *arguments.script]
+    if not (command := command[command[:1] == ["--"] :]):
         raise TritonExtError("give a script, or -m and a module")
     name = command[0]
     sys.path.insert(0, os.getcwd() if is_module else str(Path(name).resolve().parent))
@@ -52,5 +55,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     limit = {} if arguments.max_threads is None else {"max_threads": arguments.max_threads}
     sys.argv = command
-    with virtual_gpu(arguments.target, races=arguments.races, **limit):
-        return _start(name, is_module)
+    gpu = contextlib.ExitStack()
+    gpu.enter_context(virtual_gpu(arguments.target, races=arguments.races, **limit))
+    # The program's threads and exit handlers outlast its script.
+    atexit.register(gpu.close)
+    return _start(name, is_module)

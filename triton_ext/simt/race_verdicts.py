@@ -66,7 +66,7 @@ def _outcome(launch: Launch) -> tuple[list[Array], list[str]]:
 
 
 def _is_unused(launch: Launch, written: dict[Region, list[tuple[Array, Array]]]) -> bool:
-    """Whether the launch ends the same when each racing read gives zeros, and when it gives ones."""
+    """Whether the launch ends the same when each racing read loses its race, or gives zeros, or ones."""
     tables = {}
     for region, parts in written.items():
         moments, writers = map(np.concatenate, zip(*parts, strict=True))
@@ -77,19 +77,19 @@ def _is_unused(launch: Launch, written: dict[Region, list[tuple[Array, Array]]])
         def spoil(access: Access, rows: Array) -> None:
             if access.kind == "read" and access.region in tables:
                 (raced, writers), threads = tables[access.region], access.threads[:, None]
-                moments = _moments(
-                    machine, access.region, threads, access.offsets[:, None] + np.arange(access.width)
-                )
+                offsets = access.offsets[:, None] + np.arange(access.width)
+                moments = _moments(machine, access.region, threads, offsets)
                 nearest = np.searchsorted(raced, moments) % len(raced)
-                rows[
-                    (raced[nearest] == moments) & (writers[nearest] != machine.threads.warp_bit[threads])
-                ] = fill
+                races = (raced[nearest] == moments) & (writers[nearest] != machine.threads.warp_bit[threads])
+                first, last = access.region.original[offsets], final[access.region][offsets]
+                np.copyto(rows, np.where(rows == last, first, last) if fill is None else fill, where=races)
 
         _ignore_races(machine)
         machine.device.observers.append(spoil)
 
     arrays, printed = _outcome(launch)
-    for fill in (0, 0xFF):  # noqa: B007
+    final = {region: region.data for region in tables}
+    for fill in (None, np.uint8(0), np.uint8(0xFF)):  # noqa: B007
         try:
             launch.run(prepare)
         except ExecutionError:

@@ -18,13 +18,14 @@ class Region:
         self.reset()
 
     def reset(self) -> None:
-        self.data = self.original
+        self.data = self._before = self.original
         self.has_untracked_reads = False
         self.histories: dict[str, AccessHistory] = {}
 
     def commit(self) -> None:
+        """Write only what changed, since another thread of the host may be using the rest."""
         if self.data is not self.original:
-            self.original[:] = self.data
+            np.copyto(self.original, self.data, where=self.data != self._before)
 
     def history(self, actors: str) -> AccessHistory:
         if actors not in self.histories:
@@ -41,7 +42,8 @@ class Region:
 
     def write(self, offsets: Array, rows: Array) -> None:
         if self.data is self.original:
-            self.data = self.original.copy()
+            self._before = self.original.copy()
+            self.data = self._before.copy()
         self._items(rows.shape[1])[offsets] = np.ascontiguousarray(rows).view(f"V{rows.shape[1]}")[:, 0]
 
 

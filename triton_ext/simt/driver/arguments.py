@@ -13,6 +13,9 @@ from ..errors import BadAccess
 from ..nvidia import tensor_maps
 from ..regions import Region
 
+ON_GPU = "_on_virtual_gpu"
+"""An attribute of each storage that stands for device memory, so that a move to the GPU makes no copy."""
+
 _Span = tuple[int, int]
 """A storage's address and size."""
 
@@ -65,6 +68,7 @@ class Arguments:
             raise BadAccess(f"`{name}` is on {tensor.device}, and a virtual GPU's memory is the CPU's")
         else:
             self._spans.setdefault(_span(tensor), name)
+            setattr(tensor.untyped_storage(), ON_GPU, True)
         return pointer if isinstance(pointer, int) else int(pointer.data_ptr())
 
     def _add_descriptor(self, name: str, descriptor: Any) -> None:

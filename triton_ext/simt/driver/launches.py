@@ -2,8 +2,10 @@
 
 import contextlib
 import math
+import operator
 import re
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -22,6 +24,9 @@ from .devices import Device
 MAX_THREADS = 1 << 22
 MAX_BYTES = 1 << 30
 _QUIET_SECONDS = 3
+_CUDA_GRID_SIDE = 65535
+_STREAM = threading.RLock()
+"""The launches of all threads take turns."""
 
 
 @dataclass
@@ -141,7 +146,14 @@ class Launcher:
     ) -> None:
         if enter:
             enter(about)
-        if min(grid := (int(x), int(y), int(z))) > 0:
-            self._run(grid, stream, values)
+        grid = operator.index(x), operator.index(y), operator.index(z)
+        if self._metadata.target.backend == "cuda" and max(grid[1:]) > _CUDA_GRID_SIDE:
+            raise LaunchTooLarge(
+                f"kernel `{self._metadata.name}` has the grid {grid}, "
+                f"and CUDA takes at most {_CUDA_GRID_SIDE:,} along y and z"
+            )
+        if min(grid) > 0:
+            with _STREAM:
+                self._run(grid, stream, values)
         if leave:
             leave(about)

@@ -15,6 +15,14 @@ from .launches import Launcher, Session
 _MAX_THREADS_PER_PROGRAM = 1024
 
 
+@functools.cache
+def torch_device() -> Any:
+    """Equals any other name for the CPU, but this very object stands for the GPU."""
+    import torch
+
+    return torch.device("cpu")
+
+
 class Event:
     """Launches end before they return, so the host's clock times them. It says nothing of a GPU's speed."""
 
@@ -56,9 +64,7 @@ class Driver:
         return 0
 
     def get_active_torch_device(self) -> Any:
-        import torch
-
-        return torch.device("cpu")
+        return torch_device()
 
     def get_device_interface(self) -> "Driver":
         return self
@@ -117,13 +123,44 @@ def _loading_llir(stock: Callable[[Any], None]) -> Callable[[Any], None]:
     return load
 
 
+def _forget_tuning(tuner: Any, known: list[tuple[dict[Any, Any], set[Any]]]) -> None:
+    vars(tuner).pop("do_bench", None)
+    for winners, keys in known:
+        for key in winners.keys() - keys:
+            del winners[key]
+
+
+@contextlib.contextmanager
+def _passing_autotuning() -> Iterator[None]:
+    """No other GPU may take a winner from here, which was not timed, nor this one's way of timing."""
+    stock = triton.runtime.Autotuner.prune_configs
+
+    def start_tuning(tuner: Any, *args: Any, **kwargs: Any) -> Any:
+        vars(tuner).pop("do_bench", None)
+        # The plugin keeps one for each of its states.
+        caches = [
+            part for name, part in vars(tuner).items() if name.startswith("cache") and type(part) is dict
+        ]
+        at_end.callback(_forget_tuning, tuner, [(winners, set(winners)) for winners in caches])
+        return stock(tuner, *args, **kwargs)
+
+    with (
+        contextlib.ExitStack() as at_end,
+        mock.patch.multiple(
+            triton.runtime.Autotuner,
+            prune_configs=start_tuning,
+            check_disk_cache=lambda _, key, configs, tune: tune(),
+        ),
+    ):
+        yield
+
+
 @contextlib.contextmanager
 def activated(driver: Driver) -> Iterator[None]:
     kernels = triton.compiler.CompiledKernel
     with (
         mock.patch.object(triton.runtime.driver, "_active", driver),
         mock.patch.object(kernels, "_init_handles", _loading_llir(kernels._init_handles)),
-        # A real GPU must never take a winner from here, which was not timed.
-        mock.patch.object(triton.runtime.Autotuner, "check_disk_cache", lambda _, key, configs, tune: tune()),
+        _passing_autotuning(),
     ):
         yield

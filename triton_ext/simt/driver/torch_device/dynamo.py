@@ -7,7 +7,7 @@ import torch
 from .patches import Wrapper, is_program
 from .tensors import Redirect, on_cpu
 
-_METHODS = {"cuda": "cpu", "pin_memory": "clone"}
+_METHODS = {"cuda": "cpu", "cpu": "clone", "pin_memory": "clone"}
 
 
 def _add_node(

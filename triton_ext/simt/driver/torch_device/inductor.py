@@ -77,11 +77,15 @@ def _system(driver: Driver, stock: Any) -> dict[str, Any]:
     return {**system, "hash": hashlib.sha256(repr(system).encode()).hexdigest()}
 
 
+def _time(driver: Driver, call: Any) -> float:
+    # Torch's own kernels run no instructions here, and inductor divides by times.
+    return max(float(driver.count_instructions(call)), 1e-6)
+
+
 def _benchmark(driver: Driver, stock: Any, *args: Any, **kwargs: Any) -> float:
     given = inspect.signature(stock).bind(*args, **kwargs).arguments
     call = functools.partial(given["fn"], *given.get("fn_args") or (), **given.get("fn_kwargs") or {})
-    # Torch's own kernels run no instructions here, and inductor divides by times.
-    return max(float(driver.count_instructions(call)), 1e-6)
+    return _time(driver, call)
 
 
 def _counting_the_cpu(stock: Any, device: str | None) -> bool:
@@ -94,6 +98,9 @@ def _wrappers(driver: Driver) -> dict[tuple[str, str], Wrapper]:
         ("_inductor.codecache", "CacheBase.get_system"): functools.partial(_system, driver),
         ("_inductor.runtime.hints", "DeviceProperties.create"): functools.partial(_device_properties, driver),
         ("_inductor.runtime.benchmarking", "Benchmarker.benchmark"): functools.partial(_benchmark, driver),
+        ("_inductor.runtime.benchmarking", "Benchmarker.benchmark_cpu"): lambda _, __, call, *rest, **more: (
+            _time(driver, call)
+        ),
         ("_inductor.runtime.triton_helpers", "set_driver_to_cpu"): returning(None),
         ("_inductor.runtime.triton_helpers", "set_driver_to_gpu"): returning(None),
         ("_inductor.runtime.triton_heuristics", "CachingAutotuner.get_device_interface"): returning(

@@ -9,88 +9,30 @@ import torch
 import torch.utils._device
 
 from ..triton_driver import Driver
-from .patches import Patches, Wrapper, program_asks
-
-_CPU = torch.device("cpu")
-_MARK = "_on_virtual_gpu"
-"""On a storage that the program put on the GPU, so that a second move there makes no copy."""
-
-
-def _is_gpu(device: object) -> bool:
-    if isinstance(device, torch.device):
-        device = device.type
-    return device.startswith("cuda") if isinstance(device, str) else type(device) is int
+from .patches import Patches, program_asks
+from .residence import is_gpu, redirected
 
 
 def on_cpu(device: Any) -> Any:
-    return "cpu" if _is_gpu(device) else device
-
-
-def _has_memory(value: Any) -> bool:
-    if torch.compiler.is_dynamo_compiling():
-        return False
-    return type(value) in (torch.Tensor, torch.nn.Parameter) and torch._C._has_storage(value)
-
-
-def _marked(value: Any) -> Any:
-    if _has_memory(value):
-        setattr(value.untyped_storage(), _MARK, True)
-    return value
-
-
-def _to(stock: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
-    """A move between host and GPU copies, so that a kernel that works in place spares the original."""
-    device = args[0] if args else kwargs.get("device")
-    arrives = _is_gpu(device)
-    if arrives:
-        args, kwargs = ((_CPU, *args[1:]), kwargs) if args else (args, {**kwargs, "device": _CPU})
-    moved = stock(tensor, *args, **kwargs)
-    if _has_memory(tensor) and moved is tensor:
-        was_there = hasattr(tensor.untyped_storage(), _MARK)
-        # `tensor.device` and Triton's device are the CPU too, so only its bare name means the host.
-        leaves = isinstance(device, str) and device == "cpu" and program_asks()
-        if (arrives and not was_there) or (leaves and was_there):
-            moved = tensor.clone()
-    return _marked(moved) if arrives else moved
-
-
-def _cuda(_: Any, tensor: Any, device: Any = None, non_blocking: bool = False, **kwargs: Any) -> Any:
-    return _to(torch.Tensor.to, tensor, "cuda", **kwargs)
-
-
-def _cpu(stock: Any, tensor: Any, **kwargs: Any) -> Any:
-    moved = stock(tensor, **kwargs)
-    return tensor.clone() if _has_memory(tensor) and moved is tensor and program_asks() else moved
-
-
-_MOVES: dict[Any, Wrapper] = {
-    torch.Tensor.to: _to,
-    torch.Tensor.cuda: _cuda,
-    torch.Tensor.cpu: _cpu,
-    torch.Tensor.pin_memory: lambda _, tensor, device=None: tensor.clone(),
-    torch.Tensor.record_stream: lambda *_: None,
-}
+    return "cpu" if is_gpu(device) else device
 
 
 class Redirect(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     """Every call of torch passes through here, so it does little. Beside other modes, dynamo traces it."""
 
-    is_on = True
+    gpus = 0
+    """How many are on. A thread keeps the mode of the GPU under which it started."""
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if function in _MOVES and self.is_on:
-            return _MOVES[function](function, *args, **(kwargs or {}))
-        if not kwargs:
-            return function(*args)
-        if "pin_memory" in kwargs and self.is_on:
-            kwargs = {**kwargs, "pin_memory": False}
-        if "device" in kwargs and self.is_on and _is_gpu(kwargs["device"]):
-            return _marked(function(*args, **{**kwargs, "device": _CPU}))
-        return function(*args, **kwargs)
+        return redirected(function, args, kwargs or {}) if self.gpus else function(*args, **kwargs or {})
+
+    def add(self) -> None:
+        Redirect.gpus += 1
+        self.__enter__()
 
     def remove(self) -> None:
-        """Modes that the program has left on may be above this one. Other threads keep it, turned off."""
-        self.is_on = False
+        """Modes that the program has left on may be above this one."""
+        Redirect.gpus -= 1
         modes = [torch._C._pop_torch_function_stack() for _ in range(torch._C._len_torch_function_stack())]
         for mode in reversed(modes):
             if mode is not self:
@@ -111,7 +53,7 @@ def _redirecting(parameter: str, stock: Any, *args: Any, **kwargs: Any) -> Any:
 def _autocast(
     stock: Any, context: Any, device_type: str, dtype: Any = None, *args: Any, **kwargs: Any
 ) -> Any:
-    if _is_gpu(device_type):
+    if is_gpu(device_type):
         dtype = dtype or torch.get_autocast_dtype("cuda")
     return stock(context, on_cpu(device_type), dtype, *args, **kwargs)
 
@@ -123,6 +65,18 @@ def _mirror_autocast(stock: Any, context: Any, *args: Any) -> Any:
     torch.set_autocast_enabled("cuda", is_on)
     torch.set_autocast_dtype("cuda", torch.get_autocast_dtype("cpu") if is_on else torch.float16)
     return result
+
+
+def _register_kernel(mode: Redirect, stock: Any, op: Any, device_types: Any, fn: Any = None) -> Any:
+    """A custom op's kernel for `cuda` takes the place of that for the CPU."""
+    if fn is None:
+        return functools.partial(_register_kernel, mode, stock, op, device_types)
+    for kind in [device_types] if isinstance(device_types, str | None) else device_types:
+        if kind == "cuda" or (kind == "cpu" and "cuda" not in op._backend_fns) or kind is None:
+            stock(op, on_cpu(kind), functools.wraps(fn)(functools.partial(mode.call, fn)))
+        if kind not in ("cpu", None):
+            stock(op, kind, fn)
+    return fn
 
 
 def _generator_class(patches: Patches) -> type:
@@ -156,10 +110,11 @@ def install(patches: Patches, _: Driver) -> None:
     patches.set(torch, "Generator", _generator_class(patches))
     patches.set(torch.Tensor, "is_cuda", property(lambda tensor: program_asks() and tensor.is_cpu))
 
-    mode = Redirect().__enter__()
+    (mode := Redirect()).add()
     patches.callback(mode.remove)
-    # A mode is off within the calls that it handles, `backward` among them, and in other threads.
+    # A mode is off within the calls that it handles, such as `backward` and custom ops, and in other threads.
     patches.wrap(torch.autograd, "_engine_run_backward", mode.call)
+    patches.wrap(torch.library.CustomOpDef, "register_kernel", functools.partial(_register_kernel, mode))
 
     def start(stock: Any, thread: Any) -> None:
         thread.run = functools.partial(mode.call, thread.run)

@@ -1,0 +1,90 @@
+"""Follows which tensors stand for the GPU's and which for the host's, since a move between the two copies.
+
+A tensor is the GPU's if it was made or sent there, was computed from one that is, or was given to a kernel.
+"""
+
+from typing import Any
+
+import torch
+
+from ..arguments import ON_GPU
+from ..triton_driver import torch_device
+from .patches import Wrapper, program_asks
+
+_GPU = torch_device()
+
+
+def is_gpu(device: object) -> bool:
+    if isinstance(device, torch.device):
+        return device is _GPU or device.type == "cuda"
+    return device.startswith("cuda") if isinstance(device, str) else type(device) is int
+
+
+def _has_memory(value: Any) -> bool:
+    if torch.compiler.is_dynamo_compiling():
+        return False
+    return type(value) in (torch.Tensor, torch.nn.Parameter) and torch._C._has_storage(value)
+
+
+def _is_there(value: Any) -> bool:
+    if type(value) in (list, tuple):
+        return bool(value) and _is_there(value[0])
+    return _has_memory(value) and hasattr(value.untyped_storage(), ON_GPU)
+
+
+def _marked(result: Any) -> Any:
+    for value in result if isinstance(result, list | tuple) else (result,):
+        if _has_memory(value):
+            setattr(value.untyped_storage(), ON_GPU, True)
+    return result
+
+
+def _to(stock: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
+    place = args[0] if args else kwargs.get("device")
+    if is_gpu(place):
+        args, kwargs = ((_GPU, *args[1:]), kwargs) if args else (args, {**kwargs, "device": _GPU})
+    was_there = ends_there = _is_there(tensor)
+    if is_gpu(place) or _is_there(place):
+        ends_there = True
+    elif isinstance(place, str | torch.device) and program_asks():
+        ends_there = False
+    moved = stock(tensor, *args, **kwargs)
+    if moved is tensor and was_there != ends_there and _has_memory(tensor):
+        moved = tensor.clone()
+    return _marked(moved) if ends_there else moved
+
+
+def _cuda(_: Any, tensor: Any, device: Any = None, non_blocking: bool = False, **kwargs: Any) -> Any:
+    return _to(torch.Tensor.to, tensor, "cuda", **kwargs)
+
+
+def _cpu(stock: Any, tensor: Any, **kwargs: Any) -> Any:
+    moved = stock(tensor, **kwargs)
+    return tensor.clone() if _has_memory(tensor) and moved is tensor and program_asks() else moved
+
+
+_MOVES: dict[Any, Wrapper] = {
+    torch.Tensor.to: _to,
+    torch.Tensor.cuda: _cuda,
+    torch.Tensor.cpu: _cpu,
+    torch.Tensor.device.__get__: lambda stock, tensor: _GPU if _is_there(tensor) else stock(tensor),
+    torch.Tensor.pin_memory: lambda _, tensor, device=None: tensor.clone(),
+    torch.Tensor.record_stream: lambda *_: None,
+}
+
+
+def redirected(function: Any, args: Any, kwargs: Any) -> Any:
+    """Make one call of torch."""
+    if function in _MOVES:
+        return _MOVES[function](function, *args, **kwargs)
+    if "pin_memory" in kwargs:
+        kwargs = {**kwargs, "pin_memory": False}
+    if is_gpu(device := kwargs.get("device")):
+        result = function(*args, **{**kwargs, "device": _GPU})
+        # These may share the memory that they are given.
+        return _cuda(None, result) if function in (torch.as_tensor, torch.asarray) else _marked(result)
+    result = function(*args, **kwargs)
+    # What is changed in place stays where it is.
+    if device is None and any(map(_is_there, args)) and result is not args[0]:
+        _marked(result)
+    return result
