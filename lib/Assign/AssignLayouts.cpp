@@ -17,6 +17,7 @@
 #include "Assign/Dump.h"
 #include "Assign/Explain.h"
 #include "Assign/Formulate.h"
+#include "Assign/Gathers.h"
 #include "Assign/Invariants.h"
 #include "Assign/Legality.h"
 #include "Assign/Rewrite.h"
@@ -121,8 +122,12 @@ struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
       session.report["dump"] = toJson(dump.finish(kernel.layouts));
 
     // That pass comes just before AccelerateMatmul.
-    if (beforeMatmul)
+    if (beforeMatmul) {
       guardThreadLocality(module);
+      keepCheapGathers(module, costs);
+    }
+    if (!keepLayouts)
+      wrapSharedGathers(module, kernel.layouts, beforeMatmul);
     Bypasses bypassed;
     for (Operation *op : opsInOrder(module))
       if (Operation *convert =

@@ -20,6 +20,7 @@
 //    about where Triton waits. The passes believe the same, so tests compare
 //    both with Triton itself.
 //  - The rule for pairs of accesses, in Order/Pairs.h, is enough.
+//  - A gather's index that is out of range may be wrapped, as shuffles do.
 //
 // It uses nothing of Graph, Cost, Solver or Assign, so their mistakes are not
 // repeated here.

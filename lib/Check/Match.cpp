@@ -80,6 +80,10 @@ private:
         before->getNumRegions() != after->getNumRegions() ||
         before->getNumSuccessors() != after->getNumSuccessors())
       throw Difference{after, "has a different number of operands or regions"};
+    // Wrapping changes no index that is in range.
+    if (kindOf(after) == OpKind::Gather && !indicesBeforeWrapping(before))
+      if (Value indices = indicesBeforeWrapping(after))
+        now.back() = indices;
     for (auto [a, b] : llvm::zip(old, now))
       claim(a, b, after);
     for (auto [a, b] : llvm::zip(before->getRegions(), after->getRegions()))

@@ -3,6 +3,7 @@
 #include "Graph/Tilings.h"
 #include "IR/Memory.h"
 #include "IR/Ops.h"
+#include "Lowering/Gathers.h"
 
 namespace triton_ext {
 namespace {
@@ -224,6 +225,18 @@ double Costs::variable(const Variable &variable, Choice choice) {
   return cost;
 }
 
+bool Costs::gathersBestAsItStands(Operation *op) {
+  const Layout *source = kernel.layouts.of(op->getOperand(0)),
+               *indices = kernel.layouts.of(op->getResult(0));
+  if (!source->known || !indices->known || !source->linear.block.empty() ||
+      !fitsBuffer(op->getOperand(0)))
+    return false;
+  double shuffles =
+      shufflesOnceTiled(source->linear, indices->linear, axisOf(op));
+  return asItStands(op) < total(onChip.shuffledGather(op, shuffles),
+                                frequencies.of(op->getBlock()));
+}
+
 double Costs::asItStands(Operation *next) {
   OpKind kind = kindOf(next);
   auto operands = llvm::filter_to_vector(next->getOperands(), isTensor);
@@ -254,6 +267,9 @@ double Costs::asItStands(Operation *next) {
     return total(onChip.conversion(present.in, present.out, bytes), frequency);
   if (!present.in->known || !present.out->known)
     return 0;
+  if (kind == OpKind::Gather)
+    return total(onChip.gather(next, present.in->linear, present.out->linear),
+                 frequency);
   Price price = op(next, present, /*isSource=*/kind == OpKind::Histogram);
   // Whoever reads the buffer waits for the warps that wrote it.
   if (kind == OpKind::LocalWrite)

@@ -33,6 +33,10 @@ public:
   /// How often a convert for `use` runs, at best.
   double frequencyOf(const Use &use);
 
+  /// Whether a gather is cheaper in the layouts that it has than in those that
+  /// OptimizeThreadLocality would give it.
+  bool gathersBestAsItStands(Operation *op);
+
   /// What an op of finished code costs in the layouts that it has. Matrix
   /// products count for nothing, nor do AMD's buffer accesses.
   double asItStands(Operation *op);

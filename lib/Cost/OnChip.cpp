@@ -2,12 +2,17 @@
 
 #include "IR/Ops.h"
 #include "Lowering/Conversion.h"
+#include "Lowering/Gathers.h"
 
 namespace triton_ext {
 namespace {
 
 /// Next to nothing, but it puts such a convert on the smaller, narrower tensor.
 constexpr double kRenamedRegister = 0.001;
+
+/// Of 32 lanes that pick banks at random, the busiest bank gets about this
+/// many.
+constexpr unsigned kRandomConflicts = 3;
 
 /// What a reduce or scan moves and computes per element.
 struct Combiner {
@@ -119,6 +124,32 @@ Price OnChip::scan(Operation *op, const LinearLayout &layout) const {
          << (layout.warp.size() + countBases(layout.lane, ~axis)));
   }
   return price;
+}
+
+Price OnChip::shuffledGather(Operation *op, double shuffles) const {
+  // A select keeps or drops what each one brings.
+  return {shuffles * wordsIn(elementBytes(op->getOperand(0).getType())) *
+          (table.shuffle + table.arithmetic)};
+}
+
+Price OnChip::gather(Operation *op, const LinearLayout &source,
+                     const LinearLayout &indices) const {
+  unsigned axis = axisOf(op);
+  if (gathersByShuffles(source, indices, axis))
+    return shuffledGather(op, indices.elementsPerThread() << countBases(
+                                  source.reg, maskOf(source.shape, axis)));
+  // The buffer is row-major, and has no swizzle.
+  unsigned bytes = elementBytes(op->getOperand(0).getType());
+  auto side = [&](const LinearLayout &layout, unsigned leastConflicts) {
+    BufferLayout buffer{.fastestDim = unsigned(layout.shape.size() - 1)};
+    return sharedTraffic(
+        layout, bytes, 1,
+        std::max(leastConflicts, bankConflicts(layout, bytes, 1, buffer,
+                                               kernel.target.shared)));
+  };
+  return {2 * table.barrier + table.sharedSetup + side(source, 1) +
+              side(indices, kRandomConflicts),
+          tensorBytes(op->getOperand(0))};
 }
 
 Price OnChip::conversion(const Layout *from, const Layout *to,

@@ -28,6 +28,10 @@ public:
   Price conversion(const Layout *from, const Layout *to, unsigned bytes) const;
   Price reduce(Operation *op, const LinearLayout &layout) const;
   Price scan(Operation *op, const LinearLayout &layout) const;
+  Price gather(Operation *op, const LinearLayout &source,
+               const LinearLayout &indices) const;
+  /// A gather of `op`'s elements that takes this many shuffles.
+  Price shuffledGather(Operation *op, double shuffles) const;
   /// Reading or writing all of a buffer.
   double bufferTraffic(const Layout *layout, unsigned bytes,
                        BufferLayout buffer) const;

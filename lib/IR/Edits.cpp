@@ -26,6 +26,27 @@ void markEfficient(Operation *gather) {
       list.getDictionary(gather->getContext());
 }
 
+void wrapIndices(Operation *gather) {
+  Value indices = gather->getOperand(1);
+  auto type = cast<ShapedType>(indices.getType());
+  auto element = dyn_cast<IntegerType>(type.getElementType());
+  int64_t length = shapeOf(gather->getOperand(0))[axisOf(gather)];
+  // Triton widens an index with zeros, so a narrow one cannot reach further.
+  if (!element || element.getWidth() <= llvm::Log2_64(length) ||
+      indicesBeforeWrapping(gather))
+    return;
+  OpBuilder builder(gather);
+  OperationState bits(gather->getLoc(), "arith.constant");
+  bits.addTypes(type);
+  bits.propertiesAttr = builder.getDictionaryAttr(builder.getNamedAttr(
+      "value",
+      DenseElementsAttr::get(type, APInt(element.getWidth(), length - 1))));
+  OperationState cut(gather->getLoc(), "arith.andi");
+  cut.addOperands({indices, builder.create(bits)->getResult(0)});
+  cut.addTypes(type);
+  gather->setOperand(1, builder.create(cut)->getResult(0));
+}
+
 void refreshSignature(Operation *function) {
   Region &body = function->getRegion(0);
   for (Block &block : body)

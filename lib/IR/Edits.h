@@ -9,6 +9,8 @@ namespace triton_ext {
 void setType(Value value, Type type);
 void forbidReorder(Operation *reshape);
 void markEfficient(Operation *gather);
+/// Takes a gather's indices modulo its source's length.
+void wrapIndices(Operation *gather);
 void refreshSignature(Operation *function);
 
 /// Creates a convert that is in no block yet.

@@ -189,6 +189,16 @@ bool mayReorder(Operation *op) {
   return bool(attributeOf(op, "allow_reorder"));
 }
 
+Value indicesBeforeWrapping(Operation *gather) {
+  Operation *cut = stripConverts(gather->getOperand(1)).getDefiningOp();
+  if (!cut || arithmeticOf(cut) != Arithmetic::And ||
+      cut->getNumOperands() != 2)
+    return {};
+  Operation *bits = stripConverts(cut->getOperand(1)).getDefiningOp();
+  int64_t last = shapeOf(gather->getOperand(0))[axisOf(gather)] - 1;
+  return bits && constantOf(bits) == last ? cut->getOperand(0) : Value();
+}
+
 bool hasEfficientLayout(Operation *op) {
   return bool(attributeOf(op, "efficient_layout"));
 }

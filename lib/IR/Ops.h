@@ -53,6 +53,9 @@ bool changesLayout(Operation *op);
 bool mayReorder(Operation *op);
 /// Whether an earlier pass chose this reshape's or gather's layouts for it.
 bool hasEfficientLayout(Operation *op);
+/// If a gather's indices are cut to the bits that its source's length needs:
+/// what they are cut from. Otherwise null.
+Value indicesBeforeWrapping(Operation *gather);
 /// Whether the op's results may still be in flight when it returns.
 bool isAsyncDot(Operation *op);
 /// Whether the op is a matrix product, in any of its forms.

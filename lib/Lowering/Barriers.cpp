@@ -4,6 +4,7 @@
 #include "IR/Memory.h"
 #include "IR/Ops.h"
 #include "Lowering/Conversion.h"
+#include "Lowering/Gathers.h"
 #include "Lowering/Queues.h"
 
 namespace triton_ext {
@@ -60,30 +61,6 @@ Use useOfConvert(Operation *op, Layouts &layouts, const Target &target) {
   if (target.host >= k3_9 && mayPickFromCopies(from, to))
     return Use::Unclear;
   return kind == Conversion::WarpShared ? Use::StaysInWarp : Use::Exchanges;
-}
-
-/// A gather shuffles if each column of both tensors is in the same lanes of one
-/// warp.
-bool staysInWarps(const LinearLayout &source, const LinearLayout &indices,
-                  unsigned axis) {
-  auto columns = [&](const LinearLayout &layout, Bases LinearLayout::*level) {
-    return llvm::map_to_vector(layout.*level, [&](Basis basis) {
-      unsigned dim = dimOf(layout.shape, basis);
-      return !basis || dim == axis
-                 ? std::pair(axis, Basis(0))
-                 : std::pair(dim, basis / strideOf(layout.shape, dim));
-    });
-  };
-  for (const LinearLayout *layout : {&source, &indices})
-    if (countBases(layout->warp, maskOf(layout->shape, axis)) ||
-        countBases(layout->block, maskOf(layout->shape, axis)))
-      return false;
-  return llvm::all_of(std::array{&LinearLayout::lane, &LinearLayout::warp,
-                                 &LinearLayout::block},
-                      [&](auto level) {
-                        return columns(source, level) ==
-                               columns(indices, level);
-                      });
 }
 
 /// The one thread that acts tells those that hold copies.
@@ -197,7 +174,7 @@ private:
         return Use::Unclear;
       Basis axis = maskOf(in->shape(), axisOf(op));
       if (kindOf(op) == OpKind::Gather)
-        return staysInWarps(in->linear, last->linear, axisOf(op))
+        return gathersByShuffles(in->linear, last->linear, axisOf(op))
                    ? Use::None
                    : Use::Exchanges;
       return countBases(in->linear.warp, axis)    ? Use::Exchanges

@@ -35,6 +35,13 @@ def test_a_module_equals_itself_and_its_assignment(name):
     assert library.check(before, library.run(before, "assign-layouts", host.RELEASE).module) is None
 
 
+@pytest.mark.parametrize("bits", ["511", "1022", "2047"])
+def test_a_gathers_indices_may_be_cut_only_to_its_sources_length(bits):
+    before = generic("rearranging")
+    after = library.run(before, "assign-layouts", host.RELEASE).module
+    assert "'arith.andi'" in library.check(before, mutate(after, "dense<1023>", f"dense<{bits}>"))
+
+
 @pytest.mark.parametrize(
     ("name", "pattern", "replacement", "where", "complaint"),
     [
