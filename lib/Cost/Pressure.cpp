@@ -43,6 +43,10 @@ Pressure::Pressure(const Graph &graph) {
   std::partial_sum(live.begin(), live.end(), live.begin());
 }
 
+double Pressure::peak() const {
+  return std::min<double>(*llvm::max_element(live), limit);
+}
+
 double Pressure::overflowAt(Operation *op) const {
   return std::max(live[extents.lookup(op).first] - limit, 0.0);
 }

@@ -13,6 +13,9 @@ public:
   /// thread has, if each is spread evenly over the block.
   double overflowAt(Operation *op) const;
 
+  /// The most registers that a thread's tensors take at once, short of spills.
+  double peak() const;
+
 private:
   /// The first and last position of each op, its regions included.
   DenseMap<Operation *, std::pair<unsigned, unsigned>> extents;

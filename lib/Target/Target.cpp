@@ -18,8 +18,7 @@ static uint64_t sharedKibibytes(StringRef arch) {
 }
 
 unsigned Target::registersPerThread(unsigned threads) const {
-  unsigned registerFile = vendor == Amd ? 128 << 10 : 64 << 10;
-  return std::min(registerFile / threads, 256u);
+  return std::min(registerFile() / threads, 256u);
 }
 
 Target Target::of(ModuleOp module) {
@@ -35,6 +34,7 @@ Target Target::of(ModuleOp module) {
   target.sharedLimit = sharedKibibytes(target.arch) * 1024;
   if (unsigned capability; !target.arch.getAsInteger(10, capability)) {
     target.shared = {capability >= 75, capability >= 90};
+    target.sharedReserved = capability >= 80 ? 1024 : 0;
     target.floatAtomicBytes = capability >= 90 ? 16 : 4;
   }
   if (target.arch == "gfx950" || target.arch == "gfx1250")

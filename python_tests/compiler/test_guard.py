@@ -99,6 +99,29 @@ def test_an_upcast_that_stock_lowers_rightly_may_be_taken(monkeypatch):
     assert kernel.metadata.triton_ext_layouts == "stock"
 
 
+@triton.jit
+def attend_to_bytes(queries, cache, out, count):
+    column = tl.arange(0, 512)[None, :]
+    heads = tl.arange(0, 16)[:, None] * 512 + column
+    query, total = tl.load(queries + heads), tl.zeros((16, 512), tl.float32)
+    for start in range(0, count, 32):
+        row = cache + (start + tl.arange(0, 32)[:, None]) * 528
+        scale = tl.exp2(tl.load(row + 512 + column // 64).to(tl.float32))
+        rows = (tl.load(row + column).to(tl.float32) * scale).to(tl.bfloat16)
+        total = tl.dot(tl.dot(query, tl.trans(rows)).to(tl.bfloat16), rows, total)
+    tl.store(out + heads, total.to(tl.bfloat16))
+
+
+@pytest.mark.parametrize(("target", "whose"), [("cuda:89", "stock"), ("cuda:90", "ours")])
+def test_a_gain_is_given_up_only_where_its_shared_memory_costs_a_block(target, whose):
+    types = dict(queries="*bf16", cache="*u8", out="*bf16", count="i32")
+    with layouts("cheapest"):
+        kernel = compile_kernel(attend_to_bytes, types, {}, types, target, num_stages=1)
+    assert kernel.metadata.triton_ext_layouts == whose
+    # Two blocks of this size do not fit in the 100 KiB of cuda:89.
+    assert (kernel.metadata.shared > 49 << 10) == (whose == "ours")
+
+
 def test_stocks_faults_stay_mended_in_its_layouts(monkeypatch):
     estimate_as(monkeypatch, 120, 100)
     ours = compiled("cheapest", "volatile_two_uses")

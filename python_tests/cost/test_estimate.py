@@ -25,11 +25,21 @@ module attributes {{"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.tar
 }}"""
 
 
-def estimate(arguments, body):
+def findings(arguments, body):
     module = host.parse(MODULE.format(arguments=arguments, body=body), host.new_context())
-    return library.run(host.generic_form(module), "estimate-cost", host.RELEASE).report["estimate-cost"][
-        "cost"
-    ]
+    return library.run(host.generic_form(module), "estimate-cost", host.RELEASE).report["estimate-cost"]
+
+
+def estimate(arguments, body):
+    return findings(arguments, body)["cost"]
+
+
+@pytest.mark.parametrize(("elements", "blocks"), [(512, 8), (16384, 4), (65536, 2)])
+def test_registers_bound_the_blocks_that_share_a_multiprocessor(elements, blocks):
+    tile = f"tensor<{elements}xf32, #line>"
+    shares = findings(f"%x: {tile}", f"%y = arith.addf %x, %x : {tile}")["shared_by_blocks"]
+    assert len(shares) == blocks
+    assert shares[:2] == [227 << 10, 113 << 10]
 
 
 def reading(layout, phases):

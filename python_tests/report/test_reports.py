@@ -7,6 +7,7 @@ import subprocess
 import sys
 from html.parser import HTMLParser
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import triton
@@ -57,7 +58,12 @@ def test_explain_names_the_conflict_and_the_alternative():
 @pytest.mark.parametrize("whose", ["ours", "stock"])
 def test_every_convert_and_operand_buffer_is_accounted_for(target, whose, monkeypatch):
     costs = itertools.cycle([2, 1]) if whose == "ours" else itertools.cycle([2, 3, 2])
-    monkeypatch.setattr(compilation, "_estimate", lambda _: {"cost": next(costs), "doubtful": False})
+
+    def scripted(*_):
+        cost = next(costs)
+        return SimpleNamespace(cost=cost, is_doubtful=False, cost_beside=lambda _: cost)
+
+    monkeypatch.setattr(compilation, "Estimate", scripted)
     program, report = compile_with_report(matmul, matmul_arguments(), target)
     listed = report["layouts"]["converts"]
     buffered = sum(convert["copies"] for convert in listed if convert["lowering"] == "buffer")

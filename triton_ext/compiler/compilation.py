@@ -21,15 +21,12 @@ from ..host import helper
 from ..host.allocation import Allocator
 from ..host.pipeline import Pass
 from . import buffers
+from .estimate import Estimate
 from .reference import Reference
 from .runner import Runner
 
 _CLEAR_GAIN = 0.04
 """The share of stock's estimated cost that ours must save. docs/performance.md has the evidence."""
-
-
-def _estimate(code: str) -> dict[str, Any]:
-    return dict(library.run(code, "estimate-cost", host.RELEASE).report["estimate-cost"])
 
 
 def _clearly_gains(ours: float, stocks: float) -> bool:
@@ -118,30 +115,34 @@ class Compilation:
             self._need_stock("only stock's layouts fit in shared memory", wholly=True)
         return text
 
-    def _stock_as_alternative(self) -> dict[str, Any] | None:
+    def _stock_as_alternative(self) -> Estimate | None:
         """Return the estimate of stock's code, if speed is reason enough to take its layouts."""
         if self.keeps_stock or self._settings.random_seed is not None or not self._reference.code:
             return None
-        stock = _estimate(self._reference.code)
-        return None if stock["doubtful"] else stock
+        stock = Estimate(self._reference.code, self._allocator)
+        return None if stock.is_doubtful else stock
 
     def _guard(self, ours: str) -> str:
         """Return `ours` if it is clearly faster than the kernel in stock's layouts, and otherwise that."""
         if not (stock := self._stock_as_alternative()):
             return ours
-        cost = _estimate(ours)["cost"]
+        estimate = Estimate(ours, self._allocator)
         # Equal costs mean the same layouts as a rule, which are not worth another round.
-        if _clearly_gains(cost, stock["cost"]) or math.isclose(cost, stock["cost"]):
+        if math.isclose(estimate.cost, stock.cost):
+            return ours
+        cost = estimate.cost_beside(stock)
+        if _clearly_gains(cost, stock.cost):
             return ours
         findings = self.reports, self.buffer_passes
-        self.keeps_stock = f"ours would cost {cost:.0f} against {stock['cost']:.0f}, which is no clear gain"
+        why = "as fewer blocks fit in shared memory" if cost > estimate.cost else "which is no clear gain"
+        self.keeps_stock = f"ours would cost {cost:.0f} against {stock.cost:.0f}, {why}"
         # Ours is right in any case, so a failure here costs nothing.
         with contextlib.suppress(TritonExtError):
             self._stocks_layouts = self._stocks_layouts or self._reference.layouts()
             mended = self._attempt(frugal=False)
             fits = buffers.fits(mended, self.reports[-1], self._allocator)
-            estimate = _estimate(mended)
-            if fits and not estimate["doubtful"] and not _clearly_gains(cost, estimate["cost"]):
+            other = Estimate(mended, self._allocator)
+            if fits and not other.is_doubtful and not _clearly_gains(cost, other.cost_beside(stock)):
                 return mended
         self.keeps_stock, (self.reports, self.buffer_passes) = None, findings
         return ours
