@@ -56,7 +56,7 @@ def test_a_root_without_sources_does_not_pass(tmp_path):
 def lint_imports(tmp_path):
     """Runs import-linter on a copy of the checkout, with a line added to one file."""
     shutil.copy(ROOT / "pyproject.toml", tmp_path)
-    for name in ("triton_ext", "examples", "benchmarks", "python_tests", "tools"):
+    for name in ("triton_ext", "examples", "benchmarks", "conformance", "python_tests", "tools"):
         shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("*.so", "__pycache__"))
 
     def run(file, line):
