@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from triton_ext import cli
+from triton_ext import cli, host
 
 PROGRAM = """
 import sys
@@ -37,7 +37,10 @@ def run(folder, *arguments, switch="0"):
     ("target", "program", "switch", "compiler"),
     [("CUDA:90", ["program.py"], "0", "stock"), ("hip:gfx942", ["-m", "program"], "1", "assigned")],
 )
-def test_a_program_keeps_its_arguments_and_status(tmp_path, target, program, switch, compiler):
+def test_a_program_keeps_its_arguments_and_status(tmp_path, target, program, switch, compiler, monkeypatch):
+    if host.RELEASE < 308:
+        # Their ROCm launcher imports torch to see whether buffer ops reach an argument.
+        monkeypatch.setenv("AMDGCN_USE_BUFFER_OPS", "0")
     result = run(tmp_path, "--target", target, *program, "64", "--target", "-m", switch=switch)
     assert result.stdout == f"2016.0 {compiler} ['--target', '-m'] False\n", result.stderr
     assert result.returncode == 7

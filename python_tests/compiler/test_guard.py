@@ -112,8 +112,11 @@ def attend_to_bytes(queries, cache, out, count):
     tl.store(out + heads, total.to(tl.bfloat16))
 
 
-@pytest.mark.parametrize(("target", "whose"), [("cuda:89", "stock"), ("cuda:90", "ours")])
-def test_a_gain_is_given_up_only_where_its_shared_memory_costs_a_block(target, whose):
+@pytest.mark.parametrize(
+    ("target", "cost", "whose"), [("cuda:89", 80, "stock"), ("cuda:89", 40, "ours"), ("cuda:90", 80, "ours")]
+)
+def test_a_gain_is_given_up_only_where_a_lost_block_outweighs_it(target, cost, whose, monkeypatch):
+    estimate_as(monkeypatch, cost, 100)
     types = dict(queries="*bf16", cache="*u8", out="*bf16", count="i32")
     with layouts("cheapest"):
         kernel = compile_kernel(attend_to_bytes, types, {}, types, target, num_stages=1)
