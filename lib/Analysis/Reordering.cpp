@@ -28,6 +28,61 @@ Permutation permutationOf(Operation *op, Layouts &layouts) {
   return moved;
 }
 
+/// Whether some result of a reduce depends on another's operand.
+bool mixesOperands(Operation *reduce) {
+  if (!reduce->getRegion(0).hasOneBlock())
+    return true;
+  Block &body = reduce->getRegion(0).front();
+  DenseMap<Value, unsigned> sources;
+  for (BlockArgument argument : body.getArguments())
+    sources[argument] = argument.getArgNumber() % reduce->getNumOperands();
+  auto isFromOther = [&](Value value, unsigned source) {
+    return sources.contains(value) && sources.at(value) != source;
+  };
+  for (Operation &op : body.without_terminator()) {
+    if (op.getNumRegions())
+      return true;
+    for (Value operand : op.getOperands())
+      if (sources.contains(operand))
+        for (Value result : op.getResults()) {
+          unsigned source = sources.at(operand);
+          if (isFromOther(result, source))
+            return true;
+          sources[result] = source;
+        }
+  }
+  return llvm::any_of(llvm::enumerate(body.back().getOperands()), [&](auto it) {
+    return isFromOther(it.value(), it.index());
+  });
+}
+
+/// Triton itself lets a flat reshape reorder if only reduces take it.
+bool feedsOnlyReduces(Value value) {
+  return llvm::all_of(value.getUsers(), [](Operation *user) {
+    return kindOf(user) == OpKind::Convert
+               ? feedsOnlyReduces(user->getResult(0))
+               : kindOf(user) == OpKind::Reduce ||
+                     kindOf(user) == OpKind::Histogram;
+  });
+}
+
+/// Whether a reduce takes a reshape that permutes, together with values that
+/// differ and that stay in their order.
+bool partsOperands(Operation *reduce, Layouts &layouts) {
+  bool permutes = false, stays = false;
+  for (Value operand : reduce->getOperands()) {
+    Operation *op = stripConverts(operand).getDefiningOp();
+    if (op && mayReorder(op))
+      permutes |= shapeOf(operand).size() == 1 &&
+                  feedsOnlyReduces(op->getResult(0)) &&
+                  !permutationOf(op, layouts).empty();
+    else
+      stays |= !op || !llvm::is_contained({OpKind::Constant, OpKind::Splat},
+                                          kindOf(op));
+  }
+  return permutes && stays && mixesOperands(reduce);
+}
+
 } // namespace
 
 bool permuteAlike(Operation *a, Operation *b, Layouts &layouts) {
@@ -63,6 +118,13 @@ findPartedReshapes(ModuleOp module, Layouts &layouts,
         deciders[result] = first;
   }
   return nullptr;
+}
+
+bool partsKeysFromPayloads(ModuleOp module, Layouts &layouts) {
+  return findPartedReshapes(module, layouts) ||
+         llvm::any_of(opsInOrder(module), [&](Operation *op) {
+           return kindOf(op) == OpKind::Reduce && partsOperands(op, layouts);
+         });
 }
 
 } // namespace triton_ext

@@ -16,4 +16,8 @@ Operation *findPartedReshapes(
     function_ref<bool(Operation *)> isSubject = nullptr,
     function_ref<bool(Operation *, Operation *)> excuses = nullptr);
 
+/// Whether a reshape parts elements from those that they should meet, be these
+/// another reshape's or a reduce's other operands, such as argmax's indices.
+bool partsKeysFromPayloads(ModuleOp module, Layouts &layouts);
+
 } // namespace triton_ext

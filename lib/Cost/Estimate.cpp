@@ -1,5 +1,6 @@
 // Prices finished code as it stands, so that stock's and ours can be compared.
 
+#include "Analysis/Reordering.h"
 #include "Cost/Costs.h"
 #include "IR/Attributes.h"
 #include "IR/Ops.h"
@@ -47,7 +48,7 @@ struct EstimateCostPass : ModulePass<EstimateCostPass> {
     Graph graph(kernel);
     Costs costs(kernel, graph, {}, /*frugal=*/false);
     double cost = 0;
-    bool doubtful = false;
+    bool doubtful = partsKeysFromPayloads(module, kernel.layouts);
     for (Operation *op : opsInOrder(module)) {
       cost += costs.asItStands(op);
       doubtful |= mayBeBeyondMending(kernel.target, op, kernel.layouts) ||

@@ -94,7 +94,7 @@ DenseSet<Operation *> opsToKeep(ModuleOp module, Layouts &layouts, bool all) {
           found.insert_range(std::array{product, op});
   }
   // Where stock has parted keys from payloads, its bits are wrong.
-  if (findPartedReshapes(module, layouts))
+  if (partsKeysFromPayloads(module, layouts))
     for (Operation *op : opsInOrder(module))
       if (mayReorder(op))
         found.erase(op);
