@@ -6,8 +6,11 @@ import triton
 import triton.language as tl
 
 from fuzz import trial
+from fuzz.host import reorders_one_operand
 from support.against_stock import both_vendors, normal, run
+from triton_ext import simt
 from triton_ext.compiler import compilation
+from triton_ext.measure.modes import layouts
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +40,22 @@ def test_only_stock_parts_a_flattened_tile_from_its_indices(mode, target):
 
 def test_the_guard_does_not_take_a_reshape_that_parts_payloads_from_loaded_keys():
     assert trial.run_seed(408079, "cuda:90", "cheapest") is None
+
+
+@triton.jit
+def total(x, out):
+    tl.store(out, tl.sum(flattened(x)))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "mode", "parted"),
+    [(place_of_largest, "stock", True), (place_of_largest, "cheapest", False), (total, "stock", False)],
+    ids=["stock", "ours", "alone"],
+)
+def test_the_fuzzer_knows_where_stock_is_no_judge(kernel, mode, parted):
+    with layouts(mode):
+        program = simt.compile_kernel(kernel, dict(x=normal(32, 32), out=normal(1)), "cuda:90")
+    assert reorders_one_operand(program.ttgir) == parted
 
 
 @triton.jit

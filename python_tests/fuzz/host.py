@@ -47,3 +47,13 @@ def reduces_wrongly(ttgir):
         if host.RELEASE < 308 and len(along.split()) > 1:
             return True
     return False
+
+
+def reorders_one_operand(ttgir):
+    """Whether a reduce takes a reshape that may reorder, beside a tensor that stays in order."""
+    reordered = set(re.findall(r"(%\S+) = tt\.reshape \S+ allow_reorder", ttgir))
+    for result, source in re.findall(r"(%\S+) = ttg\.convert_layout (\S+)", ttgir):
+        if source in reordered:
+            reordered.add(result)
+    reduces = [set(operands.split(", ")) for operands in re.findall(r'"tt\.reduce"\((.*?)\)', ttgir)]
+    return any(operands & reordered and operands - reordered for operands in reduces)

@@ -12,7 +12,7 @@ import triton.language as tl
 from examples.kernels.arrays import BF16, map_arrays, widen
 from fuzz import numpy_language
 from fuzz.generator import generate
-from fuzz.host import constructs_to_avoid, reduces_wrongly
+from fuzz.host import constructs_to_avoid, reduces_wrongly, reorders_one_operand
 from fuzz.isolation import isolated
 from triton_ext import simt
 from triton_ext.measure.modes import layouts
@@ -100,6 +100,8 @@ def check(kernel, program, compile_stock=lambda: None):
             return "stock moves accesses too"
         if kernel.judged_by_stock and reduces_wrongly(compile_stock().ttgir):
             return "stock reduces wrongly"
+        if kernel.judged_by_stock and reorders_one_operand(compile_stock().ttgir):
+            return "stock parts keys from payloads"
         raise AssertionError(
             f"{next(iter(wrong.values()))} as in {'stock' if kernel.judged_by_stock else 'NumPy'}"
         )
