@@ -58,11 +58,8 @@ bool mixesOperands(Operation *reduce) {
 
 /// Triton itself lets a flat reshape reorder if only reduces take it.
 bool feedsOnlyReduces(Value value) {
-  return llvm::all_of(value.getUsers(), [](Operation *user) {
-    return kindOf(user) == OpKind::Convert
-               ? feedsOnlyReduces(user->getResult(0))
-               : kindOf(user) == OpKind::Reduce ||
-                     kindOf(user) == OpKind::Histogram;
+  return allUsersPastConverts(value, [](Operation *user) {
+    return kindOf(user) == OpKind::Reduce || kindOf(user) == OpKind::Histogram;
   });
 }
 

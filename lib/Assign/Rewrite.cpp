@@ -12,9 +12,7 @@ namespace {
 /// Whether the order of a reshape's elements can matter to no other value. Then
 /// Triton may go on reordering it to suit the reduce.
 bool isReducedAlone(Value value) {
-  return llvm::all_of(value.getUsers(), [](Operation *user) {
-    if (kindOf(user) == OpKind::Convert)
-      return isReducedAlone(user->getResult(0));
+  return allUsersPastConverts(value, [](Operation *user) {
     return kindOf(user) == OpKind::Reduce && user->getNumOperands() == 1;
   });
 }

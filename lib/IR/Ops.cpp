@@ -289,6 +289,14 @@ Value stripConverts(Value value) {
   return value;
 }
 
+bool allUsersPastConverts(Value value, function_ref<bool(Operation *)> holds) {
+  return llvm::all_of(value.getUsers(), [&](Operation *user) {
+    return kindOf(user) == OpKind::Convert
+               ? allUsersPastConverts(user->getResult(0), holds)
+               : holds(user);
+  });
+}
+
 SmallVector<NamedAttribute> meaningOf(Operation *op) {
   NamedAttrList all(op->getDiscardableAttrDictionary());
   if (DictionaryAttr properties = propertiesOf(op))

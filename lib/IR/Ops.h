@@ -89,6 +89,8 @@ bool requestsPipelining(Operation *loop);
 
 /// `value` before any converts.
 Value stripConverts(Value value);
+/// Whether `holds` for each op that takes `value`, after any converts.
+bool allUsersPastConverts(Value value, function_ref<bool(Operation *)> holds);
 
 /// `op`'s attributes without the parts that only repeat or free its layouts.
 SmallVector<NamedAttribute> meaningOf(Operation *op);
