@@ -8,8 +8,6 @@ namespace {
 
 /// The divisibility of zero. Products of two still fit 64 bits.
 constexpr int64_t kMaxDivisibility = 1 << 30;
-/// Loops settle in two or three sweeps; facts that have not only skew costs.
-constexpr unsigned kMaxSweeps = 6;
 /// The widest global-memory instruction.
 constexpr int64_t kMaxVectorBytes = 16;
 
@@ -37,19 +35,36 @@ Axis meet(const Axis &a, const Axis &b) {
   return result;
 }
 
+/// A run that is cut short starts at any multiple of its new length.
+void shorten(Axis &axis, int64_t contiguity, int64_t scale) {
+  if (contiguity >= axis.contiguity)
+    return;
+  axis.contiguity = contiguity;
+  axis.divisibility = std::min(axis.divisibility, contiguity * scale);
+}
+
 Axis sum(const Axis &a, const Axis &b, int64_t scale, bool commutes) {
-  Axis result;
-  result.constancy = std::min(a.constancy, b.constancy);
-  result.contiguity = std::min(a.contiguity, b.constancy);
-  if (commutes)
-    result.contiguity =
-        std::max(result.contiguity, std::min(a.constancy, b.contiguity));
-  result.divisibility =
-      std::min(a.divisibility, product(b.divisibility, scale));
-  if (std::max(a.contiguity, b.contiguity) > result.contiguity)
-    result.divisibility =
-        std::min(result.divisibility, result.contiguity * scale);
+  Axis result{std::max(a.contiguity, b.contiguity),
+              std::min(a.divisibility, product(b.divisibility, scale)),
+              std::min(a.constancy, b.constancy)};
+  shorten(result,
+          std::max(std::min(a.contiguity, b.constancy),
+                   commutes ? std::min(a.constancy, b.contiguity) : 1),
+          scale);
   return result;
+}
+
+/// Along an axis without runs, each element is the first of one.
+int64_t commonDivisor(const AxisInfo::Axes &axes) {
+  int64_t divisor = 1;
+  for (const Axis &axis : axes)
+    divisor = std::max(divisor, everyDivisor(axis));
+  return divisor;
+}
+
+/// How many bytes, or else ones, neighbours in a run are apart.
+int64_t unitOf(Value value) {
+  return holdsPointers(value.getType()) ? pointeeBytes(value.getType()) : 1;
 }
 
 /// The runs of `counting` that no multiple of the constant `step` cuts.
@@ -58,62 +73,65 @@ int64_t uncutRun(const Axis &counting, const Axis &step) {
                    step.divisibility, step.constancy});
 }
 
-/// Keeps what one source axis knows about the reshaped axis that starts in it.
-Axis reshapedAxis(const AxisInfo::Axes &source, ArrayRef<int64_t> from,
-                  ArrayRef<int64_t> to, unsigned dim) {
-  Axis result;
-  if (to[dim] == 1)
-    return result;
-  unsigned sourceDim = dimOf(from, strideOf(to, dim));
-  int64_t step = strideOf(to, dim) / strideOf(from, sourceDim);
-  const Axis &axis = source[sourceDim];
-  result.constancy = std::max<int64_t>(axis.constancy / step, 1);
-  if (step == 1) {
-    result.contiguity = std::min(axis.contiguity, to[dim]);
-    result.divisibility = result.contiguity == axis.contiguity
-                              ? axis.divisibility
-                              : std::min(axis.divisibility, result.contiguity);
-  }
-  return result;
-}
-
 } // namespace
 
-AxisInfo::AxisInfo(ModuleOp module, const ControlFlow &flow) : flow(flow) {
+AxisInfo::AxisInfo(ModuleOp module, const ControlFlow &flow, Corrector correct)
+    : flow(flow), host(Session::of(module.getContext()).host) {
+  solve(module, correct);
+}
+
+AxisInfo::AxisInfo(ModuleOp module, const ControlFlow &flow, const Signs &signs)
+    : flow(flow), signs(&signs), host(Session::of(module.getContext()).host) {
+  solve(module, {});
+}
+
+void AxisInfo::solve(ModuleOp module, Corrector correct) {
   std::vector<Operation *> ops = opsInOrder(module);
-  bool changed = true;
-  for (unsigned sweep = 0; changed && sweep < kMaxSweeps; ++sweep) {
-    changed = false;
+  // A merge only loses facts, so this ends.
+  for (bool changed = true; std::exchange(changed, false);) {
     for (Operation *op : ops) {
       for (Region &region : op->getRegions())
         for (Block &block : region)
           for (BlockArgument argument : block.getArguments())
-            changed |= update(argument, nullptr);
+            changed |= update(argument, nullptr, correct);
       for (Value result : op->getResults())
-        changed |= update(result, op);
+        changed |= update(result, op, correct);
       // A region's results are known once its terminator's operands are.
       if (op == &op->getBlock()->back())
         for (Value result : op->getParentOp()->getResults())
           if (flow.mergeOf(result))
-            changed |= update(result, op->getParentOp());
+            changed |= update(result, op->getParentOp(), correct);
     }
     changed &= !flow.merges().empty();
   }
 }
 
-bool AxisInfo::update(Value value, Operation *op) {
+bool AxisInfo::update(Value value, Operation *op, Corrector correct) {
   Axes axes = compute(value, op);
-  ArrayRef<int64_t> shape = shapeOf(value);
-  if (!op || !op->getDiscardableAttrDictionary().empty())
+  const Merge *merge = flow.mergeOf(value);
+  // The launcher checks the hints on a kernel's arguments.
+  if (op ? !signs && !op->getDiscardableAttrDictionary().empty()
+         : !signs || !merge)
     for (auto [name, field] : {std::pair("contiguity", &Axis::contiguity),
                                std::pair("divisibility", &Axis::divisibility),
                                std::pair("constancy", &Axis::constancy)})
       for (auto [axis, hint] : llvm::zip(axes, hintOf(value, name)))
         axis.*field = divisorOf(hint);
-  for (auto [axis, size] : llvm::zip(axes, shape)) {
+  int64_t divisor = commonDivisor(axes);
+  for (auto [axis, size] : llvm::zip(axes, shapeOf(value))) {
     axis.contiguity = std::min(axis.contiguity, size);
     axis.constancy = std::min(axis.constancy, size);
+    axis.divisibility = std::max(axis.divisibility, divisor);
   }
+  if (correct)
+    correct(*this, value, axes);
+  if (merge &&
+      llvm::any_of(
+          merge->sources,
+          [&](OpOperand *source) { return facts.contains(source->get()); }) &&
+      !reached.insert(value).second)
+    for (auto [axis, old] : llvm::zip(axes, facts.at(value)))
+      axis = meet(axis, old);
   Axes &known = facts[value];
   return std::exchange(known, axes) != axes;
 }
@@ -144,28 +162,68 @@ Axis AxisInfo::operand(Operation *op, unsigned index, unsigned dim,
   return known->second[dim];
 }
 
+/// Of a division or a remainder. `result` has the runs that both operands have.
+Axis AxisInfo::quotient(Operation *op, Axis a, Axis b, Axis result) const {
+  int64_t run =
+      !signs || signs->ofDividend(op) == Sign::NonNegative ? uncutRun(a, b) : 1;
+  if (arithmeticOf(op) == Arithmetic::Rem) {
+    result.contiguity = signs ? a.contiguity : run;
+    result.divisibility = std::min(a.divisibility, everyDivisor(b));
+    shorten(result, run, 1);
+    return result;
+  }
+  result.constancy = std::max(result.constancy, run);
+  int64_t divisor =
+      constantOf(stripConverts(op->getOperand(1)).getDefiningOp()).value_or(0);
+  if (divisor == divisorOf(divisor) || divisor == -divisorOf(divisor))
+    result.divisibility =
+        std::max<int64_t>(everyDivisor(a) / divisorOf(divisor), 1);
+  return result;
+}
+
 Axis AxisInfo::elementwise(Operation *op, unsigned dim, int64_t size) const {
   Axis result{1, 1, size};
-  for (unsigned i = 0; i < op->getNumOperands(); ++i)
+  bool forgetsFill = !signs && kindOf(op) == OpKind::Load;
+  for (unsigned i = 0; i < op->getNumOperands() && !(forgetsFill && i == 2);
+       ++i)
     result.constancy =
         std::min(result.constancy, operand(op, i, dim, size).constancy);
   Arithmetic arithmetic = arithmeticOf(op);
   if (arithmetic == Arithmetic::Other)
     return result;
   Axis a = operand(op, 0, dim, size);
-  if (arithmetic == Arithmetic::Cast)
+  Value value = op->getResult(0);
+  if (arithmetic == Arithmetic::Cast) {
+    // A run does not survive a change of its unit, or of its sign bit.
+    if (signs && unitOf(value) != unitOf(op->getOperand(0)))
+      shorten(a, 1, 1);
+    if (unsigned width = integerWidthOf(value); signs && width && width < 32)
+      shorten(a, int64_t(1) << (width - 1), 1);
     return a;
+  }
   Axis b = operand(op, 1, dim, size);
   auto rightConstant = [&] {
     return constantOf(stripConverts(op->getOperand(1)).getDefiningOp());
   };
 
+  int64_t shift = std::clamp<int64_t>(rightConstant().value_or(0), 0, 30);
+
   switch (arithmetic) {
   case Arithmetic::Add:
   case Arithmetic::Sub:
-    return sum(a, b, 1, arithmetic == Arithmetic::Add);
   case Arithmetic::AddPointer:
-    return sum(a, b, pointeeBytes(op->getResult(0).getType()), true);
+    result = sum(a, b, unitOf(value), arithmetic != Arithmetic::Sub);
+    if (!signs && host < k3_7)
+      result.divisibility =
+          std::min(a.divisibility, product(b.divisibility, unitOf(value)));
+    else if (a.contiguity > 1 && b.contiguity > 1 && unitOf(value) == 1)
+      // Two runs cancel, or add up to steps of two.
+      result.divisibility = std::min(
+          {a.divisibility, b.divisibility,
+           arithmetic == Arithmetic::Sub && a.contiguity == b.contiguity
+               ? kMaxDivisibility
+               : 2});
+    break;
   case Arithmetic::Mul:
     if (rightConstant() == 1)
       return a;
@@ -173,16 +231,15 @@ Axis AxisInfo::elementwise(Operation *op, unsigned dim, int64_t size) const {
     break;
   case Arithmetic::ShiftLeft:
     result.divisibility = product(
-        everyDivisor(a),
-        int64_t(1) << std::clamp<int64_t>(rightConstant().value_or(0), 0, 30));
+        signs || shift ? everyDivisor(a) : a.divisibility, int64_t(1) << shift);
+    break;
+  case Arithmetic::ShiftRight:
+    if (rightConstant() == shift)
+      result.divisibility = std::max<int64_t>(everyDivisor(a) >> shift, 1);
     break;
   case Arithmetic::Div:
-    result.constancy = std::max(result.constancy, uncutRun(a, b));
-    break;
   case Arithmetic::Rem:
-    result.contiguity = uncutRun(a, b);
-    result.divisibility = std::min(a.divisibility, everyDivisor(b));
-    break;
+    return quotient(op, a, b, result);
   case Arithmetic::Compare: {
     Comparison comparison = comparisonOf(op);
     if (comparison == Comparison::Lt || comparison == Comparison::Ge)
@@ -193,6 +250,8 @@ Axis AxisInfo::elementwise(Operation *op, unsigned dim, int64_t size) const {
   }
   case Arithmetic::Select:
     result = meet(b, operand(op, 2, dim, size));
+    if (signs || host >= k3_8)
+      shorten(result, a.constancy, 1);
     result.contiguity = std::min(result.contiguity, a.constancy);
     result.constancy = std::min(result.constancy, a.constancy);
     break;
@@ -203,6 +262,23 @@ Axis AxisInfo::elementwise(Operation *op, unsigned dim, int64_t size) const {
     break;
   }
   return result;
+}
+
+AxisInfo::Axes AxisInfo::reshaped(Value source, ArrayRef<int64_t> shape) const {
+  ArrayRef<int64_t> from = shapeOf(source);
+  Basis varying = varyingBits(source);
+  Axes axes(shape.size());
+  for (auto [dim, axis] : llvm::enumerate(axes)) {
+    Basis stride = strideOf(shape, dim);
+    if (shape[dim] > 1)
+      if (unsigned old = dimOf(from, stride); stride == strideOf(from, old)) {
+        axis = of(source)[old];
+        shorten(axis, shape[dim], 1);
+      }
+    axis.divisibility = std::max(axis.divisibility, commonDivisor(of(source)));
+    axis.constancy = divisorOf(varying / stride | shape[dim]);
+  }
+  return axes;
 }
 
 AxisInfo::Axes AxisInfo::compute(Value value, Operation *op) const {
@@ -223,6 +299,8 @@ AxisInfo::Axes AxisInfo::compute(Value value, Operation *op) const {
   OpKind kind = kindOf(op);
   if (op->getNumOperands() && !facts.contains(op->getOperand(0)))
     return axes;
+  if (kind == OpKind::Reshape && !(signs && mayReorder(op)))
+    return reshaped(op->getOperand(0), shape);
   for (auto [dim, axis] : llvm::enumerate(axes)) {
     int64_t size = shape[dim];
     switch (kind) {
@@ -245,9 +323,7 @@ AxisInfo::Axes AxisInfo::compute(Value value, Operation *op) const {
         axis = operand(op, 0, dim - (dim > axisOf(op)), size);
         break;
       }
-      axis.divisibility = kMaxDivisibility;
-      for (const Axis &other : of(op->getOperand(0)))
-        axis.divisibility = std::min(axis.divisibility, everyDivisor(other));
+      axis.divisibility = commonDivisor(of(op->getOperand(0)));
       break;
     case OpKind::Broadcast:
       axis = operand(op, 0, dim, size);
@@ -256,10 +332,6 @@ AxisInfo::Axes AxisInfo::compute(Value value, Operation *op) const {
       break;
     case OpKind::Trans:
       axis = operand(op, 0, transposeOrderOf(op)[dim], size);
-      break;
-    case OpKind::Reshape:
-      axis = reshapedAxis(of(op->getOperand(0)), shapeOf(op->getOperand(0)),
-                          shape, dim);
       break;
     default:
       break;

@@ -1,8 +1,13 @@
-// What Triton can prove about each axis of a value. Its lowering vectorises a
-// memory access only that far, so the costs have to know it too.
+// What is known of each axis of a value: what Triton believes, or what of that
+// is proved. Its lowering vectorises an access as far as it believes, and gives
+// a thread's elements one result where it believes them to be equal.
+//
+// Triton believes too much. It trusts hints, takes quotients and remainders of
+// negative numbers to come in runs, forgets a load's fill value, and lets some
+// ops keep the alignment of a run that they break up.
 #pragma once
 
-#include "IR/ControlFlow.h"
+#include "Analysis/Signs.h"
 #include "Layout/LinearLayout.h"
 
 namespace triton_ext {
@@ -23,7 +28,13 @@ public:
   /// A scalar has one axis.
   using Axes = SmallVector<Axis, 2>;
 
-  AxisInfo(ModuleOp module, const ControlFlow &flow);
+  /// Takes a value and what Triton believes of it, and may correct that.
+  using Corrector = function_ref<void(const AxisInfo &, Value, Axes &)>;
+
+  /// At least what Triton believes.
+  AxisInfo(ModuleOp module, const ControlFlow &flow, Corrector correct = {});
+  /// What is proved.
+  AxisInfo(ModuleOp module, const ControlFlow &flow, const Signs &signs);
 
   const Axes &of(Value value) const { return facts.at(value); }
   /// The bits of a row-major index on which `value` may depend.
@@ -32,14 +43,22 @@ public:
   unsigned maxVector(Operation *access, unsigned dim) const;
 
 private:
-  bool update(Value value, Operation *op);
+  void solve(ModuleOp module, Corrector correct);
+  bool update(Value value, Operation *op, Corrector correct);
   Axes compute(Value value, Operation *op) const;
   Axes merged(Value value, const Merge &merge) const;
   Axis elementwise(Operation *op, unsigned dim, int64_t size) const;
+  Axis quotient(Operation *op, Axis a, Axis b, Axis result) const;
+  Axes reshaped(Value source, ArrayRef<int64_t> shape) const;
   Axis operand(Operation *op, unsigned index, unsigned dim, int64_t size) const;
 
   const ControlFlow &flow;
+  /// Null for Triton's beliefs.
+  const Signs *signs = nullptr;
+  unsigned host;
   DenseMap<Value, Axes> facts;
+  /// The merges that some source has reached.
+  DenseSet<Value> reached;
 };
 
 } // namespace triton_ext

@@ -24,7 +24,7 @@
 #include "IR/DeadCode.h"
 #include "IR/Json.h"
 #include "Lowering/Allocation.h"
-#include "Order/Keeper.h"
+#include "Observable/Keeper.h"
 #include "Stock/Mends.h"
 
 #include <random>
@@ -64,6 +64,8 @@ struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
   ListOption<uint64_t> held{
       *this, "held",
       llvm::cl::desc("What list-held-accesses gives for stock's code")};
+  ListOption<uint64_t> twins{
+      *this, "twins", llvm::cl::desc("What list-twins gives for stock's code")};
   Option<unsigned> stages{
       *this, "stages",
       llvm::cl::desc("Stages of a pipeliner that has yet to run")};
@@ -90,7 +92,10 @@ struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
     OrderKeeper keeper(module, /*hasPlaceholders=*/!afterStock, disjoint);
     eraseDeadCode(module);
     Kernel kernel(module, {beforeMatmul, beforeEpilogue, stages},
-                  {held, keepOrder && afterStock, keepLayouts});
+                  {held,
+                   keeper.isReference() ? findTwins(module) : unflatten(twins),
+                   afterStock || keeper.isReference(), keepOrder && afterStock,
+                   keepLayouts});
     dump.analysis(kernel);
 
     Graph graph(kernel);
@@ -106,7 +111,11 @@ struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
     if (!afterStock) {
       reportNeedForStock(findOpWithoutLayout(graph));
       reportNeedForStock(findNeedForStock(module, keepOrder));
+      if (keeper.isReference())
+        reportNeedForStock(
+            findExposedComputation(module, kernel.constraints.exposures));
     }
+    llvm::json::Array keptTrees = describeKeptTrees(kernel);
 
     Problem problem = formulate(graph, costs);
     verify(verifyProblem, graph, problem);
@@ -146,6 +155,7 @@ struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
                            {"cost", solution.cost},
                            {"exact", solution.exact},
                            {"barriers_added", barriers},
+                           {"kept_trees", std::move(keptTrees)},
                            {"shared_bound", sharedBytesBound(module)},
                            {"shared_limit", kernel.target.sharedLimit}};
   }

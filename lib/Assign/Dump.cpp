@@ -54,6 +54,8 @@ void Dump::analysis(Kernel &kernel) {
       os << ", contested";
     if (kernel.ordering.isPinned(op))
       os << ", pinned for its order";
+    if (kernel.constraints.isPinned(op))
+      os << ", pinned as observable";
     if (kernel.expectations.keepsLayout(op))
       os << ", pinned for a later pass";
     if (op->getNumResults() && kernel.expectations.isStaged(op->getResult(0)))

@@ -169,4 +169,19 @@ json::Array explain(Kernel &kernel, const Graph &graph, Costs &costs,
   return Explainer(kernel, graph, costs, problem, solution).run();
 }
 
+llvm::json::Array describeKeptTrees(const Kernel &kernel) {
+  llvm::json::Array described;
+  DenseSet<uint64_t> seen;
+  for (Operation *op : opsInOrder(kernel.module)) {
+    Exposure exposure = kernel.constraints.exposures.lookup(op);
+    if (!exposure.keepsTree() || !kernel.staysAsInStock(op) ||
+        !seen.insert(exposure.id).second)
+      continue;
+    llvm::json::Object entry = toJson(op);
+    entry["reason"] = toJson(exposure.whyUnknown);
+    described.push_back(std::move(entry));
+  }
+  return described;
+}
+
 } // namespace triton_ext

@@ -15,4 +15,7 @@ namespace triton_ext {
 llvm::json::Array explain(Kernel &kernel, const Graph &graph, Costs &costs,
                           const Problem &problem, const Solution &solution);
 
+/// The reduces and scans that keep stock's combining tree, and why.
+llvm::json::Array describeKeptTrees(const Kernel &kernel);
+
 } // namespace triton_ext

@@ -89,7 +89,8 @@ bool isLegal(Kernel &kernel, const Variable &variable, Choice choice) {
     // Which block touches an address is not ours to change.
     if (!isComputation(op) && layout.block != present.block)
       return false;
-    return layout.warpCopies() <= kernel.ordering.maxWarpCopies(op) &&
+    return kernel.constraints.allows(op, choice.in) &&
+           layout.warpCopies() <= kernel.ordering.maxWarpCopies(op) &&
            (kindOf(op) == OpKind::Upcast
                 ? isLegalUpcast(kernel, op, choice)
                 : lowersCorrectly(kernel.target, op, choice.in));

@@ -5,7 +5,7 @@
 #include "IR/DeadCode.h"
 #include "IR/Edits.h"
 #include "IR/Ops.h"
-#include "Order/Keeper.h"
+#include "Observable/Keeper.h"
 
 namespace triton_ext {
 namespace {

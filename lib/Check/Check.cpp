@@ -4,6 +4,7 @@
 #include "Check/Difference.h"
 #include "IR/ControlFlow.h"
 #include "IR/Ops.h"
+#include "Observable/Survey.h"
 
 namespace triton_ext {
 
@@ -18,11 +19,34 @@ firstDifference(MLIRContext *context, function_ref<void(Layouts &)> check) {
   }
 }
 
+/// Whoever tagged a module compares it at the end, with stock's code.
+static void checkAgainstInput(const Matches &matches, ModuleOp before,
+                              ModuleOp after, Layouts &layouts) {
+  if (!readMarks(before).empty())
+    return;
+  Survey survey(before, /*corrects=*/false);
+  Program input{before, survey.marks}, output{after, Marks()};
+  Exposed changed{after, Exposures()};
+  for (auto [old, now] : matches) {
+    if (survey.marks.contains(old))
+      output.marks[now] = survey.marks.at(old);
+    if (survey.exposures.contains(old))
+      changed.exposures[now] = survey.exposures.at(old);
+  }
+  checkOrder(output,
+             {&input, /*hasPlaceholders=*/true,
+              Session::of(before.getContext()).disjoint},
+             layouts);
+  // Which of the input's converts would have parted a product is not known.
+  checkObservable(changed, {before, survey.exposures}, Detail::Packing,
+                  layouts);
+}
+
 std::optional<std::string> findDifference(ModuleOp before, ModuleOp after) {
   return firstDifference(before.getContext(), [&](Layouts &layouts) {
     Matches matches = matchPrograms(before, after);
     checkLayouts(matches, after, layouts);
-    checkRaces(matches, before, after, layouts);
+    checkAgainstInput(matches, before, after, layouts);
     checkLifetimes(matches, before, after);
   });
 }
@@ -55,6 +79,14 @@ std::optional<std::string> findDifference(const Program &ours,
     if (stock.program)
       checkStocksLayouts(ours.module, stock.program->module, layouts);
     checkOrder(ours, stock, layouts);
+  });
+}
+
+std::optional<std::string> findObservableChange(ModuleOp ours, ModuleOp stock) {
+  return firstDifference(ours.getContext(), [&](Layouts &layouts) {
+    checkObservable({ours, readExposures(ours)},
+                    {stock, stock ? readExposures(stock) : Exposures()},
+                    Detail::Fusion, layouts);
   });
 }
 

@@ -6,12 +6,16 @@
 //  2. After it, the layouts on each op fit together, and an op whose meaning
 //     depends on its layouts has kept that meaning (Layouts.cpp).
 //  3. Global accesses that may alias have the reference's order (Races.cpp).
-//  4. No buffer is freed while something may still use it (Lifetimes.cpp).
+//  4. Each op whose layout the kernel can observe has the reference's, as far
+//     as it can (Observable.cpp).
+//  5. No buffer is freed while something may still use it (Lifetimes.cpp).
 //
 // Why that suffices: a layout says only which thread holds an element. By 1 and
-// 2 every element has the value that it had, up to the order in which a reduce
-// or scan combines. Threads show in nothing else but the order of their
-// accesses to memory, which is 3 and 4.
+// 2 every element has the value that it had, if Triton acts only on true facts,
+// up to the order in which a reduce or scan combines. By 4 it acts on unproved
+// facts no further than before, and that order shows in rounding alone. Threads
+// show in nothing else but their effects and the order of those, which is 3 to
+// 5.
 //
 // What it assumes:
 //  - Triton lowers rightly each layout that verifies. The known exceptions are
@@ -19,7 +23,9 @@
 //  - The table of ops is right about each op's effects, and Lowering/Barriers.h
 //    about where Triton waits. The passes believe the same, so tests compare
 //    both with Triton itself.
-//  - The rule for pairs of accesses, in Order/Pairs.h, is enough.
+//  - The rule for pairs of accesses, in Order/Pairs.h, is enough, and the
+//    analyses that Observable/Exposure.h lists miss nothing. The fuzzer tests
+//    both on the executor.
 //  - A gather's index that is out of range may be wrapped, as shuffles do.
 //
 // It uses nothing of Graph, Cost, Solver or Assign, so their mistakes are not
@@ -48,5 +54,9 @@ std::optional<std::string> findDifferenceInEffects(ModuleOp before,
 /// that are not stock's.
 std::optional<std::string> findDifference(const Program &ours,
                                           const Reference &stock);
+
+/// Describes the first way in which the kernel could tell the tagged module
+/// `ours` from `stock`, which is null if stock gives no code.
+std::optional<std::string> findObservableChange(ModuleOp ours, ModuleOp stock);
 
 } // namespace triton_ext

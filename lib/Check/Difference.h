@@ -1,6 +1,7 @@
 // The parts of the checker. Each throws the first difference that it finds.
 #pragma once
 
+#include "Observable/Rounding.h"
 #include "Order/Order.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -30,8 +31,15 @@ void checkStocksLayouts(ModuleOp ours, ModuleOp stock, Layouts &layouts);
 void checkOrder(const Program &ours, const Reference &reference,
                 Layouts &layouts);
 
-/// The same, with `before` for a reference.
-void checkRaces(const Matches &matches, ModuleOp before, ModuleOp after,
-                Layouts &layouts);
+/// A compilation of a kernel. Stock's has no module if it gives no code.
+struct Exposed {
+  ModuleOp module;
+  Exposures exposures;
+};
+
+/// Checks that the kernel cannot tell our layouts from stock's. Twins are
+/// compared in that `detail`.
+void checkObservable(const Exposed &ours, const Exposed &stock, Detail detail,
+                     Layouts &layouts);
 
 } // namespace triton_ext

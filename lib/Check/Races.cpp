@@ -17,19 +17,4 @@ void checkOrder(const Program &ours, const Reference &reference,
                        other + ", which may touch the same address"};
 }
 
-void checkRaces(const Matches &matches, ModuleOp before, ModuleOp after,
-                Layouts &layouts) {
-  // Whoever marked it checks the order at the end, against stock's code.
-  if (!readMarks(before).empty())
-    return;
-  Program input{before, markOps(before)}, output{after, Marks()};
-  for (auto [old, now] : matches)
-    if (auto found = input.marks.find(old); found != input.marks.end())
-      output.marks[now] = found->second;
-  checkOrder(output,
-             {&input, /*hasPlaceholders=*/true,
-              Session::of(before.getContext()).disjoint},
-             layouts);
-}
-
 } // namespace triton_ext

@@ -32,8 +32,9 @@ bool isArithmetic(Operation *op) {
 Graph::Graph(Kernel &kernel) : kernel(kernel) {
   std::vector<Operation *> ops = opsInOrder(kernel.module);
   for (Operation *op : ops)
-    if (isAccess(op) && isPinned(kernel, op))
-      pinnedLeaders.insert(kernel.ordering.leaderOf(op));
+    if ((isAccess(op) || kernel.constraints.exposures.contains(op)) &&
+        isPinned(kernel, op))
+      pinnedLeaders.insert(kernel.leaderOf(op));
   addMerges();
   for (Operation *op : ops)
     if (kindOf(op) != OpKind::Convert)
@@ -57,6 +58,7 @@ Graph::Chain Graph::chainOf(Operation *op) const {
   OpKind kind = kindOf(op);
   bool isSmallLoad =
       kind == Load && isPlainRead(op) && !kernel.ordering.isContested(op) &&
+      kernel.constraints.mayCopy(op) &&
       kernel.layouts.of(op->getResult(0))->linear.elementsPerThread() <=
           kMaxCopiedElementsPerThread;
   if (!isArithmetic(op) && !isSmallLoad && kind != LocalLoad)
@@ -186,7 +188,7 @@ void Graph::addOp(Operation *op) {
   if (operands.empty() && results.empty())
     return;
 
-  Operation *leader = kernel.ordering.leaderOf(op);
+  Operation *leader = kernel.leaderOf(op);
   Port port, sourcePort;
   Chain chain;
   OpKind kind = kindOf(op);

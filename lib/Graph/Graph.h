@@ -17,7 +17,8 @@
 namespace triton_ext {
 
 struct Variable {
-  /// One op, several accesses that must move together, or none for a merge.
+  /// One op, several accesses or twins that must move together, or none for a
+  /// merge.
   SmallVector<Operation *, 1> ops;
   const Merge *merge = nullptr;
   /// The source of a gather or histogram, which is free of the result's layout.

@@ -7,6 +7,7 @@
 
 #include "Analysis/Addresses.h"
 #include "Analysis/AxisInfo.h"
+#include "Observable/Constraints.h"
 #include "Order/Ordering.h"
 #include "Stock/Expectations.h"
 #include "Stock/Needs.h"
@@ -18,6 +19,10 @@ namespace triton_ext {
 struct FromStock {
   /// As `Ordering` takes it.
   ArrayRef<uint64_t> held;
+  /// The reduces and scans that it computes alike.
+  Twins twins;
+  /// Whether the module is stock's, or stands in for it.
+  bool isReference = false;
   /// Whether the module is stock's, and its reduces and scans keep their bits.
   bool keepsOrder = false;
   /// Whether all of its ops keep their layouts.
@@ -25,14 +30,27 @@ struct FromStock {
 };
 
 struct Kernel {
-  Kernel(ModuleOp module, Upcoming upcoming, FromStock stock)
+  Kernel(ModuleOp module, Upcoming upcoming, const FromStock &stock)
       : module(module), target(Target::of(module)),
         layouts(module.getContext()), flow(module), axes(module, flow),
         addresses(module, flow), ordering(module, layouts, target, stock.held),
         expectations(module, upcoming, target, layouts, flow, axes),
+        constraints(module, flow, layouts,
+                    stock.keepsOrder || stock.keepsLayouts ? Twins()
+                                                           : stock.twins,
+                    stock.isReference),
         keepsOrder(stock.keepsOrder) {
     if (stock.keepsOrder || stock.keepsLayouts)
       asInStock = opsToKeep(module, layouts, stock.keepsLayouts);
+  }
+
+  /// Whether `op` stays as stock has it, where that is right.
+  bool staysAsInStock(Operation *op) const {
+    return asInStock.contains(op) || constraints.isPinned(op);
+  }
+  /// Ops with one leader must get one layout.
+  Operation *leaderOf(Operation *op) const {
+    return constraints.leaderOf(ordering.leaderOf(op));
   }
 
   ModuleOp module;
@@ -43,8 +61,10 @@ struct Kernel {
   Addresses addresses;
   Ordering ordering;
   Expectations expectations;
+  Constraints constraints;
   bool keepsOrder;
-  /// The ops that stay as stock has them, where that is right.
+
+private:
   DenseSet<Operation *> asInStock;
 };
 

@@ -17,7 +17,8 @@ bool isWrongInStock(Kernel &kernel, Operation *op) {
   const Layout *in = kernel.layouts.of(op->getOperand(0));
   if (!in)
     return false;
-  return kind == OpKind::Scan && kernel.keepsOrder
+  return kind == OpKind::Scan &&
+                 (kernel.keepsOrder || kernel.constraints.keepsTree(op))
              ? !scanFindsItsRegisters(in, axisOf(op))
              : !lowersCorrectly(kernel.target, op, in);
 }
@@ -44,7 +45,7 @@ bool isPinned(Kernel &kernel, Operation *op) {
         return true;
   if (llvm::any_of(op->getResults(), feedsEfficientReshape))
     return true;
-  if (kernel.asInStock.contains(op) && !isWrongInStock(kernel, op))
+  if (kernel.staysAsInStock(op) && !isWrongInStock(kernel, op))
     return true;
 
   const Target &target = kernel.target;
@@ -110,7 +111,7 @@ DenseSet<const Merge *> pinnedMerges(Kernel &kernel) {
 
   for (const Merge &merge : kernel.flow.merges())
     if (const Layout *layout = kernel.layouts.of(merge.targets.front()))
-      if (!layout->known || kernel.asInStock.contains(merge.owner) ||
+      if (!layout->known || kernel.staysAsInStock(merge.owner) ||
           llvm::any_of(merge.targets, feedsEfficientReshape))
         pinned.insert(&merge);
   return pinned;

@@ -106,6 +106,15 @@ Comparison comparisonOf(Operation *op) {
   return Comparison(predicate < 2 ? predicate : 2 + (predicate - 2) % 4);
 }
 
+bool isUnsigned(Operation *op) {
+  constexpr int64_t kFirstUnsigned = 6;
+  return isNamed(op, {"arith.cmpi"})
+             ? integerOf(op, "predicate") >= kFirstUnsigned
+             : isNamed(op, {"arith.divui", "arith.remui", "arith.shrui",
+                            "arith.minui", "arith.maxui", "arith.extui",
+                            "arith.uitofp"});
+}
+
 bool roundsToBf16(Operation *op) {
   return kindOf(op) == OpKind::Elementwise &&
          getElementTypeOrSelf(op->getResult(0)).isBF16() &&
@@ -223,16 +232,20 @@ bool ordersMemory(Operation *op) {
   return isAtomic(op) && integerOf(op, "sem") != kRelaxed;
 }
 
-std::optional<int64_t> blindUpdateOf(Operation *op) {
+bool reducesIntoMemory(Operation *op) {
   constexpr int64_t kExchange = 10;
-  std::optional<int64_t> update = integerOf(op, "atomic_rmw_op");
-  return op->use_empty() && !ordersMemory(op) && update != kExchange
-             ? update
-             : std::nullopt;
+  return op->use_empty() &&
+         integerOf(op, "atomic_rmw_op").value_or(kExchange) != kExchange;
 }
 
-bool isVolatileLoad(Operation *op) {
-  return kindOf(op) == OpKind::Load && !isPlainRead(op);
+bool isUnrepeatable(Operation *op) {
+  if (kindOf(op) != OpKind::Load)
+    return integerOf(op, "pure") == 0;
+  // From Triton 3.9, the modifier is a part of a policy.
+  constexpr int64_t kFetchAnew = 7;
+  auto policy = dyn_cast_or_null<OpaqueAttr>(attributeOf(op, "cachePolicy"));
+  return !isPlainRead(op) || integerOf(op, "cache") == kFetchAnew ||
+         (policy && policy.getAttrData().contains("cache_modifier = cv"));
 }
 
 bool waitsForBlock(Operation *op) {

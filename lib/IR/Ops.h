@@ -25,6 +25,8 @@ Treatment treatmentOf(Operation *op);
 Effect globalEffectOf(Operation *op);
 inline Arithmetic arithmeticOf(Operation *op) { return infoOf(op).arithmetic; }
 Comparison comparisonOf(Operation *op);
+/// Whether `op` reads its integers as unsigned, where that makes a difference.
+bool isUnsigned(Operation *op);
 
 /// Whether `op` computes a float and rounds it to bf16.
 bool roundsToBf16(Operation *op);
@@ -64,12 +66,14 @@ bool isMatmul(Operation *op);
 bool stagesOperand(Operation *op);
 /// Whether `op` is a global atomic, also in AMD's form for buffers.
 bool isAtomic(Operation *op);
-/// What a relaxed atomic does, if it commutes with itself and nothing uses its
-/// result.
-std::optional<int64_t> blindUpdateOf(Operation *op);
+/// Whether `op` is an atomic that only reduces into memory: its update commutes
+/// with itself, and nothing uses its result.
+bool reducesIntoMemory(Operation *op);
 /// Whether `op` is an atomic that acquires or releases.
 bool ordersMemory(Operation *op);
-bool isVolatileLoad(Operation *op);
+/// Whether two runs of `op` on the same operands may differ, or leave a trace:
+/// a load that is volatile or fetches anew, and impure assembly or routines.
+bool isUnrepeatable(Operation *op);
 /// Whether the op is lowered as, or with, a barrier in every layout.
 bool waitsForBlock(Operation *op);
 /// Whether it is a barrier that names global memory among what it orders.

@@ -9,7 +9,7 @@ namespace triton_ext {
 namespace {
 
 /// MLIR's parser recurses on brackets, so deeper text could exhaust the stack.
-constexpr unsigned kMaxBracketDepth = 400;
+constexpr unsigned kMaxBracketDepth = 1200;
 /// Aliases of aliases can double in size at each step.
 constexpr size_t kMaxAliasBytes = 1 << 16;
 

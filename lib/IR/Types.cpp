@@ -38,6 +38,11 @@ unsigned pointeeBytes(Type type) {
   return std::clamp(bits / 8, 1u, 8u);
 }
 
+unsigned integerWidthOf(Value value) {
+  auto type = dyn_cast<IntegerType>(getElementTypeOrSelf(value));
+  return type ? type.getWidth() : 0;
+}
+
 uint64_t tensorBytes(Value value) {
   return uint64_t(elementBytes(value.getType())) << indexBits(shapeOf(value));
 }

@@ -14,6 +14,8 @@ bool fitsBuffer(Value value);
 /// The size of one element; a pointer takes eight bytes and a bool one.
 unsigned elementBytes(Type type);
 unsigned pointeeBytes(Type type);
+/// Of an integer, or of a tensor's integers; zero for anything else.
+unsigned integerWidthOf(Value value);
 /// The size of all of its elements.
 uint64_t tensorBytes(Value value);
 /// Empty for a scalar.

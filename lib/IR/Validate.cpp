@@ -11,8 +11,9 @@ namespace {
 
 /// Ten times the largest kernel that the scaling benchmark measures.
 constexpr size_t kMaxOps = 200000;
-/// Regions inside regions; real kernels stay under ten.
-constexpr unsigned kMaxNesting = 64;
+/// Regions inside regions. Inductor's foreach kernels have a branch within a
+/// branch for each tensor, up to their limit of 250 arguments.
+constexpr unsigned kMaxNesting = 512;
 /// An index must fit a `Basis`. Triton itself stops at 20 bits.
 constexpr unsigned kMaxIndexBits = 28, kMaxRank = 28;
 

@@ -7,8 +7,7 @@ Hazards::Hazards(std::vector<Step> &steps, Rule rule)
   using FamilyKey = std::tuple<std::array<bool, 6>, uint64_t, uint64_t,
                                const Layout *, const Layout *>;
   std::map<FamilyKey, unsigned> familyNumbers;
-  std::map<std::tuple<unsigned, uint64_t, uint64_t, uint64_t>, unsigned>
-      groupNumbers;
+  std::map<std::array<uint64_t, 5>, unsigned> groupNumbers;
   for (auto [index, step] : llvm::enumerate(steps)) {
     if (!step.accesses)
       continue;
@@ -16,14 +15,15 @@ Hazards::Hazards(std::vector<Step> &steps, Rule rule)
         {{step.writes, step.scalar, step.matched, step.prefetches,
           step.feedsAllWarps, step.fedAllWarps},
          step.mark.bases,
-         step.mark.update,
+         step.mark.accumulates ? step.mark.id : 0,
          step.layout,
          step.stockLayout},
         families.size());
     if (isNewFamily)
       families.push_back({unsigned(index), {}, {}});
     auto [group, isNewGroup] = groupNumbers.try_emplace(
-        {family->second, step.mark.offsets, step.mark.form, step.mark.distinct},
+        {family->second, step.mark.offsets, step.mark.form, step.mark.distinct,
+         step.mark.distinctInLoops},
         groups.size());
     if (isNewGroup) {
       groups.push_back({{}, family->second});

@@ -1,8 +1,9 @@
 #include "Order/Marks.h"
 
 #include "Analysis/Addresses.h"
+#include "Analysis/Distinctness.h"
 #include "IR/Ops.h"
-#include "mlir/IR/AttrTypeSubElements.h"
+#include "IR/Tags.h"
 #include "llvm/Support/xxhash.h"
 
 #include <map>
@@ -10,8 +11,8 @@
 namespace triton_ext {
 namespace {
 
-constexpr StringLiteral kKey = "triton_ext.mark";
-constexpr unsigned kFields = 7;
+constexpr StringLiteral kTag = "order";
+constexpr unsigned kFields = 8;
 
 /// What follows from how each value is computed.
 class Forms {
@@ -21,13 +22,6 @@ public:
     /// counted as one.
     uint64_t number = 0;
     unsigned depth = 0;
-    /// Whether all elements are equal, or are a sum of multiples of their
-    /// indices.
-    bool uniform = false, affine = false;
-    /// Whether the differences between its elements are constants.
-    bool isStatic = true;
-    /// Whether the elements themselves are.
-    bool isConstant = false;
   };
 
   explicit Forms(ModuleOp module) {
@@ -45,7 +39,7 @@ private:
         bool isKernel = kindOf(parent) == OpKind::Func && isPublic(parent) &&
                         block.isEntryBlock();
         for (Value argument : block.getArguments()) {
-          Form &form = forms[argument] = opaque(argument, depth);
+          Form &form = forms[argument] = opaque(depth);
           if (isKernel && !isTensor(argument) &&
               holdsPointers(argument.getType()))
             form.number = pointeeBytes(argument.getType());
@@ -55,7 +49,7 @@ private:
           bool isPlain = isComputation(&op) && !op.getNumRegions() &&
                          op.getNumResults() == 1;
           for (Value result : op.getResults()) {
-            Form form = isPlain ? computed(&op) : opaque(result, depth);
+            Form form = isPlain ? computed(&op) : opaque(depth);
             forms[result] = form;
           }
         }
@@ -63,9 +57,7 @@ private:
     }
   }
 
-  Form opaque(Value value, unsigned depth) {
-    return {++count, depth, !isTensor(value), !isTensor(value)};
-  }
+  Form opaque(unsigned depth) { return {++count, depth}; }
 
   Form computed(Operation *op) {
     using enum OpKind;
@@ -81,19 +73,10 @@ private:
     llvm::append_range(key, shapeOf(result));
 
     Form form;
-    unsigned varying = 0;
-    bool affine = true;
-    form.isConstant =
-        op->getNumOperands() || kind == Constant || kind == MakeRange;
     for (Value operand : op->getOperands()) {
       Form inner = of(operand);
       key.push_back(inner.number);
       form.depth = std::max(form.depth, inner.depth);
-      varying += !inner.uniform;
-      affine &= inner.affine;
-      form.isStatic &= inner.isStatic && (arithmeticOf(op) != Arithmetic::Mul ||
-                                          !inner.uniform || inner.isConstant);
-      form.isConstant &= inner.isConstant;
     }
     // Two such ops may order the same elements differently.
     bool permutes = kind == Cat || mayReorder(op);
@@ -104,19 +87,6 @@ private:
     form.number =
         permutes ? ++count
                  : numbers.try_emplace(std::move(key), ++count).first->second;
-    bool isView = llvm::is_contained(
-        {Constant, Splat, ExpandDims, Broadcast, Reshape, Trans}, kind);
-    form.uniform =
-        !isTensor(result) || (!varying && (isView || kind == Elementwise));
-    form.isStatic |= form.uniform;
-    bool isLinear = llvm::is_contained({Arithmetic::Add, Arithmetic::Sub,
-                                        Arithmetic::AddPointer},
-                                       arithmeticOf(op)) ||
-                    (arithmeticOf(op) == Arithmetic::Mul && varying == 1) ||
-                    (arithmeticOf(op) == Arithmetic::Cast &&
-                     elementBytes(result.getType()) >= 4);
-    form.affine = form.uniform || kind == MakeRange ||
-                  (affine && !permutes && (isView || isLinear));
     return form;
   }
 
@@ -126,48 +96,22 @@ private:
   uint64_t count = 8;
 };
 
-/// For `Mark::distinct`. Each stride of an affine pointer must clear all that
-/// the smaller ones reach.
-uint64_t distinctnessOf(Operation *op, const Addresses &addresses,
-                        const Forms &forms) {
-  Value pointer = op->getOperand(0);
-  if (!forms.of(pointer).affine)
-    return 0;
-  SmallVector<uint64_t> strides;
-  for (unsigned bit = 0; bit < indexBits(shapeOf(pointer)); ++bit)
-    strides.push_back(addresses.stride(pointer, bit));
-  llvm::sort(strides);
-  uint64_t reach = 0;
-  for (uint64_t stride : strides) {
-    if (stride <= reach)
-      return 0;
-    reach += stride;
-  }
-  if (forms.of(pointer).isStatic)
-    return 1;
-  // Under a stride that is known only at run time, rows may overlap, but not
-  // where they are stored to: so it holds within one mask.
-  if (kindOf(op) == OpKind::Atomic)
-    return 0;
-  return maskOf(op) ? forms.of(maskOf(op)).number : 2;
-}
-
 bool directsControl(Operation *op) {
   using enum OpKind;
   return llvm::is_contained({For, While, If, Branch, CondBranch, Return},
                             kindOf(op));
 }
 
-DenseI64ArrayAttr fieldsOf(FusedLoc location) {
-  auto metadata = dyn_cast_or_null<DictionaryAttr>(location.getMetadata());
-  auto fields = metadata ? metadata.getAs<DenseI64ArrayAttr>(kKey) : nullptr;
-  return fields && fields.size() == kFields ? fields : nullptr;
-}
-
 } // namespace
 
 Marks markOps(ModuleOp module) {
   ControlFlow flow(module);
+  Signs signs(module, flow);
+  return markOps(module, flow, AxisInfo(module, flow, signs), signs);
+}
+
+Marks markOps(ModuleOp module, const ControlFlow &flow, const AxisInfo &proved,
+              const Signs &signs) {
   Addresses addresses(module, flow, Addresses::Trip::First);
   Forms forms(module);
   Marks marks;
@@ -192,39 +136,37 @@ Marks markOps(ModuleOp module) {
     Forms::Form form = forms.of(pointer);
     mark.form = form.number;
     mark.depth = form.depth;
-    if (std::optional<int64_t> update = blindUpdateOf(op))
-      mark.update = *update * 16 + pointeeBytes(pointer.getType());
-    mark.distinct = distinctnessOf(op, addresses, forms);
+    mark.accumulates = reducesIntoMemory(op) && !ordersMemory(op);
+    auto distinctIn = [&](Scope scope) -> uint64_t {
+      Distinctness found = distinctnessOf(op, scope, proved, signs);
+      return found == Distinctness::UnderMask ? forms.of(maskOf(op)).number
+                                              : found == Distinctness::Always;
+    };
+    mark.distinct = distinctIn(Scope::OneIteration);
+    mark.distinctInLoops = mark.distinct && mark.depth
+                               ? distinctIn(Scope::AllIterations)
+                               : mark.distinct;
   }
   return marks;
 }
 
 void writeMarks(const Marks &marks) {
-  for (const auto &[op, mark] : marks) {
-    Builder builder(op->getContext());
-    Attribute fields = builder.getDenseI64ArrayAttr(
-        {int64_t(mark.id), int64_t(mark.bases), int64_t(mark.offsets),
-         int64_t(mark.form), int64_t(mark.depth), int64_t(mark.update),
-         int64_t(mark.distinct)});
-    op->setLoc(FusedLoc::get(
-        op->getContext(), {op->getLoc()},
-        builder.getDictionaryAttr(builder.getNamedAttr(kKey, fields))));
-  }
+  for (const auto &[op, mark] : marks)
+    setTag(op, kTag,
+           DenseI64ArrayAttr::get(
+               op->getContext(),
+               {int64_t(mark.id), int64_t(mark.bases), int64_t(mark.offsets),
+                int64_t(mark.form), int64_t(mark.depth), mark.accumulates,
+                int64_t(mark.distinct), int64_t(mark.distinctInLoops)}));
 }
 
 std::optional<Mark> readMark(Operation *op) {
-  std::optional<Mark> mark;
-  op->getLoc()->walk([&](Location location) {
-    auto fused = dyn_cast<FusedLoc>(location);
-    DenseI64ArrayAttr at = fused ? fieldsOf(fused) : nullptr;
-    if (!at)
-      return WalkResult::advance();
-    mark =
-        Mark{uint64_t(at[0]), uint64_t(at[1]), uint64_t(at[2]), uint64_t(at[3]),
-             uint64_t(at[4]), uint64_t(at[5]), uint64_t(at[6])};
-    return WalkResult::interrupt();
-  });
-  return mark;
+  auto at = dyn_cast_or_null<DenseI64ArrayAttr>(tagOf(op, kTag));
+  if (!at || at.size() != kFields)
+    return std::nullopt;
+  return Mark{uint64_t(at[0]), uint64_t(at[1]), uint64_t(at[2]),
+              uint64_t(at[3]), uint64_t(at[4]), bool(at[5]),
+              uint64_t(at[6]), uint64_t(at[7])};
 }
 
 Marks readMarks(ModuleOp module) {
@@ -234,17 +176,6 @@ Marks readMarks(ModuleOp module) {
       if (std::optional<Mark> mark = readMark(op))
         marks[op] = *mark;
   return marks;
-}
-
-void eraseMarks(ModuleOp module) {
-  AttrTypeReplacer replacer;
-  replacer.addReplacement([](FusedLoc location) -> std::optional<Attribute> {
-    if (!fieldsOf(location) || location.getLocations().empty())
-      return std::nullopt;
-    return LocationAttr(location.getLocations().front());
-  });
-  replacer.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/false,
-                                        /*replaceLocs=*/true);
 }
 
 } // namespace triton_ext

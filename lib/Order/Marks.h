@@ -1,10 +1,9 @@
 // Marks tell which ops of two compilations of one kernel are the same, and what
 // was known of an access's addresses before Triton's passes obscured them.
-// Between our calls they ride in the ops' locations, which every pass hands on
-// to what it makes of an op and none decides by.
+// Between our calls they are kept as tags.
 #pragma once
 
-#include "IR/Session.h"
+#include "Analysis/AxisInfo.h"
 
 namespace triton_ext {
 
@@ -21,23 +20,25 @@ struct Mark {
   /// How many loops lie around the innermost value that the addresses change
   /// with.
   uint64_t depth = 0;
-  /// Equal for atomics whose order cannot matter. Zero equals nothing.
-  uint64_t update = 0;
+  /// Whether it is a relaxed atomic that only reduces into memory.
+  bool accumulates = false;
   /// Zero if two elements may have one address. Otherwise equal for accesses
   /// that are sure of that for the same elements.
   uint64_t distinct = 0;
+  /// The same, for elements of any two iterations of its loops.
+  uint64_t distinctInLoops = 0;
 };
 
 using Marks = DenseMap<Operation *, Mark>;
 
 /// Marks global accesses, and the ops that direct control between them.
 Marks markOps(ModuleOp module);
+Marks markOps(ModuleOp module, const ControlFlow &flow, const AxisInfo &proved,
+              const Signs &signs);
 
 void writeMarks(const Marks &marks);
 /// Null for an op without one.
 std::optional<Mark> readMark(Operation *op);
 Marks readMarks(ModuleOp module);
-/// Gives every location back as it was.
-void eraseMarks(ModuleOp module);
 
 } // namespace triton_ext

@@ -77,20 +77,17 @@ bool shareWarps(const Layout *a, const Layout *b) {
 
 bool conflict(const Step &a, const Step &b) {
   return (a.writes || b.writes) &&
-         (!a.mark.update || a.mark.update != b.mark.update);
+         (!a.mark.accumulates || a.mark.id != b.mark.id);
 }
 
 /// Whether each element of one can meet only the same element of the other.
 bool isAligned(const Step &a, const Step &b, Overlap overlap, bool disjoint) {
-  bool bothWrite = a.writes && b.writes;
-  bool sameAddresses = overlap.sameForm && !overlap.moved;
   if (disjoint)
-    return overlap.sameOffsets &&
-           (!(a.mark.bases & b.mark.bases) || bothWrite || sameAddresses);
-  return sameAddresses && b.mark.distinct &&
-         a.mark.distinct == b.mark.distinct &&
-         (bothWrite ||
-          (a.mark.bases == b.mark.bases && llvm::has_single_bit(a.mark.bases)));
+    return overlap.sameOffsets;
+  auto distinct = overlap.moved ? &Mark::distinctInLoops : &Mark::distinct;
+  return overlap.sameForm && a.mark.*distinct &&
+         a.mark.*distinct == b.mark.*distinct && a.mark.bases == b.mark.bases &&
+         llvm::has_single_bit(a.mark.bases);
 }
 
 } // namespace
@@ -98,7 +95,9 @@ bool isAligned(const Step &a, const Step &b, Overlap overlap, bool disjoint) {
 bool needsBarrier(const Step &a, const Step &b, Overlap overlap, bool owed,
                   bool disjoint) {
   bool oneBase = a.mark.bases & b.mark.bases;
-  if (!conflict(a, b) || (disjoint && !oneBase && !overlap.sameOffsets))
+  // The promise says nothing of two accesses through one argument.
+  disjoint &= !oneBase;
+  if (!conflict(a, b) || (disjoint && !overlap.sameOffsets))
     return false;
 
   const Step &reader = a.writes ? b : a;
@@ -114,7 +113,7 @@ bool needsBarrier(const Step &a, const Step &b, Overlap overlap, bool owed,
     return true;
   // A load for a later trip does not meet this trip's store to another
   // argument.
-  if (disjoint && !oneBase && b.prefetches && !owed)
+  if (disjoint && b.prefetches && !owed)
     return false;
 
   bool known = a.matched && b.matched;
@@ -126,10 +125,10 @@ bool needsBarrier(const Step &a, const Step &b, Overlap overlap, bool owed,
     return false;
   if (owed)
     return true;
-  if ((together && noWider && (aligned || disjoint)) || keepsMeetings(a, b))
+  if ((together && noWider && aligned) || keepsMeetings(a, b))
     return false;
   return !disjoint || !known || wereTogether ||
-         (aligned && shareWarps(a.stockLayout, b.stockLayout));
+         shareWarps(a.stockLayout, b.stockLayout);
 }
 
 bool restsOnThreads(const Step &a, const Step &b, Overlap overlap) {

@@ -4,12 +4,12 @@
 // writes, a barrier that stock has between them must stay. Where stock has
 // none, the elements that it gives to one thread, or to one warp, must still be
 // there together. The departures:
-//  - Accesses through one pointer need only be made by the same threads, since
-//    each element meets itself alone. So do two writes at the same offsets of
-//    two arguments, which are taken to be one array or not to overlap.
+//  - Accesses through one pointer need only be made by the same threads, if
+//    each element is proved to meet itself alone (Analysis/Distinctness.h).
 //  - Accesses at the same offsets of one argument get an order, whatever stock
 //    does.
-//  - Relaxed atomics of one kind, whose results are not used, need none.
+//  - A relaxed atomic whose result is not used needs none against itself: it is
+//    one reduction, whose terms may come in any order.
 //  - A kernel may vouch that two arguments overlap only at the same offsets.
 #pragma once
 

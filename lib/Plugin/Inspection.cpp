@@ -7,6 +7,7 @@
 #include "Lowering/Allocation.h"
 #include "Lowering/Barriers.h"
 #include "Lowering/Moves.h"
+#include "Observable/Rounding.h"
 #include "Order/Order.h"
 
 namespace triton_ext {
@@ -58,6 +59,14 @@ struct ListHeldAccessesPass : ModulePass<ListHeldAccessesPass> {
       numbers.push_back(int(hasNoBarriers));
     }
     findings() = std::move(numbers);
+  }
+};
+
+struct ListTwinsPass : ModulePass<ListTwinsPass> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ListTwinsPass)
+
+  void transform(ModuleOp module) {
+    findings() = json::Array(flatten(findTwins(module)));
   }
 };
 
@@ -133,6 +142,10 @@ std::unique_ptr<NamedPass> createDescribeLayoutsPass() {
 
 std::unique_ptr<NamedPass> createListHeldAccessesPass() {
   return std::make_unique<ListHeldAccessesPass>();
+}
+
+std::unique_ptr<NamedPass> createListTwinsPass() {
+  return std::make_unique<ListTwinsPass>();
 }
 
 std::unique_ptr<NamedPass> createListBarriersPass() {

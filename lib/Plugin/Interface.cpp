@@ -2,7 +2,10 @@
 
 #include "Check/Check.h"
 #include "IR/DeadCode.h"
+#include "IR/Json.h"
+#include "IR/Tags.h"
 #include "IR/Text.h"
+#include "Observable/Survey.h"
 #include "Restructure/Restructure.h"
 #include "Stock/Mends.h"
 #include "Stock/Needs.h"
@@ -124,16 +127,25 @@ void triton_ext_restructure(const char *text, size_t size, const char *name,
 }
 
 void triton_ext_mark(const char *text, size_t size, unsigned threads,
-                     int keepOrder, TritonExtResult *result) {
+                     int keepOrder, unsigned host, TritonExtResult *result) {
   answer(result, [&](MLIRContext &context) -> std::optional<std::string> {
+    Session &session = Session::of(&context);
+    session.host = host;
     OwningOpRef<ModuleOp> module =
         parseModule({text, size}, context, Stage::Ttir);
-    Session::of(&context).report["stalls_stock"] =
-        stallsStock(*module, threads);
-    Session::of(&context).report["restructurings"] =
-        findRestructurings(*module);
+    session.report["stalls_stock"] = stallsStock(*module, threads);
+    session.report["restructurings"] = findRestructurings(*module);
     reportNeedForStock(findNeedForStock(*module, keepOrder));
-    writeMarks(markOps(*module));
+    Survey survey(*module, /*corrects=*/true);
+    survey.write();
+    session.report["has_false_facts"] = !survey.corrections.empty();
+    session.report["may_have_twins"] =
+        llvm::count_if(llvm::make_second_range(survey.exposures),
+                       std::mem_fn(&Exposure::rounds)) > 1;
+    if (Operation *op = findExposedComputation(*module, survey.exposures,
+                                               /*treesOnly=*/true))
+      session.report["observes_layouts"] =
+          toJson(describe(op, "needs stock's combining tree"));
     result->module = copyOf(printModule(*module));
     return std::nullopt;
   });
@@ -145,7 +157,8 @@ void triton_ext_mend(const char *text, size_t size, unsigned host,
     Session::of(&context).host = host;
     OwningOpRef<ModuleOp> module = parseModule({text, size}, context);
     OwningOpRef<ModuleOp> original = module->clone();
-    mergeVolatileCopies(*module);
+    applyCorrections(*module);
+    mergeCopiedEffects(*module);
     guardThreadLocality(*module);
     giveIfChanged(*original, *module, result);
     return std::nullopt;
@@ -166,6 +179,11 @@ void triton_ext_finish(const char *text, size_t size, const char *stockText,
       stock = {*finished, readMarks(*finished)};
       reference.program = &stock;
     }
+    // A pass may have made a corrected op anew.
+    applyCorrections(*module);
+    if (std::optional<std::string> change =
+            findObservableChange(*module, stock.module))
+      session.report["observes_layouts"] = toJson(*change);
     splitByteShuffles(*module);
     Layouts layouts(&context);
     reportNeedForStock(findEarlyLoad(ours, reference));
@@ -175,7 +193,7 @@ void triton_ext_finish(const char *text, size_t size, const char *stockText,
     session.report["waits_longer"] =
         added && waitsLonger(ours, reference, layouts);
     std::optional<std::string> difference = findDifference(ours, reference);
-    eraseMarks(*module);
+    eraseTags(*module);
     result->module = copyOf(printModule(*module));
     return difference;
   });

@@ -50,20 +50,23 @@ TRITON_EXT_EXPORT void triton_ext_check(const char *before, size_t beforeSize,
  * reference. This one takes TTIR for a block of `threads`, and marks it for
  * both to start from. Passes leave the order of a marked module's accesses to
  * `triton_ext_finish`. It reports "stalls_stock", the "restructurings" that may
- * apply, and "needs_stock" if some op must have stock's layouts. */
+ * apply, "has_false_facts" for `triton_ext_mend` to correct, "may_have_twins",
+ * "needs_stock" if some op must have stock's layouts, and "observes_layouts" if
+ * one must have them should stock give any. */
 TRITON_EXT_EXPORT void triton_ext_mark(const char *module, size_t size,
                                        unsigned threads, int keepOrder,
-                                       TritonExtResult *result);
+                                       unsigned host, TritonExtResult *result);
 
-/* Keeps known faults out of what stock's RemoveLayoutConversions made of a
- * marked module. */
+/* Keeps known faults out of what Triton's passes have made of a marked module.
+ */
 TRITON_EXT_EXPORT void triton_ext_mend(const char *module, size_t size,
                                        unsigned host, TritonExtResult *result);
 
 /* Gives a finished, marked module the order of accesses that `stock` has,
  * checks it against that, and removes the marks. `stock` may be empty. It
  * reports "barriers_added", "waits_longer" if that makes more than stock has,
- * and "needs_stock" if barriers are not enough. */
+ * "needs_stock" if barriers are not enough, and "observes_layouts" if the
+ * kernel could tell its layouts from stock's. */
 TRITON_EXT_EXPORT void triton_ext_finish(const char *module, size_t size,
                                          const char *stock, size_t stockSize,
                                          int disjoint, unsigned host,

@@ -3,6 +3,7 @@
 #include "IR/ControlFlow.h"
 #include "IR/DeadCode.h"
 #include "IR/Ops.h"
+#include "Observable/Rounding.h"
 #include "Restructure/Builder.h"
 #include "Restructure/Fading.h"
 #include "Target/Target.h"
@@ -116,7 +117,8 @@ std::optional<Accumulation> accumulationOf(Operation *reduce) {
       kindOf(reduce->getParentOp()) != OpKind::For)
     return std::nullopt;
   Operation *combiner = soleCombinerOf(reduce);
-  if (!combiner || !identityOf(combiner))
+  if (!combiner || !identityOf(combiner) ||
+      (isFloatSum(combiner) && !isSoleTermOfAccumulator(reduce)))
     return std::nullopt;
   SmallVector<Operation *> expansions;
   OpOperand *term = soleUse(reduce->getResult(0), &expansions);
@@ -187,14 +189,34 @@ void keepRolled(Operation *loop) {
                       loop->getContext()));
 }
 
+/// The sums that must stay in their loops, to round as a twin that stays does.
+DenseSet<Operation *> findHeldByTwins(ModuleOp module) {
+  Exposures exposures = readExposures(module);
+  DenseMap<uint64_t, SmallVector<Operation *, 1>> reduces;
+  for (const auto &[op, exposure] : exposures)
+    reduces[exposure.id].push_back(op);
+  DenseSet<Operation *> held;
+  for (ArrayRef<uint64_t> ids : findTwins(module)) {
+    SmallVector<Operation *> twins;
+    for (uint64_t id : ids)
+      twins.append(reduces[id]);
+    if (!llvm::all_of(twins, [](Operation *op) {
+          return accumulationOf(op).has_value();
+        }))
+      held.insert_range(twins);
+  }
+  return held;
+}
+
 class Deferral {
 public:
-  explicit Deferral(MLIRContext *context) : layouts(context) {}
+  explicit Deferral(ModuleOp module)
+      : layouts(module.getContext()), held(findHeldByTwins(module)) {}
 
   /// Defers `reduce` if that pays. It leaves dead code.
   bool defer(Operation *reduce) {
     std::optional<Accumulation> found = accumulationOf(reduce);
-    if (!found)
+    if (!found || held.contains(reduce))
       return false;
     // A convert that only made the reduce cheaper can go with it.
     Value operand = reduce->getOperand(0);
@@ -292,6 +314,7 @@ private:
   }
 
   Layouts layouts;
+  DenseSet<Operation *> held;
   DenseMap<Block *, int> addedRegisters;
 };
 
@@ -304,7 +327,7 @@ bool accumulatesReduces(ModuleOp module) {
 }
 
 unsigned deferReduces(ModuleOp module) {
-  Deferral deferral(module.getContext());
+  Deferral deferral(module);
   // A reduce that has left its loop may then leave the one around that.
   for (unsigned count = 0;; ++count) {
     eraseDeadCode(module);

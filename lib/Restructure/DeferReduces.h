@@ -8,7 +8,8 @@
 // combiner are one associative and commutative op, the loop shows the running
 // total to nothing else, and the partials start at that op's exact identity. So
 // the same terms are combined, and a loop without a trip gives its initial
-// value.
+// value. A float sum is taken only if it is its accumulator's one term, and if
+// its twins are taken too (Observable/Rounding.h).
 //
 // An online softmax first scales its total by a factor of at most one. That
 // distributes over the partials, and cannot take one of them to infinity.

@@ -3,6 +3,7 @@
 #include "IR/ControlFlow.h"
 #include "IR/DeadCode.h"
 #include "IR/Ops.h"
+#include "IR/Tags.h"
 #include "Order/Marks.h"
 #include "Restructure/Builder.h"
 #include "Restructure/Runs.h"
@@ -124,7 +125,7 @@ private:
     Sample sample{tile, runs.of(tile)};
     if (!layout->is(Encoding::Blocked) || !layout->known ||
         !layout->linear.block.empty() || !gains(sample) ||
-        meetsWrite(load, marks) ||
+        meetsWrite(load, marks) || isUnrepeatable(load) ||
         !sampler.allowLoad(load, sample.steps, layoutFor(sample, layouts)))
       return;
     narrow[tile] = sample.steps;
@@ -152,10 +153,7 @@ private:
     Value value = sampler.take(sample);
     Operation *op = sample.value.getDefiningOp();
     // The load's mark is for the load alone.
-    Location location = op->getLoc();
-    if (auto fused = dyn_cast<FusedLoc>(location); fused && readMark(op))
-      location = fused.getLocations().front();
-    TileBuilder builder(layouts, op, location);
+    TileBuilder builder(layouts, op, withoutTags(op->getLoc()));
     const Encoding *encoding = layouts.of(sample.value)->encoding;
     Shape shape = sample.shape();
     for (auto [dim, step] : llvm::enumerate(sample.steps))

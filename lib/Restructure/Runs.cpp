@@ -1,8 +1,7 @@
 #include "Restructure/Runs.h"
 
-#include "IR/ControlFlow.h"
+#include "Analysis/Signs.h"
 #include "IR/Ops.h"
-#include "mlir/IR/TypeUtilities.h"
 
 namespace triton_ext {
 namespace {
@@ -12,29 +11,6 @@ constexpr int64_t kMaxDivisor = 1 << 30;
 
 int64_t divisorOf(int64_t value) {
   return int64_t(1) << llvm::countr_zero(uint64_t(value | kMaxDivisor));
-}
-
-/// Zero for what is no integer.
-unsigned widthOf(Value value) {
-  auto type = dyn_cast<IntegerType>(getElementTypeOrSelf(value));
-  return type ? type.getWidth() : 0;
-}
-
-/// Whether a sum or product steps through an array, and is no hash that is
-/// meant to overflow: it scales by no more than a tile's size, and adds no huge
-/// number.
-bool onlySteps(Operation *op) {
-  constexpr int64_t kTileBits = 16, kOffsetBits = 24;
-  int64_t largest = -1;
-  for (Value operand : op->getOperands())
-    largest = std::max(
-        largest,
-        constantOf(stripConverts(operand).getDefiningOp()).value_or(-1));
-  if (arithmeticOf(op) == Arithmetic::Add)
-    return largest < 1 << kOffsetBits;
-  return largest >= 0 &&
-         largest <=
-             (arithmeticOf(op) == Arithmetic::Mul ? 1 << kTileBits : kTileBits);
 }
 
 /// Whether an index that has overflowed is still out of range after this use.
@@ -92,7 +68,7 @@ Runs::Facts Runs::factsOf(Value value) const {
   if (auto known = facts.find(value); known != facts.end())
     return known->second;
   Facts result = unknown(value);
-  if (isa<BlockArgument>(value) && !isTensor(value) && widthOf(value) &&
+  if (isa<BlockArgument>(value) && !isTensor(value) && integerWidthOf(value) &&
       isPublic(value.getParentBlock()->getParentOp()))
     for (int64_t hint : hintOf(value, "divisibility"))
       result.divisor = divisorOf(hint);
@@ -129,7 +105,7 @@ Runs::Facts Runs::ofResult(Operation *op) const {
     result.equal.assign(shape.begin(), shape.end());
     if (std::optional<int64_t> number = constantOf(op)) {
       result.divisor = divisorOf(*number);
-      result.isNonNegative = *number >= 0 && widthOf(value) > 1;
+      result.isNonNegative = *number >= 0 && integerWidthOf(value) > 1;
     }
     break;
   case OpKind::MakeRange:
@@ -171,7 +147,8 @@ Runs::Facts Runs::ofResult(Operation *op) const {
     result = ofElementwise(op);
     result.isNonNegative =
         isNamed(op, {"tt.get_program_id", "tt.get_num_programs"});
-    if (op->getNumOperands() && widthOf(value) && widthOf(op->getOperand(0)))
+    if (op->getNumOperands() && integerWidthOf(value) &&
+        integerWidthOf(op->getOperand(0)))
       addArithmetic(op, result);
     break;
   default:
@@ -198,7 +175,7 @@ void Runs::addArithmetic(Operation *op, Facts &result) const {
   Value right = op->getOperands().back();
   Facts a = ofOperand(op->getOpOperand(arithmetic == Select)),
         b = ofOperand(op->getOpOperands().back());
-  unsigned width = widthOf(op->getResult(0));
+  unsigned width = integerWidthOf(op->getResult(0));
   bool bothNonNegative = a.isNonNegative && b.isNonNegative;
   bool staysNonNegative = bothNonNegative && width >= 32 && onlySteps(op);
   bool roundsDown =

@@ -3,6 +3,7 @@
 #include "IR/ControlFlow.h"
 #include "IR/Edits.h"
 #include "IR/Ops.h"
+#include "Observable/Facts.h"
 #include "Restructure/Builder.h"
 
 #include <set>
@@ -66,6 +67,9 @@ Sampler::partsOf(const Sample &sample) const {
   // Other encodings may not fit a smaller tile.
   if (layouts.of(value)->encoding->unsliced().kind != Encoding::Blocked ||
       hasHintsToLose(value))
+    return std::nullopt;
+  // What is noted of a fact holds for the whole tile alone.
+  if (Operation *op = value.getDefiningOp(); op && restsOnUnprovedFact(op))
     return std::nullopt;
   if (auto argument = dyn_cast<BlockArgument>(value)) {
     if (kindOf(argument.getOwner()->getParentOp()) != OpKind::For)

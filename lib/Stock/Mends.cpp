@@ -4,8 +4,9 @@
 #include "IR/Edits.h"
 #include "IR/Layouts.h"
 #include "IR/Ops.h"
+#include "IR/Tags.h"
 #include "Lowering/Conversion.h"
-#include "Order/Marks.h"
+#include "Observable/Effects.h"
 
 namespace triton_ext {
 namespace {
@@ -144,27 +145,16 @@ void splitByteShuffles(ModuleOp module) {
   }
 }
 
-void mergeVolatileCopies(ModuleOp module) {
-  // Copies stand together, so another effect ends the search.
-  DenseMap<uint64_t, Operation *> firsts;
-  for (Operation *op : opsInOrder(module)) {
-    std::optional<Mark> mark = isVolatileLoad(op) ? readMark(op) : std::nullopt;
-    if (!mark) {
-      if (!isComputation(op) && !isPlainRead(op))
-        firsts.clear();
-      continue;
+void mergeCopiedEffects(ModuleOp module) {
+  for (auto [first, copy] : findCopiedEffects(module, readExposures(module))) {
+    for (auto [kept, result] :
+         llvm::zip(first->getResults(), copy->getResults())) {
+      Operation *convert =
+          createConvert(withoutTags(copy->getLoc()), kept, result.getType());
+      OpBuilder(copy).insert(convert);
+      result.replaceAllUsesWith(convert->getResult(0));
     }
-    Operation *&first = firsts[mark->id];
-    Value copy = op->getResult(0);
-    if (!first || first->getBlock() != op->getBlock() || !isTensor(copy)) {
-      first = op;
-      continue;
-    }
-    Operation *convert =
-        createConvert(op->getLoc(), first->getResult(0), copy.getType());
-    OpBuilder(op).insert(convert);
-    op->replaceAllUsesWith(convert);
-    op->erase();
+    copy->erase();
   }
 }
 

@@ -9,9 +9,9 @@ namespace triton_ext {
 /// the gathers on which it would abort.
 void guardThreadLocality(ModuleOp module);
 
-/// Makes one again of the copies that stock's pass made of a marked volatile
-/// load.
-void mergeVolatileCopies(ModuleOp module);
+/// Makes one again of the copies that stock's pass made of a tagged op that is
+/// unrepeatable.
+void mergeCopiedEffects(ModuleOp module);
 
 /// Before 3.8, a convert of bytes within a warp may mix them up if it also
 /// moves one of its first two register bits to the other's place. This gives

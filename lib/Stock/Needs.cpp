@@ -4,52 +4,16 @@
 #include "IR/ControlFlow.h"
 #include "IR/Json.h"
 #include "IR/Ops.h"
-#include "llvm/ADT/SetVector.h"
+#include "Observable/Trees.h"
 
 namespace triton_ext {
 namespace {
-
-/// The float product that `value` is, with only its elements moved about.
-Operation *productBehind(Value value) {
-  using enum OpKind;
-  while (Operation *op = value.getDefiningOp()) {
-    if (isFloatProduct(op))
-      return op;
-    if (op->getNumOperands() != 1 ||
-        !llvm::is_contained(
-            {Convert, ExpandDims, Broadcast, Reshape, Trans, Elementwise},
-            kindOf(op)) ||
-        infoOf(op).cost >= CostClass::Special)
-      break;
-    value = op->getOperand(0);
-  }
-  return nullptr;
-}
 
 /// Each thread that ends up with a copy of a reduce's result has combined in an
 /// order of its own. The copies are equal only if that cannot show.
 bool copiesMayDiffer(Operation *op) {
   return kindOf(op) == OpKind::Reduce && dependsOnOrder(op) &&
          (!soleCombinerOf(op) || productBehind(op->getOperand(0)));
-}
-
-/// Adds all that such a result flows into: their layouts decide whose copy
-/// counts.
-void addUsersOfCopies(ModuleOp module, DenseSet<Operation *> &found) {
-  ControlFlow flow(module);
-  SetVector<Value> values;
-  for (Operation *op : opsInOrder(module))
-    if (copiesMayDiffer(op))
-      values.insert_range(op->getResults());
-  for (size_t i = 0; i < values.size(); ++i)
-    for (OpOperand &use : values[i].getUses()) {
-      const Merge *merge = flow.mergeFedBy(&use);
-      found.insert(merge ? merge->owner : use.getOwner());
-      if (merge)
-        values.insert_range(merge->targets);
-      else
-        values.insert_range(use.getOwner()->getResults());
-    }
 }
 
 } // namespace
@@ -81,7 +45,10 @@ DenseSet<Operation *> opsToKeep(ModuleOp module, Layouts &layouts, bool all) {
   DenseSet<Operation *> found;
   if (!all && llvm::none_of(opsInOrder(module), dependsOnOrder))
     return found;
-  addUsersOfCopies(module, found);
+  // The layouts of all that such a result flows into decide whose copy counts.
+  found.insert_range(usersOfResults(
+      llvm::filter_to_vector(opsInOrder(module), copiesMayDiffer),
+      ControlFlow(module)));
   for (Operation *op : opsInOrder(module)) {
     if (all || dependsOnOrder(op) || kindOf(op) == OpKind::Cat ||
         mayReorder(op))

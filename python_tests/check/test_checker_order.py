@@ -46,7 +46,10 @@ def module(sketch, target):
 
 def restored(stocks, ours, target="cuda:90", disjoint=False):
     """Return the accesses, loops and barriers of `ours` once it has the order of `stocks`."""
-    marked = [sketch and library.mark(module(sketch, target), 128, False)[0] for sketch in (ours, stocks)]
+    marked = [
+        sketch and library.mark(module(sketch, target), 128, False, host.RELEASE)[0]
+        for sketch in (ours, stocks)
+    ]
     text, _ = library.finish(*marked, disjoint, host.RELEASE)
     assert "triton_ext.mark" not in text
     return " ".join(re.findall(r'"\w+\.(load|store|atomic|barrier|for|if)\w*"', text)[2:])
@@ -128,7 +131,7 @@ def test_on_rdna_a_converts_barrier_does_not_stand_for_one_thread(target, is_eno
 
 
 def test_a_load_that_only_we_start_early_needs_stocks_pipeline():
-    stocks = library.mark(module("LOOP { LOAD STORE }", "cuda:90"), 128, False)[0]
+    stocks = library.mark(module("LOOP { LOAD STORE }", "cuda:90"), 128, False, host.RELEASE)[0]
     loop, load = (
         re.search(rf'.*"{name}".*\n', stocks[stocks.index('"scf.for"') - 9 :])[0]
         for name in ("scf.for", "tt.load")

@@ -65,7 +65,7 @@ def wrong_pairs(pairs, bits, finish=False, target="cuda:90"):
       tt.func public @kernel(%x: !tt.ptr<{element}>, %y: !tt.ptr<{element}>) {{ {body} tt.return }} }}"""
     module = host.parse(text, host.new_context())
     if finish:
-        marked = library.mark(host.generic_form(module), gpu.warp_size, False)[0]
+        marked = library.mark(host.generic_form(module), gpu.warp_size, False, host.RELEASE)[0]
         module = host.parse(library.finish(marked, marked, False, host.RELEASE)[0], module.context)
     backend, stages = triton.compiler.make_backend(gpu), {}
     options = backend.parse_options({"num_warps": 1})

@@ -12,7 +12,8 @@ def _print(kernel: Report) -> None:
     reports.show(wording.convert_rows(kernel["layouts"]), numeric=(3,))
     reports.show(wording.side_by_side_rows(kernel["layouts"]), numeric=())
     reports.show(wording.prediction_rows(kernel["layouts"]), numeric=(1, 3, 5, 6))
-    reports.say(wording.solution(kernel["layouts"]), *wording.overlaps(kernel["memory"]))
+    layouts = kernel["layouts"]
+    reports.say(*wording.kept_trees(layouts), wording.solution(layouts), *wording.overlaps(kernel["memory"]))
 
 
 def run(arguments: argparse.Namespace) -> int:

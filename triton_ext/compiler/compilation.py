@@ -3,8 +3,9 @@
 Takes the TTIR module and the passes that Triton would run on it. Gives a new, checked TTGIR module, and the
 report of each call of our pass. Leaves its input as it is, so that stock can still compile that.
 
-As a rule our pass makes every choice, and stock's code tells only the order of accesses to keep. If some op
-needs stock's layouts, the kernel follows stock's pipeline to its last such pass, and ours goes on from there.
+As a rule our pass makes every choice, and stock's code tells only what to keep of it. If some op needs stock's
+layouts, or the kernel could tell ours from them, it follows stock's pipeline to its last such pass, and ours
+goes on from there.
 """
 
 import contextlib
@@ -29,9 +30,11 @@ from .runner import Runner
 class _NeedsStockError(Exception):
     """Says why, and whether a free hand at the last call would be of no use."""
 
-    def __init__(self, reason: str, wholly: bool = False) -> None:
+    def __init__(self, reason: str, wholly: bool = False, is_observed: bool = False) -> None:
         super().__init__(reason)
         self.wholly = wholly
+        self.is_observed = is_observed
+        """Whether ours are right in themselves, and only differ from stock's in a way that may show."""
 
 
 class Compilation:
@@ -67,7 +70,8 @@ class Compilation:
 
     def _compile(self, ttir: str, lease: helper.Lease) -> str:
         threads = self._options.num_warps * self._options.warp_size
-        self._ttir, survey = library.mark(ttir, threads, self._keeps_order)
+        self._ttir, survey = library.mark(ttir, threads, self._keeps_order, host.RELEASE)
+        self._survey, self._stock_gives_none = survey, False
         self._reference = Reference(lease, self._ttir, self._passes, survey["stalls_stock"])
         self._restructuring = Restructuring(self._passes, survey, is_allowed=not self._keeps_order)
         self._stocks_layouts: str | None = None
@@ -81,7 +85,9 @@ class Compilation:
 
     def _choose_whose_layouts(self, survey: dict[str, Any]) -> str:
         if "needs_stock" in survey:
-            self._follow_stock(survey["needs_stock"])
+            self._follow_stock(_NeedsStockError(survey["needs_stock"]))
+        elif "observes_layouts" in survey:
+            self._follow_stock(_NeedsStockError(survey["observes_layouts"], is_observed=True))
         while True:
             try:
                 return self._guard(self._fit())
@@ -92,12 +98,16 @@ class Compilation:
                 # If even our last call changes too much, it may change only what is wrong.
                 if need.wholly or self._stocks_layouts:
                     self.keeps_stock = str(need)
-                self._follow_stock(str(need))
+                self._follow_stock(need)
 
-    def _follow_stock(self, need: str) -> None:
+    def _follow_stock(self, need: _NeedsStockError) -> None:
         try:
             self._stocks_layouts = self._stocks_layouts or self._reference.layouts()
         except (helper.PassError, helper.TimeLimitError) as error:
+            # No kernel was tested on code that stock cannot give.
+            self._stock_gives_none = True
+            if need.is_observed:
+                return
             if not self._keeps_order:
                 raise TritonExtError(f"{need}, but stock gives none: {error}") from None
             # Where stock gives no code, it has no bits to keep.
@@ -175,14 +185,14 @@ class Compilation:
     def _attempt(self, aim: str = "") -> str:
         """`aim` is an option of our pass that changes what it puts first."""
         self.reports = []
-        held = self._held_accesses()
+        findings = self._findings_in_stock()
         if self._stocks_layouts:
             self._restructuring.give_up()
             text, calls = self._stocks_layouts, self._calls[-1:]
         else:
             text, calls = self._start(), self._calls
         for call, next_call in zip(calls, [*calls[1:], None], strict=True):
-            text = self._assign(self._restructuring.rewrite(text, call), call, held, aim)
+            text = self._assign(self._restructuring.rewrite(text, call), call, findings, aim)
             text = self._runner.run(text, self._passes[call + 1 : next_call])
         text, self.buffer_passes = buffers.trim(text, self.reports[-1], self._allocator)
         return self._finish(text)
@@ -190,16 +200,26 @@ class Compilation:
     def _start(self) -> str:
         """Return the module before the first call, which stock's run has if there was one."""
         shared = None if self._runner.is_watched else self._reference.start
-        return shared or self._runner.run(self._ttir, self._passes[: self._calls[0]])
+        text = shared or self._runner.run(self._ttir, self._passes[: self._calls[0]])
+        return (self._survey["has_false_facts"] and library.mend(text, host.RELEASE)) or text
 
-    def _held_accesses(self) -> list[int]:
-        """A kernel that vouches for its pointers has its accesses tied by the pass itself."""
-        if self.is_disjoint or not self._reference.code:
+    def _findings_in_stock(self) -> list[str]:
+        """Return the options that tell our pass what to keep of stock's code."""
+        code, passes = self._reference.code, {}
+        # A kernel that vouches for its pointers has its accesses tied by the pass itself.
+        if code and not self.is_disjoint:
+            passes["held"] = "list-held-accesses"
+        if self._survey["may_have_twins"]:
+            passes["twins"] = "list-twins"
+        if not passes:
             return []
-        report = library.run(self._reference.code, "list-held-accesses", host.RELEASE).report
-        return list(report["list-held-accesses"])
+        # In the layouts that Triton starts from, all reduces of one shape are twins.
+        report = library.run(code or self._start(), ",".join(passes.values()), host.RELEASE).report
+        return [
+            f"{option}={','.join(map(str, report[name]))}" for option, name in passes.items() if report[name]
+        ]
 
-    def _assign(self, text: str, call: int, held: list[int], aim: str) -> str:
+    def _assign(self, text: str, call: int, findings: list[str], aim: str) -> str:
         upcoming, seed = [step.name for step in self._passes[call:]], self._settings.random_seed
         options = [
             "before-matmul" * ("add_accelerate_matmul" in upcoming),
@@ -208,7 +228,7 @@ class Compilation:
             "after-stock" * bool(self._stocks_layouts),
             "keep-layouts" * bool(self.keeps_stock),
             "keep-order" * self._keeps_order,
-            f"held={','.join(map(str, held))}" * bool(held),
+            *findings,
             aim,
             "explain" * bool(self._settings.report),
         ]
@@ -241,7 +261,9 @@ class Compilation:
     def _heed(self, report: dict[str, Any]) -> None:
         if "needs_stock" in report:
             self._need_stock(report["needs_stock"])
+        if "observes_layouts" in report and not self._stock_gives_none:
+            self._need_stock(report["observes_layouts"], is_observed=True)
 
-    def _need_stock(self, reason: str, wholly: bool = False) -> None:
+    def _need_stock(self, reason: str, wholly: bool = False, is_observed: bool = False) -> None:
         if not self.keeps_stock:
-            raise _NeedsStockError(reason, wholly)
+            raise _NeedsStockError(reason, wholly, is_observed)

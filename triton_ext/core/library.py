@@ -91,9 +91,9 @@ def run(module: str, passes: str, host: int) -> Outcome:
     return outcome
 
 
-def mark(ttir: str, threads: int, keep_order: bool) -> tuple[str, dict[str, Any]]:
+def mark(ttir: str, threads: int, keep_order: bool, host: int) -> tuple[str, dict[str, Any]]:
     """Return TTIR whose ops can be followed through two pipelines, and what it needs of stock."""
-    marked, survey = _call("triton_ext_mark", *_text(ttir), threads, keep_order)[1]
+    marked, survey = _call("triton_ext_mark", *_text(ttir), threads, keep_order, host)[1]
     return marked or ttir, survey
 
 
@@ -106,7 +106,7 @@ def restructure(module: str, name: str, host: int) -> Outcome:
 
 
 def mend(stocks: str, host: int) -> str | None:
-    """Return what stock's pass made of a marked module without its known faults, or None if it has none."""
+    """Return what Triton's passes made of a marked module without their known faults, if it has any."""
     return _call("triton_ext_mend", *_text(stocks), host)[1].module
 
 

@@ -144,6 +144,11 @@ def solution(layouts: Report) -> str:
     return f"{count} convert{'' if count == 1 else 's'}; {verdict}"
 
 
+def kept_trees(layouts: Report) -> list[str]:
+    kept = layouts["solutions"][-1].get("kept_trees", []) if layouts["solutions"] else []
+    return [f"{_op_at(op)} keeps stock's combining tree: {op['reason']}" for op in kept]
+
+
 def prediction_rows(layouts: Report) -> Rows:
     """Reports that were stored without predictions have only the heading."""
     predictions = layouts.get("predictions") or {}

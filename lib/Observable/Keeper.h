@@ -1,4 +1,4 @@
-// Lets a pass that runs on its own keep the order of its input.
+// Lets a pass that runs on its own take its input for the reference.
 #pragma once
 
 #include "Order/Order.h"
@@ -7,10 +7,11 @@ namespace triton_ext {
 
 class OrderKeeper {
 public:
-  /// Does nothing for a module that comes with marks: whoever marked it
-  /// restores the order at the end, from stock's code.
+  /// Does nothing for a module that comes with tags: whoever tagged it restores
+  /// the order at the end, from stock's code.
   OrderKeeper(ModuleOp module, bool hasPlaceholders, bool disjoint);
 
+  bool isReference() const { return bool(input); }
   /// Returns how many barriers it added.
   unsigned restore(Bypasses bypassed = Bypasses());
 

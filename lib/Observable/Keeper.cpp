@@ -1,4 +1,7 @@
-#include "Order/Keeper.h"
+#include "Observable/Keeper.h"
+
+#include "IR/Tags.h"
+#include "Observable/Survey.h"
 
 namespace triton_ext {
 
@@ -6,7 +9,7 @@ OrderKeeper::OrderKeeper(ModuleOp module, bool hasPlaceholders, bool disjoint)
     : module(module), reference{nullptr, hasPlaceholders, disjoint} {
   if (!readMarks(module).empty())
     return;
-  writeMarks(markOps(module));
+  Survey(module, /*corrects=*/false).write();
   input = module.clone();
 }
 
@@ -18,7 +21,7 @@ unsigned OrderKeeper::restore(Bypasses bypassed) {
   reference.program = &before;
   unsigned added = restoreOrder(
       {module, readMarks(module), std::move(bypassed)}, reference, layouts);
-  eraseMarks(module);
+  eraseTags(module);
   return added;
 }
 

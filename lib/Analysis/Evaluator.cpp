@@ -1,0 +1,255 @@
+#include "Analysis/Evaluator.h"
+
+#include "IR/Ops.h"
+#include "llvm/ADT/StringSwitch.h"
+
+#include <cmath>
+
+namespace triton_ext {
+namespace {
+
+using enum Opcode;
+
+/// Both vendors' libraries have the same routines under several names.
+std::optional<Opcode> opcodeOfRoutine(StringRef symbol) {
+  return llvm::StringSwitch<std::optional<Opcode>>(symbol)
+      .Cases({"__nv_exp", "__nv_expf", "__nv_fast_expf", "__ocml_exp_f32",
+              "__ocml_exp_f64", "__triton_hip_fast_expf"},
+             Exp)
+      .Cases({"__nv_exp2", "__nv_exp2f", "__ocml_exp2_f32", "__ocml_exp2_f64"},
+             Exp2)
+      .Cases({"__nv_fast_fdividef", "__triton_hip_fast_fdividef"}, Div)
+      .Default(std::nullopt);
+}
+
+std::optional<Opcode> opcodeOf(Operation *op) {
+  if (isNamed(op, {"tt.extern_elementwise"}))
+    return opcodeOfRoutine(stringOf(op, "symbol"));
+  return llvm::StringSwitch<std::optional<Opcode>>(nameOf(op))
+      .Case("arith.constant", Constant)
+      .Cases({"arith.addi", "arith.addf"}, Add)
+      .Cases({"arith.subi", "arith.subf"}, Sub)
+      .Cases({"arith.muli", "arith.mulf"}, Mul)
+      .Case("math.fma", Fma)
+      .Cases({"arith.divf", "tt.precise_divf", "tt.approx_divf"}, Div)
+      .Case("arith.negf", Negate)
+      .Cases({"math.absf", "math.absi"}, Abs)
+      .Case("math.exp", Exp)
+      .Case("math.exp2", Exp2)
+      .Case("arith.andi", And)
+      .Case("arith.ori", Or)
+      .Case("arith.xori", Xor)
+      .Cases({"arith.minsi", "arith.minui", "arith.minnumf", "arith.minimumf"},
+             Min)
+      .Cases({"arith.maxsi", "arith.maxui", "arith.maxnumf", "arith.maximumf"},
+             Max)
+      .Cases({"arith.cmpi", "arith.cmpf"}, Compare)
+      .Case("arith.select", Select)
+      .Cases({"arith.extf", "arith.truncf", "arith.extsi", "arith.extui",
+              "arith.trunci", "arith.sitofp", "arith.uitofp"},
+             Cast)
+      .Default(std::nullopt);
+}
+
+unsigned arityOf(Opcode opcode) {
+  if (opcode == Constant)
+    return 0;
+  if (llvm::is_contained({Negate, Abs, Exp, Exp2, Cast}, opcode))
+    return 1;
+  return opcode == Fma || opcode == Select ? 3 : 2;
+}
+
+bool isScalar(Type type) {
+  return isa<FloatType>(type) ||
+         (type.isSignlessInteger() && type.getIntOrFloatBitWidth() &&
+          type.getIntOrFloatBitWidth() <= 64);
+}
+
+/// `arith.cmpf` has seven ordered predicates after "false", and then the same
+/// for unordered operands.
+bool comparesFloats(int64_t predicate, double a, double b) {
+  constexpr int64_t kOrdered = 7, kTrue = 15;
+  if (std::isnan(a) || std::isnan(b))
+    return predicate > kOrdered;
+  bool outcomes[] = {false, a == b, a > b, a >= b, a < b, a <= b, a != b};
+  return predicate == kOrdered || predicate == kTrue ||
+         outcomes[uint64_t(predicate) % kOrdered];
+}
+
+template <typename Integer>
+bool comparesIntegers(int64_t predicate, Integer a, Integer b) {
+  bool outcomes[] = {a == b, a != b, (a < b), a <= b, (a > b), a >= b};
+  return outcomes[predicate];
+}
+
+double computeFloat(const Instruction &instruction, double a, double b,
+                    double c) {
+  switch (instruction.opcode) {
+  case Add:
+    return a + b;
+  case Sub:
+    return a - b;
+  case Mul:
+    return a * b;
+  case Fma:
+    return a * b + c;
+  case Div:
+    return a / b;
+  case Negate:
+    return -a;
+  case Abs:
+    return std::abs(a);
+  case Exp:
+    return std::exp(a);
+  case Exp2:
+    return std::exp2(a);
+  case Min:
+  case Max:
+    if (instruction.propagatesNan && (std::isnan(a) || std::isnan(b)))
+      return NAN;
+    return instruction.opcode == Min ? std::fmin(a, b) : std::fmax(a, b);
+  default:
+    return a;
+  }
+}
+
+uint64_t computeInteger(const Instruction &instruction, uint64_t a,
+                        uint64_t b) {
+  // Widening with the sign keeps the unsigned order too.
+  bool isLess = instruction.isUnsigned ? a < b : int64_t(a) < int64_t(b);
+  switch (instruction.opcode) {
+  case Add:
+    return a + b;
+  case Sub:
+    return a - b;
+  case Mul:
+    return a * b;
+  case Abs:
+    return int64_t(a) < 0 ? -a : a;
+  case And:
+    return a & b;
+  case Or:
+    return a | b;
+  case Xor:
+    return a ^ b;
+  case Min:
+    return isLess ? a : b;
+  case Max:
+    return isLess ? b : a;
+  default:
+    return a;
+  }
+}
+
+} // namespace
+
+Evaluator::Evaluator(Operation *reduce) {
+  Region &region = reduce->getRegion(0);
+  for (Value argument : region.getArguments()) {
+    if (!isScalar(argument.getType()))
+      unreadable = reduce;
+    numbers[argument] = code.size();
+    code.push_back({Input, nullptr, argument.getType(), {}});
+  }
+  results = addRegion(region);
+  if (!unreadable && (results.size() != reduce->getNumOperands() ||
+                      2 * results.size() != region.getNumArguments()))
+    unreadable = reduce;
+  values.resize(code.size());
+}
+
+SmallVector<unsigned, 4> Evaluator::addRegion(Region &region) {
+  if (region.empty())
+    return {};
+  Operation *last = &region.front().back();
+  if (!region.hasOneBlock())
+    unreadable = last;
+  for (Operation &op : llvm::drop_end(region.front()))
+    addOp(&op);
+  return llvm::map_to_vector<4>(
+      last->getOperands(), [&](Value value) { return numberOf(value, last); });
+}
+
+unsigned Evaluator::numberOf(Value value, Operation *user) {
+  // Triton's canonicalizer moves constants out of the region.
+  Operation *outer = value.getDefiningOp();
+  if (!numbers.contains(value) && outer && kindOf(outer) == OpKind::Constant)
+    addOp(outer);
+  if (!numbers.contains(value) && !unreadable)
+    unreadable = user;
+  return numbers.lookup(value);
+}
+
+void Evaluator::addOp(Operation *op) {
+  if (unreadable)
+    return;
+  auto operands = llvm::map_to_vector<3>(
+      op->getOperands(), [&](Value value) { return numberOf(value, op); });
+  if (kindOf(op) == OpKind::If) {
+    auto taken = addRegion(op->getRegion(0)),
+         other = addRegion(op->getRegion(1));
+    for (auto [result, a, b] : llvm::zip(op->getResults(), taken, other)) {
+      numbers[result] = code.size();
+      code.push_back({Select, op, result.getType(), {operands[0], a, b}});
+    }
+    return;
+  }
+  std::optional<Opcode> opcode = opcodeOf(op);
+  if (!opcode || !isComputation(op) || op->getNumResults() != 1 ||
+      operands.size() != arityOf(*opcode) ||
+      !isScalar(op->getResult(0).getType())) {
+    unreadable = op;
+    return;
+  }
+  Instruction instruction{*opcode, op, op->getResult(0).getType(), operands};
+  instruction.isUnsigned = isUnsigned(op);
+  instruction.propagatesNan = isNamed(op, {"arith.minimumf", "arith.maximumf"});
+  instruction.predicate = isNamed(op, {"arith.cmpi"})
+                              ? int64_t(comparisonOf(op))
+                              : integerOf(op, "predicate").value_or(0);
+  if (auto real = dyn_cast_or_null<FloatAttr>(attributeOf(op, "value")))
+    instruction.constant.real = real.getValueAsDouble();
+  else if (opcode == Constant && !instruction.isFloat())
+    instruction.constant.whole = llvm::SignExtend64(
+        constantOf(op).value_or(0), instruction.type.getIntOrFloatBitWidth());
+  numbers[op->getResult(0)] = code.size();
+  code.push_back(instruction);
+}
+
+Scalar Evaluator::execute(const Instruction &instruction) const {
+  if (instruction.opcode == Constant)
+    return instruction.constant;
+  ArrayRef<unsigned> operands = instruction.operands;
+  const Instruction &source = code[operands.front()];
+  Scalar a = values[operands.front()],
+         b = values[operands[operands.size() > 1]], c = values[operands.back()];
+  if (instruction.opcode == Select)
+    return a.whole ? b : c;
+  if (instruction.opcode == Compare) {
+    int64_t predicate = instruction.predicate;
+    bool holds = source.isFloat() ? comparesFloats(predicate, a.real, b.real)
+                 : instruction.isUnsigned
+                     ? comparesIntegers<uint64_t>(predicate, a.whole, b.whole)
+                     : comparesIntegers(predicate, a.whole, b.whole);
+    return {0, -int64_t(holds)};
+  }
+  if (instruction.opcode == Cast && !source.isFloat()) {
+    if (instruction.isUnsigned)
+      a.whole &= llvm::maxUIntN(source.type.getIntOrFloatBitWidth());
+    a.real = a.whole;
+  }
+  if (instruction.isFloat())
+    return {computeFloat(instruction, a.real, b.real, c.real), 0};
+  return {0, llvm::SignExtend64(computeInteger(instruction, a.whole, b.whole),
+                                instruction.type.getIntOrFloatBitWidth())};
+}
+
+Evaluator::Tuple Evaluator::combine(const Tuple &left, const Tuple &right) {
+  llvm::copy(right, llvm::copy(left, values.begin()));
+  for (size_t i = 2 * results.size(); i < code.size(); ++i)
+    values[i] = execute(code[i]);
+  return llvm::map_to_vector<4>(results,
+                                [&](unsigned index) { return values[index]; });
+}
+
+} // namespace triton_ext

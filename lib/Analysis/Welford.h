@@ -1,0 +1,19 @@
+// Tells whether a combiner computes Welford's merge of a mean, a sum of squared
+// deviations and a weight, in any order and spelling.
+#pragma once
+
+#include "Analysis/Evaluator.h"
+
+namespace triton_ext {
+
+enum class Welford {
+  None,
+  /// It divides by zero where both weights are zero, as on a masked tile.
+  Unguarded,
+  Guarded,
+};
+
+/// `members` are those of the tuple that read each other.
+Welford matchWelford(Evaluator &evaluator, ArrayRef<unsigned> members);
+
+} // namespace triton_ext

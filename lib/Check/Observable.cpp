@@ -1,0 +1,184 @@
+// Compares each exposed op with what stock makes of it, in each of the ways of
+// Observable/Exposure.h.
+
+#include "Analysis/Reordering.h"
+#include "Check/Check.h"
+#include "Check/Difference.h"
+#include "IR/Ops.h"
+#include "Lowering/Faults.h"
+#include "Observable/Effects.h"
+#include "Observable/Facts.h"
+#include "Observable/Rounding.h"
+
+#include <map>
+#include <set>
+
+namespace triton_ext {
+namespace {
+
+/// The ops that a compilation has made of each exposed one.
+using Copies = std::map<uint64_t, SmallVector<Operation *, 1>>;
+
+Copies copiesIn(const Exposed &side) {
+  Copies copies;
+  if (side.module)
+    for (Operation *op : opsInOrder(side.module))
+      if (auto found = side.exposures.find(op); found != side.exposures.end())
+        copies[found->second.id].push_back(op);
+  return copies;
+}
+
+unsigned deepestLoopOf(ArrayRef<Operation *> ops) {
+  unsigned deepest = 0;
+  for (Operation *op : ops) {
+    unsigned depth = 0;
+    while ((op = op->getParentOp()))
+      depth += kindOf(op) == OpKind::For;
+    deepest = std::max(deepest, depth);
+  }
+  return deepest;
+}
+
+StringRef whatShows(Pin pin) {
+  switch (pin) {
+  case Pin::Tree:
+  case Pin::AsymmetricTree:
+    return "has another combining tree than stock's, which its combiner may "
+           "show";
+  case Pin::Copies:
+    return "may take other threads' copies of a reduce's result than stock "
+           "does";
+  case Pin::Collision:
+    return "has other threads than stock's write elements that may share an "
+           "address";
+  default:
+    return "runs in other threads than under stock";
+  }
+}
+
+class Comparer {
+public:
+  Comparer(const Exposed &ours, const Exposed &stock, Layouts &layouts)
+      : ours(ours), stock(stock), layouts(layouts),
+        target(Target::of(ours.module)), ourCopies(copiesIn(ours)),
+        stockCopies(copiesIn(stock)) {}
+
+  void run(Detail detail) {
+    for (CopiedEffect copied : findCopiedEffects(ours.module, ours.exposures))
+      throw Difference{copied.copy, "runs once more than it is written"};
+    for (const auto &[id, ops] : ourCopies) {
+      const Exposure &exposure = ours.exposures.at(ops.front());
+      ArrayRef<Operation *> originals = stockCopies[id];
+      checkFacts(exposure, ops, originals);
+      if (originals.empty() || isWrongInStock(originals))
+        continue;
+      checkPin(exposure, ops, originals);
+      checkTerms(exposure, ops, originals);
+    }
+    if (stock.module)
+      for (Detail each : {Detail::Positions, Detail::Packing, Detail::Fusion})
+        if (each <= detail)
+          checkTwins(each);
+  }
+
+private:
+  /// Such an op has nothing to keep.
+  bool isWrongInStock(ArrayRef<Operation *> originals) {
+    return llvm::any_of(originals, [&](Operation *op) {
+      const Layout *layout = workingLayoutOf(op, layouts);
+      return (layout && layout->known &&
+              !lowersCorrectly(target, op, layout)) ||
+             (mayReorder(op) && partsKeysFromPayloads(stock.module, layouts));
+    });
+  }
+
+  bool haveOneLayout(Operation *a, Operation *b) {
+    const Layout *first = workingLayoutOf(a, layouts),
+                 *second = workingLayoutOf(b, layouts);
+    return first == second ||
+           (first && second && first->known && second->known &&
+            first->linear.withoutDuplicateRegisters() ==
+                second->linear.withoutDuplicateRegisters());
+  }
+
+  void checkPin(const Exposure &exposure, ArrayRef<Operation *> ops,
+                ArrayRef<Operation *> originals) {
+    for (Operation *op : ops)
+      if (exposure.pin != Pin::None &&
+          llvm::none_of(originals, [&](Operation *original) {
+            return haveOneLayout(op, original);
+          }))
+        throw Difference{op, whatShows(exposure.pin).str()};
+  }
+
+  /// One of stock's copies may serve a user that needs the truth, so each of
+  /// ours relies on no more than all of them do, unless we have just the same.
+  void checkFacts(const Exposure &exposure, ArrayRef<Operation *> ops,
+                  ArrayRef<Operation *> originals) {
+    auto reliancesOf = [&](ArrayRef<Operation *> copies) {
+      std::set<Reliance> found;
+      for (Operation *op : copies)
+        found.emplace(exposure, workingLayoutOf(op, layouts));
+      return found;
+    };
+    std::set<Reliance> own = reliancesOf(ops), theirs = reliancesOf(originals);
+    for (const Reliance &reliance : own)
+      if (!reliance.isNone() && own != theirs &&
+          (theirs.empty() || !llvm::all_of(theirs, [&](const Reliance &other) {
+             return reliance.isWithin(other);
+           })))
+        throw Difference{ops.front(),
+                         "relies further than stock on a fact about its "
+                         "indices that is not proved"};
+  }
+
+  void checkTerms(const Exposure &exposure, ArrayRef<Operation *> ops,
+                  ArrayRef<Operation *> originals) {
+    auto isSplit = [&](Operation *op) {
+      return llvm::none_of(originals, [&](Operation *original) {
+        return shapeOf(original->getOperand(0)) == shapeOf(op->getOperand(0));
+      });
+    };
+    if (exposure.rounds && !exposure.isSoleTerm &&
+        (llvm::any_of(ops, isSplit) ||
+         deepestLoopOf(ops) < deepestLoopOf(originals)))
+      throw Difference{ops.front(), "is regrouped with terms that are no part "
+                                    "of it or of its own accumulator"};
+  }
+
+  void checkTwins(Detail detail) {
+    DenseMap<uint64_t, uint64_t> firstTwins;
+    for (ArrayRef<uint64_t> ids :
+         findTwins(ours.module, ours.exposures, layouts, detail))
+      for (uint64_t id : ids)
+        firstTwins[id] = ids.front();
+    for (SmallVector<uint64_t, 2> ids :
+         findTwins(stock.module, stock.exposures, layouts, detail)) {
+      llvm::erase_if(ids, [&](uint64_t id) {
+        return !ourCopies.contains(id) || isWrongInStock(stockCopies[id]);
+      });
+      for (uint64_t id : ids)
+        if (firstTwins.lookup_or(id, id) !=
+            firstTwins.lookup_or(ids.front(), ids.front()))
+          throw Difference{
+              ourCopies[id].front(),
+              "no longer rounds as the one at " +
+                  sourcePosition(ourCopies[ids.front()].front()->getLoc()) +
+                  " does"};
+    }
+  }
+
+  const Exposed &ours, &stock;
+  Layouts &layouts;
+  Target target;
+  Copies ourCopies, stockCopies;
+};
+
+} // namespace
+
+void checkObservable(const Exposed &ours, const Exposed &stock, Detail detail,
+                     Layouts &layouts) {
+  Comparer(ours, stock, layouts).run(detail);
+}
+
+} // namespace triton_ext

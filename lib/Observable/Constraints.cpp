@@ -1,0 +1,83 @@
+#include "Observable/Constraints.h"
+
+#include "Analysis/Reordering.h"
+#include "IR/Ops.h"
+#include "Observable/Facts.h"
+
+#include <map>
+
+namespace triton_ext {
+
+Constraints::Constraints(ModuleOp module, const ControlFlow &flow,
+                         Layouts &layouts, const Twins &twins, bool isReference)
+    : exposures(readExposures(module)), layouts(layouts) {
+  std::map<uint64_t, SmallVector<Operation *, 1>> rounding;
+  for (Operation *op : opsInOrder(module)) {
+    auto found = exposures.find(op);
+    if (found == exposures.end())
+      continue;
+    const Exposure &exposure = found->second;
+    if (exposure.pin >= Pin::Collision ||
+        (isReference && (exposure.pin != Pin::None || exposure.unprovedRuns)))
+      pinned.insert(op);
+    if (exposure.rounds)
+      rounding[exposure.id].push_back(op);
+  }
+  if (isReference)
+    pinCopies(module, flow);
+  for (ArrayRef<uint64_t> ids : twins) {
+    SmallVector<Operation *> ops;
+    for (uint64_t id : ids)
+      ops.append(rounding[id]);
+    tie(ops, isReference);
+  }
+}
+
+/// Which elements a tree pairs also depends on the ops that may permute them
+/// on their way, and whose copy counts on those that take its result.
+void Constraints::pinCopies(ModuleOp module, const ControlFlow &flow) {
+  SmallVector<Operation *> sources;
+  bool keepsTree = false;
+  for (const auto &[op, exposure] : exposures) {
+    keepsTree |= exposure.keepsTree();
+    if (exposure.pin == Pin::AsymmetricTree)
+      sources.push_back(op);
+  }
+  pinned.insert_range(usersOfResults(sources, flow));
+  if (!keepsTree)
+    return;
+  // Where stock has parted keys from payloads, its order is wrong.
+  bool keepsReshapes = !partsKeysFromPayloads(module, layouts);
+  for (Operation *op : opsInOrder(module))
+    if (kindOf(op) == OpKind::Cat || (mayReorder(op) && keepsReshapes))
+      pinned.insert(op);
+    else if (mayReorder(op))
+      pinned.erase(op);
+}
+
+/// One variable stands for one shape and axis. The checker has the last word on
+/// twins that differ in those.
+void Constraints::tie(ArrayRef<Operation *> twins, bool isReference) {
+  std::map<std::pair<Shape, unsigned>, Operation *> firsts;
+  for (Operation *op : twins)
+    leaders[op] =
+        firsts.try_emplace({Shape(shapeOf(op->getOperand(0))), axisOf(op)}, op)
+            .first->second;
+  if (!isReference ||
+      (firsts.size() == 1 &&
+       llvm::none_of(twins, [&](Operation *op) { return isPinned(op); })))
+    return;
+  for (Operation *op : twins) {
+    leaders.erase(op);
+    pinned.insert(op);
+  }
+}
+
+bool Constraints::allows(Operation *op, const Layout *layout) const {
+  auto found = exposures.find(op);
+  return found == exposures.end() || !isAccess(op) ||
+         Reliance(found->second, layout)
+             .isWithin({found->second, workingLayoutOf(op, layouts)});
+}
+
+} // namespace triton_ext

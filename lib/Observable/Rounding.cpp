@@ -1,0 +1,90 @@
+#include "Observable/Rounding.h"
+
+#include "IR/Ops.h"
+
+#include <map>
+#include <set>
+
+namespace triton_ext {
+namespace {
+
+/// The only use of `value`, past converts and new dimensions of one.
+OpOperand *soleUseOf(Value value) {
+  while (value.hasOneUse()) {
+    OpKind kind = kindOf(*value.user_begin());
+    if (kind != OpKind::Convert && kind != OpKind::ExpandDims)
+      return &*value.use_begin();
+    value = value.user_begin()->getResult(0);
+  }
+  return nullptr;
+}
+
+} // namespace
+
+Twins findTwins(ModuleOp module, const Exposures &exposures, Layouts &layouts,
+                Detail detail) {
+  // A pass may have split one reduce into several, or copied it.
+  std::map<uint64_t, std::set<Tree>> trees;
+  for (Operation *op : opsInOrder(module))
+    if (auto found = exposures.find(op);
+        found != exposures.end() && found->second.rounds)
+      trees[found->second.id].insert(treeOf(op, layouts, detail));
+
+  Twins twins;
+  std::map<std::set<Tree>, size_t> classes;
+  for (const auto &[id, own] : trees) {
+    auto [entry, isNew] = classes.try_emplace(own, twins.size());
+    (isNew ? twins.emplace_back() : twins[entry->second]).push_back(id);
+  }
+  llvm::erase_if(twins, [](ArrayRef<uint64_t> ids) { return ids.size() < 2; });
+  return twins;
+}
+
+Twins findTwins(ModuleOp module) {
+  Layouts layouts(module.getContext());
+  return findTwins(module, readExposures(module), layouts, Detail::Positions);
+}
+
+SmallVector<uint64_t> flatten(const Twins &twins) {
+  SmallVector<uint64_t> flat;
+  for (const auto &ids : twins) {
+    flat.append(ids);
+    flat.push_back(0);
+  }
+  return flat;
+}
+
+Twins unflatten(ArrayRef<uint64_t> ids) {
+  Twins twins(1);
+  for (uint64_t id : ids)
+    if (id)
+      twins.back().push_back(id);
+    else
+      twins.emplace_back();
+  return twins;
+}
+
+bool isSoleTermOfAccumulator(Operation *reduce) {
+  Operation *loop = reduce->getParentOp();
+  OpOperand *term = kindOf(loop) == OpKind::For && reduce->getNumResults() == 1
+                        ? soleUseOf(reduce->getResult(0))
+                        : nullptr;
+  if (!term || term->getOwner()->getNumOperands() != 2 ||
+      kindOf(term->getOwner()) != OpKind::Elementwise)
+    return false;
+  Operation *update = term->getOwner();
+  OpOperand *yielded = soleUseOf(update->getResult(0));
+  if (!yielded || yielded->getOwner() != &reduce->getBlock()->back())
+    return false;
+  Value total =
+      reduce->getBlock()->getArgument(yielded->getOperandNumber() + 1);
+  Value other = stripConverts(update->getOperand(1 - term->getOperandNumber()));
+  Operation *scaling = other.getDefiningOp();
+  return other == total ||
+         (scaling && isFloatProduct(scaling) &&
+          llvm::any_of(scaling->getOperands(), [&](Value factor) {
+            return stripConverts(factor) == total;
+          }));
+}
+
+} // namespace triton_ext

@@ -1,0 +1,32 @@
+// A reduce's rounding may change, but a kernel can tell if it changes unevenly:
+// a running sum then misses the total that it is compared with, and terms that
+// cancelled no longer do. So there are two rules.
+//  - Reduces or scans that round, and that stock gives one tree, are twins.
+//  They
+//    keep one tree between them, since they may be given the same numbers.
+//  - Terms are regrouped only within one reduce and its own accumulator.
+#pragma once
+
+#include "Observable/Exposure.h"
+#include "Observable/Trees.h"
+
+namespace triton_ext {
+
+/// The ids of the ops in each class of twins, of two or more.
+using Twins = SmallVector<SmallVector<uint64_t, 2>>;
+
+Twins findTwins(ModuleOp module, const Exposures &exposures, Layouts &layouts,
+                Detail detail);
+
+/// Those of a tagged module, as the pass ties them.
+Twins findTwins(ModuleOp module);
+
+/// As a pass's option: the ids of each class, and then a zero.
+SmallVector<uint64_t> flatten(const Twins &twins);
+Twins unflatten(ArrayRef<uint64_t> ids);
+
+/// Whether a loop adds `reduce`'s result, and nothing else, to a carried value,
+/// which it may first have scaled.
+bool isSoleTermOfAccumulator(Operation *reduce);
+
+} // namespace triton_ext

@@ -1,0 +1,80 @@
+#include "Observable/Trees.h"
+
+#include "IR/Ops.h"
+
+namespace triton_ext {
+namespace {
+
+/// Whether `value` is a product that the thread that holds it has computed.
+bool isOwnProduct(Value value, Layouts &layouts) {
+  Operation *product = productBehind(value);
+  for (Operation *op = value.getDefiningOp(); product && op != product;
+       op = op->getOperand(0).getDefiningOp())
+    if (changesLayout(op) && !sameThreads(layouts.of(op->getOperand(0)),
+                                          layouts.of(op->getResult(0))))
+      return false;
+  return product;
+}
+
+} // namespace
+
+Tree treeOf(Operation *op, Layouts &layouts, Detail detail) {
+  constexpr int64_t kNextLevel = -1;
+  const Layout *layout = layouts.of(op->getOperand(0));
+  const LinearLayout &linear = layout->linear;
+  Basis axis = maskOf(linear.shape, axisOf(op));
+  Tree tree = {int64_t(kindOf(op)), linear.shape[axisOf(op)]};
+  if (!layout->known)
+    tree.push_back(reinterpret_cast<intptr_t>(layout));
+  for (const Bases &level :
+       {linear.reg, linear.lane, linear.warp, linear.block}) {
+    for (Basis basis : level)
+      if (basis & axis)
+        tree.push_back((basis & axis) / strideOf(linear.shape, axisOf(op)));
+    tree.push_back(kNextLevel);
+  }
+  if (detail >= Detail::Packing)
+    tree.push_back(countBases(
+        ArrayRef(linear.withoutDuplicateRegisters().reg).take_front(), axis));
+  if (detail >= Detail::Fusion)
+    tree.push_back(llvm::count_if(op->getOperands(), [&](Value operand) {
+      return isOwnProduct(operand, layouts);
+    }));
+  return tree;
+}
+
+Operation *productBehind(Value value) {
+  using enum OpKind;
+  while (Operation *op = value.getDefiningOp()) {
+    if (isFloatProduct(op))
+      return op;
+    if (op->getNumOperands() != 1 ||
+        !llvm::is_contained(
+            {Convert, ExpandDims, Broadcast, Reshape, Trans, Elementwise},
+            kindOf(op)) ||
+        infoOf(op).cost >= CostClass::Special)
+      break;
+    value = op->getOperand(0);
+  }
+  return nullptr;
+}
+
+SetVector<Operation *> usersOfResults(ArrayRef<Operation *> reduces,
+                                      const ControlFlow &flow) {
+  SetVector<Operation *> users;
+  SetVector<Value> values;
+  for (Operation *op : reduces)
+    values.insert_range(op->getResults());
+  for (size_t i = 0; i < values.size(); ++i)
+    for (OpOperand &use : values[i].getUses()) {
+      const Merge *merge = flow.mergeFedBy(&use);
+      users.insert(merge ? merge->owner : use.getOwner());
+      if (merge)
+        values.insert_range(merge->targets);
+      else
+        values.insert_range(use.getOwner()->getResults());
+    }
+  return users;
+}
+
+} // namespace triton_ext
