@@ -74,6 +74,8 @@ public:
         continue;
       checkPin(exposure, ops, originals);
       checkTerms(exposure, ops, originals);
+      if (exposure.sharesProduct && detail == Detail::Fusion)
+        checkFusion(ops, originals);
     }
     if (stock.module)
       for (Detail each : {Detail::Positions, Detail::Packing, Detail::Fusion})
@@ -144,6 +146,16 @@ private:
          deepestLoopOf(ops) < deepestLoopOf(originals)))
       throw Difference{ops.front(), "is regrouped with terms that are no part "
                                     "of it or of its own accumulator"};
+  }
+
+  void checkFusion(ArrayRef<Operation *> ops, ArrayRef<Operation *> originals) {
+    for (Operation *op : ops)
+      if (llvm::none_of(originals, [&](Operation *original) {
+            return countFusedProducts(op, layouts) ==
+                   countFusedProducts(original, layouts);
+          }))
+        throw Difference{op, "rounds a product that has other uses otherwise "
+                             "than under stock"};
   }
 
   void checkTwins(Detail detail) {

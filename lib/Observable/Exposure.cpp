@@ -9,7 +9,7 @@ namespace triton_ext {
 namespace {
 
 constexpr StringLiteral kTag = "exposure", kReasonTag = "combiner";
-constexpr unsigned kFields = 8;
+constexpr unsigned kFields = 9;
 
 /// A pass may make an access another op. Anything else that has its location
 /// only serves it.
@@ -41,11 +41,12 @@ Operation *findExposedComputation(ModuleOp module, const Exposures &exposures,
 void writeExposures(const Exposures &exposures) {
   for (const auto &[op, exposure] : exposures) {
     Builder builder(op->getContext());
-    setTag(op, kTag,
-           builder.getDenseI64ArrayAttr(
-               {familyOf(op), int64_t(exposure.id), int64_t(exposure.pin),
-                exposure.rounds, exposure.isSoleTerm, exposure.unprovedRuns,
-                exposure.unprovedVector, exposure.size}));
+    setTag(
+        op, kTag,
+        builder.getDenseI64ArrayAttr(
+            {familyOf(op), int64_t(exposure.id), int64_t(exposure.pin),
+             exposure.rounds, exposure.isSoleTerm, exposure.sharesProduct,
+             exposure.unprovedRuns, exposure.unprovedVector, exposure.size}));
     if (exposure.keepsTree())
       setTag(op, kReasonTag, builder.getStringAttr(exposure.whyUnknown));
   }
@@ -58,10 +59,9 @@ std::optional<Exposure> readExposure(Operation *op) {
     return std::nullopt;
   auto reason = dyn_cast_or_null<StringAttr>(tagOf(op, kReasonTag));
   bool combines = kindOf(op) == OpKind::Reduce || kindOf(op) == OpKind::Scan;
-  return Exposure{uint64_t(at[1]),   Pin(at[2]),
-                  combines && at[3], bool(at[4]),
-                  Basis(at[5]),      Basis(at[6]),
-                  unsigned(at[7]),   reason ? reason.str() : ""};
+  return Exposure{uint64_t(at[1]), Pin(at[2]),      combines && at[3],
+                  bool(at[4]),     bool(at[5]),     Basis(at[6]),
+                  Basis(at[7]),    unsigned(at[8]), reason ? reason.str() : ""};
 }
 
 Exposures readExposures(ModuleOp module) {

@@ -39,6 +39,8 @@ struct Exposure {
   /// Whether it is a reduce or scan that rounds, and whether that is all that
   /// its loop adds to an accumulator.
   bool rounds = false, isSoleTerm = false;
+  /// Whether it adds a product that other ops see rounded.
+  bool sharesProduct = false;
   /// The bits of an index along which Triton, without proof, takes elements to
   /// be equal, and an access's to be one vector.
   Basis unprovedRuns = 0, unprovedVector = 0;
@@ -51,7 +53,8 @@ struct Exposure {
     return pin == Pin::Tree || pin == Pin::AsymmetricTree;
   }
   bool isExposed() const {
-    return pin != Pin::None || rounds || unprovedRuns || unprovedVector;
+    return pin != Pin::None || rounds || sharesProduct || unprovedRuns ||
+           unprovedVector;
   }
 };
 

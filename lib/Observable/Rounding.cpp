@@ -87,4 +87,12 @@ bool isSoleTermOfAccumulator(Operation *reduce) {
           }));
 }
 
+bool addsSharedProduct(Operation *op) {
+  return isFloatSum(op) && llvm::any_of(op->getOperands(), [](Value operand) {
+           Operation *product = stripConverts(operand).getDefiningOp();
+           return product && isFloatProduct(product) &&
+                  !soleUseOf(product->getResult(0));
+         });
+}
+
 } // namespace triton_ext

@@ -1,10 +1,13 @@
 // A reduce's rounding may change, but a kernel can tell if it changes unevenly:
 // a running sum then misses the total that it is compared with, and terms that
-// cancelled no longer do. So there are two rules.
+// cancelled no longer do. So there are three rules.
 //  - Reduces or scans that round, and that stock gives one tree, are twins.
 //  They
 //    keep one tree between them, since they may be given the same numbers.
 //  - Terms are regrouped only within one reduce and its own accumulator.
+//  - A product that is also used rounded, as in `x * s - max(x * s)`, fuses
+//  with
+//    its sum just where it does under stock.
 #pragma once
 
 #include "Observable/Exposure.h"
@@ -28,5 +31,8 @@ Twins unflatten(ArrayRef<uint64_t> ids);
 /// Whether a loop adds `reduce`'s result, and nothing else, to a carried value,
 /// which it may first have scaled.
 bool isSoleTermOfAccumulator(Operation *reduce);
+
+/// Whether `op` adds or subtracts a float product that has another use.
+bool addsSharedProduct(Operation *op);
 
 } // namespace triton_ext

@@ -39,6 +39,7 @@ Survey::Survey(ModuleOp module, bool corrects) {
                !reducesIntoMemory(op)) {
       exposure.pin = Pin::Collision;
     }
+    exposure.sharesProduct = addsSharedProduct(op);
     noteUnprovedFacts({believed, proved, signs}, op, exposure);
     if (exposure.isExposed())
       exposures[op] = std::move(exposure);

@@ -3,20 +3,17 @@
 #include "IR/Ops.h"
 
 namespace triton_ext {
-namespace {
-
-/// Whether `value` is a product that the thread that holds it has computed.
-bool isOwnProduct(Value value, Layouts &layouts) {
-  Operation *product = productBehind(value);
-  for (Operation *op = value.getDefiningOp(); product && op != product;
-       op = op->getOperand(0).getDefiningOp())
-    if (changesLayout(op) && !sameThreads(layouts.of(op->getOperand(0)),
-                                          layouts.of(op->getResult(0))))
-      return false;
-  return product;
+unsigned countFusedProducts(Operation *op, Layouts &layouts) {
+  return llvm::count_if(op->getOperands(), [&](Value operand) {
+    Operation *product = productBehind(operand);
+    for (Operation *step = operand.getDefiningOp(); product && step != product;
+         step = step->getOperand(0).getDefiningOp())
+      if (changesLayout(step) && !sameThreads(layouts.of(step->getOperand(0)),
+                                              layouts.of(step->getResult(0))))
+        return false;
+    return bool(product);
+  });
 }
-
-} // namespace
 
 Tree treeOf(Operation *op, Layouts &layouts, Detail detail) {
   constexpr int64_t kNextLevel = -1;
@@ -37,9 +34,7 @@ Tree treeOf(Operation *op, Layouts &layouts, Detail detail) {
     tree.push_back(countBases(
         ArrayRef(linear.withoutDuplicateRegisters().reg).take_front(), axis));
   if (detail >= Detail::Fusion)
-    tree.push_back(llvm::count_if(op->getOperands(), [&](Value operand) {
-      return isOwnProduct(operand, layouts);
-    }));
+    tree.push_back(countFusedProducts(op, layouts));
   return tree;
 }
 

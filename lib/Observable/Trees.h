@@ -26,6 +26,10 @@ Tree treeOf(Operation *op, Layouts &layouts, Detail detail);
 /// The float product that `value` is, with only its elements moved about.
 Operation *productBehind(Value value);
 
+/// How many of a sum's operands are products that stay in their threads. Those
+/// become one instruction with it, which rounds once.
+unsigned countFusedProducts(Operation *op, Layouts &layouts);
+
 /// Every op that the results of `reduces` flow into, with loops and branches.
 SetVector<Operation *> usersOfResults(ArrayRef<Operation *> reduces,
                                       const ControlFlow &flow);

@@ -4,21 +4,21 @@ namespace triton_ext {
 
 Hazards::Hazards(std::vector<Step> &steps, Rule rule)
     : steps(steps), rule(rule) {
-  using FamilyKey = std::tuple<std::array<bool, 6>, uint64_t, uint64_t,
+  using FamilyKey = std::tuple<std::array<bool, 5>, uint64_t, uint64_t,
                                const Layout *, const Layout *>;
   std::map<FamilyKey, unsigned> familyNumbers;
   std::map<std::array<uint64_t, 5>, unsigned> groupNumbers;
   for (auto [index, step] : llvm::enumerate(steps)) {
     if (!step.accesses)
       continue;
-    auto [family, isNewFamily] = familyNumbers.try_emplace(
-        {{step.writes, step.scalar, step.matched, step.prefetches,
-          step.feedsAllWarps, step.fedAllWarps},
-         step.mark.bases,
-         step.mark.accumulates ? step.mark.id : 0,
-         step.layout,
-         step.stockLayout},
-        families.size());
+    auto [family, isNewFamily] =
+        familyNumbers.try_emplace({{step.writes, step.scalar, step.matched,
+                                    step.prefetches, step.feedsAllWarps},
+                                   step.mark.bases,
+                                   step.mark.accumulates ? step.mark.id : 0,
+                                   step.layout,
+                                   step.stockLayout},
+                                  families.size());
     if (isNewFamily)
       families.push_back({unsigned(index), {}, {}});
     auto [group, isNewGroup] = groupNumbers.try_emplace(

@@ -42,9 +42,6 @@ bool spreadsOverLanes(const Step &a, const Step &b) {
 bool keepsMeetings(const Step &a, const Step &b) {
   if (!a.matched || !b.matched)
     return false;
-  // Stock orders no write against a load that every warp makes for itself.
-  if (a.fedAllWarps || b.fedAllWarps)
-    return true;
   if (sameThreads(a.layout, a.stockLayout) &&
       sameThreads(b.layout, b.stockLayout))
     return true;
@@ -132,7 +129,7 @@ bool needsBarrier(const Step &a, const Step &b, Overlap overlap, bool owed,
 }
 
 bool restsOnThreads(const Step &a, const Step &b, Overlap overlap) {
-  if (!conflict(a, b) || a.feedsAllWarps || b.feedsAllWarps)
+  if (!conflict(a, b))
     return false;
   return !isAligned(a, b, overlap, /*disjoint=*/false) ||
          !sameThreads(a.layout, b.layout);

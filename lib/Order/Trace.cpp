@@ -315,7 +315,6 @@ void Trace::project(const Trace *reference, Layouts &layouts) {
         if (sameThreads(layoutOf(reference->steps[other]), step.layout))
           twin = &reference->steps[other];
       step.stockLayout = layoutOf(*twin);
-      step.fedAllWarps = twin->feedsAllWarps;
     }
   }
 

@@ -42,7 +42,6 @@ struct Step {
   /// Whether stock has this step, and in which layout.
   bool matched = false;
   const Layout *stockLayout = nullptr;
-  bool fedAllWarps = false;
 };
 
 struct Trace {
