@@ -93,11 +93,11 @@ def function(body):
     [
         ("", "the module is empty"),
         ("\0\xff", "cannot parse"),
-        ("(" * 100_000, "brackets nest deeper than 400"),
+        ("(" * 100_000, "brackets nest deeper than 1200"),
         ("#a0 = [1]\n" + "".join(f"#a{i + 1} = [#a{i}, #a{i}]\n" for i in range(60)), "is longer than"),
         (
-            function('"x.y"() ({' * 70 + '"x.z"() : () -> ()' + "}) : () -> ()" * 70),
-            "deeper than the limit of 64",
+            function('"x.y"() ({' * 520 + '"x.z"() : () -> ()' + "}) : () -> ()" * 520),
+            "deeper than the limit of 512",
         ),
         (function('"x.y"() : () -> ()\n' * 200_001), "more ops than the limit of 200000"),
         (

@@ -197,12 +197,12 @@ def update(x, out, steps, FORM: tl.constexpr, M: tl.constexpr, N: tl.constexpr):
 
 
 DEFERRED = [
-    "subtracted", "among other terms", "two totals", "kept dimension", "scalar", "nested", "beside a store",
+    "subtracted", "two totals", "kept dimension", "scalar", "nested", "beside a store",
     "of a dot",
 ]  # fmt: skip
 LEFT = [
     "total subtracted", "subtracted later", "scaled", "doubled", "other combiner", "total seen before",
-    "total seen after", "term seen", "swapped", "conditional",
+    "total seen after", "term seen", "swapped", "conditional", "among other terms",
 ]  # fmt: skip
 
 

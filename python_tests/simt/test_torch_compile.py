@@ -64,6 +64,15 @@ def test_a_function_that_names_cuda_compiles_whole():
     assert session.launches == 2
 
 
+def test_a_foreach_kernel_with_a_branch_for_each_tensor_compiles(monkeypatch):
+    monkeypatch.setenv("TRITON_EXT_STRICT", "1")
+    with virtual_gpu("cuda:90") as session, triton_ext.enabled():
+        tensors = [torch.ones(2 + size, device="cuda") for size in range(70)]
+        halves = torch.compile(lambda tensors: torch._foreach_mul(tensors, 0.5))(tensors)
+        assert [half.tolist() for half in halves] == [[0.5] * len(tensor) for tensor in tensors]
+    assert session.launches == 1
+
+
 def test_a_long_sum_is_split_and_no_cache_serves_another_target(monkeypatch):
     def total(x):
         return x.sum()

@@ -26,7 +26,10 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
     %wide = arith.extf %x : tensor<128x16xf16, #tile> to tensor<128x16xf32, #tile>
     %best:2 = "tt.reduce"(%wide, %cs) <{axis = 1 : i32}> ({
     ^bb0(%va: f32, %ia: i32, %vb: f32, %ib: i32):
-      %left = arith.cmpf ogt, %va, %vb : f32
+      %above = arith.cmpf ogt, %va, %vb : f32
+      %level = arith.cmpf oeq, %va, %vb : f32
+      %first = arith.cmpi slt, %ia, %ib : i32
+      %left = arith.select %level, %first, %above : i1
       %v = arith.select %left, %va, %vb : f32
       %i = arith.select %left, %ia, %ib : i32
       tt.reduce.return %v, %i : f32, i32

@@ -52,7 +52,10 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
     %merged:3 = "tt.reduce"(%mean, %m2, %count) <{axis = 1 : i32}> ({
     ^bb0(%mu_a: f32, %sq_a: f32, %n_a: f32, %mu_b: f32, %sq_b: f32, %n_b: f32):
       %n = arith.addf %n_a, %n_b : f32
-      %share = arith.divf %n_b, %n : f32
+      %none = arith.constant 0.0 : f32
+      %is_empty = arith.cmpf oeq, %n, %none : f32
+      %ratio = arith.divf %n_b, %n : f32
+      %share = arith.select %is_empty, %none, %ratio : f32
       %gap = arith.subf %mu_b, %mu_a : f32
       %step = arith.mulf %gap, %share : f32
       %mu_ab = arith.addf %mu_a, %step : f32

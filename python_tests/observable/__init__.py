@@ -1,0 +1,1 @@
+"""What a kernel can observe of a layout."""
