@@ -4,18 +4,17 @@ Takes marked TTIR and all of Triton's passes. Gives stock's finished TTGIR, or i
 Changes nothing of the kernel's: the passes run in a helper process.
 """
 
-import contextlib
 import itertools
 from collections.abc import Sequence
 
 from .. import host
-from ..core import library
+from ..core import interruptions, library
 from ..core.errors import TritonExtError
 from ..host import helper
 from ..host.pipeline import Pass
 
-_SECONDS, _SECONDS_PER_BYTE = 10, 1e-4
-"""Some hundred times what stock takes, and so a limit only for a run that the screen should have stopped."""
+_SECONDS, _SECONDS_PER_BYTE = 30, 1e-3
+"""Of processor time: 50 to 200 times what stock takes on a large kernel. To reach it is a mishap."""
 _PATIENCE = 4
 """How many times longer to wait where there is no doing without stock's layouts."""
 _LOCALITY = "add_optimize_thread_locality"
@@ -48,15 +47,17 @@ class Reference:
 
     @property
     def code(self) -> str | None:
-        """Stock's finished TTGIR, or None if it gives none."""
+        """Stock's finished TTGIR, or None if it gives none. A lost helper is no answer, and raises."""
         # Not a cached_property, whose lock before Python 3.12 is one for all threads and outlives a fork.
         if self._is_due:
             self._is_due = False
             cuts = sorted({0, self._first, self._locality, self._end, len(self._passes)})
             stages = [self._passes[start:end] for start, end in itertools.pairwise(cuts)]
-            with contextlib.suppress(TritonExtError):
+            try:
                 self._before = dict(zip(cuts[1:], self._run(self._ttir, stages, self._seconds), strict=True))
                 self._code = self._before[cuts[-1]]
+            except TritonExtError:
+                interruptions.reraise()
         return self._code
 
     @property

@@ -14,7 +14,7 @@ from ..host import helper, replay
 from ..host.pipeline import Pass
 
 _SECONDS = 3600
-"""Only so that a helper does not outlive a killed program for ever."""
+"""Only so that a pass that never ends does not hold the program for ever."""
 _NEED_THIS_PROCESS = ("TRITON_REPRODUCER_PATH", "TRITON_PLUGIN_PATHS", "TRITON_PASS_PLUGIN_PATH")
 
 

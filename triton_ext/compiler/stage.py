@@ -2,6 +2,7 @@
 
 Takes a kernel's TTIR module. Gives a TTGIR module: ours, or stock's if the kernel is skipped or we fail.
 Changes Triton's table of stages and the kernel's metadata. A failure also leaves a reproducer on disk.
+Code that a mishap changed is never silent, and stays out of Triton's cache.
 """
 
 import hashlib
@@ -12,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from .. import host
-from ..core import choices
+from ..core import choices, interruptions
 from ..core.errors import FallbackWarning, TritonExtError
 from ..core.settings import Settings
-from ..host import pipeline
+from ..host import helper, mishaps, pipeline
 from ..host.allocation import Allocator
 from ..report import recording
 from .compilation import Compilation
@@ -63,30 +64,54 @@ def replace_ttgir(
         compilation, own_metadata = Compilation(name, options, settings, allocator), dict(metadata)
         function, arguments = host.ttgir_stage(backend, options, capability)
         try:
-            result = pipeline.make_ttgir(function, module, compilation.run, own_metadata, *arguments)
+            with mishaps.collected() as met:
+                result = pipeline.make_ttgir(function, module, compilation.run, own_metadata, *arguments)
             if not compilation.reports:
                 raise TritonExtError(
                     f"Triton {host.VERSION} never calls {pipeline.REPLACED}, which the plugin replaces"
                 )
+            own_metadata[EXACT] = all(call["assign-layouts"]["exact"] for call in compilation.reports)
+        except Exception as error:
+            interruptions.reraise()
+            if not _is_failure_of_ours(error):
+                raise
+            saved = _save_reproducer(name, str(module), compilation)
+            message = f"triton_ext failed on kernel {name}: {error}. {saved}"
+            if settings.strict or compilation.stock_fails or (met and mishaps.are_errors()):
+                raise TritonExtError(message) from error
+        else:
+            if met:
+                _report_mishap(f"triton_ext could not finish its work on kernel {name}: {met[0]}", settings)
+                mishaps.divert_cache_entry(metadata.get("hash"))
             metadata.update(own_metadata)
-            metadata[EXACT] = all(call["assign-layouts"]["exact"] for call in compilation.reports)
             metadata[LAYOUTS] = "stock" if compilation.keeps_stock else "ours"
             metadata[DISJOINT], metadata[KEEPS_ORDER] = compilation.is_disjoint, settings.keep_order
             metadata[STOCK_COMPILES] = compilation.stock_compiles
             history.calls, history.buffer_passes = compilation.reports, compilation.buffer_passes
             history.predictions, history.stock_code = compilation.predictions, compilation.stock_code
             return result
-        except Exception as error:
-            saved = _save_reproducer(name, str(module), compilation)
-            message = f"triton_ext failed on kernel {name}: {error}. {saved}"
-            if settings.strict or compilation.stock_fails:
-                raise TritonExtError(message) from error
         warnings.warn(f"{message} (compiling it with the stock pipeline)", FallbackWarning, stacklevel=2)
+        if met:
+            mishaps.divert_cache_entry(metadata.get("hash"))
         metadata[OUTCOME] = "fallback"
         return stock_stage(module, metadata)
 
     stages["ttgir"] = ttgir
     return ttgir
+
+
+def _is_failure_of_ours(error: Exception) -> bool:
+    """Whether stock may be a way out. A bug in the plugin or in Triton's passes raises a built-in class."""
+    if isinstance(error, (TritonExtError, helper.LostError)):
+        return True
+    # The machine's troubles would be stock's too, and a warning is raised only because the program asked.
+    return type(error).__module__ == "builtins" and not isinstance(error, (OSError, MemoryError, Warning))
+
+
+def _report_mishap(message: str, settings: Settings) -> None:
+    if settings.strict or mishaps.are_errors():
+        raise TritonExtError(f"{message}. TRITON_EXT_SKIP leaves a kernel to stock, which has no time limit")
+    warnings.warn(f"{message} (its code may be slower, and is not cached)", FallbackWarning, stacklevel=3)
 
 
 def _is_skipped(settings: Settings, module: Any, options: Any, target: str) -> bool:
@@ -130,5 +155,6 @@ def _save_reproducer(kernel: str, ttir: str, compilation: Compilation) -> str:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
     except OSError as error:
+        interruptions.reraise()
         return f"The reproducer could not be saved: {error}"
     return f"Reproducer: {path}"

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from . import interruptions
 from .errors import TritonExtError
 
 MAX_BYTES = 64 << 20
@@ -26,6 +27,7 @@ def read(path: str) -> str:
         ) as file:
             text = file.read(MAX_BYTES + 1)
     except OSError as error:
+        interruptions.reraise()
         raise TritonExtError(f"{label(path)}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise TritonExtError(f"{label(path)}: not UTF-8 text") from None
@@ -40,6 +42,7 @@ def read_object(path: str) -> dict[str, Any]:
     try:
         found = json.loads(read(path))
     except (ValueError, RecursionError) as error:
+        interruptions.reraise()
         raise TritonExtError(f"{path}: not valid JSON: {error}") from None
     if not isinstance(found, dict):
         raise TritonExtError(f"{path}: expected a JSON object")
@@ -73,6 +76,7 @@ def write(path: Path, text: str) -> None:
         with drafting(path.resolve()) as draft:
             draft.write_text(text + "\n", encoding="utf-8")
     except OSError as error:
+        interruptions.reraise()
         raise TritonExtError(f"{path}: {error.strerror}") from None
 
 

@@ -105,6 +105,7 @@ _VARIABLES: dict[str, Callable[[str, str], Any]] = {
 }
 """In the order of the fields, each with the function that reads it."""
 NAMES = tuple(_VARIABLES)
+_PATHS = ("TRITON_EXT_REPORT", "TRITON_EXT_CHOICES", "TRITON_EXT_GPU")
 
 # Every kernel launch asks for the settings. `os.environ.get` raises and catches an exception for each
 # variable that is unset, so look in the dictionary behind it.
@@ -112,10 +113,24 @@ _lookup = vars(os.environ)["_data"].get
 _KEYS = tuple(map(os.fsencode, NAMES))
 
 
+def _is_relative(path: str) -> bool:
+    return bool(path) and not os.path.isabs(path)
+
+
+def anchor_paths() -> None:
+    """Make the paths absolute in the environment, so that they hold after a `chdir`, and in children."""
+    for name in _PATHS:
+        if _is_relative(path := os.environ.get(name, "")):
+            os.environ[name] = os.path.join(os.getcwd(), path)
+
+
 @functools.cache
-def _parse(deterministic: bool, *values: bytes | None) -> Settings:
-    rows = zip(_VARIABLES.items(), values, strict=True)
-    parsed = Settings(*(read(name, os.fsdecode(value or b"")) for (name, read), value in rows))
+def _parse(deterministic: bool, *values: bytes | None) -> Settings | None:
+    """Return None if a path is relative, since its meaning cannot be cached."""
+    texts = {name: os.fsdecode(value or b"") for name, value in zip(NAMES, values, strict=True)}
+    if any(_is_relative(texts[name]) for name in _PATHS):
+        return None
+    parsed = Settings(*(read(name, texts[name]) for name, read in _VARIABLES.items()))
     return parsed._replace(keep_order=True) if deterministic else parsed
 
 
@@ -127,4 +142,6 @@ def torch_is_deterministic() -> bool:
 
 
 def current() -> Settings:
-    return _parse(torch_is_deterministic(), *map(_lookup, _KEYS))
+    while not (parsed := _parse(torch_is_deterministic(), *map(_lookup, _KEYS))):
+        anchor_paths()
+    return parsed

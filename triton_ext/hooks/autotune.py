@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
+from ..core import interruptions
 from ..launches import code
 from ..launches.copies import Undo
 from ..launches.memory import CannotCopyError, unobserved
@@ -77,6 +78,7 @@ def _is_worth_timing(tuning: _Tuning, config: Any, args: Any, meta: dict[str, An
             and ours.code != code.traits(tuning.tuner.fn.run(*args, **options, **{KEY: False})).code
         )
     except Exception:
+        interruptions.reraise()
         # Our config meets its own error as it is timed or launched. A failure of stock's alone is a loss.
         return False
 

@@ -36,6 +36,9 @@ def accept_option(jit: object) -> None:
 
 def follow_environment() -> None:
     """Obey TRITON_EXT. A bad value fails only the import of Triton, which spares other programs."""
+    # If the working directory is gone, the error waits until the settings are read.
+    with contextlib.suppress(FileNotFoundError):
+        settings.anchor_paths()
     value = os.environ.get("TRITON_EXT", "")
     try:
         on = settings.flag("TRITON_EXT", value)

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import targets
+from ..core import interruptions
 from ..core.errors import TritonExtError, UntriedReleaseWarning
 from . import replay
 
@@ -96,6 +97,7 @@ def parse(text: str, context: Any, name: str = "") -> Any:
     try:
         return replay.parse(ir, text, context, name)
     except RuntimeError:
+        interruptions.reraise()
         raise TritonExtError("Triton's parser or verifier rejects the module") from None
 
 

@@ -3,27 +3,37 @@
 Takes a module as text, and stages of passes. Gives the text after each stage, and Triton's diagnostics, which
 are pages long and so stay off the terminal. Changes only the pool of idle helpers: each compiling thread
 borrows one.
+
+A request that fails is made again of a new helper, so only a failure that repeats is put down to the kernel.
 """
 
 import atexit
-import marshal
+import fcntl
 import os
 import re
 import signal
 import subprocess
 import sys
 import tempfile
+import weakref
 from collections.abc import Sequence
-from typing import IO, cast
+from io import FileIO
+from typing import NamedTuple, cast
 
 from .. import host
+from ..core import interruptions
 from ..core.errors import TritonExtError
-from . import replay
+from . import mishaps, replay
 from .pipeline import Pass
 
 _BYTES_PER_PROCESS = 64 << 20
 """Triton's bindings never free a module, so a process is replaced once it has been given this much text."""
 _NOT_PASSED_ON = (b"TRITON_REPRODUCER_PATH",)
+_CRASHES = (signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGTRAP)
+_FAILED_CHECK = re.compile(r"Assertion .* failed|LLVM ERROR: |UNREACHABLE executed")
+"""Shows a crash to a program that ignores SIGCHLD, and so gets no exit status."""
+_EXHAUSTION = re.compile(r"out of memory|bad_alloc|Cannot allocate memory|Resource temporarily unavailable")
+"""LLVM also aborts when the machine has no memory or thread to give."""
 
 
 class PassError(TritonExtError):
@@ -31,7 +41,20 @@ class PassError(TritonExtError):
 
 
 class TimeLimitError(TritonExtError):
-    """Triton's passes did not end in time."""
+    """Triton's passes did not end in time. This is noted as a mishap, so a caller may go on without them."""
+
+
+class LostError(Exception):
+    """A helper could not start, or ended for a cause outside the kernel.
+
+    It is no TritonExtError, so that nothing takes it for a verdict on the kernel and makes other code.
+    """
+
+
+class _Request(NamedTuple):
+    text: str
+    stages: Sequence[Sequence[Pass]]
+    seconds: float
 
 
 def _cause(log: str) -> str:
@@ -42,19 +65,37 @@ def _cause(log: str) -> str:
     return "it gave no reason"
 
 
+def _pipe() -> tuple[FileIO, FileIO]:
+    """Neither end gets a standard stream's number, which is free in a program that closed that stream."""
+    ends = os.pipe()
+    reader, writer = (fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, 3) for end in ends)
+    for end in ends:
+        os.close(end)
+    return FileIO(reader, "r"), FileIO(writer, "w")
+
+
 class _Helper:
     def __init__(self) -> None:
-        self._log = tempfile.TemporaryFile("a+", errors="replace")  # noqa: SIM115
-        # In a session of its own, so that an interrupt at the terminal is the user's program's alone.
-        self._process = subprocess.Popen(
-            [sys.executable, "-S", replay.__file__, host.libtriton.__file__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._log,
-            start_new_session=True,
-        )
-        self._requests = cast(IO[bytes], self._process.stdin)
-        self._answers = cast(IO[bytes], self._process.stdout)
+        self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        # Answers have their own pipe, since a wrapper around Python may print. The helper is killed when the
+        # lifeline closes, which the kernel does however this process ends.
+        (self._answers, answers), (lifeline, self._lifeline) = _pipe(), _pipe()
+        self._files = [self._log, self._answers, self._lifeline]
+        _open.add(self)
+        with answers, lifeline:
+            ends = answers.fileno(), lifeline.fileno()
+            # In a session of its own, so that an interrupt at the terminal is the user's program's alone.
+            self._process = subprocess.Popen(
+                [sys.executable or "", "-S", replay.__file__, host.libtriton.__file__, *map(str, ends)],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=self._log,
+                pass_fds=ends,
+                start_new_session=True,
+            )
+        self._requests = cast(FileIO, self._process.stdin)
+        self._files.append(self._requests)
         self._environment: dict[bytes, bytes] | None = None
         self._given = 0
 
@@ -71,30 +112,49 @@ class _Helper:
         self._given += len(text)
         steps = [[(step.path, step.args, step.kwargs) for step in stage] for stage in stages]
         try:
-            marshal.dump((changed, seconds, text, steps), self._requests)
-            self._requests.flush()
-            return marshal.load(self._answers), self._take_log()
-        except (EOFError, BrokenPipeError):
-            if (status := self._process.wait()) == -signal.SIGPROF:
-                raise TimeLimitError(f"Triton's passes did not end in {seconds:.0f} s") from None
-            log = self._take_log()
-            kind = PassError if status < 0 or "PassManager::run failed" in log else TritonExtError
-            raise kind(f"Triton's passes failed: {_cause(log)}") from None
+            replay.send(self._requests, (changed, seconds, text, steps))
+        except BrokenPipeError:
+            interruptions.reraise()
+        answer = replay.receive(self._answers)
+        if answer is None:
+            raise self._explain_exit(seconds)
+        if isinstance(answer, str):
+            kind = PassError if "PassManager::run failed" in answer else TritonExtError
+            raise kind(f"Triton's passes failed: {_cause(self._take_log() + answer)}")
+        return answer, self._take_log()
+
+    def _explain_exit(self, seconds: float) -> Exception:
+        self._requests.close()
+        status, log = self._process.wait(), self._take_log()
+        # A shell between us and the helper reports a signal as 128 more than its number.
+        number = -status if status < 0 else status - 128
+        if number == signal.SIGPROF:
+            return TimeLimitError(f"Triton's passes did not end in {seconds:.0f} s of processor time")
+        if (number in _CRASHES or _FAILED_CHECK.search(log)) and not _EXHAUSTION.search(log):
+            return PassError(f"Triton's passes failed: {_cause(log)}")
+        ending = f"got signal {number}" if number > 0 else f"exited with status {status}"
+        return LostError(f"its helper process, {sys.executable}, {ending}: {_cause(log)}")
 
     def _take_log(self) -> str:
         self._log.seek(0)
         log = self._log.read()
-        self._log.truncate(0)
-        return log
+        # The helper writes at this same offset.
+        self._log.seek(0)
+        self._log.truncate()
+        return log.decode(errors="replace")
+
+    def close_files(self) -> None:
+        for file in self._files:
+            file.close()
 
     def close(self) -> None:
+        self.close_files()
         # In a forked child the process is the parent's, and Popen takes it to have ended.
         self._process.kill()
         self._process.wait()
-        for file in (cast(IO[bytes], self._requests.raw), self._answers, self._log):  # type: ignore[attr-defined]
-            file.close()
 
 
+_open: weakref.WeakSet[_Helper] = weakref.WeakSet()
 _idle: list[_Helper] = []
 
 
@@ -104,7 +164,22 @@ def _close_idle() -> None:
         _idle.pop().close()
 
 
-os.register_at_fork(after_in_child=_close_idle)
+def _leave_to_parent() -> None:
+    """A child that held a lifeline, even that of another thread's helper, would keep that helper alive."""
+    for helper in _open:
+        helper.close_files()
+    _close_idle()
+
+
+os.register_at_fork(after_in_child=_leave_to_parent)
+
+
+def _start() -> _Helper:
+    try:
+        return _Helper()
+    except OSError as error:
+        interruptions.reraise()
+        raise LostError(f"its helper process, {sys.executable}, could not start: {error}") from None
 
 
 def _borrow() -> _Helper:
@@ -112,10 +187,12 @@ def _borrow() -> _Helper:
         try:
             helper = _idle.pop()
         except IndexError:
-            return _Helper()
+            interruptions.reraise()
+            break
         if helper.is_usable():
             return helper
         helper.close()
+    return _start()
 
 
 class Lease:
@@ -123,6 +200,9 @@ class Lease:
 
     def __init__(self) -> None:
         self._helper: _Helper | None = None
+        self._history: list[_Request] = []
+        """The requests that made the module which the helper holds. Its text lacks the order of use lists."""
+        self._last_answer: str | None = None
 
     def __enter__(self) -> "Lease":
         return self
@@ -133,11 +213,29 @@ class Lease:
 
     def run(self, text: str, stages: Sequence[Sequence[Pass]], seconds: float) -> tuple[list[str], str]:
         """Return the module after each stage, and what Triton printed. `seconds` limits processor time."""
-        helper, self._helper = self._helper or _borrow(), None
+        earlier = self._history if self._helper and text == self._last_answer else []
+        self._history = [*earlier, _Request(text, stages, seconds)]
         try:
-            answer = helper.run(text, stages, seconds)
+            return self._run_with_retry()
+        except (TimeLimitError, LostError) as error:
+            mishaps.note(str(error))
+            raise
+
+    def _run_with_retry(self) -> tuple[list[str], str]:
+        try:
+            return self._ask(self._helper or _borrow(), self._history[-1:])
+        except TimeLimitError:
+            raise
+        except (TritonExtError, LostError):
+            interruptions.reraise()
+        return self._ask(_start(), self._history)
+
+    def _ask(self, helper: _Helper, requests: Sequence[_Request]) -> tuple[list[str], str]:
+        self._helper = None
+        try:
+            *_, (texts, log) = [helper.run(*request) for request in requests]
         except BaseException:
             helper.close()
             raise
-        self._helper = helper
-        return answer
+        self._helper, self._last_answer = helper, texts[-1]
+        return texts, log

@@ -4,19 +4,23 @@ Takes a module and stages of passes. Gives the text after each stage. Changes th
 It imports nothing of this package or of Triton's but the bindings, which keeps that process quick to start.
 """
 
+import fcntl
 import functools
 import importlib.util
 import marshal
 import os
 import re
 import resource
+import select
 import signal
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
+from io import FileIO
 from typing import Any
 
 AddPass = Callable[[Any], object]
+_LENGTH_BYTES = 8
 
 
 def new_context(libtriton: Any) -> Any:
@@ -81,12 +85,49 @@ def replay(ir: Any, module: Any, stages: Sequence[Sequence[AddPass]], dumps: boo
     return results
 
 
-def _serve(library: str) -> None:
-    """Answer requests until the input ends. Any failure ends the process, which may no longer be sound."""
-    answers = os.fdopen(os.dup(1), "wb")
+def send(pipe: FileIO, message: Any) -> None:
+    data = marshal.dumps(message)
+    rest = memoryview(len(data).to_bytes(_LENGTH_BYTES, "little") + data)
+    while rest:
+        rest = rest[pipe.write(rest) :]
+
+
+def _read(pipe: FileIO, size: int) -> bytearray | None:
+    rest = memoryview(data := bytearray(size))
+    while rest:
+        if not (count := pipe.readinto(rest)):
+            return None
+        rest = rest[count:]
+    return data
+
+
+def receive(pipe: FileIO) -> Any:
+    """Return the next message, or None if the other side has ended."""
+    # `marshal.load` would turn an exception from a signal handler into an EOFError.
+    length = _read(pipe, _LENGTH_BYTES)
+    data = length and _read(pipe, int.from_bytes(length, "little"))
+    return data and marshal.loads(data)
+
+
+def _end_with_parent(lifeline: int) -> None:
+    """Have the kernel kill this process when the pipe's other end closes, even in the middle of a pass."""
+    # PR_SET_PDEATHSIG would do so already when the thread that started this process ends.
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    watch = select.poll()
+    watch.register(lifeline)
+    if watch.poll(0):
+        sys.exit("the parent has ended")
+
+
+def _serve(library: str, answers: FileIO) -> None:
+    """Answer each request with texts, or with an error's message. After an error, the state is unsound."""
+    sys.stdout.flush()
     os.dup2(2, 1)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGPROF])
     spec: Any = importlib.util.spec_from_file_location("libtriton", library)
     libtriton = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(libtriton)
@@ -96,21 +137,28 @@ def _serve(library: str) -> None:
         add: Any = functools.reduce(getattr, path, libtriton)
         return lambda manager: add(manager, *args, **kwargs)
 
-    last_answer = None
-    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        environment, seconds, text, stages = marshal.load(sys.stdin.buffer)
+    requests, last_answer = FileIO(0), None
+    while request := receive(requests):
+        environment, seconds, text, stages = request
         if environment is not None:
             os.environb.clear()
             os.environb.update(environment)
         signal.setitimer(signal.ITIMER_PROF, seconds)
-        adders = [[adder(*step) for step in stage] for stage in stages]
-        # Our pass often changes nothing, and parsing takes as long as several of Triton's.
-        if text != last_answer:
-            module = parse(libtriton.ir, text, context)
-        *_, last_answer = results = replay(libtriton.ir, module, adders)
-        marshal.dump(results, answers)
-        answers.flush()
+        try:
+            adders = [[adder(*step) for step in stage] for stage in stages]
+            # Our pass often changes nothing, and parsing takes as long as several of Triton's.
+            if text != last_answer:
+                module = parse(libtriton.ir, text, context)
+            *_, last_answer = results = replay(libtriton.ir, module, adders)
+        except (OSError, MemoryError):
+            # These say nothing about the kernel.
+            raise
+        except Exception as error:
+            send(answers, f"{type(error).__name__}: {error}")
+            return
+        send(answers, results)
 
 
 if __name__ == "__main__":
-    _serve(sys.argv[1])
+    _end_with_parent(int(sys.argv[3]))
+    _serve(sys.argv[1], FileIO(int(sys.argv[2]), "w"))

@@ -1,0 +1,68 @@
+"""Keeps what a *mishap* changed out of the caches. That is a failure which another run need not meet.
+
+A killed helper and a time limit are mishaps. A pass that aborts on a kernel is not, since it always will.
+"""
+
+import contextlib
+import functools
+import os
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import Any
+
+from .. import host
+
+_noted: ContextVar[list[str]] = ContextVar("triton_ext_mishaps")
+_entry: ContextVar[tuple[str, Any] | None] = ContextVar("triton_ext_cache_entry", default=None)
+"""The key and the cache manager of this thread's latest compile."""
+_are_errors = ContextVar("triton_ext_mishaps_are_errors", default=False)
+
+
+@contextlib.contextmanager
+def collected() -> Iterator[list[str]]:
+    """Give the list of the block's mishaps, including those whose exceptions were caught inside it."""
+    token = _noted.set(noted := list[str]())
+    try:
+        yield noted
+    finally:
+        _noted.reset(token)
+
+
+def note(cause: str) -> None:
+    _noted.get([]).append(cause)
+
+
+@contextlib.contextmanager
+def as_errors() -> Iterator[None]:
+    """For a caller that stores the kernel in caches of its own, which `divert_cache_entry` cannot reach."""
+    token = _are_errors.set(True)
+    try:
+        yield
+    finally:
+        _are_errors.reset(token)
+
+
+def are_errors() -> bool:
+    return _are_errors.get()
+
+
+def track_cache_entries() -> None:
+    compiler = host.triton.compiler.compiler
+    stock = compiler.get_cache_manager
+
+    @functools.wraps(stock)
+    def get_cache_manager(key: str) -> Any:
+        _entry.set((key, manager := stock(key)))
+        return manager
+
+    compiler.get_cache_manager = get_cache_manager
+
+
+def divert_cache_entry(key: str | None) -> None:
+    """Make the compile with this key write the rest of its files under one that no compile looks up."""
+    entry = _entry.get()
+    # A caller that runs the stages itself has no entry.
+    if not entry or entry[0] != key:
+        return
+    aside = host.triton.runtime.cache.get_cache_manager(os.urandom(32).hex())
+    vars(entry[1]).update(put=aside.put, put_group=aside.put_group, get_file=aside.get_file)
