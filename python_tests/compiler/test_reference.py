@@ -54,14 +54,25 @@ def test_a_kernel_that_would_stall_stock_is_not_given_to_it(name, is_screened, r
     assert (not asked, references == [None]) == (is_screened, is_screened)
 
 
-def test_the_limit_on_time_stops_what_the_screen_misses(references, monkeypatch):
+@pytest.fixture
+def unscreened(monkeypatch):
     mark = library.mark
     survey = {"stalls_stock": False, "restructurings": []}
     monkeypatch.setattr(library, "mark", lambda *args: (mark(*args)[0], survey))
-    monkeypatch.setattr(reference, "_SECONDS", 0)
-    with layouts("cheapest"):
-        assert compile_case("endless_layouts").metadata.triton_ext == "assigned"
-    assert references == [None]
+    monkeypatch.setattr(reference, "_SECONDS", 0.2)
+    monkeypatch.setattr(reference, "_SECONDS_PER_BYTE", 0)
+
+
+def test_the_limit_on_time_stops_what_the_screen_misses_and_says_so_each_time(references, unscreened):
+    for _ in range(2):
+        with triton_ext.enabled(), pytest.warns(triton_ext.FallbackWarning, match="did not end in"):
+            assert compile_case("endless_layouts").metadata.triton_ext == "assigned"
+    assert references == [None, None]
+
+
+def test_the_limit_on_time_is_an_error_when_strict(unscreened):
+    with layouts("cheapest"), pytest.raises(triton_ext.TritonExtError, match="did not end in"):
+        compile_case("endless_layouts")
 
 
 @triton.jit

@@ -1,6 +1,8 @@
 """The files that TRITON_EXT_CHOICES and TRITON_EXT_GPU name."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 import triton
@@ -72,6 +74,27 @@ def test_a_saved_kernel_outlives_its_file_of_choices(use, monkeypatch):
 
 CHOICES = {"format_version": 1, "target": "cuda:90", "triton": "", "build": "", "kernels": []}
 GPU = {"format_version": 1, "name": "Mine {x}", "target": "cuda:90", "figures": {}}
+
+
+def test_relative_paths_hold_after_a_change_of_directory_and_in_children(use, monkeypatch, tmp_path):
+    use("TRITON_EXT_CHOICES", CHOICES, "choices.json")
+    use("TRITON_EXT_GPU", GPU, "gpu.json")
+    for name, path in {"CHOICES": "choices.json", "GPU": "gpu.json", "REPORT": "reports"}.items():
+        monkeypatch.setenv(f"TRITON_EXT_{name}", path)
+    monkeypatch.setenv("PYTHONPATH", ":".join(sys.path))
+    show = "from triton_ext.core import settings; s = settings.current(); print(s.choices, s.gpu, s.report)"
+    program = f"import os, sys, triton_ext; os.chdir('/'); {show}; sys.stdout.flush()\n"
+    program += f"os.execv(sys.executable, [sys.executable, '-c', {show!r}])"
+    parent, child = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path).splitlines()
+    for line in (parent.decode(), child.decode()):
+        assert f"{tmp_path}/choices.json" in line and "Mine" in line and f"{tmp_path}/reports/" in line
+
+
+def test_a_relative_path_that_the_program_sets_is_taken_from_where_it_is_then(monkeypatch, tmp_path):
+    for folder in (tmp_path, tmp_path.parent):
+        monkeypatch.chdir(folder)
+        monkeypatch.setenv("TRITON_EXT_REPORT", "reports")
+        assert settings.current().report.startswith(f"{folder}/reports/")
 
 
 @pytest.mark.parametrize(

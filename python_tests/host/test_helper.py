@@ -1,6 +1,8 @@
 """The processes that run Triton's passes."""
 
 import os
+import select
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -40,3 +42,32 @@ print(helper._idle[0]._process.pid, flush=True)"""
     output = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[1], env=env)
     first, second = map(int, output.split())
     assert first != second and not any(Path(f"/proc/{pid}").exists() for pid in (first, second))
+
+
+def test_a_helper_outlives_its_thread_but_not_its_killed_parent():
+    """The helper is stopped, so like one in a long pass it reads nothing. A forked child lives on."""
+    script = """
+import os, signal, sys, threading, cases, triton_ext
+from triton_ext.host import helper
+triton_ext.enable()
+thread = threading.Thread(target=cases.compile_case, args=["update_in_place"])
+thread.start(), thread.join()
+(first,) = helper._idle
+cases.compile_case("join_tree")
+assert helper._idle.pop() is first
+first._process.send_signal(signal.SIGSTOP)
+if not os.fork():
+    print(first._process.pid, flush=True)
+sys.stdin.read()"""
+    pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-c", script], cwd=Path(__file__).parents[1], **pipes) as parent:
+        pid = int(parent.stdout.readline())
+        # The helper alone reads this pipe, which reports an error once it has no reader.
+        requests = os.open(f"/proc/{pid}/fd/0", os.O_WRONLY)
+        parent.kill()
+        watch = select.poll()
+        watch.register(requests, 0)
+        if not (ended := watch.poll(60_000)):
+            os.kill(pid, signal.SIGKILL)
+        os.close(requests)
+    assert ended

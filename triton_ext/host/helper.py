@@ -8,6 +8,7 @@ A request that fails is made again of a new helper, so only a failure that repea
 """
 
 import atexit
+import contextlib
 import fcntl
 import os
 import re
@@ -76,13 +77,14 @@ def _pipe() -> tuple[FileIO, FileIO]:
 
 class _Helper:
     def __init__(self) -> None:
-        self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        # Answers have their own pipe, since a wrapper around Python may print. The helper is killed when the
-        # lifeline closes, which the kernel does however this process ends.
-        (self._answers, answers), (lifeline, self._lifeline) = _pipe(), _pipe()
-        self._files = [self._log, self._answers, self._lifeline]
-        _open.add(self)
-        with answers, lifeline:
+        with contextlib.ExitStack() as files:
+            self._log = files.enter_context(tempfile.TemporaryFile(buffering=0))
+            # Answers have their own pipe, since a wrapper around Python may print. Linux kills the helper
+            # when the lifeline closes, which it does however this process ends.
+            self._answers, answers = map(files.enter_context, _pipe())
+            lifeline, _ = map(files.enter_context, _pipe())
+            self._files = files
+            _open.add(self)
             ends = answers.fileno(), lifeline.fileno()
             # In a session of its own, so that an interrupt at the terminal is the user's program's alone.
             self._process = subprocess.Popen(
@@ -94,8 +96,10 @@ class _Helper:
                 pass_fds=ends,
                 start_new_session=True,
             )
-        self._requests = cast(FileIO, self._process.stdin)
-        self._files.append(self._requests)
+            answers.close()
+            lifeline.close()
+            self._files = files.pop_all()
+        self._requests = self._files.enter_context(cast(FileIO, self._process.stdin))
         self._environment: dict[bytes, bytes] | None = None
         self._given = 0
 
@@ -144,8 +148,7 @@ class _Helper:
         return log.decode(errors="replace")
 
     def close_files(self) -> None:
-        for file in self._files:
-            file.close()
+        self._files.close()
 
     def close(self) -> None:
         self.close_files()
