@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from .core import settings, switch
-from .hooks import control, stamps
+from .hooks import control, precompile, stamps
 from .hooks.inductor import recompile_when_changed
 
 
@@ -25,7 +25,7 @@ def settings_key() -> str:
 class _Backend:
     """`torch.compile(backend="triton_ext")`: inductor with the plugin on, for that model alone."""
 
-    __name__ = "triton_ext"
+    __name__ = precompile.BACKEND
 
     def __call__(self, graph: Any, inputs: Any, mode: str | None = None, options: Any = None) -> Any:
         import torch
@@ -42,6 +42,8 @@ class _Backend:
 
 
 backend = _Backend()
+# Dynamo looks in its precompile cache before it ever calls the backend.
+precompile.install()
 
 
 def register_backend(registry: Any) -> None:

@@ -57,11 +57,12 @@ def follow_environment() -> None:
 
 
 def _prepare() -> None:
-    from . import inductor
+    from . import inductor, precompile
 
     settings.current()
     attach()
     inductor.forget_unguarded_graphs()
+    precompile.forget_stocks_packages()
 
 
 def enable() -> None:
@@ -75,5 +76,11 @@ def enabled(on: bool = True) -> Iterator[None]:
     """Turn the plugin on, or off if `on` is false, until the block ends. Blocks may overlap in threads."""
     if on:
         _prepare()
-    with switch.turned(on):
-        yield
+    try:
+        with switch.turned(on):
+            yield
+    finally:
+        if not on and switch.is_enabled():
+            from . import precompile
+
+            precompile.forget_stocks_packages()

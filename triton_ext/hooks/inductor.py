@@ -13,9 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..core import settings, switch
-from ..core.errors import TritonExtError
-from ..core.imports import when_imported
-from . import stamps
+from . import precompile, stamps, wrapping
 
 _ENTRY = "triton_ext"
 _EVERY_KERNEL = "."
@@ -38,6 +36,7 @@ def _compile_graph(stock: Any, *args: Any, **kwargs: Any) -> Any:
     if not switch.is_pinned():
         recompile_when_changed(switch.__name__, "cache_key")
     choice = switch.active()
+    precompile.save_only_under(switch.key_of(choice))
     call = inspect.signature(stock).bind(*args, **kwargs)
     call.apply_defaults()
     # Inductor keeps this function for the backward graph, which it compiles on first use.
@@ -67,6 +66,13 @@ def _describe_graph(stock: Any, details: Any, *args: Any, **kwargs: Any) -> None
     stock(details, *args, **kwargs)
     if key := switch.key_of(_graph_state()):
         details.triton_ext = key
+
+
+def _describe_system(stock: Any) -> Any:
+    """Programs with their own cache of compiled graphs, such as vLLM, put this in its key."""
+    system, key = stock(), switch.key_of(_graph_state())
+    # Its "hash" stays, since torch names a file by that once for the whole process.
+    return {**system, _ENTRY: key} if key else system
 
 
 def _describe_kernel(stock: Any, *args: Any) -> Any:
@@ -163,9 +169,10 @@ def _backend_with_stocks_hash(stock: Any, *args: Any, **kwargs: Any) -> Any:
     return twin
 
 
-_WRAPPERS: dict[tuple[str, str], Any] = {
+_WRAPPERS: wrapping.Wrappers = {
     ("_inductor.compile_fx", "compile_fx"): _compile_graph,
     ("_inductor.codecache", "FxGraphHashDetails.__init__"): _describe_graph,
+    ("_inductor.codecache", "CacheBase.get_system"): _describe_system,
     ("_inductor.codegen.triton", "TritonKernel.inductor_meta_common"): _describe_kernel,
     ("_inductor.select_algorithm", "GeneratedCodeCache.make_key"): _key_template,
     (_TUNER, "CachingAutotuner._precompile_config"): _compile_kernel,
@@ -177,38 +184,17 @@ _WRAPPERS: dict[tuple[str, str], Any] = {
     (_TRACER, "generate_ttir"): _find_mutations,
     ("utils._triton", "triton_backend"): _backend_with_stocks_hash,
 }
-"""By module under torch and function. Each gets the stock function as its first argument."""
-
-
-def _wrap(path: str, wrapper: Callable[..., Any], module: Any) -> None:
-    *owners, name = path.split(".")
-    try:
-        owner = functools.reduce(getattr, owners, module)
-        found = vars(owner)[name]
-    except (AttributeError, KeyError):
-        version = sys.modules["torch"].__version__
-        raise TritonExtError(
-            f"triton_ext needs {module.__name__}.{path}, which torch {version} lacks"
-        ) from None
-    # `inductor_meta_common` is a static method in torch 2.10, and a class method later.
-    stock: Any = found.__func__ if isinstance(found, (classmethod, staticmethod)) else found
-
-    @functools.wraps(stock, assigned=(*functools.WRAPPER_ASSIGNMENTS, "cache_clear", "cache_info"))
-    def wrapped(*args: Any, **kwargs: Any) -> Any:
-        return wrapper(stock, *args, **kwargs)
-
-    setattr(owner, name, wrapped if stock is found else type(found)(wrapped))
 
 
 @functools.cache
 def install() -> None:
-    for (module, path), wrapper in _WRAPPERS.items():
-        when_imported(f"torch.{module}", functools.partial(_wrap, path, wrapper))
+    wrapping.install(_WRAPPERS)
+    precompile.install()
 
 
 def load_hooked_modules() -> None:
     """Meet now any error that a program would meet as torch loads its parts."""
-    for module, _ in _WRAPPERS:
+    for module, _ in _WRAPPERS | precompile.WRAPPERS:
         importlib.import_module(f"torch.{module}")
 
 

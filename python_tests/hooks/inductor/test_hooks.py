@@ -11,7 +11,7 @@ import pytest
 import triton_ext
 from hooks.test_coexistence import in_new_process
 from triton_ext.core import switch
-from triton_ext.hooks import inductor
+from triton_ext.hooks import wrapping
 
 torch = pytest.importorskip("torch", reason="torch is not installed")
 
@@ -77,7 +77,7 @@ def test_a_torch_that_lacks_a_hooked_function_is_named():
     with pytest.raises(
         triton_ext.TritonExtError, match=rf"needs parts\.Gone\.method, which torch {torch.__version__[:4]}"
     ):
-        inductor._wrap("Gone.method", print, types.ModuleType("parts"))
+        wrapping._wrap("Gone.method", print, types.ModuleType("parts"))
 
 
 def test_torchs_hash_of_the_backend_is_stocks_whoever_asks_first():
