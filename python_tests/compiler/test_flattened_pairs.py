@@ -39,7 +39,7 @@ def test_only_stock_parts_a_flattened_tile_from_its_indices(mode, target):
 
 
 def test_the_guard_does_not_take_a_reshape_that_parts_payloads_from_loaded_keys():
-    assert trial.run_seed(408079, "cuda:90", "cheapest") is None
+    assert trial.run_seed(408079, "cuda:90", "cheapest", kinds=()) is None
 
 
 @triton.jit

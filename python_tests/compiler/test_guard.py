@@ -118,7 +118,7 @@ def test_ours_stay_if_mending_stocks_layouts_costs_more_or_fails(trouble, monkey
 )
 def test_a_cat_or_an_upcast_that_stock_may_have_broken_is_not_taken(seed, target, monkeypatch):
     stocks_where_right(monkeypatch)
-    assert trial.run_seed(seed, target, "cheapest") in (None, "stock races too")
+    assert trial.run_seed(seed, target, "cheapest", kinds=()) in (None, "stock races too")
 
 
 @triton.jit
@@ -185,7 +185,11 @@ def test_the_report_says_why_stocks_layouts_were_kept(monkeypatch, tmp_path):
 def test_generated_kernels_are_right_in_stocks_layouts_too(seed, target, monkeypatch):
     """The generator uses what stock gets wrong, and NumPy is the judge."""
     stocks_where_right(monkeypatch)
-    assert trial.run_seed(seed, target, "cheapest") in (None, "stock races too", "stock moves accesses too")
+    assert trial.run_seed(seed, target, "cheapest", kinds=()) in (
+        None,
+        "stock races too",
+        "stock moves accesses too",
+    )
 
 
 CRAMPED = [

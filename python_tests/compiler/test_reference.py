@@ -37,7 +37,7 @@ def references(monkeypatch):
 @both_vendors
 def test_the_reference_is_what_stock_emits(target, references):
     for seed in range(6):
-        kernel = trial.kernel_of(seed, target, "stock")
+        kernel = trial.kernel_of(seed, target, "stock", kinds=())
         trial.compile_generated(kernel, seed, target, "cheapest")
         stock = trial.compile_generated(kernel, seed, target, "stock").ttgir
         assert host.parse(references[-1], host.new_context()).str_nodebug() == stock

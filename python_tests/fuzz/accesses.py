@@ -92,6 +92,13 @@ def store(draft, value=None):
     draft.emit(new_access(draft, value.shape, value.dtype).call("store", value))
 
 
+def store_unused(draft, exempt=()):
+    """Store what nothing has used, which would otherwise be removed before layouts are chosen."""
+    while value := next((v for v in draft.unused if v in draft.scope and v not in exempt), None):
+        draft.unused = [other for other in draft.unused if other != value]
+        store(draft, value)
+
+
 def update_in_place(draft):
     """Read and overwrite a tile, sometimes through two arguments that are one array."""
     change = numeric(draft, draft.pick())

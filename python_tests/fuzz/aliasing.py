@@ -10,7 +10,7 @@ from fuzz.fitting import fit, mix, operand
 _LONGEST_SHIFT = 64
 
 
-def _synchronise(draft):
+def synchronise(draft):
     """Write something that takes a barrier in stock's code. Ours can often do it with none."""
     size, kind = 4 * WIDEST_WARP * draft.num_warps, draft.random.random()
     if kind < 0.7:
@@ -29,10 +29,10 @@ def _apart(draft, odds):
     early = draft.chance(0.5)
     synchronised = draft.num_warps > 1 and draft.chance(odds)
     if synchronised and early:
-        _synchronise(draft)
+        synchronise(draft)
     yield
     if synchronised and not early:
-        _synchronise(draft)
+        synchronise(draft)
 
 
 def _shape(draft):
@@ -99,7 +99,7 @@ def _pair(draft, shape, views, two_names, odds):
 
 def _part_trips(draft):
     if draft.loops and draft.num_warps > 1 and draft.chance(0.8):
-        _synchronise(draft)
+        synchronise(draft)
 
 
 def two_tiles(draft):

@@ -32,7 +32,11 @@ _ACROSS_ELEMENTS = (
     Snippet("int8", 1, "prmt.b32 $0, $1, 0, 0x0321;", "v_alignbit_b32 $0, $1, $1, 8"),
     Snippet("int16", 1, "prmt.b32 $0, $1, 0, 0x1032;", "v_alignbit_b32 $0, $1, $1, 16"),
 )
-MEANINGS = {text: snippet.meaning for snippet in _ELEMENTWISE for text in (snippet.ptx, snippet.amd)}
+# Nothing else emits this text, so its copies can be counted in the compiled code.
+COUNTED = Snippet("int32", 1, "xor.b32 $0, $1, 21;", "v_xor_b32 $0, 21, $1", lambda x: x ^ 21)
+MEANINGS = {
+    text: snippet.meaning for snippet in (*_ELEMENTWISE, COUNTED) for text in (snippet.ptx, snippet.amd)
+}
 
 
 def _operand(draft, shape, dtype):
@@ -43,15 +47,19 @@ def _operand(draft, shape, dtype):
     return draft.define(mix(draft, tile, operand(draft, shape, dtype)), shape, dtype)
 
 
-def _apply(draft, snippet, shape):
-    operands = [_operand(draft, shape, snippet.dtype) for _ in range(snippet.operands)]
+def call(draft, snippet, operands, is_pure):
     text, register = (snippet.amd, "v") if "PTX" in draft.avoid else (snippet.ptx, "r")
     constraints = "=" + ",".join(register * (1 + len(operands)))
-    call = (
+    expression = (
         f"tl.inline_asm_elementwise({text!r}, {constraints!r}, [{', '.join(map(str, operands))}], "
-        f"tl.{snippet.dtype}, is_pure={draft.chance(0.8)}, pack={4 // np.dtype(snippet.dtype).itemsize})"
+        f"tl.{snippet.dtype}, is_pure={is_pure}, pack={4 // np.dtype(snippet.dtype).itemsize})"
     )
-    draft.offer(draft.define(call, shape, snippet.dtype))
+    return draft.define(expression, operands[0].shape, snippet.dtype)
+
+
+def _apply(draft, snippet, shape):
+    operands = [_operand(draft, shape, snippet.dtype) for _ in range(snippet.operands)]
+    draft.offer(call(draft, snippet, operands, draft.chance(0.8)))
 
 
 def elementwise(draft):

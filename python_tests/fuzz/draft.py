@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from examples.kernels.arrays import BF16, narrow
+from fuzz.terms import Terms
 
 INTEGERS = ("int8", "int16", "int32", "int64")
 FLOATS = ("float16", "bfloat16", "float32")
@@ -33,7 +34,7 @@ class Value:
 class Draft:
     def __init__(self, seed, avoid):
         self.random, self.avoid = random.Random(seed), avoid
-        self._data = np.random.default_rng(seed)
+        self.data = np.random.default_rng(seed)
         self.num_warps = self.random.choice((1, 2, 4, 4, 8))
         self.programs = self.random.choice((1, 1, 2))
         # Compile time follows the elements that a thread holds.
@@ -45,6 +46,11 @@ class Draft:
         self.unordered = set()
         # Whether only stock can tell the results, and whether stock may get them wrong. Never both.
         self.judged_by_stock = self.stock_may_err = False
+        # NumPy runs this text, which differs where the truth needs another spelling.
+        self.reference_helpers, self.reference_lines = [], []
+        # Statements that come next, ahead of any random one.
+        self.planned = []
+        self.terms = Terms()
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -59,16 +65,28 @@ class Draft:
         self._names += 1
         return f"{prefix}{self._names}"
 
-    def emit(self, line):
-        self.lines.append("    " * (self.depth + 1) + line)
+    def emit(self, line, reference=None):
+        indent = "    " * (self.depth + 1)
+        self.lines.append(indent + line)
+        self.reference_lines.append(indent + (reference or line))
 
-    def define_all(self, expression, shape, dtypes):
+    def helper(self, parameters, body, reference=None):
+        """Write a function with these lines, and return its name."""
+        name = self.name("combine")
+        header = f"@triton.jit\ndef {name}({parameters}):"
+        self.helpers.append("\n    ".join([header, *body]))
+        if reference:
+            self.reference_helpers.append("\n    ".join([header, *reference]))
+        return name
+
+    def define_all(self, expression, shape, dtypes, reference=None):
         results = [Value(self.name("v"), tuple(shape), dtype) for dtype in dtypes]
-        self.emit(f"{', '.join(map(str, results))} = {expression}")
+        names = ", ".join(map(str, results))
+        self.emit(f"{names} = {expression}", reference and f"{names} = {reference}")
         return results
 
-    def define(self, expression, shape, dtype):
-        return self.define_all(expression, shape, [dtype])[0]
+    def define(self, expression, shape, dtype, reference=None):
+        return self.define_all(expression, shape, [dtype], reference)[0]
 
     def offer(self, *values):
         """Let later statements use these values; one that none uses is stored."""
@@ -98,8 +116,13 @@ class Draft:
 
     def array(self, size, dtype):
         low, high = (0, FLOAT_LIMIT) if dtype in FLOATS else (-100, 100)
-        name, numbers = self.name("p"), self._data.integers(low, high, size)
+        name, numbers = self.name("p"), self.data.integers(low, high, size)
         self.arguments[name] = narrow(numbers, BF16 if dtype == "bfloat16" else np.dtype(dtype))
+        return name
+
+    def array_of(self, numbers):
+        name = self.name("p")
+        self.arguments[name] = np.array(numbers).ravel()
         return name
 
     def alias(self, array):
@@ -122,6 +145,12 @@ class Draft:
             shape[axis] *= 2
         return tuple(shape)
 
+    def _text(self, helpers, lines):
+        kernel = [f"@triton.jit\ndef kernel({', '.join(self.arguments)}):", *lines]
+        return "\n\n\n".join([*helpers, "\n".join(kernel)]) + "\n"
+
     def source(self):
-        kernel = [f"@triton.jit\ndef kernel({', '.join(self.arguments)}):", *self.lines]
-        return "\n\n\n".join([*self.helpers, "\n".join(kernel)]) + "\n"
+        return self._text(self.helpers, self.lines)
+
+    def reference(self):
+        return self._text(self.helpers + self.reference_helpers, self.reference_lines)

@@ -42,10 +42,7 @@ def combiner(draft, dtypes, ordered=False):
             body = [f"keep = {left[-1]} > {right[-1]}"]
             body += [f"keep = ({a} > {b}) | (({a} == {b}) & keep)" for a, b in pairs[-2::-1]]
         results = [f"tl.where(keep, {a}, {b})" for a, b in pairs]
-    name = draft.name("combine")
-    header = f"@triton.jit\ndef {name}({', '.join(left + right)}):"
-    draft.helpers.append("\n    ".join([header, *body, f"return {', '.join(results)}"]))
-    return name
+    return draft.helper(", ".join(left + right), [*body, f"return {', '.join(results)}"])
 
 
 def operand_list(values):

@@ -1,11 +1,13 @@
 """Puts statements together into a kernel, within nested control flow."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fuzz import accesses, aliasing, assembly, computations, dots, ordering, running
 from fuzz.draft import Draft, Value
 from fuzz.fitting import cast, fit, mix, numeric, operand
+from fuzz.kinds import KINDS
+from fuzz.terms import Terms
 
 MAX_DEPTH = 2
 
@@ -19,6 +21,9 @@ class Kernel:
     unordered: frozenset  # these three are described in `Draft`
     judged_by_stock: bool
     stock_may_err: bool
+    reference: str | None = None  # the source that NumPy runs, if it is not `source`
+    kinds: tuple = ()
+    terms: Terms = field(default_factory=Terms)
 
 
 def _carried(draft):
@@ -48,7 +53,7 @@ def _body(draft, carried, *extra):
     for variable in carried:
         update = operand(draft, variable.shape, variable.dtype)
         draft.emit(f"{variable} = {mix(draft, variable, update) if draft.chance(0.8) else update}")
-    _store_unused(draft, [*outer, *carried, *extra])
+    accesses.store_unused(draft, [*outer, *carried, *extra])
 
 
 def for_loop(draft):
@@ -130,6 +135,8 @@ _NESTING = {for_loop: 5, while_loop: 2, branch: 4}
 
 
 def _statement(draft):
+    if draft.planned:
+        return draft.planned.pop()(draft)
     weights = (
         _STRAIGHT | (_NESTING if draft.depth < MAX_DEPTH else {}) | ({} if draft.depth else {early_return: 1})
     )
@@ -138,28 +145,40 @@ def _statement(draft):
     draft.random.choices(list(weights), list(weights.values()))[0](draft)
 
 
-def _store_unused(draft, exempt=()):
-    """Store what nothing has used, which would otherwise be removed before layouts are chosen."""
-    while value := next((v for v in draft.unused if v in draft.scope and v not in exempt), None):
-        draft.unused = [other for other in draft.unused if other != value]
-        accesses.store(draft, value)
+def _placed(kind):
+    """Return a statement that writes the kind, at times within a loop or a branch."""
+
+    def statement(draft):
+        draft.planned.append(KINDS[kind])
+        draft.random.choices((_statement, for_loop, while_loop, branch), (17, 1.5, 0.5, 1))[0](draft)
+
+    return statement
 
 
-def generate(seed, avoid=frozenset()):
-    """Return the kernel of this seed. `avoid` names constructs to leave out: see `fuzz.host`."""
+def generate(seed, avoid=frozenset(), kinds=()):
+    """Return the kernel of this seed, with a statement of each of `kinds`.
+
+    `avoid` names constructs to leave out: see `fuzz.host`.
+    """
+    if kinds:
+        # Each kind is judged by its truth, so NumPy must be able to run the whole kernel.
+        avoid |= {"results that depend on order"}
     draft = Draft(seed, avoid)
-    groups = draft.chance(0.07)
+    groups = draft.chance(0.07) and not kinds
     draft.judged_by_stock = groups or "results that depend on order" not in avoid
     draft.emit("program = tl.program_id(0)")
     with aliasing.counter(draft) if draft.chance(0.06) else nullcontext():
-        for _ in range(draft.random.randint(1, 3)):
+        for _ in range(1 if kinds else draft.random.randint(1, 3)):
             accesses.load(draft)
-        statements = [_statement] * draft.random.choice((2, 2, 3, 3))
+        statements = [_statement] * draft.random.choice((0, 0, 1, 1, 2) if kinds else (2, 2, 3, 3))
+        for kind in kinds:
+            statements.insert(draft.random.randint(0, len(statements)), _placed(kind))
         if groups:
             statements[draft.random.randrange(2)] = assembly.across_elements
         for statement in statements:
             statement(draft)
         accesses.store(draft)
-        _store_unused(draft)
+        accesses.store_unused(draft)
     traits = frozenset(draft.unordered), draft.judged_by_stock, draft.stock_may_err
+    traits += draft.reference(), tuple(kinds), draft.terms
     return Kernel(draft.source(), draft.arguments, draft.programs, draft.num_warps, *traits)

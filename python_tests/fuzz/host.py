@@ -5,6 +5,11 @@ import re
 
 from triton_ext import host
 
+# Stock compiles these and may get them wrong. The kind `vendor-faults` writes them all the same.
+MISCOMPILED = frozenset(
+    {"replicated atomic results", "scaled 16-bit operands", "computed codes", "bare histogram counts"}
+)
+
 
 def constructs_to_avoid(target, mode):
     rocm = target.startswith("hip")
@@ -35,6 +40,8 @@ def constructs_to_avoid(target, mode):
         "bare histogram counts": rocm,
         # Stock flattens each tensor in an order of its own.
         "reducing several tensors whole": mode == "stock",
+        # Only the plugin promises to be right on negative quotients and the like.
+        "mended faults": mode == "stock",
     }
     return frozenset(name for name, applies in reasons.items() if applies)
 

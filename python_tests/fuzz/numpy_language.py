@@ -13,6 +13,9 @@ float16 = bfloat16 = float32 = np.float32
 where, maximum, minimum, permute, flip = np.where, np.maximum, np.minimum, np.transpose, np.flip
 broadcast_to, expand_dims, full = np.broadcast_to, np.expand_dims, np.full
 abs, max, min = np.abs, np.max, np.min
+exp, zeros_like = np.exp, np.zeros_like
+# Triton's `%` takes the dividend's sign.
+remainder = np.fmod
 
 
 class Pointer:
@@ -34,6 +37,26 @@ def arange(start, end):
 
 def cast(value, dtype):
     return np.asarray(value).astype(dtype)
+
+
+def quotient(dividend, divisor):
+    """Divide as Triton's `//` does, towards zero."""
+    return (dividend - remainder(dividend, divisor)) // divisor
+
+
+def _hint(value, _):
+    return value
+
+
+multiple_of = max_contiguous = max_constancy = _hint
+
+
+def argmax(value, axis, tie_break_left=True):
+    return np.argmax(value, axis).astype(np.int32)
+
+
+def argmin(value, axis, tie_break_left=True):
+    return np.argmin(value, axis).astype(np.int32)
 
 
 def reshape(value, shape, can_reorder=False):
@@ -92,7 +115,7 @@ def debug_barrier():
     """Whole tiles move at once here, so there is nothing to wait for."""
 
 
-def load(pointer, mask=True, other=0):
+def load(pointer, mask=True, other=0, volatile=False):
     mask, offsets, _ = pointer.select(mask, other)
     result = np.full(mask.shape, other, pointer.array.dtype)
     result[mask] = pointer.array[offsets]
@@ -106,14 +129,23 @@ def store(pointer, value, mask=True):
 
 def _atomic(combine):
     def apply(pointer, value, mask=True, sem=None):
-        old = load(pointer, mask)
-        combine.at(pointer.array, *pointer.select(mask, value)[1:])
+        mask, offsets, value = pointer.select(mask, value)
+        old, seen = np.zeros(mask.shape, pointer.array.dtype), np.zeros(len(offsets), pointer.array.dtype)
+        # Elements that share an address take their turns in row-major order.
+        waiting = np.arange(len(offsets))
+        while waiting.size:
+            firsts = np.unique(offsets[waiting], return_index=True)[1]
+            turn, waiting = waiting[firsts], np.delete(waiting, firsts)
+            seen[turn] = pointer.array[offsets[turn]]
+            pointer.array[offsets[turn]] = combine(seen[turn], value[turn])
+        old[mask] = seen
         return old
 
     return apply
 
 
 atomic_add, atomic_max, atomic_xor = map(_atomic, (np.add, np.maximum, np.bitwise_xor))
+atomic_xchg = _atomic(lambda _, new: new)
 
 
 def atomic_cas(pointer, expected, value, sem=None):

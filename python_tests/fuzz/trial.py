@@ -1,28 +1,24 @@
-"""Runs one generated kernel on the executor, and judges its numbers by NumPy and its races by stock."""
+"""Runs one generated kernel on the executor, in NumPy and under stock, for the verdict."""
 
 import functools
 import linecache
 import types
-from typing import NamedTuple
 
 import numpy as np
 import triton
 import triton.language as tl
 
 from examples.kernels.arrays import BF16, map_arrays, widen
-from fuzz import numpy_language
+from fuzz import numpy_language, traces
 from fuzz.generator import generate
-from fuzz.host import constructs_to_avoid, reduces_wrongly, reorders_one_operand
+from fuzz.host import constructs_to_avoid
 from fuzz.isolation import isolated
+from fuzz.kinds import kinds_of
+from fuzz.verdict import Run, judge
 from triton_ext import simt
 from triton_ext.measure.modes import layouts
 
 STOCK_SECONDS = 10
-
-
-class Run(NamedTuple):
-    arrays: dict
-    races: dict
 
 
 def _define(source, jit, language):
@@ -40,12 +36,13 @@ def run_in_numpy(kernel):
         return numpy_language.Pointer(widen(array).astype(np.float32) if is_float else array.copy())
 
     arguments = map_arrays(kernel.arguments, pointer)
+    arguments |= {name: arguments[name] + count for name, count in kernel.terms.offsets.items()}
     for program in range(kernel.programs):
         language = types.SimpleNamespace(
             **vars(numpy_language), program_id=lambda _, at=program: np.int32(at)
         )
-        with np.errstate(over="ignore"):
-            _define(kernel.source, lambda function: function, language)(**arguments)
+        with np.errstate(all="ignore"):
+            _define(kernel.reference or kernel.source, lambda function: function, language)(**arguments)
     return {name: value.array for name, value in arguments.items() if not isinstance(value, int)}
 
 
@@ -58,19 +55,17 @@ def compile_generated(kernel, seed, target, mode):
 
 
 def run_on_executor(kernel, program):
-    arguments, races = map_arrays(kernel.arguments, np.copy), {}
-    simt.execute(program, (kernel.programs,), arguments, races=races)
-    return Run({name: widen(value) for name, value in arguments.items() if not isinstance(value, int)}, races)
-
-
-def _differences(found, expected):
-    """Describe each array that differs."""
-    descriptions = {}
-    for name, array in expected.items():
-        if (wrong := np.flatnonzero(found[name] != array)).size:
-            first = f"element {wrong[0]} is {found[name][wrong[0]]}, not {array[wrong[0]]}"
-            descriptions[name] = f"{wrong.size} wrong in `{name}`; {first}"
-    return descriptions
+    arguments, races, accesses, error = map_arrays(kernel.arguments, np.copy), {}, [], None
+    offsets = {name: count * arguments[name].itemsize for name, count in kernel.terms.offsets.items()}
+    try:
+        simt.execute(program, (kernel.programs,), arguments, races=races, offsets=offsets, accesses=accesses)
+    except simt.UnknownInstruction:
+        raise
+    except simt.ExecutionError as raised:
+        error = raised
+    arrays = {name: widen(value) for name, value in arguments.items() if not isinstance(value, int)}
+    races = traces.collisions(accesses, kernel.terms.colliding) | races
+    return Run(program, arrays, races, traces.bytes_read(accesses, kernel.terms.volatile), error)
 
 
 def check(kernel, program, compile_stock=lambda: None):
@@ -83,33 +78,14 @@ def check(kernel, program, compile_stock=lambda: None):
     @functools.cache
     def stock():
         reference = compile_stock()
-        return reference and run_on_executor(kernel, reference)
+        return ours if reference is program else reference and run_on_executor(kernel, reference)
 
-    for name, race in ours.races.items():
-        if name not in kernel.unordered:
-            raise simt.Race(race)
-        if not stock() or name not in stock().races:
-            raise simt.Race(f"{race}; stock {'does not' if stock() else 'gives no code'}")
-    if kernel.judged_by_stock and not stock():
-        return "stock gives no numbers"
-    expected = stock().arrays if kernel.judged_by_stock else run_in_numpy(kernel)
-    # Threads run in lockstep, so even code that races has NumPy's numbers, unless accesses were moved.
-    if wrong := _differences(ours.arrays, expected):
-        comparable = kernel.unordered and not kernel.stock_may_err and stock()
-        if comparable and wrong.keys() <= _differences(stock().arrays, expected).keys():
-            return "stock moves accesses too"
-        if kernel.judged_by_stock and reduces_wrongly(compile_stock().ttgir):
-            return "stock reduces wrongly"
-        if kernel.judged_by_stock and reorders_one_operand(compile_stock().ttgir):
-            return "stock parts keys from payloads"
-        raise AssertionError(
-            f"{next(iter(wrong.values()))} as in {'stock' if kernel.judged_by_stock else 'NumPy'}"
-        )
-    return "stock races too" if ours.races else None
+    return judge(kernel, ours, stock, lambda: run_in_numpy(kernel))
 
 
-def kernel_of(seed, target, mode):
-    return generate(seed, constructs_to_avoid(target, mode))
+def kernel_of(seed, target, mode, kinds=None):
+    """`kinds` are the seed's own unless given. With none, a seed's kernel does not depend on `fuzz.kinds`."""
+    return generate(seed, constructs_to_avoid(target, mode), kinds_of(seed) if kinds is None else kinds)
 
 
 def compile_stock(kernel, seed, target):
@@ -124,5 +100,5 @@ def run_trial(kernel, seed, target, mode):
     return check(kernel, program, stock)
 
 
-def run_seed(seed, target, mode):
-    return run_trial(kernel_of(seed, target, mode), seed, target, mode)
+def run_seed(seed, target, mode, kinds=None):
+    return run_trial(kernel_of(seed, target, mode, kinds), seed, target, mode)

@@ -15,7 +15,7 @@ MATMULS = ["dot_bias_dot_loop", "matmul_add_tile", "nearest_histogram"]
 def test_in_generated_kernels_with_random_layouts(target):
     compared = 0
     for seed in range(8):
-        kernel = trial.kernel_of(seed, target, "random")
+        kernel = trial.kernel_of(seed, target, "random", kinds=())
         ttgir = trial.compile_generated(kernel, seed, target, "random").ttgir
         found = compare(ttgir, target, num_warps=kernel.num_warps)
         assert found.missing == found.unexpected == []

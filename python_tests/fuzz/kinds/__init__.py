@@ -1,0 +1,35 @@
+"""The *kinds*: statements through which a kernel can observe its layouts, and their harmless twins."""
+
+import random
+
+from fuzz.kinds import combiners, effects, hints, indices, overlaps, picks, roundings, vendor_faults
+
+KINDS = {
+    "partial-combiner": combiners.partial,
+    "guarded-combiner": combiners.guarded,
+    "linear-recurrence": combiners.linear_recurrence,
+    "tie-break": picks.tie_break,
+    "first-or-last": picks.first_or_last,
+    "total-order": picks.total_order,
+    "twin-sums": roundings.twin_sums,
+    "cancelling-sums": roundings.cancelling_sums,
+    "negative-index": indices.visibly_negative,
+    "hidden-negative": indices.negative_at_run_time,
+    "varying-other": indices.varying_other,
+    "varying-divisor": indices.varying_divisor,
+    "true-hint": hints.true_hint,
+    "false-hint": hints.false_hint,
+    "colliding-store": overlaps.colliding_store,
+    "colliding-atomic": overlaps.colliding_atomic,
+    "overlapping-outputs": overlaps.overlapping_outputs,
+    "overlapping-rows": overlaps.overlapping_rows,
+    "volatile-load": effects.volatile_load,
+    "impure-assembly": effects.impure_assembly,
+    "vendor-faults": vendor_faults.miscompiled,
+}
+
+
+def kinds_of(seed):
+    """Return the kinds of a seed's kernel. They have a stream of their own, which the statements ignore."""
+    stream = random.Random(f"kinds {seed}")
+    return tuple(stream.sample(list(KINDS), stream.choices((0, 1, 2), (40, 55, 5))[0]))
