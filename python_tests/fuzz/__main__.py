@@ -89,7 +89,7 @@ def _print_kinds(by_kind):
 
 def main(argv=None):
     options, by_kind = _parse(argv), defaultdict(Counter)
-    kinds = options.kind and [kind for kind in options.kind if kind != "none"]
+    kinds = options.kind and [kind for kind in dict.fromkeys(options.kind) if kind != "none"]
     warnings.filterwarnings("ignore", module="triton\\.")
     worker, outcomes, started = Worker(), Counter(passed=0, failed=0, excused=0), time.monotonic()
     for seed in range(options.start, options.start + options.count):

@@ -19,8 +19,8 @@ class Terms:
     colliding: set = field(default_factory=set)
     # The arrays that a volatile load reads.
     volatile: set = field(default_factory=set)
-    # How often the source has each text that marks an effect in TTGIR.
-    effects: dict = field(default_factory=dict)
+    # Texts that each mark one op of the source, which TTGIR must not have twice.
+    effects: set = field(default_factory=set)
     # The arguments that point this many elements into their arrays.
     offsets: dict = field(default_factory=dict)
 

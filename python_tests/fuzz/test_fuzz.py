@@ -12,10 +12,11 @@ from fuzz import __main__ as command_line
 from fuzz import trial
 from fuzz.generator import Kernel, generate
 from fuzz.isolation import isolated
+from fuzz.kinds import KINDS, kinds_of
 from triton_ext import simt
 from triton_ext.measure.modes import MODES
 
-SEEDS_PER_RUN = 12
+SEEDS_PER_RUN = 9
 
 
 @pytest.mark.parametrize("target", simt.TARGETS)
@@ -27,12 +28,24 @@ def test_generated_kernel_passes(offset, mode, target):
     trial.run_seed(run * SEEDS_PER_RUN + offset, target, mode)
 
 
+@pytest.mark.parametrize(("seed", "kind"), list(enumerate(KINDS)))
+def test_kernel_of_each_kind_passes(seed, kind):
+    trial.run_seed(seed, simt.TARGETS[seed % len(simt.TARGETS)], "cheapest", [kind])
+
+
+def test_every_kind_is_drawn_and_many_seeds_have_none():
+    drawn = [kinds_of(seed) for seed in range(1000)]
+    assert {kind for kinds in drawn for kind in kinds} == set(KINDS)
+    assert 300 < drawn.count(()) < 500
+
+
 def test_a_seed_always_gives_the_same_kernel():
     assert generate(7).source == generate(7).source != generate(8).source
+    assert generate(7, kinds=KINDS).source == generate(7, kinds=KINDS).source
 
 
 def test_generated_kernels_cover_the_language():
-    kernels = [trial.kernel_of(seed, "cuda:90", "cheapest") for seed in range(1000)]
+    kernels = [trial.kernel_of(seed, "cuda:90", "cheapest", kinds=()) for seed in range(1000)]
     source = "".join(kernel.source for kernel in kernels)
     calls = "join split cat gather histogram flip permute reshape broadcast_to atomic_cas atomic_add dot"
     patterns = [rf"tl\.{name}\(" for name in calls.split()] + [
@@ -61,7 +74,7 @@ def test_generated_kernels_cover_the_language():
 
 def test_only_keep_order_gets_results_that_depend_on_order():
     def sources(mode):
-        return "".join(trial.kernel_of(seed, "cuda:90", mode).source for seed in range(30))
+        return "".join(trial.kernel_of(seed, "cuda:90", mode, kinds=()).source for seed in range(30))
 
     for mark in ("bitcast=True", "def tie"):
         assert mark in sources("keep-order") and mark not in sources("cheapest")
@@ -115,7 +128,7 @@ def test_isolation_outlives_an_abort_an_error_and_an_endless_call():
 def test_a_wrong_lane_in_every_shuffle_is_noticed_in_most_kernels():
     outcomes = []
     for seed in range(15):
-        kernel = trial.kernel_of(seed, "cuda:90", "stock")
+        kernel = trial.kernel_of(seed, "cuda:90", "stock", kinds=())
         program = trial.compile_stock(kernel, seed, "cuda:90")
         wrong = re.sub(r"(shfl\.sync\.\w+\.i32\(i32 -1, i32 %[\w.]+, i32 )[%\w.]+", r"\g<1>0", program.llir)
         if wrong != program.llir:
@@ -140,3 +153,14 @@ def test_the_command_line_survives_a_crash_and_prints_the_kernel(monkeypatch, ca
     assert "STOCK on seed 1: passes" in output
     assert trial.kernel_of(1, "cuda:90", "cheapest").source in output
     assert "passed 1, failed 1, excused 1" in output
+
+
+@pytest.mark.parametrize(("excused", "status"), [(12, 0), (13, 1)])
+def test_the_command_line_fails_if_too_many_seeds_are_excused(excused, status, monkeypatch, capsys):
+    monkeypatch.setattr(
+        command_line, "run_trial", lambda _, seed, *__: "stock is wrong too" if seed < excused else None
+    )
+    assert command_line.main(["--count", "120", "--kind", "true-hint"]) == status
+    output = capsys.readouterr().out
+    assert ("excused, over 10%" in output) == bool(status)
+    assert re.search(rf"true-hint +{120 - excused} +0 +{excused}\n", output)

@@ -23,7 +23,8 @@ def collisions(accesses, names):
 
 def bytes_read(accesses, names):
     """Return how many bytes all the threads together read of each of these arrays."""
+    reads = [access for access in accesses if access.kind == "read"]
     return {
-        name: sum(len(access.threads) * access.width for access in accesses if access.region.name == name)
+        name: sum(len(read.threads) * read.width for read in reads if read.region.name == name)
         for name in names
     }

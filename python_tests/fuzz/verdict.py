@@ -48,9 +48,9 @@ def _assembly_copies(run):
 
 
 def _check_effects(kernel, ours, stock):
-    for mark, written in kernel.terms.effects.items():
-        if (copies := ours.program.ttgir.count(mark)) > written:
-            raise AssertionError(f"{copies} ops have `{mark}`, and {written} in the source")
+    for mark in sorted(kernel.terms.effects):
+        if (copies := ours.program.ttgir.count(mark)) > 1:
+            raise AssertionError(f"{copies} ops have `{mark}`, and one in the source")
     for name, count in ours.volatile_bytes.items():
         if count and _finished(stock()) and count > (limit := stock().volatile_bytes[name]):
             raise AssertionError(f"{count} volatile bytes of `{name}` are read, and {limit} under stock")

@@ -62,17 +62,16 @@ def _gaps(draft, shape, axis):
 
 
 def _statistics(draft, is_guarded):
-    (shape, axis), scans = shape_and_axis(draft), draft.chance(0.25)
     # Stock is right if each thread has at most one padded element of a line, so no vector along the axis.
-    spares_stock = draft.chance(0.3 if is_guarded else 0.9)
-    if draft.chance(0.7 if scans else 0.05):
+    spares_stock, scans = draft.chance(0.3 if is_guarded else 0.9), draft.chance(0.25)
+    shape, axis = shape_and_axis(draft, other_ranks=0 if spares_stock else 0.3)
+    if draft.chance(0.7 if scans else 0.03):
         mask = _gaps(draft, shape, axis)
     else:
-        mask = tail_mask(
-            draft, shape, axis, spares_stock and max(shape[axis] // draft.random.choice((8, 16)), 2)
-        )
+        few = max(shape[axis] // draft.random.choice((8, 16)), 2)
+        mask = tail_mask(draft, shape, axis, few if spares_stock else None)
     if spares_stock or draft.chance(0.5):
-        padding = int(axis == len(shape) - 1) if spares_stock else None
+        padding = int(axis == 1 and not scans) if spares_stock else None
         tile = load_tiles(draft, numbers(draft, shape, 16, np.float32), mask, "0.0", padding)
     else:
         tile = small_numbers(draft, shape, 16, np.float32)

@@ -18,7 +18,7 @@ def _shape(draft):
 def _expect_once(draft, mark):
     # Stock makes copies, and a pipeliner may rightly peel a trip off a loop.
     if "mended faults" not in draft.avoid and not draft.loops:
-        draft.terms.effects[mark] = 1
+        draft.terms.effects.add(mark)
 
 
 def _use(draft, value):

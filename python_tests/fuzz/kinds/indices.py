@@ -7,8 +7,11 @@ from fuzz.kinds.tiles import along, load_tiles, matrix_shape, numbers
 from fuzz.kinds.uses import consume, fallible, mended, offer_sums
 
 
-def _shape_and_axis(draft):
+def _shape_and_axis(draft, tall_odds=0.2):
     """Return a matrix or a vector, and an axis that is long enough to have runs."""
+    if draft.chance(tall_odds):
+        # Each warp can have rows of its own, and then the plugin gives a thread neighbours in a row.
+        return (draft.random.choice((4, 8, 8)) * draft.num_warps, draft.random.choice((32, 64, 64))), 1
     shape = matrix_shape(draft)
     if draft.chance(0.1):
         shape = (shape[0] * shape[1] // 2,)
@@ -83,7 +86,7 @@ def visibly_negative(draft):
 
 def negative_at_run_time(draft):
     """Only an argument or a loaded value makes the dividend negative."""
-    shape, axis = _shape_and_axis(draft)
+    shape, axis = _shape_and_axis(draft, tall_odds=0.6)
     centre = _centre(draft, shape[axis])
     with fallible(draft):
         if draft.chance(0.6):

@@ -16,15 +16,14 @@ def matrix_shape(draft):
 def wide_shape(draft, vector):
     """Return a few rows, each of which gives every thread a vector of this length."""
     lanes = 64 if "PTX" in draft.avoid else 32
-    return draft.random.choice(
-        (2, 4, 4, max(2 * draft.num_warps // vector, 2))
-    ), lanes * draft.num_warps * vector
+    rows = draft.random.choice((2, 4, 4, max(2 * draft.num_warps // vector, 2)))
+    return rows, lanes * draft.num_warps * vector
 
 
-def shape_and_axis(draft):
+def shape_and_axis(draft, other_ranks=0.25):
     """Return a shape of any rank, and an axis with at least four elements."""
     shape = matrix_shape(draft)
-    if draft.chance(0.25):
+    if draft.chance(other_ranks):
         shape = draft.random_shape(max(shape[0] * shape[1] // 2, 64))
     axes = [axis for axis, side in enumerate(shape) if side >= 4]
     return shape, axes[-1] if draft.chance(0.4) else draft.random.choice(axes)
