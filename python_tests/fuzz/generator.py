@@ -164,13 +164,16 @@ def generate(seed, avoid=frozenset(), kinds=()):
         # Each kind is judged by its truth, so NumPy must be able to run the whole kernel.
         avoid |= {"results that depend on order"}
     draft = Draft(seed, avoid)
+    if kinds:
+        # A kind has large tiles of its own, and often needs stock's code too, so the rest is kept small.
+        draft.max_size = min(draft.max_size, 32 * draft.num_warps * 4)
     groups = draft.chance(0.07) and not kinds
     draft.judged_by_stock = groups or "results that depend on order" not in avoid
     draft.emit("program = tl.program_id(0)")
     with aliasing.counter(draft) if draft.chance(0.06) else nullcontext():
         for _ in range(1 if kinds else draft.random.randint(1, 3)):
             accesses.load(draft)
-        statements = [_statement] * draft.random.choice((0, 0, 1, 1, 2) if kinds else (2, 2, 3, 3))
+        statements = [_statement] * draft.random.choice((0, 0, 0, 1, 1, 1, 2) if kinds else (2, 2, 3, 3))
         for kind in kinds:
             statements.insert(draft.random.randint(0, len(statements)), _placed(kind))
         if groups:

@@ -55,6 +55,14 @@ def test_a_fault_is_excused_only_where_stock_may_have_it_and_does():
             verdict(faulty, stock, fallible=fallible)
 
 
+def test_a_kinds_race_is_a_failure_only_if_stock_runs_without_it():
+    racy = run(races=["out"])
+    assert verdict(racy, racy, fallible={"out"}) == "stock races too"
+    assert verdict(racy, None, fallible={"out"}) == "stock gives no numbers"
+    with pytest.raises(simt.Race, match="stock does not"):
+        verdict(racy, run(), fallible={"out"})
+
+
 def test_effects_run_once_and_in_no_more_threads_than_under_stock():
     once, twice = run(volatile=8, code=COUNTED.ptx), run(code=COUNTED.ptx * 2)
     assert verdict(once, once, effects={COUNTED.ptx}) is None

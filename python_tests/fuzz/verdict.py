@@ -36,11 +36,17 @@ def _mismatch(name, wrong, run, expected, judge):
 
 
 def _check_races(kernel, ours, stock):
+    excuse = None
     for name, race in ours.races.items():
         if name not in kernel.unordered:
             raise simt.Race(race)
-        if not stock() or name not in stock().races:
+        if name in kernel.terms.fallible and not _finished(stock()):
+            excuse = "stock gives no numbers"
+        elif stock() and name in stock().races:
+            excuse = "stock races too"
+        else:
             raise simt.Race(f"{race}; stock {'does not' if stock() else 'gives no code'}")
+    return excuse
 
 
 def _assembly_copies(run):
@@ -99,10 +105,10 @@ def judge(kernel, ours, stock, truth):
         if kernel.terms.fallible and stock() and type(stock().error) is type(ours.error):
             return "stock faults too"
         raise ours.error
-    _check_races(kernel, ours, stock)
+    excuse_for_races = _check_races(kernel, ours, stock)
     _check_effects(kernel, ours, stock)
     if kernel.judged_by_stock:
         excuse = _compare_with_stock(kernel, ours, stock)
     else:
         excuse = _compare_with_truth(kernel, ours, stock, truth())
-    return excuse or ("stock races too" if ours.races else None)
+    return excuse or excuse_for_races
