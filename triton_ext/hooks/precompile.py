@@ -7,6 +7,7 @@ built again from the state of the process that loads it. While the plugin is off
 import functools
 import re
 import sys
+from types import CodeType
 from typing import Any
 
 from ..core import settings, switch
@@ -14,7 +15,8 @@ from . import wrapping
 
 BACKEND = "triton_ext"
 _PACKAGE = "_dynamo.package"
-_has_loaded_stocks = False
+_served_by_stock: list[CodeType] = []
+"""The code objects that run what was loaded under stock's key."""
 
 
 def _is_for_our_backend() -> bool:
@@ -34,12 +36,19 @@ def _key_function(stock: Any, *args: Any, **kwargs: Any) -> Any:
     return stock(*args, **kwargs) + switch.key_of(choice)
 
 
-def _open_package(stock: Any, package: Any, fn: Any, dynamo: Any = None, *args: Any, **kwargs: Any) -> None:
-    global _has_loaded_stocks
-    stock(package, fn, dynamo, *args, **kwargs)
+def _open_package(stock: Any, package: Any, *args: Any, **kwargs: Any) -> None:
+    stock(package, *args, **kwargs)
     # The first look fixes the key, so the package is saved under the one that it was looked up by.
-    is_stocks = not _state_key(package)
-    _has_loaded_stocks |= is_stocks and dynamo is not None
+    _ = package.source_id
+
+
+def _install_package(stock: Any, package: Any, *args: Any, **kwargs: Any) -> None:
+    stock(package, *args, **kwargs)
+    if not _state_key(package):
+        find = sys.modules[f"torch.{_PACKAGE}"]._lookup_code
+        _served_by_stock.extend(
+            find(entry) if entry.code_source else code for code, entry in package._codes.items()
+        )
 
 
 def _state_key(package: Any) -> str:
@@ -56,6 +65,7 @@ def _describe_system(stock: Any, system: Any, *args: Any, **kwargs: Any) -> None
 WRAPPERS: wrapping.Wrappers = {
     (_PACKAGE, "CompilePackage.source_id_from_fn"): _key_function,
     (_PACKAGE, "CompilePackage.initialize"): _open_package,
+    (_PACKAGE, "CompilePackage.install"): _install_package,
     (_PACKAGE, "SystemInfo.__init__"): _describe_system,
 }
 
@@ -76,7 +86,5 @@ def save_only_under(key: str) -> None:
 
 def forget_stocks_packages() -> None:
     """A process without the plugin saves no guard, so dynamo would go on running what it saved."""
-    global _has_loaded_stocks
-    if _has_loaded_stocks:
-        _has_loaded_stocks = False
-        sys.modules["torch._dynamo"].reset_code_caches()
+    while _served_by_stock:
+        sys.modules["torch._C._dynamo.eval_frame"]._reset_precompile_entries(_served_by_stock.pop())
