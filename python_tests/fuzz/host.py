@@ -20,6 +20,8 @@ def constructs_to_avoid(target, mode):
         "replicated atomic results": rocm and host.RELEASE < 308,
         # With two elements in a thread, the lowering builds LLVM IR that does not verify.
         "long compare-and-swap": rocm and host.RELEASE < 307,
+        # An exchange that becomes a buffer atomic names an intrinsic that LLVM lacks.
+        "buffer exchanges": rocm,
         # An assertion fails in OptimizeThreadLocality.
         "long gathers": mode == "stock" and host.RELEASE < 309,
         # The same pass takes any update for the reduce's own combiner.

@@ -128,7 +128,7 @@ def store(pointer, value, mask=True):
 
 
 def _atomic(combine):
-    def apply(pointer, value, mask=True, sem=None):
+    def apply(pointer, value, mask=True, sem=None, scope=None):
         mask, offsets, value = pointer.select(mask, value)
         old, seen = np.zeros(mask.shape, pointer.array.dtype), np.zeros(len(offsets), pointer.array.dtype)
         # Elements that share an address take their turns in row-major order.

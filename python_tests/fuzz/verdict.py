@@ -9,6 +9,7 @@ import numpy as np
 
 from fuzz.assembly import COUNTED
 from fuzz.host import reduces_wrongly, reorders_one_operand
+from fuzz.terms import NotOneHot
 from triton_ext import simt
 
 
@@ -29,9 +30,11 @@ def _wrong_elements(kernel, run, expected):
     return {name: wrong for name, wrong in marks.items() if wrong.any()}
 
 
-def _mismatch(name, wrong, run, expected, judge):
+def _mismatch(kernel, name, wrong, run, expected, judge):
     first = wrong.argmax()
     example = f"element {first} is {run.arrays[name][first]}, not {expected[name][first]}"
+    if isinstance(kernel.terms.properties.get(name), NotOneHot):
+        example = f"the line of element {first} is not one-hot at a tied place"
     return AssertionError(f"{np.count_nonzero(wrong)} wrong in `{name}`; {example} as in {judge}")
 
 
@@ -72,7 +75,7 @@ def _compare_with_stock(kernel, ours, stock):
             return "stock reduces wrongly"
         if reorders_one_operand(stock().program.ttgir):
             return "stock parts keys from payloads"
-        raise _mismatch(name, wrong, ours, stock().arrays, "stock")
+        raise _mismatch(kernel, name, wrong, ours, stock().arrays, "stock")
     return None
 
 
@@ -85,7 +88,7 @@ def _compare_with_truth(kernel, ours, stock, truth):
         comparable = kernel.unordered - terms.fallible and not kernel.stock_may_err and _finished(stock())
         if comparable and wrong.keys() <= _wrong_elements(kernel, stock(), truth).keys():
             return "stock moves accesses too"
-        raise _mismatch(promised[0], wrong[promised[0]], ours, truth, "NumPy")
+        raise _mismatch(kernel, promised[0], wrong[promised[0]], ours, truth, "NumPy")
     if not _finished(stock()):
         return "stock gives no numbers"
     if terms.fallible & stock().races.keys():
@@ -95,7 +98,7 @@ def _compare_with_truth(kernel, ours, stock, truth):
         if name in terms.by_element or not terms.fallible & stocks.keys():
             ours_alone = marks & ~stocks.get(name, np.False_)
             if ours_alone.any():
-                raise _mismatch(name, ours_alone, ours, truth, "NumPy, and stock is right there")
+                raise _mismatch(kernel, name, ours_alone, ours, truth, "NumPy, and stock is right there")
     return "stock is wrong too"
 
 

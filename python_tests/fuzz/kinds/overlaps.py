@@ -55,9 +55,12 @@ def colliding_atomic(draft):
     shape = _shape(draft, draft.random.choice((1, 2)))
     value = _by_rows(draft, load_tiles(draft, numbers(draft, shape, 100), padding=0))
     operation = draft.random.choice(("xchg", "xchg", "add", "max"))
+    # An atomic of the whole system's scope never becomes a buffer atomic.
+    scope = "'sys'" if operation == "xchg" and "buffer exchanges" in draft.avoid else None
     with fallible(draft):
         access = _repeating_access(draft, shape, "int32")
-        old = draft.define(access.call(f"atomic_{operation}", value, sem="'relaxed'"), shape, "int32")
+        call = access.call(f"atomic_{operation}", value, sem="'relaxed'", scope=scope)
+        old = draft.define(call, shape, "int32")
         if operation != "xchg" or draft.chance(0.6):
             consume(
                 draft,
