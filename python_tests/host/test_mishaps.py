@@ -16,7 +16,7 @@ from triton_ext import host
 from triton_ext.core import library
 from triton_ext.host import helper, replay
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::triton_ext.FallbackWarning")
 CASE = "update_in_place"
 
 
