@@ -243,7 +243,10 @@ private:
   SmallVector<Scalar> casesOf(unsigned index, const Group &group) const {
     const Member &member = members[index];
     const Instruction &input = code[index];
-    if (input.isFloat() && (member.isCompared || member.feedsExponential))
+    // Minus infinity is the logarithm of a gate that is shut, or of padding.
+    if (input.isFloat() && member.feedsExponential && !member.isCompared)
+      return {{-INFINITY, 0}, {-1.3863, 0}, {-0.4055, 0}, {0.6931, 0}};
+    if (input.isFloat() && member.isCompared)
       return floatCases(member, group.has(Exp) || group.has(Exp2) ||
                                     group.has(Mul) || group.has(Sub));
     if (member.isCompared || input.isBoolean())

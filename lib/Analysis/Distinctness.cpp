@@ -102,6 +102,18 @@ int64_t gcdOf(ArrayRef<Term> terms) {
   return divisor;
 }
 
+/// How far apart two values of a sum can be.
+int64_t reachOf(ArrayRef<Term> terms) {
+  int64_t reach = 0;
+  for (const Term &term : terms) {
+    reach += std::abs(term.stride.number) * (term.extent - 1);
+    if (!term.stride.symbols.empty() || term.extent == kUnbounded ||
+        reach >= kUnbounded)
+      return kUnbounded;
+  }
+  return reach;
+}
+
 class Prover {
 public:
   Prover(Scope scope, const AxisInfo &proved, const Signs &signs)
@@ -350,13 +362,9 @@ private:
       return std::pair(!a.stride.symbols.empty(), std::abs(a.stride.number)) <
              std::pair(!b.stride.symbols.empty(), std::abs(b.stride.number));
     });
-    int64_t reach = 0;
-    for (size_t cut = 1; cut < sum.size() && reach < kUnbounded; ++cut) {
-      const Term &last = sum[cut - 1];
-      if (!last.stride.symbols.empty() || last.extent == kUnbounded)
-        break;
-      reach += std::abs(last.stride.number) * (last.extent - 1);
-      if (reach < gcdOf(ArrayRef(sum).drop_front(cut))) {
+    for (size_t cut = 1; cut < sum.size(); ++cut) {
+      if (reachOf(ArrayRef(sum).take_front(cut)) <
+          gcdOf(ArrayRef(sum).drop_front(cut))) {
         solve(Sum(sum.begin(), sum.begin() + cut));
         return solve(Sum(sum.begin() + cut, sum.end()));
       }
@@ -367,7 +375,7 @@ private:
   }
 
   /// Notes the indices that are equal wherever `value` is, and goes on with
-  /// each value of which that settles every digit.
+  /// each value of which that settles enough digits.
   void settle(Value value, const Axes &axes) {
     size_t first = settled.size();
     Sum sum;
@@ -382,7 +390,11 @@ private:
           if (next.root == whole.root && next.axes == whole.axes &&
               next.low == whole.high)
             whole.high = next.high;
-      if (whole.high == kUnbounded)
+      // Values that are closer than a modulus have different remainders.
+      Sum terms;
+      if (whole.high == kUnbounded ||
+          (addTerms(terms, whole.root, whole.axes, {}) &&
+           reachOf(terms) < whole.high))
         settle(whole.root, whole.axes);
     }
   }

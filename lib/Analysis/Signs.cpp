@@ -159,7 +159,7 @@ Sign Signs::ofArithmetic(Operation *op) const {
     return fits ? worst : std::max(worst, Unknown);
   }
   case Div:
-    return numberOf(right) < 0 && !isUnsigned(op)
+    return numberOf(right).value_or(0) < 0 && !isUnsigned(op)
                ? VisiblyNegative
                : std::max(divided, std::min(b, Unknown));
   case Rem:

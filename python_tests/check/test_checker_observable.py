@@ -85,7 +85,8 @@ def test_runs_of_a_quotient_without_proof(start, is_caught):
             f"%w = {start} %n = arith.trunci %w : i64 to i32" if start else "%n = tt.get_program_id x : i32"
         )
         return f"""{scalar} %k = arith.constant 16 : i32 %m = arith.muli %n, %k : i32
-            %i = tt.make_range {{start = 0 : i32, end = 1024 : i32}} : {index} %s = tt.splat %m : i32 -> {index}
+            %i = tt.make_range {{start = 0 : i32, end = 1024 : i32}} : {index}
+            %s = tt.splat %m : i32 -> {index}
             %j = arith.addi %i, %s : {index} %e = arith.constant dense<8> : {index}
             %d = arith.divsi %j, %e : {index} {convert("u", "d", layout, TWO, "i32")}
             {show("u", tensor("i32", TWO))}"""
@@ -135,16 +136,16 @@ def observed(ours, stocks):
 
 
 def respelled(text, line):
-    """Return a line of a marked module in the layout of its tensors of integers."""
+    """Return a line of a marked module with its result in the layout of the module's 64-bit integers."""
     layout = re.search(r"1024xi64, (#\w+)", text)[1]
-    return re.sub(r"#layout\d*>", layout + ">", line)
+    return re.sub(r"(-> tensor<1024xi32, )#\w+", rf"\g<1>{layout}", line)
 
 
 def test_a_copied_effect():
-    assembly = (
-        '%t = tt.elementwise_inline_asm "" {constraints = "=r", packed_element = 1 : i32, pure = false}'
-        f" -> {tensor('i32', FOUR)} %w = arith.constant dense<0> : {tensor('i64', ONE)}\n"
-    )
+    index = tensor("i32", FOUR)
+    assembly = f"""%i = arith.constant dense<0> : {index} %w = arith.constant dense<0> : {tensor("i64", ONE)}
+        %t = tt.elementwise_inline_asm "" {{constraints = "=r,0", packed_element = 1 : i32, pure = false}} %i
+        : {index} -> {index}\n"""
     stocks = marked(assembly)
     line = re.search(r".*elementwise_inline_asm.*\n", stocks)[0]
     ours = stocks.replace(line, line + respelled(stocks, re.sub(r"%\w+ =", "%again =", line)))
@@ -166,10 +167,12 @@ def test_a_shared_product_that_no_longer_fuses(factor, is_caught):
 @pytest.mark.parametrize(("other", "is_caught"), [("%less", True), ("%total", False)])
 def test_a_sum_regrouped_with_other_terms(other, is_caught):
     def build(update):
-        return f"""%zero = arith.constant 0 : i32 %one = arith.constant 1 : i32 %end = tt.get_program_id x : i32
+        return f"""%zero = arith.constant 0 : i32 %one = arith.constant 1 : i32
+            %end = tt.get_program_id x : i32
             %none = arith.constant 0.0 : f32 %some = arith.constant 1.0 : f32 {load("x", FOUR)}
             %all = scf.for %i = %zero to %end step %one iter_args(%total = %none) -> f32 : i32 {{
-              {reduce("r", "x", FOUR)} %less = arith.subf {"%total" if update == "%less" else "%some"}, %some : f32
+              {reduce("r", "x", FOUR)}
+              %less = arith.subf {"%total" if update == "%less" else "%some"}, %some : f32
               %next = arith.addf {update}, %r : f32 scf.yield %next : f32 }}
             {show("all", "f32")}"""
 

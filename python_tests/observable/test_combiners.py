@@ -10,6 +10,8 @@ from support.against_stock import both_vendors, normal, run
 from support.buffer_kernels import compile_with_report
 from support.combining import why_unknown
 from support.guard import always_ours
+from triton_ext import simt
+from triton_ext.measure import modes
 from triton_ext.report import wording
 
 
@@ -82,7 +84,7 @@ def welford_by_counts(count_a, mean_a, m2_a, count_b, mean_b, m2_b):
 
 @triton.jit
 def recurrence(gate_a, state_a, gate_b, state_b):
-    return gate_a * gate_b, tl.fma(state_a, gate_b, state_b)
+    return gate_a * gate_b, state_a * gate_b + state_b
 
 
 @triton.jit
@@ -178,8 +180,8 @@ def test_a_lawful_combiner_is_free_however_it_is_spelled(combiner, types, scan):
 
 @pytest.mark.parametrize(
     ("combiner", "types"),
-    [(recurrence, "ff"), (recurrence, "ii"), (log_recurrence, "ff"), (segmented_sum, "if"), (last_nonzero, "i"),
-     (any_peak, "fi")],
+    [(recurrence, "ff"), (recurrence, "ii"), (log_recurrence, "ff"), (segmented_sum, "if"),
+     (last_nonzero, "i"), (any_peak, "fi")],
 )  # fmt: skip
 def test_a_combiner_that_does_not_commute_is_free_in_a_scan_alone(combiner, types):
     assert why_unknown(combiner, types, scan=True) is None
@@ -207,18 +209,18 @@ def test_any_other_keeps_stocks_tree(combiner, types, reason):
 
 
 @triton.jit
-def variance(x, out, rows, cols, MERGE: tl.constexpr, R: tl.constexpr, C: tl.constexpr, AXIS: tl.constexpr):
+def variance(x, out, rows, cols, R: tl.constexpr, C: tl.constexpr, AXIS: tl.constexpr):
     r, c = tl.arange(0, R)[:, None], tl.arange(0, C)[None, :]
     inside = (r < rows) & (c < cols)
     values = tl.load(x + r * cols + c, inside, 0.0)
-    _, m2, weight = tl.reduce((values, tl.zeros_like(values), inside.to(tl.float32)), AXIS, MERGE)
+    _, m2, weight = tl.reduce((values, tl.zeros_like(values), inside.to(tl.float32)), AXIS, textbook_welford)
     kept = tl.arange(0, C if AXIS == 0 else R)
     tl.store(out + kept, m2 / weight, kept < (cols if AXIS == 0 else rows))
 
 
-def variance_arguments(shape, tile, axis, merge=textbook_welford):
+def variance_arguments(shape, tile, axis):
     sizes = dict(rows=shape[0], cols=shape[1], R=tile[0], C=tile[1], AXIS=axis)
-    return dict(x=normal(*shape), out=np.zeros(shape[1 - axis], np.float32), MERGE=merge, **sizes)
+    return dict(x=normal(*shape), out=np.zeros(shape[1 - axis], np.float32), **sizes)
 
 
 @both_vendors
@@ -253,20 +255,26 @@ def test_a_one_hot_of_a_tied_argmax_is_stocks(mode, target, monkeypatch):
 
 
 @triton.jit
-def moments_beside_sums(x, y, out, MERGE: tl.constexpr):
+def moments_beside_sums(x, y, out, GUARDED: tl.constexpr):
     r, c = tl.arange(0, 128), tl.arange(0, 4)[None, :]
     values = tl.load(x + r[:, None] + c * 128)
-    _, m2, _ = tl.reduce((values, tl.zeros_like(values), tl.full((128, 4), 1, tl.float32)), 1, MERGE)
+    states = values, tl.zeros_like(values), tl.full((128, 4), 1, tl.float32)
+    _, m2, _ = tl.reduce(states, 1, welford) if GUARDED else tl.reduce(states, 1, textbook_welford)
     tl.store(out + r, m2 + tl.max(tl.load(y + r[:, None] + tl.arange(0, 8)[None, :] * 128), 1))
 
 
-def test_the_rest_of_such_a_kernel_is_still_optimised_and_explain_says_what_is_not():
-    arguments = dict(x=normal(4, 128), y=normal(8, 128), out=normal(128), MERGE=textbook_welford)
+def barriers(arguments, mode):
+    with modes.layouts(mode):
+        return simt.launch(moments_beside_sums, (1,), arguments, "cuda:90").barriers
+
+
+def test_the_rest_of_such_a_kernel_is_still_optimised_and_explain_says_what_is_not(monkeypatch):
+    always_ours(monkeypatch)
+    arguments = dict(x=normal(4, 128), y=normal(8, 128), out=normal(128), GUARDED=False)
     layouts = compile_with_report(moments_beside_sums, arguments, "cuda:90")[1]["layouts"]
     assert layouts["solutions"][-1]["keeps_stock"] is None
-    ours, stock = (layouts["predictions"][side]["one_wave"]["cycles"] for side in ("ours", "stock"))
-    assert ours < 0.98 * stock
+    assert barriers(arguments, "cheapest") < barriers(arguments, "stock")
     (line,) = wording.kept_trees(layouts)
     assert "test_combiners.py" in line and line.endswith("tree: its combiner cannot merge two empty states")
-    guarded = compile_with_report(moments_beside_sums, arguments | {"MERGE": welford}, "cuda:90")[1]
+    guarded = compile_with_report(moments_beside_sums, arguments | {"GUARDED": True}, "cuda:90")[1]
     assert wording.kept_trees(guarded["layouts"]) == []

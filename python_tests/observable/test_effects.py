@@ -51,4 +51,4 @@ def test_impure_assembly_runs_once(results, verdict, monkeypatch):
         program = simt.compile_kernel(add_tickets, arrays | {"RESULTS": results}, "cuda:90")
     assert program.ttgir.count("pure = false") == 1
     simt.execute(program, (1,), arrays | {"RESULTS": results})
-    assert (arrays["by_row"].T == np.arange(64)).all() and (arrays["by_column"] == -np.arange(64)).all()
+    assert (np.arange(64) == arrays["by_row"].T).all() and (arrays["by_column"] == -np.arange(64)).all()

@@ -104,6 +104,8 @@ def write(out, slots, n, stride, FORM: tl.constexpr):
         at, mask = r * stride + c, mask & (c < n)
     elif FORM == "digits":
         at = r % 3 + r // 3 % 5 * 3 + c * 15 + r // 15 * 960
+    elif FORM == "even top digit":
+        at = r % 56 * 64 + c + r // 56 * 3584
     elif FORM == "a digit short":
         at = r % 3 + c * 15 + r // 15 * 960
     elif FORM == "diagonals":
@@ -115,7 +117,7 @@ def write(out, slots, n, stride, FORM: tl.constexpr):
     tl.store(out + at, 1.0, mask)
 
 
-DISTINCT = ["rows", "padded columns", "narrow rows, masked", "run-time length", "digits"]
+DISTINCT = ["rows", "padded columns", "narrow rows, masked", "run-time length", "digits", "even top digit"]
 COLLIDING = [
     "narrow rows", "narrow rows, masked too wide", "run-time length, both sides", "run-time stride",
     "a digit short", "diagonals", "cancelling", "loaded",

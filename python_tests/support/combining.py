@@ -10,17 +10,20 @@ from triton_ext.report import wording
 _TYPES = {"f": np.float32, "i": np.int32, "u": np.uint32}
 
 
-@triton.jit
-def _combine(a, b, c, COMBINER: tl.constexpr, COUNT: tl.constexpr, SCAN: tl.constexpr):
-    at = tl.arange(0, 32)
-    if COUNT == 1:
-        tiles = (tl.load(a + at),)
-    elif COUNT == 2:
-        tiles = (tl.load(a + at), tl.load(b + at))
-    else:
-        tiles = (tl.load(a + at), tl.load(b + at), tl.load(c + at))
-    results = tl.associative_scan(tiles, 0, COMBINER) if SCAN else tl.reduce(tiles, 0, COMBINER)
-    tl.store(a + at, results[0])
+def _combining(combiner):
+    @triton.jit
+    def kernel(a, b, c, COUNT: tl.constexpr, SCAN: tl.constexpr):
+        at = tl.arange(0, 32)
+        if COUNT == 1:
+            tiles = (tl.load(a + at),)
+        elif COUNT == 2:
+            tiles = (tl.load(a + at), tl.load(b + at))
+        else:
+            tiles = (tl.load(a + at), tl.load(b + at), tl.load(c + at))
+        results = tl.associative_scan(tiles, 0, combiner) if SCAN else tl.reduce(tiles, 0, combiner)
+        tl.store(a + at, results[0])
+
+    return kernel
 
 
 def why_unknown(combiner, types, scan=False):
@@ -28,6 +31,6 @@ def why_unknown(combiner, types, scan=False):
     arrays = {
         name: np.zeros(32, _TYPES[letter]) for name, letter in zip("abc", types.ljust(3, "f"), strict=True)
     }
-    arguments = arrays | dict(COMBINER=combiner, COUNT=len(types), SCAN=scan)
-    report = compile_with_report(_combine, arguments, "cuda:90")[1]
+    arguments = arrays | dict(COUNT=len(types), SCAN=scan)
+    report = compile_with_report(_combining(combiner), arguments, "cuda:90")[1]
     return next(iter(wording.kept_trees(report["layouts"])), None)

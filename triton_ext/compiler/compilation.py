@@ -3,18 +3,17 @@
 Takes the TTIR module and the passes that Triton would run on it. Gives a new, checked TTGIR module, and the
 report of each call of our pass. Leaves its input as it is, so that stock can still compile that.
 
-As a rule our pass makes every choice, and stock's code tells only what to keep of it. If some op needs stock's
-layouts, or the kernel could tell ours from them, it follows stock's pipeline to its last such pass, and ours
-goes on from there.
+As a rule our pass makes every choice, and stock's code tells only what to keep of it. If some op needs
+stock's layouts, or the kernel could tell ours from them, it follows stock's pipeline to its last such pass,
+and ours goes on from there.
 """
 
-import contextlib
 import re
 import warnings
 from typing import Any
 
 from .. import host
-from ..core import gpu_files, library
+from ..core import gpu_files, interruptions, library
 from ..core.errors import FallbackWarning, TritonExtError
 from ..core.settings import Settings
 from ..host import helper
@@ -104,6 +103,7 @@ class Compilation:
         try:
             self._stocks_layouts = self._stocks_layouts or self._reference.layouts()
         except (helper.PassError, helper.TimeLimitError) as error:
+            interruptions.reraise()
             # No kernel was tested on code that stock cannot give.
             self._stock_gives_none = True
             if need.is_observed:
@@ -159,7 +159,7 @@ class Compilation:
         findings = self.reports, self.buffer_passes
         self.keeps_stock = "ours are not predicted to be clearly faster"
         # Ours is right in any case, so a failure here costs nothing.
-        with contextlib.suppress(TritonExtError):
+        try:
             self._stocks_layouts = self._stocks_layouts or self._reference.layouts()
             mended = self._attempt()
             fits = buffers.fits(mended, self.reports[-1], self._allocator)
@@ -167,18 +167,22 @@ class Compilation:
             other = self._estimate(mended)
             if fits_as_well and not other.is_doubtful and not estimate.beats(other):
                 return mended
+        except TritonExtError:
+            interruptions.reraise()
         self.keeps_stock, (self.reports, self.buffer_passes) = None, findings
         return ours
 
     def _better_on_full_gpu(self, aim: str, rival: Estimate) -> tuple[str, Estimate] | None:
         """Return the result of another attempt, if it is that."""
         findings = self.reports, self.buffer_passes
-        with contextlib.suppress(_NeedsStockError, TritonExtError):
+        try:
             text = self._attempt(aim)
             estimate = self._estimate(text)
             fits = buffers.fits(text, self.reports[-1], self._allocator)
             if fits and estimate.full_gpu["cycles"] < rival.full_gpu["cycles"]:
                 return text, estimate
+        except (_NeedsStockError, TritonExtError):
+            interruptions.reraise()
         self.reports, self.buffer_passes = findings
         return None
 

@@ -77,7 +77,7 @@ def replace_ttgir(
                 raise
             saved = _save_reproducer(name, str(module), compilation)
             message = f"triton_ext failed on kernel {name}: {error}. {saved}"
-            if settings.strict or compilation.stock_fails or (met and mishaps.are_errors()):
+            if settings.strict or compilation.stock_fails:
                 raise TritonExtError(message) from error
         else:
             if met:
@@ -109,7 +109,7 @@ def _is_failure_of_ours(error: Exception) -> bool:
 
 
 def _report_mishap(message: str, settings: Settings) -> None:
-    if settings.strict or mishaps.are_errors():
+    if settings.strict:
         raise TritonExtError(f"{message}. TRITON_EXT_SKIP leaves a kernel to stock, which has no time limit")
     warnings.warn(f"{message} (its code may be slower, and is not cached)", FallbackWarning, stacklevel=3)
 

@@ -96,7 +96,6 @@ def _stamped(meta: dict[str, Any] | None) -> settings.Settings | None:
 
 def _compile_kernel(stock: Any, kernel: Any, config: Any, **kwargs: Any) -> Any:
     from ..core import choices
-    from ..host import mishaps
     from . import inductor_autotune, option
 
     choice = _stamped(kernel.inductor_meta)
@@ -111,7 +110,7 @@ def _compile_kernel(stock: Any, kernel: Any, config: Any, **kwargs: Any) -> Any:
     # Inductor may pass one buffer under two names, but it reads and writes that buffer at one index.
     if choice and _is_generated(kernel):
         choice = choice._replace(disjoint=_EVERY_KERNEL)
-    with switch.pinned(choice), mishaps.as_errors():
+    with switch.pinned(choice):
         result = stock(kernel, config if asked is None else option.with_side(config, None), **kwargs)
     result.config = config
     if tunes:

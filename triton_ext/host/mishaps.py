@@ -15,7 +15,6 @@ from .. import host
 _noted: ContextVar[list[str]] = ContextVar("triton_ext_mishaps")
 _entry: ContextVar[tuple[str, Any] | None] = ContextVar("triton_ext_cache_entry", default=None)
 """The key and the cache manager of this thread's latest compile."""
-_are_errors = ContextVar("triton_ext_mishaps_are_errors", default=False)
 
 
 @contextlib.contextmanager
@@ -32,20 +31,6 @@ def note(cause: str) -> None:
     _noted.get([]).append(cause)
 
 
-@contextlib.contextmanager
-def as_errors() -> Iterator[None]:
-    """For a caller that stores the kernel in caches of its own, which `divert_cache_entry` cannot reach."""
-    token = _are_errors.set(True)
-    try:
-        yield
-    finally:
-        _are_errors.reset(token)
-
-
-def are_errors() -> bool:
-    return _are_errors.get()
-
-
 def track_cache_entries() -> None:
     compiler = host.triton.compiler.compiler
     stock = compiler.get_cache_manager
@@ -59,7 +44,10 @@ def track_cache_entries() -> None:
 
 
 def divert_cache_entry(key: str | None) -> None:
-    """Make the compile with this key write the rest of its files under one that no compile looks up."""
+    """Make the compile with this key write the rest of its files under one that no compile looks up.
+
+    Inductor takes the code for its own caches from that same entry, so it then finds none to keep.
+    """
     entry = _entry.get()
     # A caller that runs the stages itself has no entry.
     if not entry or entry[0] != key:

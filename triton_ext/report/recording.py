@@ -4,7 +4,6 @@ Takes Triton's llir stage, and what the ttgir stage did. Gives a stage that lowe
 Changes nothing of the kernel's, and writes one file.
 """
 
-import contextlib
 import hashlib
 import re
 import warnings
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import host
-from ..core import files, library
+from ..core import files, interruptions, library
 from ..core.errors import ReportWarning, TritonExtError
 from ..core.settings import Settings
 from ..host.allocation import Allocator
@@ -57,9 +56,11 @@ def reporting(
             layouts = converts.account(_moves(allocated), history.calls)
             layouts["predictions"], layouts["stock_converts"] = history.predictions, None
             # Stock's code may be what does not fit, or what Triton cannot lower.
-            with contextlib.suppress(RuntimeError):
+            try:
                 if history.stock_code:
                     layouts["stock_converts"] = converts.tally(_moves(allocator.allocate(history.stock_code)))
+            except RuntimeError:
+                interruptions.reraise()
             kernel = {
                 "kernel": name,
                 "target": allocator.target,
@@ -70,6 +71,7 @@ def reporting(
             }
             _write(Path(settings.report).parent, kernel, ttgir + host.VERSION)
         except (RuntimeError, OSError) as error:
+            interruptions.reraise()
             message = f"triton_ext wrote no report for kernel {name}: {error}"
             if settings.strict:
                 raise TritonExtError(message) from error

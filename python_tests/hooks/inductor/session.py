@@ -28,10 +28,10 @@ def compiled_model(name, backend):
 
 
 def outcome_of(binary):
-    """Return what the process that compiled the binary wrote about it in Triton's cache."""
+    """Return what the process that compiled the binary wrote about it in Triton's cache, if anything."""
     folder = torch._inductor.runtime.runtime_utils.triton_hash_to_path_key(binary.hash)
     metadata = Path(os.environ["TRITON_CACHE_DIR"], folder, f"{binary.name}.json")
-    return json.loads(metadata.read_text()).get("triton_ext", "stock")
+    return json.loads(metadata.read_text()).get("triton_ext", "stock") if metadata.exists() else "uncached"
 
 
 def describe(kernel):
@@ -47,8 +47,9 @@ def describe(kernel):
     }
 
 
-def take(model, switch=None, backend="inductor", environment=(), tag=None):
+def take(model, switch=None, backend="inductor", environment=(), tag=None, executable=None):
     os.environ.update(environment)
+    sys.executable = executable or sys.executable
     if switch:
         import triton_ext
 

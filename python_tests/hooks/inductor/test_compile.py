@@ -177,3 +177,13 @@ def test_the_backend_without_workers(tmp_path):
     session = run_session(tmp_path, steps, TORCHINDUCTOR_COMPILE_THREADS="1")
     assert (outcomes(session["on"]), outcomes(session["off"])) == ({"assigned"}, {"stock"})
     assert session["on"]["compiled_here"] > 0
+
+
+def test_no_cache_of_inductors_keeps_the_fallback_for_a_helper_that_cannot_start(tmp_path):
+    def run(**step):
+        steps = {"only": {"model": "argmax", "switch": "enable", **step}}
+        return run_session(tmp_path, steps, TORCHINDUCTOR_COMPILE_THREADS="1")["only"]
+
+    assert outcomes(run(executable=os.devnull)) == {"uncached"}
+    later = run()
+    assert later["aot_hits"] == 1 and outcomes(later) == {"assigned"}

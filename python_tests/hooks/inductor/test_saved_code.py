@@ -1,17 +1,11 @@
 """The caches that hold whole compiled functions: dynamo's, `aot_compile`'s files, and those of programs."""
 
 import importlib
-import os
 import sys
-from types import SimpleNamespace
 
 import pytest
 
 import triton_ext
-from cases import compile_case
-from triton_ext.core import settings
-from triton_ext.hooks import inductor, stamps
-from triton_ext.host import helper
 
 torch = pytest.importorskip("torch", reason="torch is not installed")
 
@@ -109,15 +103,3 @@ def test_a_file_of_aot_compile_loads_only_in_its_own_state(restart, tmp_path, on
         assert load()(x).equal(x @ x)
         with triton_ext.enabled(not on), pytest.raises(RuntimeError, match="different PyTorch version"):
             load()
-
-
-def test_a_mishap_is_an_error_where_inductor_would_cache_the_fallback(monkeypatch, tmp_path):
-    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
-    monkeypatch.delenv("TRITON_EXT_STRICT", raising=False)
-    monkeypatch.setattr(sys, "executable", os.devnull)
-    helper._close_idle()
-    with triton_ext.enabled():
-        meta = {"triton_ext": stamps.write(settings.current())}
-    kernel = SimpleNamespace(inductor_meta=meta, fn=SimpleNamespace(arg_names=[]), custom_kernel=True)
-    with pytest.raises(triton_ext.TritonExtError, match="could not start"):
-        inductor._compile_kernel(lambda *_: compile_case("join_tree"), kernel, SimpleNamespace(kwargs={}))
