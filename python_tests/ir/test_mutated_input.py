@@ -6,6 +6,7 @@ import re
 import pytest
 
 from cases import compile_case
+from support.hand_written import FOUR, kernel, pointers
 from support.lit_files import generic
 from triton_ext import TritonExtError, host
 from triton_ext.core import library
@@ -119,3 +120,12 @@ def test_an_alias_inside_a_string_stays_text():
         '"x.y"() {s = #ttg.y<"#a", #a>} : () -> ()\n%d = "arith.constant"() : () -> i1'
     )
     assert '#ttg.y<"#a", #ttg.x<1>>' in library.run(text, "assign-layouts", host.RELEASE).module
+
+
+def test_branches_nested_nearly_to_the_limit_are_assigned():
+    store = f"tt.store %at, %ones : tensor<1024x!tt.ptr<f32>, {FOUR}>"
+    body = f"""%is_first = arith.constant true {pointers("at", "p", FOUR)}
+        %ones = arith.constant dense<1.0> : tensor<1024xf32, {FOUR}>
+        {f"scf.if %is_first {{ {store} }} else {{ " * 500} {"}" * 500}"""
+    report = library.run(kernel(body), "assign-layouts", host.RELEASE).report
+    assert report["assign-layouts"]["variables"] > 0
