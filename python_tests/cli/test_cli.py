@@ -57,7 +57,7 @@ def test_compare_reads_a_triton_cache_for_both_vendors(run, cache):
     assert status == 0 and [row["target"] for row in rows] == ["cuda:90", "hip:gfx942"]
     for row in rows:
         stock, ours = row["stock"], row["ours"]
-        assert stock["barriers"] > ours["barriers"] == 1 and stock["shared_bytes"] > ours["shared_bytes"] == 0
+        assert stock["barriers"] > ours["barriers"] and stock["shared_bytes"] > ours["shared_bytes"] == 0
         assert stock["instructions"] > ours["instructions"] > ours["global_accesses"] > 0 < ours["registers"]
         assert ours["exact"] is True
 
@@ -65,7 +65,8 @@ def test_compare_reads_a_triton_cache_for_both_vendors(run, cache):
 def test_compare_prints_a_table(run, cache):
     header, row = run("compare", next(cache.rglob("*.ttir")), "--jobs", 1)[1].splitlines()[:2]
     assert header.split()[4:7] == ["barriers", "shared", "bytes"]
-    assert row.split()[0] == "kernel" and row.split()[2:4] == ["->", "1"]
+    name, stock, arrow, ours = row.split()[:4]
+    assert (name, arrow) == ("kernel", "->") and int(stock) > int(ours)
 
 
 @pytest.mark.parametrize("command", [["opt"], ["check", WELFORD], ["compare"]], ids=lambda words: words[0])

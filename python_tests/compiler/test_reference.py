@@ -57,8 +57,12 @@ def test_a_kernel_that_would_stall_stock_is_not_given_to_it(name, is_screened, r
 @pytest.fixture
 def unscreened(monkeypatch):
     mark = library.mark
-    survey = {"stalls_stock": False, "restructurings": []}
-    monkeypatch.setattr(library, "mark", lambda *args: (mark(*args)[0], survey))
+
+    def unscreened_mark(*args):
+        marked, survey = mark(*args)
+        return marked, survey | {"stalls_stock": False}
+
+    monkeypatch.setattr(library, "mark", unscreened_mark)
     monkeypatch.setattr(reference, "_SECONDS", 0.2)
     monkeypatch.setattr(reference, "_SECONDS_PER_BYTE", 0)
 

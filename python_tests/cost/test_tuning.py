@@ -51,8 +51,9 @@ def test_a_transpose_that_memory_bounds_keeps_its_rows_in_order():
 
 @triton.jit
 def column_sums(x, y, n, ROWS: tl.constexpr, COLS: tl.constexpr):
-    at = tl.arange(0, ROWS)[:, None] * n + tl.arange(0, COLS)[None, :]
-    tl.store(y + at, tl.cumsum(tl.load(x + at), 0))
+    col = tl.arange(0, COLS)[None, :]
+    at = tl.arange(0, ROWS)[:, None] * n + col
+    tl.store(y + at, tl.cumsum(tl.load(x + at), 0), col < n)
 
 
 @for_both_vendors

@@ -21,8 +21,23 @@ REPLICATED_ATOMIC = """
 !values = tensor<128x4xi32, #copies>
 !at_once = tensor<128x4x!tt.ptr<i32>, #once>
 !once = tensor<128x4xi32, #once>
+!rows = tensor<128xi32, #ttg.slice<{dim = 1, parent = #copies}>>
+!cols = tensor<4xi32, #ttg.slice<{dim = 0, parent = #copies}>>
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
-  tt.func public @fetch_and_add(%at: !at, %values: !values) {
+  tt.func public @fetch_and_add(%base: !tt.ptr<i32>, %values: !values) {
+    %r = tt.make_range {start = 0 : i32, end = 128 : i32} : !rows
+    %c = tt.make_range {start = 0 : i32, end = 4 : i32} : !cols
+    %r1 = tt.expand_dims %r {axis = 1 : i32} : !rows -> tensor<128x1xi32, #copies>
+    %c1 = tt.expand_dims %c {axis = 0 : i32} : !cols -> tensor<1x4xi32, #copies>
+    %r2 = tt.broadcast %r1 : tensor<128x1xi32, #copies> -> !values
+    %c2 = tt.broadcast %c1 : tensor<1x4xi32, #copies> -> !values
+    %four = arith.constant dense<4> : !values
+    %starts = arith.muli %r2, %four : !values
+    %offsets = arith.addi %starts, %c2 : !values
+    %line = arith.constant dense<64> : !values
+    %scattered = arith.muli %offsets, %line : !values
+    %bases = tt.splat %base : !tt.ptr<i32> -> !at
+    %at = tt.addptr %bases, %scattered : !at, !values
     %at_once = ttg.convert_layout %at : !at -> !at_once
     %once = ttg.convert_layout %values : !values -> !once
     %old = tt.atomic_rmw add, relaxed, gpu, %at_once, %once : (!at_once, !once) -> !once
