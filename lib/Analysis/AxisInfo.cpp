@@ -62,11 +62,6 @@ int64_t commonDivisor(const AxisInfo::Axes &axes) {
   return divisor;
 }
 
-/// How many bytes, or else ones, neighbours in a run are apart.
-int64_t unitOf(Value value) {
-  return holdsPointers(value.getType()) ? pointeeBytes(value.getType()) : 1;
-}
-
 /// The runs of `counting` that no multiple of the constant `step` cuts.
 int64_t uncutRun(const Axis &counting, const Axis &step) {
   return std::min({counting.contiguity, counting.divisibility,
@@ -74,6 +69,10 @@ int64_t uncutRun(const Axis &counting, const Axis &step) {
 }
 
 } // namespace
+
+int64_t unitOf(Value value) {
+  return holdsPointers(value.getType()) ? pointeeBytes(value.getType()) : 1;
+}
 
 AxisInfo::AxisInfo(ModuleOp module, const ControlFlow &flow, Corrector correct)
     : flow(flow), host(Session::of(module.getContext()).host) {
@@ -117,14 +116,15 @@ bool AxisInfo::update(Value value, Operation *op, Corrector correct) {
                                std::pair("constancy", &Axis::constancy)})
       for (auto [axis, hint] : llvm::zip(axes, hintOf(value, name)))
         axis.*field = divisorOf(hint);
-  int64_t divisor = commonDivisor(axes);
   for (auto [axis, size] : llvm::zip(axes, shapeOf(value))) {
     axis.contiguity = std::min(axis.contiguity, size);
     axis.constancy = std::min(axis.constancy, size);
-    axis.divisibility = std::max(axis.divisibility, divisor);
   }
   if (correct)
     correct(*this, value, axes);
+  int64_t divisor = commonDivisor(axes);
+  for (Axis &axis : axes)
+    axis.divisibility = std::max(axis.divisibility, divisor);
   if (merge &&
       llvm::any_of(
           merge->sources,
@@ -162,10 +162,13 @@ Axis AxisInfo::operand(Operation *op, unsigned index, unsigned dim,
   return known->second[dim];
 }
 
-/// Of a division or a remainder. `result` has the runs that both operands have.
-Axis AxisInfo::quotient(Operation *op, Axis a, Axis b, Axis result) const {
-  int64_t run =
-      !signs || signs->ofDividend(op) == Sign::NonNegative ? uncutRun(a, b) : 1;
+/// Of a division or a remainder.
+Axis AxisInfo::quotient(Operation *op, Axis a, Axis b, int64_t size) const {
+  Axis result{1, 1, std::min(a.constancy, b.constancy)};
+  // Triton sees runs only where the dividend is one, and the divisor one value.
+  bool hasRuns = signs ? signs->ofDividend(op) == Sign::NonNegative
+                       : std::min(a.contiguity, b.constancy) == size;
+  int64_t run = hasRuns ? uncutRun(a, b) : 1;
   if (arithmeticOf(op) == Arithmetic::Rem) {
     result.contiguity = signs ? a.contiguity : run;
     result.divisibility = std::min(a.divisibility, everyDivisor(b));
@@ -239,7 +242,7 @@ Axis AxisInfo::elementwise(Operation *op, unsigned dim, int64_t size) const {
     break;
   case Arithmetic::Div:
   case Arithmetic::Rem:
-    return quotient(op, a, b, result);
+    return quotient(op, a, b, size);
   case Arithmetic::Compare: {
     Comparison comparison = comparisonOf(op);
     if (comparison == Comparison::Lt || comparison == Comparison::Ge)

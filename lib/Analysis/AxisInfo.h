@@ -23,6 +23,9 @@ struct Axis {
   bool operator==(const Axis &) const = default;
 };
 
+/// How many bytes, or else ones, neighbours in a run are apart.
+int64_t unitOf(Value value);
+
 class AxisInfo {
 public:
   /// A scalar has one axis.
@@ -48,7 +51,7 @@ private:
   Axes compute(Value value, Operation *op) const;
   Axes merged(Value value, const Merge &merge) const;
   Axis elementwise(Operation *op, unsigned dim, int64_t size) const;
-  Axis quotient(Operation *op, Axis a, Axis b, Axis result) const;
+  Axis quotient(Operation *op, Axis a, Axis b, int64_t size) const;
   Axes reshaped(Value source, ArrayRef<int64_t> shape) const;
   Axis operand(Operation *op, unsigned index, unsigned dim, int64_t size) const;
 

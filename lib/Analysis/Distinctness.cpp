@@ -59,7 +59,14 @@ std::optional<int64_t> smallNumberOf(Value value) {
   return number > -kUnbounded && number < kUnbounded ? number : std::nullopt;
 }
 
-bool widens(Operation *op) { return isNamed(op, {"arith.extsi"}); }
+/// A pointer to booleans is cast to one to bytes.
+bool keepsValue(Operation *op) {
+  return isNamed(op, {"arith.extsi"}) ||
+         (isNamed(op, {"tt.bitcast"}) &&
+          holdsPointers(op->getOperand(0).getType()) &&
+          holdsPointers(op->getResult(0).getType()) &&
+          unitOf(op->getOperand(0)) == unitOf(op->getResult(0)));
+}
 
 /// Steps from a view's result to its operand. Returns false for another op.
 bool stepThroughView(Value &value, Axes &axes) {
@@ -152,7 +159,7 @@ private:
     if (std::optional<int64_t> number = smallNumberOf(value))
       return Stride{*number, {}};
     Operation *op = value.getDefiningOp();
-    if (op && widens(op))
+    if (op && keepsValue(op))
       return strideOf(op->getOperand(0));
     if (op && arithmeticOf(op) == Arithmetic::Mul &&
         integerWidthOf(value) >= 32) {
@@ -269,7 +276,7 @@ private:
       return digit.has_value();
     }
     default:
-      return widens(op) && addTerms(sum, op->getOperand(0), axes, stride);
+      return keepsValue(op) && addTerms(sum, op->getOperand(0), axes, stride);
     }
   }
 

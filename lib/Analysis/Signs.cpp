@@ -3,17 +3,27 @@
 #include "IR/Ops.h"
 #include "llvm/ADT/MapVector.h"
 
+#include <cmath>
+
 namespace triton_ext {
 namespace {
 
 using enum Sign;
 
 /// Bounds the search through a sum, and keeps its numbers within 64 bits.
-constexpr unsigned kMaxTerms = 32;
+constexpr unsigned kMaxTerms = 64;
 constexpr int64_t kMaxFactor = 1 << 24;
+/// Enough for what a loop multiplies to overflow, and not for what it steps.
+constexpr unsigned kGrowingSweeps = 8;
 
 std::optional<int64_t> numberOf(Value value) {
   return constantOf(stripConverts(value).getDefiningOp());
+}
+
+bool isView(Operation *op) {
+  using enum OpKind;
+  return llvm::is_contained(
+      {Splat, ExpandDims, Broadcast, Reshape, Trans, Convert}, kindOf(op));
 }
 
 bool isGridValue(Operation *op) {
@@ -51,21 +61,8 @@ bool spellsRemainder(Operation *op) {
 
 } // namespace
 
-bool onlySteps(Operation *op) {
-  constexpr int64_t kTileBits = 16, kOffsetBits = 24;
-  int64_t largest = -1;
-  for (Value operand : op->getOperands())
-    largest = std::max(largest, numberOf(operand).value_or(-1));
-  if (arithmeticOf(op) == Arithmetic::Add)
-    return largest < 1 << kOffsetBits;
-  return largest >= 0 &&
-         largest <=
-             (arithmeticOf(op) == Arithmetic::Mul ? 1 << kTileBits : kTileBits);
-}
-
 Signs::Signs(ModuleOp module, const ControlFlow &flow) : flow(flow) {
   SmallVector<Value> integers;
-  DenseSet<Value> assumed;
   for (Operation *op : opsInOrder(module)) {
     SmallVector<Value> values(op->getResults());
     for (Region &region : op->getRegions())
@@ -76,18 +73,21 @@ Signs::Signs(ModuleOp module, const ControlFlow &flow) : flow(flow) {
     assumed.insert(assumedNonNegative(op));
   }
   for (Value value : integers)
-    signs[value] = NonNegative;
-  // Signs only get worse, so this ends.
-  for (bool changed = true; std::exchange(changed, false);)
+    facts[value] = {NonNegative, 0};
+  // Signs only get worse, and sizes stop growing, so this ends.
+  bool changed = true;
+  for (unsigned sweep = 0; std::exchange(changed, false); ++sweep)
     for (Value value : integers) {
-      Sign sign = compute(value);
+      auto [sign, size] = compute(value);
+      if (size >= std::ldexp(1, integerWidthOf(value) - 1))
+        sign = std::max(sign, Unknown);
       // An assumption is the author's word, and no proof.
       if (assumed.contains(value))
         sign = std::min(sign, Unknown);
-      if (sign > signs[value]) {
-        signs[value] = sign;
-        changed = true;
-      }
+      Facts &known = facts[value];
+      bool grows = sweep < kGrowingSweeps && size > known.size;
+      changed |= grows || sign > known.sign;
+      known = {std::max(sign, known.sign), grows ? size : known.size};
     }
 }
 
@@ -95,94 +95,108 @@ Sign Signs::ofDividend(Operation *op) const {
   return isUnsigned(op) ? NonNegative : of(op->getOperand(0));
 }
 
-Sign Signs::compute(Value value) const {
-  Sign worst = NonNegative;
+Signs::Facts Signs::compute(Value value) const {
   if (const Merge *merge = flow.mergeOf(value)) {
-    for (OpOperand *source : merge->sources)
-      worst = std::max(worst, of(source->get()));
+    Facts worst{NonNegative, 0};
+    for (OpOperand *source : merge->sources) {
+      Facts found = facts.lookup(source->get());
+      worst = {std::max(worst.sign, found.sign),
+               std::max(worst.size, found.size)};
+    }
     return worst;
   }
   Operation *op = value.getDefiningOp();
   if (!op) {
     Operation *loop = value.getParentBlock()->getParentOp();
-    return kindOf(loop) == OpKind::For ? of(loop->getOperand(0)) : Unknown;
+    if (kindOf(loop) != OpKind::For)
+      return {};
+    Facts first = facts.lookup(loop->getOperand(0));
+    return {first.sign,
+            first.size + kUsualSize * facts.lookup(loop->getOperand(2)).size};
   }
   // Widened with its sign, a true boolean is minus one.
   if (integerWidthOf(value) == 1)
-    return Unknown;
+    return {Unknown, 1};
+  if (isView(op))
+    return facts.lookup(op->getOperand(0));
   switch (kindOf(op)) {
   case OpKind::Constant:
     if (std::optional<int64_t> number = constantOf(op))
-      return *number < 0 ? VisiblyNegative : NonNegative;
-    return Unknown;
+      return {*number < 0 ? LikelyNegative : NonNegative,
+              std::abs(double(*number))};
+    return {};
   case OpKind::MakeRange:
-    return rangeStartOf(op) < 0 ? VisiblyNegative : NonNegative;
-  case OpKind::Splat:
-  case OpKind::ExpandDims:
-  case OpKind::Broadcast:
-  case OpKind::Reshape:
-  case OpKind::Trans:
-  case OpKind::Convert:
-    return of(op->getOperand(0));
+    return {rangeStartOf(op) < 0 ? LikelyNegative : NonNegative,
+            std::abs(double(rangeStartOf(op))) + shapeOf(value)[0] - 1};
   case OpKind::Elementwise:
-    return isGridValue(op) ? NonNegative : ofArithmetic(op);
+    return isGridValue(op) ? Facts{NonNegative} : ofArithmetic(op);
   default:
-    return Unknown;
+    return {};
   }
 }
 
-Sign Signs::ofArithmetic(Operation *op) const {
+Signs::Facts Signs::ofArithmetic(Operation *op) const {
   using enum Arithmetic;
   Arithmetic arithmetic = arithmeticOf(op);
   if (arithmetic == Other)
-    return Unknown;
-  Value result = op->getResult(0), right = op->getOperands().back();
-  Sign a = of(op->getOperand(arithmetic == Select)), b = of(right);
-  Sign worst = std::max(a, b);
-  // Tiles are numbered by dividing differences that cannot be negative, as in
-  // a grouped matmul, and their accesses must keep their vectors.
-  Sign divided = isTensor(result) && !isUnsigned(op) ? a : std::min(a, Unknown);
+    return {};
+  Value result = op->getResult(0), left = op->getOperand(arithmetic == Select),
+        right = op->getOperands().back();
+  Facts a = facts.lookup(left), b = facts.lookup(right);
+  Sign worst = std::max(a.sign, b.sign);
+  double larger = std::max(a.size, b.size);
+  // A scalar quotient or remainder numbers a tile, as in a grouped matmul.
+  Sign divided = isUnsigned(op)     ? std::min(a.sign, Unknown)
+                 : isTensor(result) ? a.sign
+                                    : std::min(a.sign, PossiblyNegative);
+  std::optional<int64_t> number = numberOf(right);
   switch (arithmetic) {
   case Sub:
-    return spellsRemainder(op) ? divided : ofLowerBound(result);
+    return {spellsRemainder(op) ? divided : ofSum(result), a.size + b.size};
   case Add:
-    if (worst == VisiblyNegative)
-      return ofLowerBound(result);
-    [[fallthrough]];
+    return {worst > Unknown ? ofSum(result) : worst, a.size + b.size};
   case Mul:
-  case ShiftLeft: {
-    unsigned width = integerWidthOf(result);
-    bool spansGrid = llvm::all_of(op->getOperands(), [](Value operand) {
-      return operand.getDefiningOp() && isGridValue(operand.getDefiningOp());
-    });
-    bool fits = width >= 32 && (spansGrid || onlySteps(op));
-    return fits ? worst : std::max(worst, Unknown);
-  }
+    return {worst > Unknown && number ? ofSum(result)
+                                      : std::min(worst, PossiblyNegative),
+            a.size * b.size};
+  case ShiftLeft:
+    return {a.sign, a.size * std::exp2(b.size)};
   case Div:
-    return numberOf(right).value_or(0) < 0 && !isUnsigned(op)
-               ? VisiblyNegative
-               : std::max(divided, std::min(b, Unknown));
+    if (number.value_or(0) < 0 && !isUnsigned(op))
+      return {PossiblyNegative, a.size};
+    return {std::max(divided, std::min(b.sign, Unknown)),
+            a.size / std::max<int64_t>(number.value_or(1), 1)};
   case Rem:
-    return divided;
+    return {divided, number ? std::min(a.size, b.size) : a.size};
   case ShiftRight:
     return a;
   case And:
-    return std::min(a, b);
+    // What is not proved may have any bits.
+    if (a.sign != b.sign)
+      return a.sign < b.sign ? a : b;
+    return {worst, std::min(a.size, b.size)};
+  case Or:
+  case Xor:
+    return {worst, a.size + b.size};
   case Max:
-    return isUnsigned(op) ? worst : std::min(a, b);
+    return {isUnsigned(op) ? worst : std::min(a.sign, b.sign), larger};
   case Cast:
-    return isNamed(op, {"arith.extui"})   ? NonNegative
-           : isNamed(op, {"arith.extsi"}) ? a
-                                          : std::max(a, Unknown);
+    if (isNamed(op, {"arith.extui"}) && a.sign != NonNegative)
+      return {NonNegative, std::ldexp(1, integerWidthOf(left)) - 1};
+    if (isNamed(op, {"arith.extui", "arith.extsi"}))
+      return a;
+    return {std::max(a.sign, Unknown), a.size};
   default:
-    return worst;
+    return {worst, larger};
   }
 }
 
 /// A counter stays below its loop's end, and a program's number below the
 /// grid's size. So counting either of them down gives no negative number.
-Sign Signs::ofLowerBound(Value sum) const {
-  llvm::SmallMapVector<Value, int64_t, 8> terms;
+Sign Signs::ofSum(Value sum) const {
+  // Only scalars cancel, since one vector may lie along two axes.
+  llvm::SmallMapVector<Value, int64_t, 8> scalars;
+  SmallVector<std::pair<Sign, int64_t>> terms;
   llvm::SmallMapVector<unsigned, int64_t, 4> gridSizes;
   int64_t constant = 0;
   SmallVector<std::pair<Value, int64_t>> pending = {{sum, 1}};
@@ -191,20 +205,24 @@ Sign Signs::ofLowerBound(Value sum) const {
     Operation *op = value.getDefiningOp();
     Operation *parent = value.getParentBlock()->getParentOp();
     Arithmetic arithmetic = op ? arithmeticOf(op) : Arithmetic::Other;
-    std::optional<int64_t> number = numberOf(value);
-    if (arithmetic == Arithmetic::Mul)
-      number = numberOf(op->getOperand(1));
-    if (count == kMaxTerms || factor > kMaxFactor || factor < -kMaxFactor ||
-        number.value_or(0) > kMaxFactor || number.value_or(0) < -kMaxFactor)
-      return VisiblyNegative;
+    std::optional<int64_t> number =
+        numberOf(arithmetic == Arithmetic::Mul ? op->getOperand(1) : value);
+    if (count == kMaxTerms || std::abs(factor) > kMaxFactor ||
+        std::abs(double(number.value_or(0))) > kMaxFactor)
+      return PossiblyNegative;
 
-    if (arithmetic == Arithmetic::Add || arithmetic == Arithmetic::Sub) {
+    // An assumption holds for a sum as a whole.
+    bool isOpen = value == sum || !assumed.contains(value);
+    if (op && isOpen && (isView(op) || isNamed(op, {"arith.extsi"}))) {
+      pending.emplace_back(op->getOperand(0), factor);
+    } else if (isOpen && (arithmetic == Arithmetic::Add ||
+                          arithmetic == Arithmetic::Sub)) {
       pending.emplace_back(op->getOperand(0), factor);
       pending.emplace_back(op->getOperand(1),
                            arithmetic == Arithmetic::Add ? factor : -factor);
-    } else if (number && arithmetic == Arithmetic::Mul) {
+    } else if (isOpen && number && arithmetic == Arithmetic::Mul) {
       pending.emplace_back(op->getOperand(0), factor * *number);
-    } else if (number) {
+    } else if (number && arithmetic != Arithmetic::Mul) {
       constant += factor * *number;
     } else if (op && isNamed(op, {"tt.get_num_programs"})) {
       gridSizes[axisOf(op)] += factor;
@@ -215,21 +233,31 @@ Sign Signs::ofLowerBound(Value sum) const {
                factor < 0) {
       pending.emplace_back(parent->getOperand(1), factor);
       constant -= factor;
+    } else if (isTensor(value)) {
+      terms.emplace_back(of(value), factor);
     } else {
-      terms[value] += factor;
+      scalars[value] += factor;
     }
   }
-
-  Sign worst = integerWidthOf(sum) < 32 ? Unknown : NonNegative;
+  for (auto [value, factor] : scalars)
+    terms.emplace_back(of(value), factor);
   for (auto [axis, factor] : gridSizes) {
-    if (factor < 0)
-      return VisiblyNegative;
+    terms.emplace_back(NonNegative, factor);
     constant += factor;
   }
-  for (auto [value, factor] : terms)
-    if (factor)
-      worst = std::max(worst, factor < 0 ? VisiblyNegative : of(value));
-  return constant < 0 ? VisiblyNegative : worst;
+
+  Sign worst = constant < 0 ? LikelyNegative : NonNegative;
+  bool mayBeOutweighed = constant > 0;
+  for (auto [sign, factor] : terms) {
+    if (!factor)
+      continue;
+    Sign own = factor < 0 ? LikelyNegative : sign;
+    mayBeOutweighed |= own == Unknown || own == PossiblyNegative;
+    // What is scaled numbers a tile.
+    worst = std::max(
+        worst, std::abs(factor) > 1 ? std::min(own, PossiblyNegative) : own);
+  }
+  return mayBeOutweighed ? std::min(worst, PossiblyNegative) : worst;
 }
 
 } // namespace triton_ext

@@ -1,8 +1,9 @@
 // Whether integers may be negative. A signed division rounds towards zero, so
 // what holds of quotients and remainders depends on it.
 //
-// Sums and products that step through an array are taken not to overflow: they
-// would first leave any array that their type can index.
+// A sum or product may overflow into its sign, as a hash does. It is trusted
+// only if it fits its type for the first few hundred programs and iterations:
+// past those, an index would first leave any array that its type can index.
 #pragma once
 
 #include "IR/ControlFlow.h"
@@ -14,30 +15,39 @@ enum class Sign {
   NonNegative,
   /// It depends on an argument, or on what was loaded.
   Unknown,
-  /// A subtraction or a negative constant of the kernel's can make it negative.
-  VisiblyNegative,
+  /// A subtraction or a negative constant can make it negative, but may be
+  /// outweighed, as in `i + n - shift`, or may number tiles.
+  PossiblyNegative,
+  /// It subtracts from something that starts at zero, as in `i - centre`.
+  LikelyNegative,
 };
 
 class Signs {
 public:
   Signs(ModuleOp module, const ControlFlow &flow);
 
-  Sign of(Value value) const { return signs.lookup_or(value, Sign::Unknown); }
+  Sign of(Value value) const { return facts.lookup(value).sign; }
   /// That of a division's or remainder's left operand, as the op reads it.
   Sign ofDividend(Operation *op) const;
 
 private:
-  Sign compute(Value value) const;
-  Sign ofArithmetic(Operation *op) const;
-  Sign ofLowerBound(Value sum) const;
+  /// Stands for a program's number, a count of iterations or an argument.
+  static constexpr double kUsualSize = 256;
+
+  struct Facts {
+    Sign sign = Sign::Unknown;
+    /// How large it gets, where each of those is at most its usual size.
+    double size = kUsualSize;
+  };
+
+  Facts compute(Value value) const;
+  Facts ofArithmetic(Operation *op) const;
+  Sign ofSum(Value sum) const;
 
   const ControlFlow &flow;
-  DenseMap<Value, Sign> signs;
+  DenseMap<Value, Facts> facts;
+  /// What the kernel assumes not to be negative.
+  DenseSet<Value> assumed;
 };
-
-/// Whether a sum, product or left shift steps through an array, and is no hash
-/// that is meant to overflow: it scales by no more than a tile's size, and adds
-/// no huge number.
-bool onlySteps(Operation *op);
 
 } // namespace triton_ext

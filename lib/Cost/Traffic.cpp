@@ -102,8 +102,7 @@ static unsigned widestAlong(const Kernel &kernel, Operation *access,
   Places places = placesOf(access);
   // AMD's loads need no alignment, so LLVM joins neighbours that have no mask.
   if (kernel.target.vendor == Target::Amd && kindOf(access) == OpKind::Load &&
-      !maskOf(access) &&
-      isPlainRead(access))
+      !maskOf(access) && isPlainRead(access))
     return std::min<int64_t>(kernel.axes.of(places.tensor)[dim].contiguity,
                              kKnownAlignment / places.elementBytes);
   return kernel.axes.maxVector(access, dim);

@@ -1,7 +1,6 @@
 // Triton acts on facts about indices that may be false, and which elements then
 // go wrong depends on the layout. So a fact without proof is used no further
-// than stock uses it. Where the kernel itself shows how it can be false, a hint
-// puts the proved fact in its place, which corrects stock's fault too.
+// than stock uses it. Corrections.h takes back those that are visibly false.
 #pragma once
 
 #include "Analysis/AxisInfo.h"
@@ -11,19 +10,7 @@ namespace triton_ext {
 
 struct Facts {
   const AxisInfo &believed, &proved;
-  const Signs &signs;
 };
-
-/// The hints that each op is to get.
-using Corrections = DenseMap<Operation *, DictionaryAttr>;
-
-/// Corrects `axes`, which Triton believes of `value`, and notes how.
-void correctFacts(const Facts &facts, Value value, AxisInfo::Axes &axes,
-                  Corrections &corrections);
-/// Keeps them as tags, which change nothing of stock's code.
-void writeCorrections(const Corrections &corrections);
-/// Gives ops the hints that their tags hold.
-void applyCorrections(ModuleOp module);
 
 void noteUnprovedFacts(const Facts &facts, Operation *op, Exposure &exposure);
 /// Whether `op` is tagged with a correction, or with a fact without proof.

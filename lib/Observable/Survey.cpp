@@ -2,6 +2,7 @@
 
 #include "Analysis/Combiners.h"
 #include "IR/Ops.h"
+#include "Observable/Facts.h"
 #include "Observable/Rounding.h"
 #include "Observable/Trees.h"
 
@@ -11,12 +12,10 @@ Survey::Survey(ModuleOp module, bool corrects) {
   ControlFlow flow(module);
   Signs signs(module, flow);
   AxisInfo proved(module, flow, signs);
-  AxisInfo believed(
-      module, flow,
-      [&](const AxisInfo &info, Value value, AxisInfo::Axes &axes) {
-        if (corrects)
-          correctFacts({info, proved, signs}, value, axes, corrections);
-      });
+  AxisInfo stock(module, flow);
+  AxisInfo believed = corrects ? findCorrections(module, flow, stock, proved,
+                                                 signs, corrections)
+                               : std::move(stock);
   marks = markOps(module, flow, proved, signs);
 
   SmallVector<Operation *> disagreeing;
@@ -40,7 +39,7 @@ Survey::Survey(ModuleOp module, bool corrects) {
       exposure.pin = Pin::Collision;
     }
     exposure.sharesProduct = addsSharedProduct(op);
-    noteUnprovedFacts({believed, proved, signs}, op, exposure);
+    noteUnprovedFacts({believed, proved}, op, exposure);
     if (exposure.isExposed())
       exposures[op] = std::move(exposure);
   }

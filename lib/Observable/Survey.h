@@ -1,7 +1,8 @@
 // Runs the analyses of what a kernel can observe, and of its accesses' order.
 #pragma once
 
-#include "Observable/Facts.h"
+#include "Observable/Corrections.h"
+#include "Observable/Exposure.h"
 #include "Order/Marks.h"
 
 namespace triton_ext {

@@ -1,6 +1,6 @@
 #include "Restructure/Runs.h"
 
-#include "Analysis/Signs.h"
+#include "IR/ControlFlow.h"
 #include "IR/Ops.h"
 
 namespace triton_ext {
@@ -11,6 +11,23 @@ constexpr int64_t kMaxDivisor = 1 << 30;
 
 int64_t divisorOf(int64_t value) {
   return int64_t(1) << llvm::countr_zero(uint64_t(value | kMaxDivisor));
+}
+
+/// Whether a sum or product steps through an array, and is no hash that is
+/// meant to overflow: it scales by no more than a tile's size, and adds no huge
+/// number.
+bool onlySteps(Operation *op) {
+  constexpr int64_t kTileBits = 16, kOffsetBits = 24;
+  int64_t largest = -1;
+  for (Value operand : op->getOperands())
+    largest = std::max(
+        largest,
+        constantOf(stripConverts(operand).getDefiningOp()).value_or(-1));
+  if (arithmeticOf(op) == Arithmetic::Add)
+    return largest < 1 << kOffsetBits;
+  return largest >= 0 &&
+         largest <=
+             (arithmeticOf(op) == Arithmetic::Mul ? 1 << kTileBits : kTileBits);
 }
 
 /// Whether an index that has overflowed is still out of range after this use.

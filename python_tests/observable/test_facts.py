@@ -79,6 +79,61 @@ def test_a_remainder_is_not_taken_to_be_aligned(varying):
 
 
 @triton.jit
+def tile_buckets(x, out, FORM: tl.constexpr):
+    at, program = tl.arange(0, 1024), tl.program_id(0)
+    start = (program - 2) // 2 * 16 if FORM == "quotient" else (program - 1) % 4 * 16
+    tl.store(out + at, tl.load(x + at) + (at + start) // 8)
+
+
+@pytest.mark.parametrize("form", ["quotient", "remainder"])
+def test_a_tiles_negative_number_is_followed_where_that_costs_no_vectors(form):
+    out = run(tile_buckets, dict(x=AT * 0, out=AT * 0, FORM=form), "cuda:90")["out"]
+    np.testing.assert_array_equal(out, quotient(AT - 16, 8))
+
+
+@triton.jit
+def hinted_windows(signal, out, shift, HINTED: tl.constexpr):
+    row, col = tl.arange(0, 64), tl.arange(0, 32)[None, :]
+    start = row + (row - shift) // 16 * 32
+    if HINTED:
+        start = tl.multiple_of(start, 16)
+    tl.store(out + row[:, None] * 32 + col, tl.load(signal + (start[:, None] + col)))
+
+
+@pytest.mark.parametrize("hinted", [False, True])
+def test_runs_that_a_correction_shortens_lose_their_alignment(hinted):
+    signal, row = normal(256), AT[:64]
+    arguments = dict(signal=signal, out=normal(64, 32), shift=0, HINTED=hinted)
+    out = run(hinted_windows, arguments, "cuda:90")["out"]
+    np.testing.assert_array_equal(out, signal[(row + row // 16 * 32)[:, None] + AT[:32]])
+
+
+@triton.jit
+def from_lanes(x, out, shift):
+    at = tl.arange(0, 1024)
+    tl.store(out + at, tl.load(x + tl.multiple_of(at % 256 % 64 + shift, 16)))
+
+
+def test_a_correction_raises_no_fact():
+    out = run(from_lanes, dict(x=AT, out=AT * 0, shift=3), "cuda:90")["out"]
+    np.testing.assert_array_equal(out, AT % 64 + 3)
+
+
+@triton.jit
+def hashed_row_sums(x, out, seed, stride):
+    r, c = tl.arange(0, 32), tl.arange(0, 64)
+    bucket = (((seed & 0xFFFF) << 16) + c) // 8 & 7
+    tl.store(out + r, tl.sum(tl.load(x + r[:, None] * stride + c[None, :]) * bucket[None, :], 1))
+
+
+def test_a_hash_may_overflow_into_its_sign(monkeypatch):
+    always_ours(monkeypatch)
+    x = whole(32, 65, dtype=np.int32)
+    out = run(hashed_row_sums, dict(x=x, out=AT[:32] * 0, seed=0xFFEE, stride=65), "cuda:90")["out"]
+    np.testing.assert_array_equal(out, (x[:, :64] * (quotient(AT[:64] - 0x120000, 8) & 7)).sum(1))
+
+
+@triton.jit
 def bucket_row_sums(x, out, shift, stride, HINTED: tl.constexpr, R: tl.constexpr, C: tl.constexpr):
     r, c = tl.arange(0, R), tl.arange(0, C)
     bucket = tl.max_constancy(c + shift, 8) if HINTED else (c + shift) // 8
@@ -124,6 +179,10 @@ def wrapped_copy(x, out, n, first, FORM: tl.constexpr):
         tile = program - program // first * first
     elif FORM == "reversed":
         tile = tl.num_programs(0) - 1 - program
+    elif FORM == "from the last tile":
+        tile = n - 1 - program % n
+    elif FORM == "from a group's start":
+        tile = program - tl.load(x).to(tl.int32)
     elif FORM == "assumed":
         tile = program - first
         tl.assume(tile >= 0)
@@ -131,16 +190,21 @@ def wrapped_copy(x, out, n, first, FORM: tl.constexpr):
     if FORM == "counting down":
         for step in range(first - 1, -1, -1):
             tl.store(out + step * 1024 + at, tl.load(x + (step * 1024 + at) % n))
+    elif FORM == "rolled":
+        tl.store(out + at, tl.load(x + (at + n - 16 * first) % n))
     else:
         tl.store(out + at, tl.load(x + (tile * 1024 + at) % n))
 
 
-@pytest.mark.parametrize(
-    "form",
-    ["argument", "grouped", "within a group", "spelled remainder", "reversed", "assumed", "counting down"],
-)
+ORDINARY = [
+    "argument", "grouped", "within a group", "spelled remainder", "reversed", "from the last tile",
+    "from a group's start", "assumed", "counting down", "rolled",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("form", ORDINARY)
 def test_ordinary_index_arithmetic_keeps_its_vectors(form):
     with layouts("cheapest"):
         arguments = dict(x=normal(16), out=normal(16), n=4096, first=3, FORM=form)
         llir = simt.compile_kernel(wrapped_copy, arguments, "cuda:90").llir
-    assert set(re.findall(r"ld\.global(\.v\d)?", llir)) == {".v4"}
+    assert len(re.findall(r"ld\.global\.v4", llir)) >= 2

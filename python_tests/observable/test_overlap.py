@@ -7,7 +7,7 @@ import pytest
 import triton
 import triton.language as tl
 
-from support.against_stock import both_vendors, normal, run, whole
+from support.against_stock import both_vendors, run, whole
 from support.guard import always_ours
 from triton_ext import simt
 from triton_ext.core import library
@@ -114,7 +114,7 @@ def write(out, slots, n, stride, FORM: tl.constexpr):
         at = r * 64 + c - tl.arange(0, 64)[None, :]
     elif FORM == "loaded":
         at = tl.load(slots + r) * 64 + c
-    tl.store(out + at, 1.0, mask)
+    tl.store(out + at, 1, mask)
 
 
 DISTINCT = ["rows", "padded columns", "narrow rows, masked", "run-time length", "digits", "even top digit"]
@@ -135,7 +135,7 @@ def test_a_store_is_free_only_if_its_addresses_are_proved_distinct(form, monkeyp
 
     monkeypatch.setattr(library, "run", dumping)
     with layouts("cheapest"):
-        arguments = dict(out=normal(4), slots=np.zeros(8, np.int32), n=50, stride=70, FORM=form)
+        arguments = dict(out=np.zeros(4, bool), slots=np.zeros(8, np.int32), n=50, stride=70, FORM=form)
         simt.compile_kernel(write, arguments, "cuda:90")
     assert ("pinned as observable" in "".join(dumps)) == (form in COLLIDING)
 
