@@ -12,9 +12,9 @@ def _shape(draft, vector=4):
     return wide_shape(draft, vector) if draft.chance(0.93) else matrix_shape(draft)
 
 
-def _by_rows(draft, tile):
+def _by_rows(draft, tile, reduces=("max", "min", "sum")):
     """Return a function of each whole row. Its reduce tempts the plugin to give each row a warp."""
-    reduced = f"tl.{draft.random.choice(('max', 'min', 'sum'))}({tile}, 1)[:, None]"
+    reduced = f"tl.{draft.random.choice(reduces)}({tile}, 1)[:, None]"
     return draft.define(f"tl.cast({tile} * 2 - {reduced}, tl.{tile.dtype})", tile.shape, tile.dtype)
 
 
@@ -92,7 +92,9 @@ def overlapping_outputs(draft):
             tile = draft.define(f"{first.call('load')} + {tile}", shape, tile.dtype)
         if draft.chance(0.15):
             synchronise(draft)
-        draft.emit(second.call("store", _by_rows(draft, tile)))
+        # A loop feeds the result back, and sums of sums would no longer be exact.
+        reduces = ("max", "min") if draft.loops else ("max", "min", "sum")
+        draft.emit(second.call("store", _by_rows(draft, tile, reduces)))
         _part_trips(draft)
 
 
