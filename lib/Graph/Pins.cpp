@@ -31,6 +31,25 @@ bool feedsEfficientReshape(Value value) {
   });
 }
 
+/// The canonicalizer also folds a convert on either side into a reshape that
+/// may reorder, which then permutes otherwise than in stock and its siblings.
+bool mustPermuteAsInStock(Kernel &kernel, Operation *op) {
+  return op && mayReorder(op) && kernel.staysAsInStock(op);
+}
+
+bool adjoinsStockReshape(Kernel &kernel, ValueRange inputs,
+                         ValueRange outputs) {
+  auto comesFromOne = [&](Value value) {
+    return mustPermuteAsInStock(kernel, stripConverts(value).getDefiningOp());
+  };
+  auto feedsOne = [&](Value value) {
+    return !allUsersPastConverts(value, [&](Operation *user) {
+      return !mustPermuteAsInStock(kernel, user);
+    });
+  };
+  return llvm::any_of(inputs, comesFromOne) || llvm::any_of(outputs, feedsOne);
+}
+
 } // namespace
 
 bool comesFromCat(Value value) {
@@ -45,7 +64,9 @@ bool isPinned(Kernel &kernel, Operation *op) {
         return true;
   if (llvm::any_of(op->getResults(), feedsEfficientReshape))
     return true;
-  if (kernel.staysAsInStock(op) && !isWrongInStock(kernel, op))
+  if ((kernel.staysAsInStock(op) ||
+       adjoinsStockReshape(kernel, op->getOperands(), op->getResults())) &&
+      !isWrongInStock(kernel, op))
     return true;
 
   const Target &target = kernel.target;
@@ -109,11 +130,15 @@ DenseSet<const Merge *> pinnedMerges(Kernel &kernel) {
         if (pinned.insert(merge).second)
           inFlight.append(merge->targets);
 
-  for (const Merge &merge : kernel.flow.merges())
+  for (const Merge &merge : kernel.flow.merges()) {
+    auto sources = llvm::map_to_vector(
+        merge.sources, [](OpOperand *source) { return source->get(); });
     if (const Layout *layout = kernel.layouts.of(merge.targets.front()))
       if (!layout->known || kernel.staysAsInStock(merge.owner) ||
-          llvm::any_of(merge.targets, feedsEfficientReshape))
+          llvm::any_of(merge.targets, feedsEfficientReshape) ||
+          adjoinsStockReshape(kernel, sources, merge.targets))
         pinned.insert(&merge);
+  }
   return pinned;
 }
 
