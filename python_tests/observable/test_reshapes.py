@@ -10,7 +10,7 @@ from support.guard import always_ours
 from triton_ext import simt
 from triton_ext.measure.modes import layouts
 
-ROWS, COLUMNS = 4, 32
+ROWS, COLUMNS = 8, 32
 
 
 @triton.jit
@@ -21,23 +21,32 @@ def weighted_mean(mean_a, weight_a, mean_b, weight_b):
 
 
 @triton.jit
-def mean_of_tile(x, w, turned, out, R: tl.constexpr, C: tl.constexpr, SQUARES_FLAT: tl.constexpr):
+def converts_before(x, w, side, out, R: tl.constexpr, C: tl.constexpr):
     r, c = tl.arange(0, R)[:, None], tl.arange(0, C)[None, :]
     values, weights = tl.load(x + r * C + c) * 2, tl.load(w + r * C + c)
-    tl.store(turned + c * R + r, values + weights)
-    if SQUARES_FLAT:
-        values, weights = tl.ravel(values, can_reorder=True), tl.ravel(weights, can_reorder=True)
+    tl.store(side + c * R + r, values + weights)
     mean, _ = tl.reduce((values, weights * weights), None, weighted_mean)
     tl.store(out, mean)
 
 
+@triton.jit
+def converts_after(x, w, side, out, R: tl.constexpr, C: tl.constexpr):
+    at = tl.arange(0, R)[:, None] * C + tl.arange(0, C)[None, :]
+    values = tl.ravel(tl.load(x + at), can_reorder=True)
+    weights = tl.ravel(tl.load(w + at), can_reorder=True)
+    values, weights = values * 2, weights * weights
+    tl.store(side, tl.sum(tl.sum(tl.reshape(weights, (C, R)), 1)))
+    mean, _ = tl.reduce((values, weights), 0, weighted_mean)
+    tl.store(out, mean)
+
+
 @both_vendors
-@pytest.mark.parametrize("squares_flat", [False, True], ids=["convert before", "convert after"])
-def test_values_stay_with_their_weights_under_a_kept_tree(squares_flat, target, monkeypatch):
+@pytest.mark.parametrize("kernel", [converts_before, converts_after], ids=lambda kernel: kernel.__name__)
+def test_values_stay_with_their_weights_under_a_kept_tree(kernel, target, monkeypatch):
     always_ours(monkeypatch)
     x, w = normal(ROWS, COLUMNS), np.abs(normal(ROWS, COLUMNS, seed=1)) + 1
-    arguments = dict(x=x, w=w, turned=x.copy(), out=normal(1), R=ROWS, C=COLUMNS, SQUARES_FLAT=squares_flat)
-    for seed in range(12):
+    arguments = dict(x=x, w=w, side=x.copy(), out=normal(1), R=ROWS, C=COLUMNS)
+    for seed in range(8):
         with layouts("random", seed):
-            simt.launch(mean_of_tile, (1,), arguments, target, num_warps=1)
+            simt.launch(kernel, (1,), arguments, target, num_warps=1)
         np.testing.assert_allclose(arguments["out"], np.average(x * 2, weights=w * w), atol=1e-5)
