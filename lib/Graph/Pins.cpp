@@ -8,21 +8,6 @@
 namespace triton_ext {
 namespace {
 
-/// Stock's layouts are kept only where they are right. For its bits, so is a
-/// replicated scan, which we avoid before 3.7 but which need not be wrong.
-bool isWrongInStock(Kernel &kernel, Operation *op) {
-  OpKind kind = kindOf(op);
-  if (kind != OpKind::Reduce && kind != OpKind::Scan && kind != OpKind::Atomic)
-    return false;
-  const Layout *in = kernel.layouts.of(op->getOperand(0));
-  if (!in)
-    return false;
-  return kind == OpKind::Scan &&
-                 (kernel.keepsOrder || kernel.constraints.keepsTree(op))
-             ? !scanFindsItsRegisters(in, axisOf(op))
-             : !lowersCorrectly(kernel.target, op, in);
-}
-
 /// OptimizeThreadLocality makes reshapes that are right for their source's
 /// layout alone, yet Triton's canonicalizer folds a convert into them.
 bool feedsEfficientReshape(Value value) {
@@ -48,6 +33,24 @@ bool adjoinsStockReshape(Kernel &kernel, ValueRange inputs,
     });
   };
   return llvm::any_of(inputs, comesFromOne) || llvm::any_of(outputs, feedsOne);
+}
+
+/// Stock's layouts are kept only where they are right. For its bits or its
+/// order of elements, so is a replicated scan, which we avoid before 3.7 but
+/// which need not be wrong.
+bool isWrongInStock(Kernel &kernel, Operation *op) {
+  OpKind kind = kindOf(op);
+  if (kind != OpKind::Reduce && kind != OpKind::Scan && kind != OpKind::Atomic)
+    return false;
+  const Layout *in = kernel.layouts.of(op->getOperand(0));
+  if (!in)
+    return false;
+  return kind == OpKind::Scan &&
+                 (kernel.keepsOrder || kernel.constraints.keepsTree(op) ||
+                  adjoinsStockReshape(kernel, op->getOperands(),
+                                      op->getResults()))
+             ? !scanFindsItsRegisters(in, axisOf(op))
+             : !lowersCorrectly(kernel.target, op, in);
 }
 
 } // namespace
