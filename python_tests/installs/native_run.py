@@ -30,6 +30,13 @@ def natively(options):
     return mock.patch.object(passes.ttgpuir, "add_remove_layout_conversions", add_native)
 
 
+def finish_without_comparing(*arguments, finish=library.finish):
+    """Only the hook has stock's code to compare roundings with, and can start again from its layouts."""
+    finished, report = finish(*arguments)
+    report.pop("observes_layouts", None)
+    return finished, report
+
+
 def all_three(case, target):
     problem = case.build()
 
@@ -42,6 +49,7 @@ def all_three(case, target):
         # The native route is the pass alone, with no rewrites before it and no guard after.
         mock.patch.multiple(Restructuring, rewrite=lambda _, text, call: text, passes_before=lambda *_: ""),
         mock.patch.object(Compilation, "_stock_as_alternative", return_value=None),
+        mock.patch.object(library, "finish", finish_without_comparing),
     ):
         hook = compiled()
     # The hook's options for each call depend on the passes that follow it.
