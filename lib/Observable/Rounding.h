@@ -2,12 +2,10 @@
 // a running sum then misses the total that it is compared with, and terms that
 // cancelled no longer do. So there are three rules.
 //  - Reduces or scans that round, and that stock gives one tree, are twins.
-//  They
-//    keep one tree between them, since they may be given the same numbers.
+//    They keep one tree between them, since they may be given the same numbers.
 //  - Terms are regrouped only within one reduce and its own accumulator.
 //  - A product that is also used rounded, as in `x * s - max(x * s)`, fuses
-//  with
-//    its sum just where it does under stock.
+//    with its sum just where it does under stock.
 #pragma once
 
 #include "Observable/Exposure.h"
