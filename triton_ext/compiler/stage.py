@@ -16,7 +16,7 @@ from .. import host
 from ..core import choices, interruptions
 from ..core.errors import FallbackWarning, TritonExtError
 from ..core.settings import Settings
-from ..host import helper, mishaps, pipeline
+from ..host import helper, pipeline, transient
 from ..host.allocation import Allocator
 from ..report import recording
 from .compilation import Compilation
@@ -64,7 +64,7 @@ def replace_ttgir(
         compilation, own_metadata = Compilation(name, options, settings, allocator), dict(metadata)
         function, arguments = host.ttgir_stage(backend, options, capability)
         try:
-            with mishaps.collected() as met:
+            with transient.collected() as met:
                 result = pipeline.make_ttgir(function, module, compilation.run, own_metadata, *arguments)
             if not compilation.reports:
                 raise TritonExtError(
@@ -82,7 +82,7 @@ def replace_ttgir(
         else:
             if met:
                 _report_mishap(f"triton_ext could not finish its work on kernel {name}: {met[0]}", settings)
-                mishaps.divert_cache_entry(metadata.get("hash"))
+                transient.divert_cache_entry(metadata.get("hash"))
             metadata.update(own_metadata)
             metadata[LAYOUTS] = "stock" if compilation.keeps_stock else "ours"
             metadata[DISJOINT], metadata[KEEPS_ORDER] = compilation.is_disjoint, settings.keep_order
@@ -92,7 +92,7 @@ def replace_ttgir(
             return result
         warnings.warn(f"{message} (compiling it with the stock pipeline)", FallbackWarning, stacklevel=2)
         if met:
-            mishaps.divert_cache_entry(metadata.get("hash"))
+            transient.divert_cache_entry(metadata.get("hash"))
         metadata[OUTCOME] = "fallback"
         return stock_stage(module, metadata)
 

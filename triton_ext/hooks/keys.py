@@ -19,7 +19,7 @@ from triton.runtime._async_compile import AsyncCompileMode
 from .. import host
 from ..core import settings, switch
 from ..core.settings import Settings
-from ..host import mishaps
+from ..host import transient
 from . import autotune
 from .option import KEY
 
@@ -123,7 +123,7 @@ def install() -> None:
     # Other threads may be compiling, so whatever obeys a key comes before whatever changes one.
     for compiler in host.backend_classes():
         _wrap(compiler, "add_stages", _add_stages)
-    mishaps.track_cache_entries()
+    transient.track_cache_entries()
     _wrap(AsyncCompileMode, "submit", _submit)
     _wrap(JITFunction, "_do_compile", _compile_for_key)
     _wrap(Autotuner, "run", _autotune)

@@ -24,7 +24,7 @@ from typing import NamedTuple, cast
 from .. import host
 from ..core import interruptions
 from ..core.errors import TritonExtError
-from . import mishaps, replay
+from . import replay, transient
 from .pipeline import Pass
 
 _BYTES_PER_PROCESS = 64 << 20
@@ -221,7 +221,7 @@ class Lease:
         try:
             return self._run_with_retry()
         except (TimeLimitError, LostError) as error:
-            mishaps.note(str(error))
+            transient.note(str(error))
             raise
 
     def _run_with_retry(self) -> tuple[list[str], str]:

@@ -1,6 +1,6 @@
-"""Keeps what a *mishap* changed out of the caches. That is a failure which another run need not meet.
+"""Keeps the code that a transient failure affected out of the caches, so that the next run tries again.
 
-A killed helper and a time limit are mishaps. A pass that aborts on a kernel is not, since it always will.
+A killed helper and a time limit are transient. A pass that aborts on a kernel is not, since it always will.
 """
 
 import contextlib
@@ -12,14 +12,14 @@ from typing import Any
 
 from .. import host
 
-_noted: ContextVar[list[str]] = ContextVar("triton_ext_mishaps")
+_noted: ContextVar[list[str]] = ContextVar("triton_ext_transient_failures")
 _entry: ContextVar[tuple[str, Any] | None] = ContextVar("triton_ext_cache_entry", default=None)
 """The key and the cache manager of this thread's latest compile."""
 
 
 @contextlib.contextmanager
 def collected() -> Iterator[list[str]]:
-    """Give the list of the block's mishaps, including those whose exceptions were caught inside it."""
+    """Yield a list of the block's transient failures, including those that were caught inside it."""
     token = _noted.set(noted := list[str]())
     try:
         yield noted
