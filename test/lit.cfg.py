@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import lit.formats
+import triton
 
 config = globals()["config"]
 root = Path(__file__).resolve().parent.parent
@@ -15,3 +16,5 @@ config.environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), 
 # PYTHONPATH may pick another release of Triton.
 config.environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(root), os.environ.get("PYTHONPATH")]))
 config.substitutions.append((r"triton-ext(?= )", f"{sys.executable} -m triton_ext"))
+# For `%if triton-3.6`, where a release has a syntax of its own.
+config.available_features.add("triton-" + ".".join(triton.__version__.split(".")[:2]))
