@@ -2,10 +2,16 @@
 
 from .core import __version__ as __version__
 from .core import imports as _imports
-from .errors import FallbackWarning, ReportWarning, StaleFileWarning, TritonExtError, UntriedReleaseWarning
+from .core.errors import (
+    FallbackWarning,
+    ReportWarning,
+    StaleFileWarning,
+    TritonExtError,
+    UntriedReleaseWarning,
+)
+from .core.switch import disable, is_enabled
 from .hooks.control import accept_option as _accept_option
-from .hooks.control import follow_environment
-from .switch import disable, enable, enabled, is_enabled
+from .hooks.control import enable, enabled, follow_environment
 
 __all__ = [
     "FallbackWarning",

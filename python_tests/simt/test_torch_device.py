@@ -9,7 +9,7 @@ import pytest
 import triton
 import triton.language as tl
 
-from triton_ext.errors import TritonExtError
+from triton_ext.core.errors import TritonExtError
 from triton_ext.simt import virtual_gpu
 
 torch = pytest.importorskip("torch")

@@ -4,6 +4,8 @@ A stamp is `KEY/DATA`. The key tells builds apart in the caches that go by sourc
 `{"version": 1, "settings": {NAME: VALUE}}`, or from before there were versions, a list of four settings.
 """
 
+from typing import Any
+
 from ..core import switch
 from ..core.errors import TritonExtError
 from ..core.settings import Settings
@@ -28,14 +30,19 @@ def write(choice: Settings) -> str:
     return _Stamp(f"{switch.key_of(choice)}/{quote(data, safe='')}")
 
 
+def _migrate(data: Any) -> Any:
+    """Bring the data of an older stamp to the current version."""
+    if isinstance(data, list):
+        return {"version": 1, "settings": dict(zip(_UNVERSIONED, data, strict=True))}
+    return data
+
+
 def read(stamp: str) -> Settings:
     import json
     from urllib.parse import unquote
 
     try:
-        data = json.loads(unquote(stamp.partition("/")[2]))
-        if isinstance(data, list):
-            return Settings(**dict(zip(_UNVERSIONED, data, strict=True)))
+        data = _migrate(json.loads(unquote(stamp.partition("/")[2])))
         if data["version"] == VERSION:
             return Settings(**data["settings"])
         problem = f"of version {data['version']!r}, and this triton_ext reads versions up to {VERSION}"
