@@ -15,7 +15,7 @@ uint64_t mix(uint64_t a, uint64_t b) {
 /// Stands in for a size, a stride or a loaded index: aligned, and larger than a
 /// tile, so that it cuts no tile short and puts different rows far apart.
 uint64_t typical(uint64_t seed) {
-  return Addresses::kLeastGuess + ((seed & 0xfff) << 8);
+  return Addresses::kMinGuess + ((seed & 0xfff) << 8);
 }
 
 bool holds(Comparison comparison, int64_t a, int64_t b) {
@@ -52,8 +52,9 @@ unsigned sourceProbe(Operation *op, unsigned probe) {
 
 } // namespace
 
-Addresses::Addresses(ModuleOp module, const ControlFlow &flow, Trip trip)
-    : flow(flow), trip(trip) {
+Addresses::Addresses(ModuleOp module, const ControlFlow &flow,
+                     Iteration iteration)
+    : flow(flow), iteration(iteration) {
   SmallVector<Value> pointers;
   auto visit = [&](Value value, Operation *op) {
     Samples sampled = sample(value, op);
@@ -113,7 +114,7 @@ uint64_t Addresses::evaluate(Operation *op, unsigned probe,
     return a * b;
   case Arithmetic::Div:
     // One size over another is a size too.
-    if (!isTensor(op->getResult(0)) && std::min(a, b) >= kLeastGuess)
+    if (!isTensor(op->getResult(0)) && std::min(a, b) >= kMinGuess)
       return typical(mix(a, b));
     return int64_t(b) > 0 ? int64_t(a) / int64_t(b) : a;
   case Arithmetic::Rem:
@@ -159,7 +160,9 @@ Addresses::Samples Addresses::sample(Value value, Operation *op) const {
     Operation *loop = value.getParentBlock()->getParentOp();
     if (kindOf(loop) == OpKind::For)
       return {sampleAt(loop->getOperand(0), 0) +
-              (trip == Trip::First ? 0 : sampleAt(loop->getOperand(2), 0))};
+              (iteration == Iteration::First
+                   ? 0
+                   : sampleAt(loop->getOperand(2), 0))};
     if (holdsPointers(value.getType()) && !isTensor(value))
       return result;
     seed = cast<BlockArgument>(value).getArgNumber();

@@ -13,14 +13,15 @@ public:
   using Samples = SmallVector<uint64_t, 12>;
 
   /// Made-up values are at least this large.
-  static constexpr uint64_t kLeastGuess = 1 << 20;
+  static constexpr uint64_t kMinGuess = 1 << 20;
 
   /// Which trip of its loop a counter is sampled on. Carried values are always
   /// on the first, so only there do `p += n` and `p + i * n` agree; but a
   /// counter of zero hides the strides that depend on it.
-  enum class Trip { First, Second };
+  enum class Iteration { First, Second };
 
-  Addresses(ModuleOp module, const ControlFlow &flow, Trip trip = Trip::Second);
+  Addresses(ModuleOp module, const ControlFlow &flow,
+            Iteration iteration = Iteration::Second);
 
   /// Byte offsets from the pointer's base. Pointers that are computed alike
   /// from their bases always have equal samples.
@@ -41,7 +42,7 @@ private:
   void traceBases(ArrayRef<Value> pointers);
 
   const ControlFlow &flow;
-  Trip trip;
+  Iteration iteration;
   DenseMap<Value, Samples> samples;
   DenseMap<Value, llvm::SmallBitVector> origins;
 };

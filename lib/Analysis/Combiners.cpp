@@ -177,12 +177,12 @@ private:
           opcode == Abs || opcode == Negate || instruction.isUnsigned;
     }
     // A cast that loses bits makes ties of values that differ.
-    bool keepsOrder = member < 0 || opcode != Cast ||
-                      (instruction.isFloat() == code[member].isFloat() &&
-                       (instruction.type == code[member].type ||
-                        instruction.type.getIntOrFloatBitWidth() >
-                            code[member].type.getIntOrFloatBitWidth()));
-    origins.push_back(opcode == Compare || !keepsOrder ? kComputed : member);
+    bool isMonotonic = member < 0 || opcode != Cast ||
+                       (instruction.isFloat() == code[member].isFloat() &&
+                        (instruction.type == code[member].type ||
+                         instruction.type.getIntOrFloatBitWidth() >
+                             code[member].type.getIntOrFloatBitWidth()));
+    origins.push_back(opcode == Compare || !isMonotonic ? kComputed : member);
     return compares && member < 0;
   }
 

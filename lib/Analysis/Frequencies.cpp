@@ -8,14 +8,14 @@ namespace {
 
 /// Trips of a loop with unknown bounds, and the range for known ones: code in
 /// even a short loop may be unrolled, and no loop should drown out the rest.
-constexpr double kUsualTrips = 8, kFewestTrips = 4, kMostTrips = 128;
+constexpr double kUsualTripCount = 8, kMinTripCount = 4, kMaxTripCount = 128;
 constexpr double kBranchTaken = 0.75;
 /// Keeps sums of costs precise however deep the loops.
 constexpr double kMaxFrequency = 4096;
 
-double tripsOf(Operation *loop) {
+double tripCountOf(Operation *loop) {
   if (kindOf(loop) != OpKind::For)
-    return kUsualTrips;
+    return kUsualTripCount;
   auto constant = [](Value value) { return constantOf(value.getDefiningOp()); };
   Value first = loop->getOperand(0), last = loop->getOperand(1);
   std::optional<double> length;
@@ -27,9 +27,10 @@ double tripsOf(Operation *loop) {
     length = constant(sum->getOperand(1));
   int64_t step = constant(loop->getOperand(2)).value_or(0);
   if (!length || step <= 0)
-    return kUsualTrips;
-  return *length <= step ? 1
-                         : std::clamp(*length / step, kFewestTrips, kMostTrips);
+    return kUsualTripCount;
+  return *length <= step
+             ? 1
+             : std::clamp(*length / step, kMinTripCount, kMaxTripCount);
 }
 
 } // namespace
@@ -45,7 +46,7 @@ double Frequencies::of(Block *block) {
     runs *= kBranchTaken;
   else if (repeats(*block->getParent()) &&
            (block->getParent()->hasOneBlock() || !block->isEntryBlock()))
-    runs *= tripsOf(parent);
+    runs *= tripCountOf(parent);
   return known[block] = std::min(runs, kMaxFrequency);
 }
 

@@ -65,7 +65,7 @@ bool feedsOnlyReduces(Value value) {
 
 /// Whether a reduce takes a reshape that permutes, together with values that
 /// differ and that stay in their order.
-bool partsOperands(Operation *reduce, Layouts &layouts) {
+bool separatesOperands(Operation *reduce, Layouts &layouts) {
   bool permutes = false, stays = false;
   for (Value operand : reduce->getOperands()) {
     Operation *op = stripConverts(operand).getDefiningOp();
@@ -87,9 +87,9 @@ bool permuteAlike(Operation *a, Operation *b, Layouts &layouts) {
 }
 
 Operation *
-findPartedReshapes(ModuleOp module, Layouts &layouts,
-                   function_ref<bool(Operation *)> isSubject,
-                   function_ref<bool(Operation *, Operation *)> excuses) {
+findMismatchedReshapes(ModuleOp module, Layouts &layouts,
+                       function_ref<bool(Operation *)> isSubject,
+                       function_ref<bool(Operation *, Operation *)> excuses) {
   using enum OpKind;
   // For each value, a reshape that decided the order of its elements.
   DenseMap<Value, Operation *> deciders;
@@ -117,10 +117,11 @@ findPartedReshapes(ModuleOp module, Layouts &layouts,
   return nullptr;
 }
 
-bool partsKeysFromPayloads(ModuleOp module, Layouts &layouts) {
-  return findPartedReshapes(module, layouts) ||
+bool separatesKeysFromPayloads(ModuleOp module, Layouts &layouts) {
+  return findMismatchedReshapes(module, layouts) ||
          llvm::any_of(opsInOrder(module), [&](Operation *op) {
-           return kindOf(op) == OpKind::Reduce && partsOperands(op, layouts);
+           return kindOf(op) == OpKind::Reduce &&
+                  separatesOperands(op, layouts);
          });
 }
 

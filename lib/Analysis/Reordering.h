@@ -11,13 +11,13 @@ bool permuteAlike(Operation *a, Operation *b, Layouts &layouts);
 /// Finds two reshapes whose results meet element by element, though they
 /// permute differently, and returns the second. It looks at those that may
 /// reorder, or else that `isSubject` picks; `excuses` may let a pair pass.
-Operation *findPartedReshapes(
+Operation *findMismatchedReshapes(
     ModuleOp module, Layouts &layouts,
     function_ref<bool(Operation *)> isSubject = nullptr,
     function_ref<bool(Operation *, Operation *)> excuses = nullptr);
 
 /// Whether a reshape parts elements from those that they should meet, be these
 /// another reshape's or a reduce's other operands, such as argmax's indices.
-bool partsKeysFromPayloads(ModuleOp module, Layouts &layouts);
+bool separatesKeysFromPayloads(ModuleOp module, Layouts &layouts);
 
 } // namespace triton_ext

@@ -46,7 +46,7 @@ Value assumedNonNegative(Operation *op) {
 }
 
 /// Whether `op` is `x - x / y * y`, a remainder spelled out.
-bool spellsRemainder(Operation *op) {
+bool isExpandedRemainder(Operation *op) {
   Operation *product = op->getOperand(1).getDefiningOp();
   if (!product || arithmeticOf(product) != Arithmetic::Mul)
     return false;
@@ -152,7 +152,7 @@ Signs::Facts Signs::ofArithmetic(Operation *op) const {
   std::optional<int64_t> number = numberOf(right);
   switch (arithmetic) {
   case Sub:
-    return {spellsRemainder(op) ? divided : ofSum(result), a.size + b.size};
+    return {isExpandedRemainder(op) ? divided : ofSum(result), a.size + b.size};
   case Add:
     return {worst > Unknown ? ofSum(result) : worst, a.size + b.size};
   case Mul:

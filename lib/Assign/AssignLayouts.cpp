@@ -89,11 +89,12 @@ struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
     Session &session = Session::of(module.getContext());
     session.disjoint = disjoint;
     Dump dump(dumps);
-    OrderKeeper keeper(module, /*hasPlaceholders=*/!afterStock, disjoint);
+    MemoryOrderKeeper keeper(module, /*hasPlaceholders=*/!afterStock, disjoint);
     eraseDeadCode(module);
     Kernel kernel(module, {beforeMatmul, beforeEpilogue, stages},
                   {held,
-                   keeper.isReference() ? findTwins(module) : unflatten(twins),
+                   keeper.isReference() ? findEquivalentReduces(module)
+                                        : unflatten(twins),
                    afterStock || keeper.isReference(), keepOrder && afterStock,
                    keepLayouts});
     dump.analysis(kernel);
@@ -103,9 +104,9 @@ struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
     dump.variables(graph);
 
     Costs costs(graph, proposeCandidates(kernel, graph),
-                frugal    ? Aim::Frugal
-                : fullGpu ? Aim::FullGpu
-                          : Aim::BothRegimes);
+                frugal    ? Objective::LeastSharedMemory
+                : fullGpu ? Objective::FullGpu
+                          : Objective::BothRegimes);
     verify(verifyCandidates, graph);
     dump.candidates(graph);
     if (!afterStock) {

@@ -14,10 +14,10 @@ constexpr unsigned kMaxInherited = 10, kMaxChoices = 16;
 /// How many of a reduction's layouts get variants.
 constexpr unsigned kMaxVariedLayouts = 2;
 
-class Flood {
+class Propagation {
 public:
-  Flood(Kernel &kernel, Graph &graph)
-      : kernel(kernel), graph(graph), flooded(graph.variables.size()) {}
+  Propagation(Kernel &kernel, Graph &graph)
+      : kernel(kernel), graph(graph), propagated(graph.variables.size()) {}
 
   DenseSet<const Layout *> run() {
     for (Variable &variable : graph.variables)
@@ -59,10 +59,10 @@ private:
   }
 
   void seedInherited() {
-    for (auto &[value, placed] : graph.values) {
-      if (placed.producer.isFixed())
-        seeds.push_back({value, 0, placed.producer.fixed});
-      for (unsigned index : placed.uses)
+    for (auto &[value, materialized] : graph.values) {
+      if (materialized.producer.isFixed())
+        seeds.push_back({value, 0, materialized.producer.fixed});
+      for (unsigned index : materialized.uses)
         if (const Use &use = graph.uses[index]; use.consumer.isFixed())
           seeds.push_back({value, 0, graph.atSource(use, use.consumer.fixed)});
     }
@@ -81,7 +81,7 @@ private:
       if (!op || (kindOf(op) != OpKind::Reduce && kindOf(op) != OpKind::Scan))
         continue;
       SmallVector<const Layout *> bases;
-      for (Choice choice : flooded[index])
+      for (Choice choice : propagated[index])
         if (choice.in->is(Encoding::Blocked) &&
             bases.size() < kMaxVariedLayouts)
           bases.push_back(choice.in);
@@ -137,7 +137,8 @@ private:
         continue;
       for (unsigned vector : {4, 2}) {
         const Layout *tiling = coalescedTiling(kernel, variable.op(), vector);
-        if (tiling->is(Encoding::Blocked) && isTornBetweenOrders(variable))
+        if (tiling->is(Encoding::Blocked) &&
+            hasSeveralDimensionOrders(variable))
           tiling =
               packedTiling(kernel.layouts, tiling, tiling->encoding->order[1]);
         seeds.push_back({{}, unsigned(index), tiling});
@@ -145,7 +146,7 @@ private:
     }
   }
 
-  static bool isTornBetweenOrders(const Variable &variable) {
+  static bool hasSeveralDimensionOrders(const Variable &variable) {
     std::optional<unsigned> fastest;
     for (Choice choice : variable.choices) {
       if (!choice.in->is(Encoding::Blocked))
@@ -195,14 +196,14 @@ private:
   }
 
   void spread(Value value, const Layout *layout) {
-    const Placed &placed = *graph.placed(value);
-    if (!placed.producer.isFixed())
-      offer(placed.producer.variable, layout, /*asOperand=*/false);
+    const Materialized &materialized = *graph.materialized(value);
+    if (!materialized.producer.isFixed())
+      offer(materialized.producer.variable, layout, /*asOperand=*/false);
     if (towardsOperand) {
       operandLayouts.insert(layout);
       return;
     }
-    for (unsigned index : placed.uses) {
+    for (unsigned index : materialized.uses) {
       const Use &use = graph.uses[index];
       const Layout *atUse = use.consumer.isFixed() ? nullptr : layout;
       for (Operation *view : llvm::reverse(use.views))
@@ -229,7 +230,7 @@ private:
     std::optional<Choice> choice =
         asOperand ? chooseByOperand(kernel.layouts, variable.op(), layout)
                   : chooseByResult(kernel.layouts, variable.op(), layout);
-    if (!choice || llvm::is_contained(flooded[index], *choice))
+    if (!choice || llvm::is_contained(propagated[index], *choice))
       return;
     if (*choice != variable.choices.front()) {
       if (variable.choices.size() >= cap ||
@@ -238,7 +239,7 @@ private:
         return;
       variable.choices.push_back(*choice);
     }
-    flooded[index].push_back(*choice);
+    propagated[index].push_back(*choice);
     // An access may respell what it is offered; its neighbours need not.
     if (isAccess(variable.op()))
       choice = {layout, layout};
@@ -261,7 +262,7 @@ private:
   DenseSet<std::pair<Value, unsigned>> visited;
   DenseSet<std::pair<Value, const Layout *>> reached;
   /// The choices of each variable that its neighbours have been offered.
-  std::vector<SmallVector<Choice, 0>> flooded;
+  std::vector<SmallVector<Choice, 0>> propagated;
   DenseMap<std::pair<const Layout *, unsigned>, SmallVector<const Layout *>>
       variants;
   DenseSet<const Layout *> operandLayouts;
@@ -270,7 +271,7 @@ private:
 } // namespace
 
 DenseSet<const Layout *> proposeCandidates(Kernel &kernel, Graph &graph) {
-  return Flood(kernel, graph).run();
+  return Propagation(kernel, graph).run();
 }
 
 } // namespace triton_ext

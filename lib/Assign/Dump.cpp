@@ -50,10 +50,10 @@ void Dump::analysis(Kernel &kernel) {
       os << ' ' << kernel.axes.maxVector(op, dim);
     if (Operation *leader = kernel.ordering.leaderOf(op); leader != op)
       os << ", tied to " << place(leader);
-    if (kernel.ordering.isContested(op))
-      os << ", contested";
+    if (kernel.ordering.mayBeClobbered(op))
+      os << ", may be clobbered";
     if (kernel.ordering.isPinned(op))
-      os << ", pinned for its order";
+      os << ", pinned for memory order";
     if (kernel.constraints.isPinned(op))
       os << ", pinned as observable";
     if (kernel.expectations.keepsLayout(op))
@@ -71,7 +71,7 @@ void Dump::variables(const Graph &graph) {
     os << 'v' << index << ' ' << place(variable.owner());
     llvm::ListSeparator comma(", ", ": uses ");
     for (unsigned use : variable.inputs) {
-      Port port = graph.placed(graph.uses[use].source)->producer;
+      Port port = graph.materialized(graph.uses[use].source)->producer;
       os << comma
          << (port.isFixed() ? "pinned " + nameOf(port.fixed)
                             : "v" + std::to_string(port.variable));
@@ -142,7 +142,7 @@ void Dump::winners(const Graph &graph, Costs &costs, const Problem &problem,
     for (unsigned at = 0; at < graph.variables.size(); ++at)
       ops += more(at);
     os << llvm::formatv("loses by {0:f1}: here {1:f1}, at other ops {2:f1}, in "
-                        "converts and rebuilds {3:f1}",
+                        "converts and rematerialization {3:f1}",
                         all, more(index), ops - more(index), all - ops);
   });
 }

@@ -43,15 +43,15 @@ public:
 
 private:
   Port producerOf(const Need &need) const {
-    return graph.placed(need.value)->producer;
+    return graph.materialized(need.value)->producer;
   }
 
   std::vector<Need> needsOf(ArrayRef<unsigned> labels) {
     std::vector<Need> needs;
-    for (const auto &[value, placed] : graph.values) {
-      const Layout *from = graph.chosenAt(placed.producer, labels).out;
+    for (const auto &[value, materialized] : graph.values) {
+      const Layout *from = graph.chosenAt(materialized.producer, labels).out;
       llvm::SmallMapVector<const Layout *, Need, 2> byLayout;
-      for (unsigned index : placed.uses) {
+      for (unsigned index : materialized.uses) {
         const Use &use = graph.uses[index];
         const Layout *to = graph.neededBy(use, labels);
         Need &need = byLayout.insert({to, {value, from, to, {}}}).first->second;
@@ -123,12 +123,12 @@ private:
     return json::Object{
         {"extra_cost", problem.costOf(other.labels) - solution.cost},
         {"exact", other.exact},
-        {"dearest_change", dearestChange(other.labels)}};
+        {"dearest_change", mostExpensiveChange(other.labels)}};
   }
 
   /// The op or the new convert that adds most to the cost under `labels`.
-  json::Value dearestChange(ArrayRef<unsigned> labels) {
-    json::Value dearest = nullptr;
+  json::Value mostExpensiveChange(ArrayRef<unsigned> labels) {
+    json::Value mostExpensive = nullptr;
     double most = 0;
     auto consider = [&](Operation *op, StringRef kind, double cost) {
       if (cost <= most)
@@ -136,7 +136,7 @@ private:
       json::Object change = toJson(op);
       change["kind"] = kind;
       change["cost"] = most = cost;
-      dearest = std::move(change);
+      mostExpensive = std::move(change);
     };
     for (auto [i, variable] : llvm::enumerate(graph.variables))
       consider(
@@ -151,7 +151,7 @@ private:
       added[need.value] -= need.cost;
     for (auto [value, cost] : added)
       consider(originOf(value), "convert", cost);
-    return dearest;
+    return mostExpensive;
   }
 
   Layouts &layouts;

@@ -35,9 +35,10 @@ public:
         for (auto [cost, layout] :
              llvm::zip(problem.nodes[use.consumer.variable],
                        consumerEnd(use).layouts))
-          cost += costs.rebuild(use.source, layout) / graph.fanOut(use.source);
-    for (const auto &[value, placed] : graph.values)
-      addValue(value, placed);
+          cost += costs.rematerialize(use.source, layout) /
+                  graph.fanOut(use.source);
+    for (const auto &[value, materialized] : graph.values)
+      addValue(value, materialized);
     return std::move(problem);
   }
 
@@ -57,10 +58,10 @@ private:
     return end;
   }
 
-  void addValue(Value value, const Placed &placed) {
-    End producer = endOf(placed.producer, &Choice::out);
+  void addValue(Value value, const Materialized &materialized) {
+    End producer = endOf(materialized.producer, &Choice::out);
     SmallVector<End, 2> consumers;
-    for (unsigned index : placed.uses) {
+    for (unsigned index : materialized.uses) {
       const Use &use = graph.uses[index];
       End end = consumerEnd(use);
       if (use.views.empty() && expectations.isEpilogueValue(*use.operand)) {
@@ -72,13 +73,13 @@ private:
         });
         continue;
       }
-      auto twin = llvm::find_if(consumers, [&](const End &other) {
+      auto same = llvm::find_if(consumers, [&](const End &other) {
         return other.node == end.node && other.layouts == end.layouts;
       });
-      if (twin == consumers.end())
+      if (same == consumers.end())
         consumers.push_back(std::move(end));
       else
-        twin->frequency = std::max(twin->frequency, end.frequency);
+        same->frequency = std::max(same->frequency, end.frequency);
     }
     bool anyFree = llvm::any_of(
         consumers, [](const End &end) { return end.node != Port::kFixed; });

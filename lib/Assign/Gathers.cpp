@@ -14,7 +14,7 @@ static bool wouldBeTiled(Operation *gather) {
 void keepCheapGathers(ModuleOp module, Costs &costs) {
   for (Operation *op : opsInOrder(module))
     if (kindOf(op) == OpKind::Gather && wouldBeTiled(op) &&
-        costs.work.gathersBestAsItStands(
+        costs.work.prefersCurrentLayouts(
             op, [&](const Usage &usage) { return costs.prices.of(usage); }))
       markEfficient(op);
 }

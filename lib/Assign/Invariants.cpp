@@ -23,9 +23,9 @@ void verifyGraph(const Graph &graph) {
     Operation *user = use.operand->getOwner();
     phase.require(used.insert(use.operand).second, user,
                   "has two uses for one operand");
-    const Placed *placed = graph.placed(use.source);
-    phase.require(placed ? llvm::is_contained(placed->uses, index)
-                         : graph.isCheap(use.source),
+    const Materialized *materialized = graph.materialized(use.source);
+    phase.require(materialized ? llvm::is_contained(materialized->uses, index)
+                               : graph.isCheap(use.source),
                   user, "uses a value that has no home");
   }
   for (const Variable &variable : graph.variables) {
@@ -96,12 +96,12 @@ void verifyRewrite(const Graph &graph, const Solution &solution) {
   auto isOp = [&](Port port) {
     return !port.isFixed() && !graph.variables[port.variable].merge;
   };
-  for (const auto &[value, placed] : graph.values)
-    if (isOp(placed.producer))
-      phase.require(layouts.of(value) ==
-                        graph.chosenAt(placed.producer, solution.labels).out,
-                    value.getDefiningOp(),
-                    "gives another layout than was chosen");
+  for (const auto &[value, materialized] : graph.values)
+    if (isOp(materialized.producer))
+      phase.require(
+          layouts.of(value) ==
+              graph.chosenAt(materialized.producer, solution.labels).out,
+          value.getDefiningOp(), "gives another layout than was chosen");
   for (const Use &use : graph.uses)
     if (isOp(use.consumer))
       phase.require(layouts.of(use.operand->get()) ==

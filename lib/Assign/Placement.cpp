@@ -7,7 +7,7 @@ namespace {
 
 /// The op before which `convert` runs least often, and then as late as it
 /// can.
-Operation *rarestSpot(Frequencies &frequencies, Operation *convert) {
+Operation *coldestPoint(Frequencies &frequencies, Operation *convert) {
   Block *home = convert->getOperand(0).getParentBlock();
   if (convert->use_empty())
     return &home->back();
@@ -56,7 +56,7 @@ bool followsSource(Kernel &kernel, Frequencies &frequencies,
 Operation *reusable(Frequencies &frequencies, const NewConvert &convert,
                     Operation *spot) {
   Value source = convert.op->getOperand(0);
-  for (Operation *old : convert.twins) {
+  for (Operation *old : convert.originals) {
     Operation *below = old->getBlock()->findAncestorOpInBlock(*spot);
     Operation *definition = source.getDefiningOp();
     bool follows = !definition || definition->getBlock() != old->getBlock() ||
@@ -75,7 +75,7 @@ void placeConverts(Kernel &kernel, Frequencies &frequencies,
   // All spots are found first: each insertion renumbers its block.
   SmallVector<Operation *> spots;
   for (const NewConvert &convert : converts) {
-    Operation *spot = rarestSpot(frequencies, convert.op);
+    Operation *spot = coldestPoint(frequencies, convert.op);
     Operation *source = convert.op->getOperand(0).getDefiningOp();
     if (source && source->getBlock() == spot->getBlock() &&
         followsSource(kernel, frequencies, convert.op))

@@ -10,7 +10,7 @@ struct NewConvert {
   /// It has its users, but is in no block yet.
   Operation *op;
   /// The converts in the input that did the same.
-  SmallVector<Operation *, 1> twins;
+  SmallVector<Operation *, 1> originals;
 };
 
 void placeConverts(Kernel &kernel, Frequencies &frequencies,

@@ -30,8 +30,8 @@ public:
                      layouts.of(op->getResult(0))}]
             .push_back(op);
     }
-    if (mergesNeedOneSpelling(kernel.target))
-      settleMergeSpellings(kernel.flow);
+    if (mergesNeedOneEncoding(kernel.target))
+      settleMergeEncodings(kernel.flow);
   }
 
   void run() {
@@ -49,9 +49,10 @@ public:
         if (shapeOf(op->getResult(0)).size() == 1 ||
             !isReducedAlone(op->getResult(0)))
           forbidReorder(op);
-    for (const auto &[value, placed] : graph.values)
-      setType(value, layouts.retype(value.getType(),
-                                    layoutAt(placed.producer, &Choice::out)));
+    for (const auto &[value, materialized] : graph.values)
+      setType(value,
+              layouts.retype(value.getType(),
+                             layoutAt(materialized.producer, &Choice::out)));
     for (auto [use, value] : llvm::zip(graph.uses, supplied))
       use.operand->set(value);
     for (auto [operand, value] : rewired)
@@ -73,23 +74,24 @@ private:
   const Layout *layoutAt(Port port, const Layout *Choice::*side) {
     const Layout *layout = graph.chosenAt(port, labels).*side;
     bool isMerge = !port.isFixed() && graph.variables[port.variable].merge;
-    return isMerge ? spellingForMerge(layout) : layout;
+    return isMerge ? encodingForMerge(layout) : layout;
   }
 
   /// A pinned merge decides its layout's spelling, or else the first to take
   /// it.
-  void settleMergeSpellings(const ControlFlow &flow) {
-    mergeSpellings.emplace();
+  void settleMergeEncodings(const ControlFlow &flow) {
+    mergeEncodings.emplace();
     for (const Merge &merge : flow.merges())
-      if (const Placed *placed = graph.placed(merge.targets.front()))
-        if (placed->producer.isFixed())
-          spellingForMerge(placed->producer.fixed);
+      if (const Materialized *materialized =
+              graph.materialized(merge.targets.front()))
+        if (materialized->producer.isFixed())
+          encodingForMerge(materialized->producer.fixed);
   }
 
-  const Layout *spellingForMerge(const Layout *layout) {
-    if (!mergeSpellings || !layout->known)
+  const Layout *encodingForMerge(const Layout *layout) {
+    if (!mergeEncodings || !layout->known)
       return layout;
-    return mergeSpellings->try_emplace(layouts.spell(layout->linear), layout)
+    return mergeEncodings->try_emplace(layouts.encode(layout->linear), layout)
         .first->second;
   }
 
@@ -97,9 +99,10 @@ private:
     Value value = stripConverts(use.operand->get());
     const Layout *layout = layoutAt(use.consumer, use.side);
     // OptimizeEpilogue drops a convert only if nothing else uses it.
-    if (const Placed *placed = graph.placed(value))
+    if (const Materialized *materialized = graph.materialized(value))
       if (expectations.bypassesConvert(
-              *use.operand, layoutAt(placed->producer, &Choice::out), layout))
+              *use.operand, layoutAt(materialized->producer, &Choice::out),
+              layout))
         return convert(value, value, layout);
     Value version = obtain(value, layout, costs.frequencyOf(use));
     // For NVIDIA, Triton sinks an operand's convert into its loop, to spare
@@ -121,24 +124,26 @@ private:
   Value obtain(Value value, const Layout *layout, double frequency) {
     if (Value known = versions.lookup({value, layout}))
       return known;
-    const Placed *placed = graph.placed(value);
+    const Materialized *materialized = graph.materialized(value);
     Supply how =
-        placed
-            ? costs.howSupplied(value, layoutAt(placed->producer, &Choice::out),
+        materialized
+            ? costs.howSupplied(value,
+                                layoutAt(materialized->producer, &Choice::out),
                                 layout, frequency)
-            : Supply::Rebuilt;
-    if (how == Supply::AsItIs)
+            : Supply::Rematerialized;
+    if (how == Supply::Unchanged)
       return value;
-    Value result = how == Supply::Rebuilt ? rebuild(value, layout, frequency)
-                                          : convert(value, value, layout);
+    Value result = how == Supply::Rematerialized
+                       ? rematerialize(value, layout, frequency)
+                       : convert(value, value, layout);
     return versions[{value, layout}] = result;
   }
 
-  Value rebuild(Value value, const Layout *layout, double frequency) {
+  Value rematerialize(Value value, const Layout *layout, double frequency) {
     if (auto carried = dyn_cast<BlockArgument>(value))
       return carryAgain(carried, layout, frequency);
     Operation *op = value.getDefiningOp();
-    bool isOriginal = !graph.placed(value) && layout == layouts.of(value);
+    bool isOriginal = !graph.materialized(value) && layout == layouts.of(value);
     std::optional<Choice> choice = chooseByResult(layouts, op, layout);
     if (isOriginal && op->getNumOperands() && isTensor(op->getOperand(0)) &&
         kindOf(op) != OpKind::Elementwise)
@@ -170,8 +175,8 @@ private:
   /// A second loop argument for `carried`, which gets its sources at the end.
   Value carryAgain(BlockArgument carried, const Layout *layout,
                    double frequency) {
-    if (const Layout *spelling = spellingForMerge(layout); spelling != layout)
-      return convert(carried, obtain(carried, spelling, frequency), layout);
+    if (const Layout *encoded = encodingForMerge(layout); encoded != layout)
+      return convert(carried, obtain(carried, encoded, frequency), layout);
     BlockArgument copy = carried.getOwner()->addArgument(
         layouts.retype(carried.getType(), layout), carried.getLoc());
     versions[{carried, layout}] = copy;
@@ -220,7 +225,7 @@ private:
   SmallVector<std::pair<OpOperand *, Value>> rewired;
   SmallVector<NewConvert> newConverts;
   /// By canonical spelling; absent where the host takes any.
-  std::optional<DenseMap<const Layout *, const Layout *>> mergeSpellings;
+  std::optional<DenseMap<const Layout *, const Layout *>> mergeEncodings;
   /// The bodies of loops with new arguments, and each one's first and next
   /// value.
   SetVector<Block *> widenedLoops;

@@ -5,28 +5,28 @@
 namespace triton_ext {
 
 /// More rounds changed next to nothing.
-static constexpr unsigned kMostRounds = 4;
+static constexpr unsigned kMaxRounds = 4;
 /// A gap within this share of the time is not worth another round.
 static constexpr double kTolerance = 0.01;
 
 Solution solveForTime(const Graph &graph, Costs &costs, Problem &problem) {
   Machine machine(graph.kernel.target);
   Solution best = solve(problem);
-  if (costs.aim == Aim::Frugal)
+  if (costs.objective == Objective::LeastSharedMemory)
     return best;
-  Load load = costs.loadOf(best.labels);
-  double time = meanTime(machine, load, costs.aim), shortest = time;
+  ResourceUsage resources = costs.resourceUsageOf(best.labels);
+  double time = meanTime(machine, resources, costs.objective), shortest = time;
   Prices bestPrices = costs.prices;
   for (unsigned round = 2;
-       round <= kMostRounds &&
-       shortest > (1 + kTolerance) * costs.prices.foretell(load);
+       round <= kMaxRounds &&
+       shortest > (1 + kTolerance) * costs.prices.predict(resources);
        ++round) {
     // A mean of tangents is a lower bound too, and does not swing to and fro.
-    costs.prices.approach(costs.pricesAt(load), 1.0 / round);
+    costs.prices.approach(costs.pricesAt(resources), 1.0 / round);
     Problem posed = formulate(graph, costs);
     Solution solution = solve(posed);
-    load = costs.loadOf(solution.labels);
-    time = meanTime(machine, load, costs.aim);
+    resources = costs.resourceUsageOf(solution.labels);
+    time = meanTime(machine, resources, costs.objective);
     if (time == shortest && solution.labels == best.labels)
       break;
     if (time < shortest) {

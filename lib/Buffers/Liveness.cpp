@@ -5,7 +5,7 @@
 namespace triton_ext {
 
 /// No wait leaves more groups running than this; it bounds the search.
-static constexpr unsigned kMostGroups = 64;
+static constexpr unsigned kMaxGroups = 64;
 
 BitVector Liveness::of(const Buffer &buffer) {
   BitVector live(steps.size());
@@ -137,7 +137,7 @@ void Liveness::advance(Operation *start, Operation *op,
                        Progress &progress) const {
   Queue queue = queueOf(start);
   if (closesGroup(op, queue))
-    progress.groups = std::min(progress.groups + 1, kMostGroups);
+    progress.groups = std::min(progress.groups + 1, kMaxGroups);
   if (op == start || signalsAfter(op, queue))
     for (Value operand : op->getOperands())
       for (const Buffer *buffer : aliases.behind(operand))

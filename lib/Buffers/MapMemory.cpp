@@ -17,7 +17,7 @@ constexpr uint64_t kAddressBytes = 4;
 constexpr uint64_t kTensorColumns = 512;
 
 /// A stretch of memory and the steps during which it has one owner.
-struct Tenant {
+struct Allocation {
   StringRef kind;
   Operation *op;
   Space space;
@@ -29,7 +29,7 @@ struct Tenant {
   uint64_t end() const { return offset + extent.size; }
   /// In bytes of shared memory, or rows times columns of tensor memory.
   uint64_t area() const { return extent.size * std::max(extent.rows, 1u); }
-  bool sharesBytesWith(const Tenant &other) const {
+  bool sharesBytesWith(const Allocation &other) const {
     return space == other.space && offset < other.end() &&
            other.offset < end() &&
            (space == Space::Shared ||
@@ -49,8 +49,8 @@ public:
       if (std::optional<Place> place = placeOf(op)) {
         auto [kind, live] = lifeOf(op);
         for (uint64_t offset : place->offsets)
-          tenants.push_back({kind, op, place->space, offset, extentOf(op),
-                             place->firstRow, live});
+          allocations.push_back({kind, op, place->space, offset, extentOf(op),
+                                 place->firstRow, live});
       }
     });
   }
@@ -58,40 +58,40 @@ public:
   /// The slot is written before the function's first op.
   void addAddressSlot(uint64_t offset, bool readAtExit) {
     BitVector live(steps.size(), readAtExit);
-    tenants.push_back({"tensor-memory address",
-                       function,
-                       Space::Shared,
-                       offset,
-                       {kAddressBytes},
-                       0,
-                       live.set(0)});
+    allocations.push_back({"tensor-memory address",
+                           function,
+                           Space::Shared,
+                           offset,
+                           {kAddressBytes},
+                           0,
+                           live.set(0)});
   }
 
   uint64_t total(Space space) const {
     uint64_t end = 0;
-    for (const Tenant &tenant : tenants)
-      if (tenant.space == space)
-        end = std::max(end, tenant.end());
+    for (const Allocation &allocation : allocations)
+      if (allocation.space == space)
+        end = std::max(end, allocation.end());
     return end;
   }
 
   /// The most that is live at one step. No allocation can be smaller.
   uint64_t peak(Space space) const {
     std::vector<uint64_t> load(steps.size());
-    for (const Tenant &tenant : tenants)
-      if (tenant.space == space)
-        for (unsigned step : tenant.live.set_bits())
-          load[step] += tenant.area();
+    for (const Allocation &allocation : allocations)
+      if (allocation.space == space)
+        for (unsigned step : allocation.live.set_bits())
+          load[step] += allocation.area();
     return peakIn(function, load);
   }
 
   json::Object report() const {
     json::Array buffers, overlaps;
-    for (auto [id, tenant] : llvm::enumerate(tenants)) {
-      BitVector exposed = steps.withConcurrent(tenant.live);
+    for (auto [id, allocation] : llvm::enumerate(allocations)) {
+      BitVector exposed = steps.withConcurrent(allocation.live);
       json::Array reuses;
-      for (auto [otherId, other] : llvm::enumerate(tenants)) {
-        if (otherId == id || !tenant.sharesBytesWith(other))
+      for (auto [otherId, other] : llvm::enumerate(allocations)) {
+        if (otherId == id || !allocation.sharesBytesWith(other))
           continue;
         reuses.push_back(otherId);
         if (id < otherId && exposed.anyCommon(other.live)) {
@@ -101,7 +101,7 @@ public:
                                           {"at", toJson(steps.opAt(step))}});
         }
       }
-      json::Object entry = describe(tenant);
+      json::Object entry = describe(allocation);
       entry["id"] = id;
       entry["shares_bytes_with"] = std::move(reuses);
       buffers.push_back(std::move(entry));
@@ -146,27 +146,27 @@ private:
     return runsConcurrently(op) ? std::max(most, together) : most;
   }
 
-  json::Object describe(const Tenant &tenant) const {
-    json::Object entry = toJson(tenant.op);
-    entry["kind"] = tenant.kind;
-    entry["space"] = tenant.space == Space::Shared ? "shared" : "tensor";
-    entry["offset"] = tenant.offset;
-    entry["size"] = tenant.extent.size;
-    if (tenant.space == Space::Tensor)
-      entry["rows"] =
-          json::Array{tenant.firstRow, tenant.firstRow + tenant.extent.rows};
-    if (roleOf(tenant.op) == Role::Allocate)
-      entry["contents"] = toJson(contentsOf(tenant.op->getResult(0)));
+  json::Object describe(const Allocation &allocation) const {
+    json::Object entry = toJson(allocation.op);
+    entry["kind"] = allocation.kind;
+    entry["space"] = allocation.space == Space::Shared ? "shared" : "tensor";
+    entry["offset"] = allocation.offset;
+    entry["size"] = allocation.extent.size;
+    if (allocation.space == Space::Tensor)
+      entry["rows"] = json::Array{allocation.firstRow,
+                                  allocation.firstRow + allocation.extent.rows};
+    if (roleOf(allocation.op) == Role::Allocate)
+      entry["contents"] = toJson(contentsOf(allocation.op->getResult(0)));
 
-    json::Array stretches;
-    const BitVector &live = tenant.live;
+    json::Array intervals;
+    const BitVector &live = allocation.live;
     for (int begin = live.find_first(); begin >= 0;) {
       int end = live.find_next_unset(begin);
-      stretches.push_back(
+      intervals.push_back(
           json::Array{begin, (end < 0 ? int(live.size()) : end) - 1});
       begin = end < 0 ? end : live.find_next(end);
     }
-    entry["live"] = std::move(stretches);
+    entry["live"] = std::move(intervals);
     entry["last_needed_by"] = toJson(steps.opAt(live.find_last()));
     return entry;
   }
@@ -174,7 +174,7 @@ private:
   Operation *function;
   Liveness liveness;
   const Steps &steps;
-  std::vector<Tenant> tenants;
+  std::vector<Allocation> allocations;
 };
 
 struct MapMemoryPass : ModulePass<MapMemoryPass> {

@@ -67,8 +67,8 @@ std::optional<Placement> plan(const Buffer &buffer, Liveness &liveness) {
 
 /// A dealloc of a name that several buffers share can go only if each of them
 /// gets one of its own.
-void dropEntangled(SmallVectorImpl<Placement> &placements,
-                   const Aliases &aliases) {
+void dropSharedDeallocs(SmallVectorImpl<Placement> &placements,
+                        const Aliases &aliases) {
   DenseSet<Value> placed;
   for (const Placement &placement : placements)
     placed.insert(placement.buffer);
@@ -89,7 +89,7 @@ SmallVector<Placement> planAll(Liveness &liveness) {
   for (const Buffer &buffer : liveness.aliases.buffers())
     if (std::optional<Placement> placement = plan(buffer, liveness))
       placements.push_back(std::move(*placement));
-  dropEntangled(placements, liveness.aliases);
+  dropSharedDeallocs(placements, liveness.aliases);
   llvm::erase_if(placements, isInPlace);
   return placements;
 }
@@ -114,9 +114,9 @@ uint64_t guessScratch(Operation *op, Layouts &layouts) {
 
 /// Whether the fullest step seems to be one at which some buffer is held only
 /// by its dealloc. If not, moving deallocs is not worth asking Triton about.
-bool peakIsHeld(Liveness &liveness, Layouts &layouts) {
+bool lateDeallocRaisesPeak(Liveness &liveness, Layouts &layouts) {
   const Steps &steps = liveness.steps;
-  std::vector<uint64_t> needed(steps.size()), held(steps.size());
+  std::vector<uint64_t> needed(steps.size()), late(steps.size());
   for (const Buffer &buffer : liveness.aliases.buffers()) {
     if (!buffer.alloc || spaceOf(buffer.root) != Space::Shared)
       continue;
@@ -128,15 +128,15 @@ bool peakIsHeld(Liveness &liveness, Layouts &layouts) {
         freed = std::max(freed, steps.first(user));
     unsigned end = live.find_last() + 1;
     for (unsigned step = live.find_first(); step < std::max(end, freed); ++step)
-      (step < end ? needed : held)[step] += bytes;
+      (step < end ? needed : late)[step] += bytes;
   }
-  uint64_t peak = 0, peakWithHeld = 0;
+  uint64_t peak = 0, peakWithLate = 0;
   for (unsigned step = 0; step < steps.size(); ++step) {
     uint64_t load = needed[step] + guessScratch(steps.opAt(step), layouts);
     peak = std::max(peak, load);
-    peakWithHeld = std::max(peakWithHeld, load + held[step]);
+    peakWithLate = std::max(peakWithLate, load + late[step]);
   }
-  return peakWithHeld > peak;
+  return peakWithLate > peak;
 }
 
 struct PlaceDeallocsPass : ModulePass<PlaceDeallocsPass> {
@@ -159,7 +159,7 @@ struct PlaceDeallocsPass : ModulePass<PlaceDeallocsPass> {
       for (Operation &function : *module.getBody()) {
         Liveness liveness(&function, flow);
         if (dryRun)
-          promising |= peakIsHeld(liveness, layouts);
+          promising |= lateDeallocRaisesPeak(liveness, layouts);
         else
           placements.append(planAll(liveness));
       }

@@ -40,21 +40,21 @@ SmallVector<const Buffer *> findUnread(const Aliases &aliases) {
 }
 
 /// The ops that make, view or use the unread buffers.
-SetVector<Operation *> findDoomed(ModuleOp module) {
+SetVector<Operation *> findDeadOps(ModuleOp module) {
   ControlFlow flow(module);
-  SetVector<Operation *> doomed;
+  SetVector<Operation *> dead;
   for (Operation &function : *module.getBody()) {
     Aliases aliases(&function, flow);
     for (const Buffer *buffer : findUnread(aliases)) {
-      doomed.insert(buffer->alloc);
-      doomed.insert_range(buffer->users);
+      dead.insert(buffer->alloc);
+      dead.insert_range(buffer->users);
       for (Value name : buffer->names)
         if (Operation *op = name.getDefiningOp();
             op && roleOf(op) == Role::View)
-          doomed.insert(op);
+          dead.insert(op);
     }
   }
-  return doomed;
+  return dead;
 }
 
 void erase(Operation *op) {
@@ -96,7 +96,7 @@ struct PurgeBuffersPass : ModulePass<PurgeBuffersPass> {
     llvm::json::Value &report = findings();
     if (dryRun) {
       report = llvm::json::Object{
-          {"promising", allocates(module) && !findDoomed(module).empty()}};
+          {"promising", allocates(module) && !findDeadOps(module).empty()}};
       return;
     }
 
@@ -115,13 +115,14 @@ struct PurgeBuffersPass : ModulePass<PurgeBuffersPass> {
 
   static void purge(ModuleOp module) {
     // The barriers around a write to shared memory also order global accesses.
-    OrderKeeper order(module, /*hasPlaceholders=*/false, /*disjoint=*/false);
+    MemoryOrderKeeper order(module, /*hasPlaceholders=*/false,
+                            /*disjoint=*/false);
     for (;;) {
       eraseDeadCode(module);
-      SetVector<Operation *> doomed = findDoomed(module);
-      if (doomed.empty())
+      SetVector<Operation *> dead = findDeadOps(module);
+      if (dead.empty())
         break;
-      llvm::for_each(doomed, erase);
+      llvm::for_each(dead, erase);
     }
     order.restore();
   }

@@ -33,10 +33,10 @@ static void checkAgainstInput(const Matches &matches, ModuleOp before,
     if (survey.exposures.contains(old))
       changed.exposures[now] = survey.exposures.at(old);
   }
-  checkOrder(output,
-             {&input, /*hasPlaceholders=*/true,
-              Session::of(before.getContext()).disjoint},
-             layouts);
+  checkMemoryOrder(output,
+                   {&input, /*hasPlaceholders=*/true,
+                    Session::of(before.getContext()).disjoint},
+                   layouts);
   // Which of the input's converts would have parted a product is not known.
   checkObservable(changed, {before, survey.exposures}, Detail::Packing,
                   layouts);
@@ -77,8 +77,8 @@ std::optional<std::string> findDifference(const Program &ours,
                                           const Reference &stock) {
   return firstDifference(ours.module->getContext(), [&](Layouts &layouts) {
     if (stock.program)
-      checkStocksLayouts(ours.module, stock.program->module, layouts);
-    checkOrder(ours, stock, layouts);
+      checkStockLayouts(ours.module, stock.program->module, layouts);
+    checkMemoryOrder(ours, stock, layouts);
   });
 }
 

@@ -25,11 +25,11 @@ Matches matchPrograms(ModuleOp before, ModuleOp after);
 void checkLayouts(const Matches &matches, ModuleOp after, Layouts &layouts);
 
 /// Checks that each op without a rule has layouts that it has in `stock`.
-void checkStocksLayouts(ModuleOp ours, ModuleOp stock, Layouts &layouts);
+void checkStockLayouts(ModuleOp ours, ModuleOp stock, Layouts &layouts);
 
 /// Checks that accesses that may alias have the order of `reference`.
-void checkOrder(const Program &ours, const Reference &reference,
-                Layouts &layouts);
+void checkMemoryOrder(const Program &ours, const Reference &reference,
+                      Layouts &layouts);
 
 /// A compilation of a kernel. Stock's has no module if it gives no code.
 struct Exposed {

@@ -97,7 +97,7 @@ void checkSiblings(const Matches &matches, ModuleOp module, Layouts &layouts) {
   for (auto [before, after] : matches)
     if (mayReorder(before))
       originals[after] = before;
-  if (Operation *reshape = findPartedReshapes(
+  if (Operation *reshape = findMismatchedReshapes(
           module, layouts,
           [&](Operation *op) { return originals.contains(op); },
           [&](Operation *a, Operation *b) {
@@ -136,7 +136,7 @@ void checkLayouts(const Matches &matches, ModuleOp module, Layouts &layouts) {
   }
 }
 
-void checkStocksLayouts(ModuleOp ours, ModuleOp stock, Layouts &layouts) {
+void checkStockLayouts(ModuleOp ours, ModuleOp stock, Layouts &layouts) {
   auto signatureOf = [&](Operation *op) {
     std::vector<const void *> signature = {op->getName().getAsOpaquePointer()};
     llvm::append_range(signature, layoutsOf(op->getOperands(), layouts));
@@ -145,10 +145,10 @@ void checkStocksLayouts(ModuleOp ours, ModuleOp stock, Layouts &layouts) {
   };
   std::set<std::vector<const void *>> known;
   for (Operation *op : opsInOrder(stock))
-    if (treatmentOf(op) >= Treatment::Stocks)
+    if (treatmentOf(op) >= Treatment::NeedsStock)
       known.insert(signatureOf(op));
   for (Operation *op : opsInOrder(ours))
-    if (treatmentOf(op) >= Treatment::Stocks &&
+    if (treatmentOf(op) >= Treatment::NeedsStock &&
         !known.contains(signatureOf(op)))
       throw Difference{op, "has other layouts than stock gives it"};
 }

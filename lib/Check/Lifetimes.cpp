@@ -89,7 +89,7 @@ public:
     }
     SmallVector<std::pair<Operation *, unsigned>> covers;
     for (Operation *user : users)
-      if (queueOf(user) != Queue::None || isStranger(user))
+      if (queueOf(user) != Queue::None || isUnknownUser(user))
         covers.emplace_back(user, coverOf(user, end));
     return covers;
   }
@@ -97,7 +97,7 @@ public:
 private:
   static constexpr unsigned kFinished = ~0u;
 
-  bool isStranger(Operation *op) const {
+  bool isUnknownUser(Operation *op) const {
     return roleOf(op) == Role::Unknown && !runsConcurrently(op) &&
            op->getNextNode() &&
            llvm::any_of(op->getOpOperands(), [&](OpOperand &operand) {

@@ -40,13 +40,13 @@ private:
   };
 
   /// What comes before one effect, or before the end of a block.
-  struct Stretch {
+  struct Segment {
     SmallVector<Operation *, 1> barriers;
     Operation *effect = nullptr;
   };
   /// Where a read stands among the effects and barriers of its block.
   struct Place {
-    size_t stretch, barriersBefore, barriersAfter;
+    size_t segment, barriersBefore, barriersAfter;
   };
 
   void claim(Value before, Value after, Operation *user) {
@@ -123,31 +123,31 @@ private:
   }
 
   /// Splits a block at the ops that may be neither copied, dropped nor added.
-  SmallVector<Stretch> stretchesOf(Block &block) {
-    SmallVector<Stretch> stretches(1);
+  SmallVector<Segment> segmentsOf(Block &block) {
+    SmallVector<Segment> segments(1);
     SmallVector<Operation *> reads;
     for (Operation &op : block) {
-      Stretch &current = stretches.back();
+      Segment &current = segments.back();
       if (isPlainRead(&op)) {
-        places[&op] = {stretches.size(), current.barriers.size(), 0};
+        places[&op] = {segments.size(), current.barriers.size(), 0};
         reads.push_back(&op);
       } else if (kindOf(&op) == OpKind::Barrier) {
         current.barriers.push_back(&op);
       } else if (isEffect(&op)) {
         current.effect = &op;
-        stretches.emplace_back();
+        segments.emplace_back();
       }
     }
     for (Operation *read : reads) {
       Place &place = places[read];
       place.barriersAfter =
-          stretches[place.stretch - 1].barriers.size() - place.barriersBefore;
+          segments[place.segment - 1].barriers.size() - place.barriersBefore;
     }
-    return stretches;
+    return segments;
   }
 
   void matchEffects(Block &before, Block &after) {
-    SmallVector<Stretch> olds = stretchesOf(before), news = stretchesOf(after);
+    SmallVector<Segment> olds = segmentsOf(before), news = segmentsOf(after);
     for (auto [old, now] : llvm::zip(olds, news)) {
       // An added barrier orders more, and changes nothing else.
       auto next = now.barriers.begin();
@@ -222,7 +222,7 @@ private:
     } else if (isPlainRead(before) && isPlainRead(after)) {
       Place was = places.lookup(before), is = places.lookup(after);
       if (!blocks.contains({before->getBlock(), after->getBlock()}) ||
-          was.stretch != is.stretch || was.barriersBefore > is.barriersBefore ||
+          was.segment != is.segment || was.barriersBefore > is.barriersBefore ||
           was.barriersAfter > is.barriersAfter)
         throw Difference{after, "moved past a write or a barrier"};
       matchOps(before, after);

@@ -80,7 +80,7 @@ public:
     if (stock.module)
       for (Detail each : {Detail::Positions, Detail::Packing, Detail::Fusion})
         if (each <= detail)
-          checkTwins(each);
+          checkEquivalentReduces(each);
   }
 
 private:
@@ -90,7 +90,8 @@ private:
       const Layout *layout = workingLayoutOf(op, layouts);
       return (layout && layout->known &&
               !lowersCorrectly(target, op, layout)) ||
-             (mayReorder(op) && partsKeysFromPayloads(stock.module, layouts));
+             (mayReorder(op) &&
+              separatesKeysFromPayloads(stock.module, layouts));
     });
   }
 
@@ -158,20 +159,20 @@ private:
                              "than under stock"};
   }
 
-  void checkTwins(Detail detail) {
-    DenseMap<uint64_t, uint64_t> firstTwins;
+  void checkEquivalentReduces(Detail detail) {
+    DenseMap<uint64_t, uint64_t> leaders;
     for (ArrayRef<uint64_t> ids :
-         findTwins(ours.module, ours.exposures, layouts, detail))
+         findEquivalentReduces(ours.module, ours.exposures, layouts, detail))
       for (uint64_t id : ids)
-        firstTwins[id] = ids.front();
-    for (SmallVector<uint64_t, 2> ids :
-         findTwins(stock.module, stock.exposures, layouts, detail)) {
+        leaders[id] = ids.front();
+    for (SmallVector<uint64_t, 2> ids : findEquivalentReduces(
+             stock.module, stock.exposures, layouts, detail)) {
       llvm::erase_if(ids, [&](uint64_t id) {
         return !ourCopies.contains(id) || isWrongInStock(stockCopies[id]);
       });
       for (uint64_t id : ids)
-        if (firstTwins.lookup_or(id, id) !=
-            firstTwins.lookup_or(ids.front(), ids.front()))
+        if (leaders.lookup_or(id, id) !=
+            leaders.lookup_or(ids.front(), ids.front()))
           throw Difference{
               ourCopies[id].front(),
               "no longer rounds as the one at " +

@@ -3,9 +3,10 @@
 
 namespace triton_ext {
 
-void checkOrder(const Program &ours, const Reference &reference,
-                Layouts &layouts) {
-  std::optional<LostOrder> lost = findLostOrder(ours, reference, layouts);
+void checkMemoryOrder(const Program &ours, const Reference &reference,
+                      Layouts &layouts) {
+  std::optional<LostMemoryOrder> lost =
+      findLostMemoryOrder(ours, reference, layouts);
   if (!lost)
     return;
   std::string other = ("'" + lost->second->getName().getStringRef() + "' at " +

@@ -7,7 +7,7 @@ namespace triton_ext {
 namespace {
 
 /// A convert that emits nothing still hides patterns from later passes.
-constexpr Usage kRespelling{.instructions = 0.05};
+constexpr Usage kNoOpConvert{.instructions = 0.05};
 constexpr Usage kUnworkable{.instructions = kProhibitive};
 
 auto lookingThroughConverts(Kernel &kernel) {
@@ -17,11 +17,11 @@ auto lookingThroughConverts(Kernel &kernel) {
 } // namespace
 
 Costs::Costs(const Graph &graph, DenseSet<const Layout *> operandLayouts,
-             Aim aim)
-    : aim(aim), work(graph), kernel(graph.kernel), graph(graph),
+             Objective objective)
+    : objective(objective), work(graph), kernel(graph.kernel), graph(graph),
       operandLayouts(std::move(operandLayouts)),
       present(graph, work.frequencies, lookingThroughConverts(kernel)),
-      fixed(fixedUsage()), prices(pricesAt(loadWithoutConverts())) {}
+      fixed(fixedUsage()), prices(pricesAt(resourceUsageWithoutConverts())) {}
 
 Usage Costs::fixedUsage() {
   DenseSet<Operation *> chosen;
@@ -32,46 +32,46 @@ Usage Costs::fixedUsage() {
   for (Operation *op : opsInOrder(kernel.module))
     if (!chosen.contains(op) && kindOf(op) != OpKind::Convert &&
         !(op->getNumResults() && graph.isCheap(op->getResult(0))))
-      usage += work.asItStands(op);
+      usage += work.inCurrentLayouts(op);
   usage.sharedBytes =
       std::max(usage.sharedBytes, kernel.expectations.residentBytes);
   return usage;
 }
 
-Load Costs::loadWithoutConverts() {
+ResourceUsage Costs::resourceUsageWithoutConverts() {
   Usage usage = fixed;
   for (const Variable &variable : graph.variables)
     usage += usageOf(variable, variable.choices.front());
   return {usage, present.peak(), present.peakFrequency()};
 }
 
-Load Costs::loadOf(ArrayRef<unsigned> labels) {
+ResourceUsage Costs::resourceUsageOf(ArrayRef<unsigned> labels) {
   Usage usage = fixed;
   for (auto [variable, label] : llvm::zip(graph.variables, labels))
     usage += usageOf(variable, variable.choices[label]);
   for (const Use &use : graph.uses)
     if (graph.isCheap(use.source))
       usage += 1.0 / graph.fanOut(use.source) *
-               rebuilding(use.source, graph.neededBy(use, labels));
-  for (const auto &[value, placed] : graph.values) {
-    const Layout *from = graph.chosenAt(placed.producer, labels).out;
+               rematerializing(use.source, graph.neededBy(use, labels));
+  for (const auto &[value, materialized] : graph.values) {
+    const Layout *from = graph.chosenAt(materialized.producer, labels).out;
     llvm::SmallMapVector<const Layout *, double, 2> needs;
-    for (unsigned index : placed.uses) {
+    for (unsigned index : materialized.uses) {
       const Use &use = graph.uses[index];
       const Layout *to = graph.neededBy(use, labels);
       if (!kernel.expectations.bypassesConvert(*use.operand, from, to))
         needs[to] = std::max(needs[to], frequencyOf(use));
     }
     for (auto [to, frequency] : needs)
-      usage += howSupplied(value, from, to, frequency) == Supply::Rebuilt
-                   ? rebuilding(value, to)
+      usage += howSupplied(value, from, to, frequency) == Supply::Rematerialized
+                   ? rematerializing(value, to)
                    : converting(value, from, to, frequency);
   }
   Registers registers(graph, work.frequencies, [&](Value value) {
     value = stripConverts(value);
-    const Placed *placed = graph.placed(value);
-    return placed ? graph.chosenAt(placed->producer, labels).out
-                  : kernel.layouts.of(value);
+    const Materialized *materialized = graph.materialized(value);
+    return materialized ? graph.chosenAt(materialized->producer, labels).out
+                        : kernel.layouts.of(value);
   });
   return {usage, registers.peak(), registers.peakFrequency()};
 }
@@ -94,25 +94,26 @@ Usage Costs::usageOf(const Variable &variable, Choice choice) {
   return usage;
 }
 
-Usage Costs::rebuilding(Value value, const Layout *layout) {
-  if (auto known = rebuilds.find({value, layout}); known != rebuilds.end())
+Usage Costs::rematerializing(Value value, const Layout *layout) {
+  if (auto known = rematerializations.find({value, layout});
+      known != rematerializations.end())
     return known->second;
   if (auto carried = dyn_cast<BlockArgument>(value)) {
     // Its next value is made from itself, which costs nothing more.
-    rebuilds[{value, layout}] = {};
+    rematerializations[{value, layout}] = {};
     Usage usage = kUnworkable;
     if (layout->known)
       usage = {.registers = double(layout->linear.elementsPerThread() *
                                    wordsIn(elementBytes(value.getType())))};
     for (OpOperand *source : sourcesOf(carried))
-      usage += rebuilding(stripConverts(source->get()), layout);
-    return rebuilds[{value, layout}] = usage;
+      usage += rematerializing(stripConverts(source->get()), layout);
+    return rematerializations[{value, layout}] = usage;
   }
   Operation *producer = value.getDefiningOp();
   std::optional<Choice> choice =
       chooseByResult(kernel.layouts, producer, layout);
   if (!choice || !layout->known || !choice->in->known)
-    return rebuilds[{value, layout}] = kUnworkable;
+    return rematerializations[{value, layout}] = kUnworkable;
 
   Usage usage = work.op(producer, *choice);
   for (Value operand :
@@ -120,9 +121,9 @@ Usage Costs::rebuilding(Value value, const Layout *layout) {
     // Index arithmetic is shared by users that mostly agree on a layout.
     Value source = stripConverts(operand);
     usage += 1.0 / (graph.isCheap(source) ? graph.fanOut(source) : 1) *
-             rebuilding(source, choice->in);
+             rematerializing(source, choice->in);
   }
-  return rebuilds[{value, layout}] = usage;
+  return rematerializations[{value, layout}] = usage;
 }
 
 Usage Costs::converting(Value value, const Layout *from, const Layout *to,
@@ -142,9 +143,9 @@ Usage Costs::converting(Value value, const Layout *from, const Layout *to,
                                          0.0);
   }
   // A frugal choice may do away with the pipeliner's buffers.
-  Usage direct = kRespelling + (aim == Aim::Frugal
-                                    ? frequency * entry->second
-                                    : work.repeated(entry->second, frequency));
+  Usage direct = kNoOpConvert + (objective == Objective::LeastSharedMemory
+                                     ? frequency * entry->second
+                                     : work.repeated(entry->second, frequency));
   return known && kernel.expectations.isStaged(value)
              ? throughPipeline(value, from, to, frequency, direct)
              : direct;
@@ -153,7 +154,8 @@ Usage Costs::converting(Value value, const Layout *from, const Layout *to,
 /// The convert of a load that the pipeliner may pass through a buffer.
 Usage Costs::throughPipeline(Value value, const Layout *from, const Layout *to,
                              double frequency, const Usage &direct) {
-  bool asOperand = operandLayouts.contains(to), frugal = aim == Aim::Frugal;
+  bool asOperand = operandLayouts.contains(to),
+       savesShared = objective == Objective::LeastSharedMemory;
   unsigned bytes = elementBytes(value.getType());
   BufferLayout buffer{.fastestDim = from->linear.contiguousDim(),
                       .isTailored = true};
@@ -162,8 +164,9 @@ Usage Costs::throughPipeline(Value value, const Layout *from, const Layout *to,
       return direct;
     Usage staged = frequency * (work.onChip.bufferTraffic(from, bytes, buffer) +
                                 work.onChip.bufferTraffic(to, bytes, buffer));
-    staged.sharedBytes = frugal ? 2 * tensorBytes(value) : 0;
-    return frugal || prices.of(staged) < prices.of(direct) ? staged : direct;
+    staged.sharedBytes = savesShared ? 2 * tensorBytes(value) : 0;
+    return savesShared || prices.of(staged) < prices.of(direct) ? staged
+                                                                : direct;
   }
 
   // A layout that only resembles an operand's imposes its own order on the
@@ -172,9 +175,10 @@ Usage Costs::throughPipeline(Value value, const Layout *from, const Layout *to,
       to->is(Encoding::NvidiaMma) ||
       (asOperand && to->encoding->unsliced().kind != Encoding::DotOperand);
   if (resembles && to->linear.contiguousDim() != buffer.fastestDim)
-    return frugal ? Usage()
-                  : direct + Usage{.waits = frequency *
-                                            kernel.target.gpu->memoryLatency};
+    return savesShared
+               ? Usage()
+               : direct + Usage{.waits = frequency *
+                                         kernel.target.gpu->memoryLatency};
   // The copy into the buffer happens anyway, and the convert is folded into the
   // read, for better or worse. Only an operand's buffer is swizzled.
   buffer.isTailored = to->is(Encoding::DotOperand);
@@ -186,17 +190,18 @@ double Costs::supply(Value value, const Layout *from, const Layout *to,
   if (from == to)
     return 0;
   double cost = convert(value, from, to, frequency);
-  return graph.placed(value)->copyable ? std::min(cost, rebuild(value, to))
-                                       : cost;
+  return graph.materialized(value)->copyable
+             ? std::min(cost, rematerialize(value, to))
+             : cost;
 }
 
 Supply Costs::howSupplied(Value value, const Layout *from, const Layout *to,
                           double frequency) {
   if (from == to)
-    return Supply::AsItIs;
+    return Supply::Unchanged;
   return supply(value, from, to, frequency) <
                  convert(value, from, to, frequency)
-             ? Supply::Rebuilt
+             ? Supply::Rematerialized
              : Supply::Converted;
 }
 

@@ -9,20 +9,21 @@
 namespace triton_ext {
 
 /// How a value that is computed in one layout gets to a user.
-enum class Supply { AsItIs, Rebuilt, Converted };
+enum class Supply { Unchanged, Rematerialized, Converted };
 
 class Costs {
 public:
   /// Prices start from the kernel in the layouts that it has, without its
   /// converts.
-  Costs(const Graph &graph, DenseSet<const Layout *> operandLayouts, Aim aim);
+  Costs(const Graph &graph, DenseSet<const Layout *> operandLayouts,
+        Objective objective);
 
   double variable(const Variable &variable, Choice choice) {
     return prices.of(usageOf(variable, choice));
   }
   /// Computing `value` and all that it depends on afresh in `layout`.
-  double rebuild(Value value, const Layout *layout) {
-    return prices.of(rebuilding(value, layout));
+  double rematerialize(Value value, const Layout *layout) {
+    return prices.of(rematerializing(value, layout));
   }
   double convert(Value value, const Layout *from, const Layout *to,
                  double frequency) {
@@ -38,30 +39,30 @@ public:
   double frequencyOf(const Use &use);
 
   /// The whole kernel, with these labels for its variables.
-  Load loadOf(ArrayRef<unsigned> labels);
-  Prices pricesAt(const Load &load) const {
-    return Prices(kernel.target, load, aim);
+  ResourceUsage resourceUsageOf(ArrayRef<unsigned> labels);
+  Prices pricesAt(const ResourceUsage &resources) const {
+    return Prices(kernel.target, resources, objective);
   }
 
-  const Aim aim;
+  const Objective objective;
   Work work;
 
 private:
   Usage usageOf(const Variable &variable, Choice choice);
-  Usage rebuilding(Value value, const Layout *layout);
+  Usage rematerializing(Value value, const Layout *layout);
   Usage converting(Value value, const Layout *from, const Layout *to,
                    double frequency);
   Usage throughPipeline(Value value, const Layout *from, const Layout *to,
                         double frequency, const Usage &direct);
   /// Of the ops that have no choice, and of the waits for loads.
   Usage fixedUsage();
-  Load loadWithoutConverts();
+  ResourceUsage resourceUsageWithoutConverts();
 
   Kernel &kernel;
   const Graph &graph;
   DenseSet<const Layout *> operandLayouts;
 
-  DenseMap<std::pair<Value, const Layout *>, Usage> rebuilds;
+  DenseMap<std::pair<Value, const Layout *>, Usage> rematerializations;
   /// By the logarithm of the element size.
   DenseMap<std::pair<const Layout *, const Layout *>, Usage> conversions[4];
   Registers present;

@@ -23,21 +23,21 @@ bool mayUpcastWrongly(Kernel &kernel, Operation *op) {
                            kernel.axes.varyingBits(op->getOperands().back()));
 }
 
-bool isDoubtful(Kernel &kernel) {
-  return partsKeysFromPayloads(kernel.module, kernel.layouts) ||
+bool isPossiblyMiscompiled(Kernel &kernel) {
+  return separatesKeysFromPayloads(kernel.module, kernel.layouts) ||
          llvm::any_of(opsInOrder(kernel.module), [&](Operation *op) {
-           return mayBeBeyondMending(kernel.target, op, kernel.layouts) ||
+           return isPossiblyMiscompiled(kernel.target, op, kernel.layouts) ||
                   mayUpcastWrongly(kernel, op);
          });
 }
 
-Load loadOf(const Graph &graph) {
+ResourceUsage resourceUsageOf(const Graph &graph) {
   Kernel &kernel = graph.kernel;
   Work work(graph);
   auto layoutOf = [&](Value value) { return kernel.layouts.of(value); };
   Usage usage = loadStalls(kernel, work.frequencies, layoutOf);
   for (Operation *op : opsInOrder(kernel.module))
-    usage += work.asItStands(op);
+    usage += work.inCurrentLayouts(op);
   Registers registers(graph, work.frequencies, layoutOf);
   return {usage, registers.peak(), registers.peakFrequency()};
 }
@@ -62,12 +62,13 @@ json::Object toJson(const Usage &usage) {
 
 /// Only Triton's allocation can tell the shared memory, so this has the time
 /// for each amount of it that lets one more block be resident.
-json::Array fullGpuByShared(const Machine &machine, const Load &load) {
+json::Array fullGpuByShared(const Machine &machine,
+                            const ResourceUsage &resources) {
   json::Array times;
-  double most = machine.blocksByRegisters(load.registers);
+  double most = machine.blocksByRegisters(resources.registers);
   for (unsigned blocks = 1; blocks < most + 1; ++blocks) {
     double resident = std::min<double>(blocks, most);
-    json::Object time = toJson(machine.fullGpu(load, resident));
+    json::Object time = toJson(machine.fullGpu(resources, resident));
     time["blocks"] = resident;
     time["shared_limit"] = machine.sharedPerBlock(blocks);
     times.push_back(std::move(time));
@@ -82,14 +83,14 @@ struct EstimateCostPass : ModulePass<EstimateCostPass> {
     Kernel kernel(module, {}, {});
     Graph graph(kernel);
     Machine machine(kernel.target);
-    Load load = loadOf(graph);
+    ResourceUsage resources = resourceUsageOf(graph);
     findings() = json::Object{{"gpu", kernel.target.gpu->name},
-                              {"usage", toJson(load.usage)},
-                              {"registers", load.registers},
+                              {"usage", toJson(resources.usage)},
+                              {"registers", resources.registers},
                               {"register_limit", machine.registerLimit()},
-                              {"one_wave", toJson(machine.oneWave(load))},
-                              {"full_gpu", fullGpuByShared(machine, load)},
-                              {"doubtful", isDoubtful(kernel)},
+                              {"one_wave", toJson(machine.oneWave(resources))},
+                              {"full_gpu", fullGpuByShared(machine, resources)},
+                              {"doubtful", isPossiblyMiscompiled(kernel)},
                               {"shared_bound", sharedBytesBound(module)}};
   }
 };

@@ -121,14 +121,14 @@ Usage OnChip::reduce(Operation *op, const LinearLayout &layout) const {
                 acrossLanes(combiner, partials, laneBits + warpBits, true);
   // If every warp repeats the reduce, the barrier that it saves is put back.
   if (!warpBits && layout.warpCopies() > 1 && layout.fillsBlock() &&
-      kernel.ordering.hasSpreadLoads())
+      kernel.ordering.hasReplicatedLoads())
     usage += 2 * barrier();
   if (!warpBits)
     return usage;
 
   // Without idle lanes to gather the warps' results in, it takes two trips.
   unsigned idleLanes = layout.lane.size() - countBases(layout.lane, ~axis);
-  double trips = idleLanes >= warpBits ? 1 : 2;
+  double exchanges = idleLanes >= warpBits ? 1 : 2;
   // Since 3.8 each operand makes them on its own, a vector at a time.
   double rounds = 0;
   for (Value operand : op->getOperands())
@@ -138,7 +138,7 @@ Usage OnChip::reduce(Operation *op, const LinearLayout &layout) const {
   double waits =
       kernel.target.host >= k3_8 ? 2 * rounds - op->getNumOperands() + 1 : 2;
   return usage +
-         trips *
+         exchanges *
              (waits * barrier() + kSharedSetup + 2 * rounds * kSharedAccess) +
          scratch(uint64_t(combiner.bytes) << (indexBits(layout.shape) -
                                               llvm::popcount(axis) + warpBits));

@@ -13,34 +13,38 @@ constexpr double kTieBreakingShare = 0.03;
 
 } // namespace
 
-double meanTime(const Machine &machine, const Load &load, Aim aim) {
-  double share = aim == Aim::FullGpu ? kTieBreakingShare : 0.5;
-  return std::pow(machine.oneWave(load).cycles, share) *
-         std::pow(machine.fullGpu(load).cycles, 1 - share);
+double meanTime(const Machine &machine, const ResourceUsage &resources,
+                Objective objective) {
+  double share = objective == Objective::FullGpu ? kTieBreakingShare : 0.5;
+  return std::pow(machine.oneWave(resources).cycles, share) *
+         std::pow(machine.fullGpu(resources).cycles, 1 - share);
 }
 
-Prices::Prices(const Target &target, const Load &load, Aim aim)
-    : registers(load.registers), sharedLimit(target.sharedLimit), aim(aim) {
+Prices::Prices(const Target &target, const ResourceUsage &resources,
+               Objective objective)
+    : registers(resources.registers), sharedLimit(target.sharedLimit),
+      objective(objective) {
   Machine machine(target);
-  double now = meanTime(machine, load, aim);
+  double now = meanTime(machine, resources, objective);
   for (auto flow : Usage::kFlows) {
-    Load more = load;
-    double step = 1 + load.usage.*flow / 64;
+    ResourceUsage more = resources;
+    double step = 1 + resources.usage.*flow / 64;
     more.usage.*flow += step;
-    slopes.*flow = (meanTime(machine, more, aim) - now) / step;
+    slopes.*flow = (meanTime(machine, more, objective) - now) / step;
   }
-  Load more = load;
+  ResourceUsage more = resources;
   more.registers += kRegisterStep;
-  slopes.registers = (meanTime(machine, more, aim) - now) / kRegisterStep;
+  slopes.registers = (meanTime(machine, more, objective) - now) / kRegisterStep;
 
-  more = load;
+  more = resources;
   more.usage.sharedBytes = 0;
-  double unlimited = meanTime(machine, more, aim);
-  for (unsigned blocks = std::ceil(machine.blocksByRegisters(load.registers));
+  double unlimited = meanTime(machine, more, objective);
+  for (unsigned blocks =
+           std::ceil(machine.blocksByRegisters(resources.registers));
        blocks > 1; --blocks) {
     more.usage.sharedBytes = machine.sharedPerBlock(blocks) + 1;
     steps.emplace_back(machine.sharedPerBlock(blocks),
-                       meanTime(machine, more, aim) - unlimited);
+                       meanTime(machine, more, objective) - unlimited);
   }
 }
 
@@ -68,7 +72,7 @@ double Prices::of(const Usage &usage) const {
   if (!bytes)
     return price;
   // Only the largest buffers decide whether a kernel fits.
-  if (aim == Aim::Frugal)
+  if (objective == Objective::LeastSharedMemory)
     return price + bytes * bytes / 1024;
   if (bytes > sharedLimit)
     price += kProhibitive * bytes / sharedLimit;
@@ -76,7 +80,7 @@ double Prices::of(const Usage &usage) const {
          kKibibyte * bytes / 1024;
 }
 
-double Prices::foretell(const Load &other) const {
+double Prices::predict(const ResourceUsage &other) const {
   return ofFlows(other.usage) + ofShared(other.usage.sharedBytes) +
          slopes.registers * (other.registers - registers);
 }

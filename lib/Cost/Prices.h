@@ -8,19 +8,21 @@ namespace triton_ext {
 
 /// What comes first: time in both regimes, time on a full GPU, or less shared
 /// memory.
-enum class Aim { BothRegimes, FullGpu, Frugal };
+enum class Objective { BothRegimes, FullGpu, LeastSharedMemory };
 
 /// What the solver is to lessen: a mean of the times in both regimes.
-double meanTime(const Machine &machine, const Load &load, Aim aim);
+double meanTime(const Machine &machine, const ResourceUsage &resources,
+                Objective objective);
 
 class Prices {
 public:
-  Prices(const Target &target, const Load &load, Aim aim);
+  Prices(const Target &target, const ResourceUsage &resources,
+         Objective objective);
 
   /// In issue slots: the price of an instruction is one.
   double of(const Usage &usage) const;
   /// The mean time that they foretell for another load.
-  double foretell(const Load &other) const;
+  double predict(const ResourceUsage &other) const;
   /// Goes this share of the way to `other`.
   void approach(const Prices &other, double share);
 
@@ -35,7 +37,7 @@ private:
   SmallVector<std::pair<uint64_t, double>> steps;
   double registers;
   uint64_t sharedLimit;
-  Aim aim;
+  Objective objective;
 };
 
 /// Outweighs any real cost; for what would not fit or may not lower.

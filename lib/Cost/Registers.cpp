@@ -57,7 +57,8 @@ double registersOf(const Graph &graph, Value value, const Layout *layout) {
 
 } // namespace
 
-bool isMeeting(const Kernel &kernel, Operation *op, LayoutOf layoutOf) {
+bool isSynchronizationPoint(const Kernel &kernel, Operation *op,
+                            LayoutOf layoutOf) {
   using enum OpKind;
   OpKind kind = kindOf(op);
   if (kind != Convert && kind != Reduce && kind != Scan)
@@ -103,7 +104,7 @@ Registers::Registers(const Graph &graph, Frequencies &frequencies,
       return;
     }
     extents[op].second =
-        advance(isMeeting(kernel, op, layoutOf) || isMatmul(op) ||
+        advance(isSynchronizationPoint(kernel, op, layoutOf) || isMatmul(op) ||
                 globalEffectOf(op) == Effect::Writes);
     llvm::append_range(values, op->getResults());
   });

@@ -33,6 +33,7 @@ private:
 
 /// Whether the threads of a block meet in `op`, so that the assembler moves no
 /// access across it.
-bool isMeeting(const Kernel &kernel, Operation *op, LayoutOf layoutOf);
+bool isSynchronizationPoint(const Kernel &kernel, Operation *op,
+                            LayoutOf layoutOf);
 
 } // namespace triton_ext

@@ -48,18 +48,19 @@ double meanValue(MutableArrayRef<Unit> units, double alone, double warps) {
 
 Machine::Machine(const Target &target) : target(target), gpu(*target.gpu) {}
 
-Time Machine::oneWave(const Load &load) const {
-  return time(load, 1, kBusyInOneWave, 0);
+Time Machine::oneWave(const ResourceUsage &resources) const {
+  return time(resources, 1, kBusyInOneWave, 0);
 }
 
-Time Machine::fullGpu(const Load &load, double blocks) const {
-  return time(load, blocks, 1, kLockstepShare);
+Time Machine::fullGpu(const ResourceUsage &resources, double blocks) const {
+  return time(resources, blocks, 1, kLockstepShare);
 }
 
-Time Machine::time(const Load &load, double blocks, double busyShare,
-                   double lockstepShare) const {
-  Usage usage = load.usage + std::max(load.registers - registerLimit(), 0.0) *
-                                 load.peakFrequency * spill();
+Time Machine::time(const ResourceUsage &resources, double blocks,
+                   double busyShare, double lockstepShare) const {
+  Usage usage =
+      resources.usage + std::max(resources.registers - registerLimit(), 0.0) *
+                            resources.peakFrequency * spill();
   double issue =
       std::max(target.lanes / gpu.arithmeticLanes, 1 / gpu.schedulers);
   double memoryRate = gpu.memoryGbPerSecond * 1e3 / gpu.clockMhz /
@@ -70,9 +71,9 @@ Time Machine::time(const Load &load, double blocks, double busyShare,
       {"matrix units", usage.products / gpu.matrixFmas},
       {"shared memory",
        usage.wavefronts * target.shared.rowBytes() / gpu.sharedBytesPerCycle},
-      {"first cache", usage.requests},
-      {"second cache", usage.sectors * kSectorBytes / gpu.l2BytesPerCycle},
-      {"memory", usage.bytes / memoryRate}};
+      {"L1", usage.requests},
+      {"L2", usage.sectors * kSectorBytes / gpu.l2BytesPerCycle},
+      {"DRAM", usage.bytes / memoryRate}};
 
   // A warp has only one of the schedulers.
   double pace =
@@ -108,7 +109,7 @@ double Machine::registerLimit() const {
                   gpu.registersPerThread);
 }
 
-unsigned Machine::mostBlocks() const {
+unsigned Machine::maxBlocks() const {
   // AMD's limit is one of barriers, which a lone warp does without.
   if (target.vendor == Target::Amd && target.warps == 1)
     return gpu.residentWarps;
@@ -120,7 +121,7 @@ double Machine::blocksByRegisters(double registers) const {
       std::min(registers + gpu.registerGranule / 2, registerLimit());
   return std::clamp<double>(gpu.registers /
                                 (allocated * target.warps * target.lanes),
-                            1, mostBlocks());
+                            1, maxBlocks());
 }
 
 uint64_t Machine::sharedPerBlock(unsigned blocks) const {
@@ -131,7 +132,7 @@ uint64_t Machine::sharedPerBlock(unsigned blocks) const {
 }
 
 double Machine::blocksByShared(uint64_t bytes) const {
-  unsigned blocks = mostBlocks();
+  unsigned blocks = maxBlocks();
   while (blocks > 1 && bytes > sharedPerBlock(blocks))
     --blocks;
   return blocks;

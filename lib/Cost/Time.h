@@ -19,7 +19,7 @@ struct Time {
 };
 
 /// A whole kernel's use of the GPU.
-struct Load {
+struct ResourceUsage {
   Usage usage;
   /// Those that a thread would need not to spill.
   double registers = 0;
@@ -33,13 +33,14 @@ public:
 
   /// The grid is not known yet. It may give each multiprocessor one block, or
   /// keep each as full as it can be.
-  Time oneWave(const Load &load) const;
-  Time fullGpu(const Load &load) const {
-    return fullGpu(load, std::min(blocksByRegisters(load.registers),
-                                  blocksByShared(load.usage.sharedBytes)));
+  Time oneWave(const ResourceUsage &resources) const;
+  Time fullGpu(const ResourceUsage &resources) const {
+    return fullGpu(resources,
+                   std::min(blocksByRegisters(resources.registers),
+                            blocksByShared(resources.usage.sharedBytes)));
   }
   /// With this many blocks resident.
-  Time fullGpu(const Load &load, double blocks) const;
+  Time fullGpu(const ResourceUsage &resources, double blocks) const;
 
   /// A fraction, since no estimate of registers is good enough to tell on which
   /// side of a step it is.
@@ -47,14 +48,14 @@ public:
   double blocksByShared(uint64_t bytes) const;
   /// The bytes that each of `blocks` may use.
   uint64_t sharedPerBlock(unsigned blocks) const;
-  unsigned mostBlocks() const;
+  unsigned maxBlocks() const;
   /// Past this many, a thread spills.
   double registerLimit() const;
   /// Storing one register and loading it again.
   Usage spill() const;
 
 private:
-  Time time(const Load &load, double blocks, double busyShare,
+  Time time(const ResourceUsage &resources, double blocks, double busyShare,
             double lockstepShare) const;
 
   const Target &target;

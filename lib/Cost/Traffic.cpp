@@ -16,7 +16,7 @@ static constexpr double kSplitPenalty = 0.1;
 /// And by this one for each gap in what an instruction reaches, since it then
 /// opens more rows.
 static constexpr double kScatterPenalty = 0.03;
-static constexpr unsigned kMostScatters = 2;
+static constexpr unsigned kMaxScatters = 2;
 
 /// The most that Triton is ever told about a pointer argument.
 static constexpr int64_t kKnownAlignment = 16;
@@ -94,7 +94,7 @@ static unsigned scatters(ArrayRef<uint64_t> allStrides,
   };
   int skipped = llvm::count_if(allStrides, isNearer) -
                 llvm::count_if(laneStrides, isNearer);
-  return std::clamp<int>(skipped, 0, kMostScatters);
+  return std::clamp<int>(skipped, 0, kMaxScatters);
 }
 
 static unsigned widestAlong(const Kernel &kernel, Operation *access,
@@ -129,10 +129,9 @@ Traffic trafficOf(const Kernel &kernel, Operation *access,
   if (!strides.empty() && strides.front() >= kFarApart)
     if (Basis first = layout.lane.front()) {
       Basis gap = first / strideOf(layout.shape, dimOf(layout.shape, first));
-      scale *=
-          1 + (strides.front() >= Addresses::kLeastGuess ? kGuessedGapPenalty
-                                                         : kGapPenalty) *
-                  llvm::Log2_32(std::max(gap / vector, 1u));
+      scale *= 1 + (strides.front() >= Addresses::kMinGuess ? kGuessedGapPenalty
+                                                            : kGapPenalty) *
+                       llvm::Log2_32(std::max(gap / vector, 1u));
     }
   // Of the warps that hold an element, only one writes it.
   if (infoOf(access).global != Effect::Reads)

@@ -187,7 +187,7 @@ Usage Work::op(Operation *op, Choice choice, bool isSource) {
   return repeated(once(op, choice, isSource), frequencies.of(op->getBlock()));
 }
 
-Usage Work::onceAsItStands(Operation *op) {
+Usage Work::onceInCurrentLayouts(Operation *op) {
   OpKind kind = kindOf(op);
   if (kind == OpKind::Barrier)
     return onChip.barrier();
@@ -231,11 +231,11 @@ Usage Work::onceAsItStands(Operation *op) {
              : usage;
 }
 
-Usage Work::asItStands(Operation *op) {
-  return repeated(onceAsItStands(op), frequencies.of(op->getBlock()));
+Usage Work::inCurrentLayouts(Operation *op) {
+  return repeated(onceInCurrentLayouts(op), frequencies.of(op->getBlock()));
 }
 
-bool Work::gathersBestAsItStands(Operation *op,
+bool Work::prefersCurrentLayouts(Operation *op,
                                  function_ref<double(const Usage &)> price) {
   const Layout *source = kernel.layouts.of(op->getOperand(0)),
                *indices = kernel.layouts.of(op->getResult(0));
@@ -244,8 +244,9 @@ bool Work::gathersBestAsItStands(Operation *op,
     return false;
   double shuffles =
       shufflesOnceTiled(source->linear, indices->linear, axisOf(op));
-  return price(asItStands(op)) < price(frequencies.of(op->getBlock()) *
-                                       onChip.shuffledGather(op, shuffles));
+  return price(inCurrentLayouts(op)) <
+         price(frequencies.of(op->getBlock()) *
+               onChip.shuffledGather(op, shuffles));
 }
 
 } // namespace triton_ext

@@ -15,7 +15,7 @@ public:
   /// An op that has a layout rule.
   Usage op(Operation *op, Choice choice, bool isSource = false);
   /// Any op, in the layouts that it has.
-  Usage asItStands(Operation *op);
+  Usage inCurrentLayouts(Operation *op);
   /// `usage` for each of `frequency` runs, with the buffers that are in use
   /// meanwhile.
   Usage repeated(Usage usage, double frequency) const;
@@ -24,7 +24,7 @@ public:
 
   /// Whether a gather is cheaper in the layouts that it has than in those that
   /// OptimizeThreadLocality would give it, by `price`.
-  bool gathersBestAsItStands(Operation *op,
+  bool prefersCurrentLayouts(Operation *op,
                              function_ref<double(const Usage &)> price);
 
   Frequencies frequencies;
@@ -32,7 +32,7 @@ public:
 
 private:
   Usage once(Operation *op, Choice choice, bool isSource);
-  Usage onceAsItStands(Operation *op);
+  Usage onceInCurrentLayouts(Operation *op);
   Usage access(Operation *op, const LinearLayout &layout);
   Usage matmul(Operation *op);
 

@@ -42,7 +42,7 @@ Graph::Graph(Kernel &kernel) : kernel(kernel) {
   traceUses();
 }
 
-const Placed *Graph::placed(Value value) const {
+const Materialized *Graph::materialized(Value value) const {
   auto found = values.find(value);
   return found == values.end() ? nullptr : &found->second;
 }
@@ -57,7 +57,7 @@ Graph::Chain Graph::chainOf(Operation *op) const {
   using enum OpKind;
   OpKind kind = kindOf(op);
   bool isSmallLoad =
-      kind == Load && isPlainRead(op) && !kernel.ordering.isContested(op) &&
+      kind == Load && isPlainRead(op) && !kernel.ordering.mayBeClobbered(op) &&
       kernel.constraints.mayCopy(op) &&
       kernel.layouts.of(op->getResult(0))->linear.elementsPerThread() <=
           kMaxCopiedElementsPerThread;
@@ -103,7 +103,7 @@ Graph::Chain Graph::chainOf(BlockArgument carried) const {
   return chain;
 }
 
-bool Graph::isRebuilt(Operation *op, const Chain &chain) const {
+bool Graph::isRematerialized(Operation *op, const Chain &chain) const {
   Value result = op->getResult(0);
   // Operand layouts are replicated; whether to compute in one is for the
   // solver.
@@ -195,13 +195,13 @@ void Graph::addOp(Operation *op) {
   if (!pinnedLeaders.contains(leader) && !isPinned(kernel, op)) {
     if (!results.empty()) {
       chain = chainOf(op);
-      bool rebuilt = isRebuilt(op, chain);
-      chain.cheap &= rebuilt;
+      bool rematerialized = isRematerialized(op, chain);
+      chain.cheap &= rematerialized;
       chains[results.front()] = chain;
-      if (rebuilt && isView(kind))
+      if (rematerialized && isView(kind))
         viewDepths[results.front()] =
             viewDepths.lookup(stripConverts(op->getOperand(0))) + 1;
-      if (rebuilt)
+      if (rematerialized)
         return;
     }
     Value in = operands.empty() ? results.front() : operands.front()->get();
@@ -233,7 +233,7 @@ void Graph::addOp(Operation *op) {
 void Graph::traceUses() {
   for (auto [index, use] : llvm::enumerate(uses)) {
     use.source = stripConverts(use.operand->get());
-    while (!placed(use.source) && !isCheap(use.source)) {
+    while (!materialized(use.source) && !isCheap(use.source)) {
       use.views.push_back(use.source.getDefiningOp());
       use.source = stripConverts(use.views.back()->getOperand(0));
     }

@@ -57,7 +57,7 @@ struct Use {
 };
 
 /// A value that is computed once, in its producer's layout.
-struct Placed {
+struct Materialized {
   Port producer;
   SmallVector<unsigned, 2> uses;
   /// Whether computing it again in another layout is allowed.
@@ -69,7 +69,7 @@ public:
   explicit Graph(Kernel &kernel);
 
   /// Null for a value that is rebuilt in each layout that needs it.
-  const Placed *placed(Value value) const;
+  const Materialized *materialized(Value value) const;
   /// Whether `value` is index arithmetic, with nothing placed behind it.
   bool isCheap(Value value) const { return chains.lookup(value).cheap; }
   /// How many ops use `value`, converts aside.
@@ -99,7 +99,7 @@ public:
   std::vector<Use> uses;
   /// Each load, store and atomic on a tensor, with its variable.
   std::vector<std::pair<Operation *, unsigned>> accesses;
-  llvm::MapVector<Value, Placed> values;
+  llvm::MapVector<Value, Materialized> values;
 
 private:
   /// The backward slice of a value, if all of it can be computed again.
@@ -111,7 +111,7 @@ private:
 
   Chain chainOf(Operation *op) const;
   Chain chainOf(BlockArgument carried) const;
-  bool isRebuilt(Operation *op, const Chain &chain) const;
+  bool isRematerialized(Operation *op, const Chain &chain) const;
   void addMerges();
   void addOp(Operation *op);
   Port addVariable(Operation *op, Value in, Value out, bool isSource = false);

@@ -18,13 +18,13 @@ namespace triton_ext {
 /// What is known of stock's code.
 struct FromStock {
   /// As `Ordering` takes it.
-  ArrayRef<uint64_t> held;
+  ArrayRef<uint64_t> threadOrdered;
   /// The reduces and scans that it computes alike.
-  Twins twins;
+  EquivalentReduces equivalentReduces;
   /// Whether the module is stock's, or stands in for it.
   bool isReference = false;
   /// Whether the module is stock's, and its reduces and scans keep their bits.
-  bool keepsOrder = false;
+  bool keepsReductionOrder = false;
   /// Whether all of its ops keep their layouts.
   bool keepsLayouts = false;
 };
@@ -33,14 +33,16 @@ struct Kernel {
   Kernel(ModuleOp module, Upcoming upcoming, const FromStock &stock)
       : module(module), target(Target::of(module)),
         layouts(module.getContext()), flow(module), axes(module, flow),
-        addresses(module, flow), ordering(module, layouts, target, stock.held),
+        addresses(module, flow),
+        ordering(module, layouts, target, stock.threadOrdered),
         expectations(module, upcoming, target, layouts, flow, axes),
         constraints(module, flow, layouts,
-                    stock.keepsOrder || stock.keepsLayouts ? Twins()
-                                                           : stock.twins,
+                    stock.keepsReductionOrder || stock.keepsLayouts
+                        ? EquivalentReduces()
+                        : stock.equivalentReduces,
                     stock.isReference),
-        keepsOrder(stock.keepsOrder) {
-    if (stock.keepsOrder || stock.keepsLayouts)
+        keepsReductionOrder(stock.keepsReductionOrder) {
+    if (stock.keepsReductionOrder || stock.keepsLayouts)
       asInStock = opsToKeep(module, layouts, stock.keepsLayouts);
   }
 
@@ -62,7 +64,7 @@ struct Kernel {
   Ordering ordering;
   Expectations expectations;
   Constraints constraints;
-  bool keepsOrder;
+  bool keepsReductionOrder;
 
 private:
   DenseSet<Operation *> asInStock;

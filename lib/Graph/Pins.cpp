@@ -45,10 +45,10 @@ bool isWrongInStock(Kernel &kernel, Operation *op) {
   const Layout *in = kernel.layouts.of(op->getOperand(0));
   if (!in)
     return false;
-  return kind == OpKind::Scan &&
-                 (kernel.keepsOrder || kernel.constraints.keepsTree(op) ||
-                  adjoinsStockReshape(kernel, op->getOperands(),
-                                      op->getResults()))
+  return kind == OpKind::Scan && (kernel.keepsReductionOrder ||
+                                  kernel.constraints.keepsTree(op) ||
+                                  adjoinsStockReshape(kernel, op->getOperands(),
+                                                      op->getResults()))
              ? !scanFindsItsRegisters(in, axisOf(op))
              : !lowersCorrectly(kernel.target, op, in);
 }

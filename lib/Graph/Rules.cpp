@@ -29,7 +29,7 @@ const Layout *plain(Layouts &layouts, const Layout *layout) {
   if (!layout->known)
     return nullptr;
   return layout->linear.hasDuplicateRegisters()
-             ? layouts.spell(layout->linear.withoutDuplicateRegisters())
+             ? layouts.encode(layout->linear.withoutDuplicateRegisters())
              : layout;
 }
 
@@ -46,16 +46,16 @@ const Layout *rearrange(Layouts &layouts, Operation *op, const Layout *layout,
   const LinearLayout &linear = layout->linear;
   OpKind kind = kindOf(op);
   if (kind == OpKind::Reshape)
-    return layouts.spell(
+    return layouts.encode(
         linear.reshaped(forward ? resultShape(op) : operandShape(op)));
   if (kind == OpKind::Trans) {
     Dims order = transposeOrderOf(op);
-    return layouts.spell(linear.transposed(forward ? order : inverse(order)));
+    return layouts.encode(linear.transposed(forward ? order : inverse(order)));
   }
   if (forward == (kind == OpKind::Join))
-    return layouts.spell(linear.joined());
+    return layouts.encode(linear.joined());
   std::optional<LinearLayout> half = linear.split();
-  return half ? layouts.spell(*half) : nullptr;
+  return half ? layouts.encode(*half) : nullptr;
 }
 
 /// Triton concatenates registers. That keeps the order only if the result's
@@ -83,7 +83,7 @@ const Layout *packedSide(Layouts &layouts, Operation *op, const Layout *out) {
       (out->is(Encoding::Blocked) && encoding.sizePerThread[axisOf(op)] < 2))
     return nullptr;
   if (!out->is(Encoding::DotOperand))
-    return layouts.spell(*packed);
+    return layouts.encode(*packed);
   const Layout *in =
       layouts.withKWidth(out, encoding.kWidth / 2, operandShape(op));
   return in->known && in->linear == *packed ? in : nullptr;
@@ -98,7 +98,7 @@ std::optional<Choice> unpacking(Layouts &layouts, Operation *op,
     out = given->is(Encoding::DotOperand)
               ? layouts.withKWidth(given, 2 * given->encoding->kWidth,
                                    resultShape(op))
-              : layouts.spell(given->linear.unpacked(axisOf(op)));
+              : layouts.encode(given->linear.unpacked(axisOf(op)));
   const Layout *in = packedSide(layouts, op, out);
   if (!in)
     return std::nullopt;

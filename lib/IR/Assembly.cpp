@@ -44,7 +44,7 @@ bool isMathRoutine(StringRef symbol) {
          symbol.starts_with("__triton_hip_");
 }
 
-bool staysInItsLane(StringRef text) {
+bool isLaneLocal(StringRef text) {
   // PTX's special registers, such as %laneid, all start alike.
   if (text.contains('%') || text.contains("/*") ||
       llvm::any_of(kCrossLane,

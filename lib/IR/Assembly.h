@@ -7,7 +7,7 @@ namespace triton_ext {
 
 /// Whether `text` is plain arithmetic on a thread's own operands, so that it
 /// gives the same in any thread. False for anything that is not recognised.
-bool staysInItsLane(llvm::StringRef text);
+bool isLaneLocal(llvm::StringRef text);
 
 /// The same for a function: whether it is of the vendors' math libraries.
 bool isMathRoutine(llvm::StringRef symbol);

@@ -162,7 +162,7 @@ void print(raw_ostream &os, const SmallVector<Dims, 0> &points) {
 }
 
 /// Spells `enc` exactly as Triton does, since equal text is what interns it.
-std::string spelling(const Encoding &enc) {
+std::string textOf(const Encoding &enc) {
   std::string text;
   llvm::raw_string_ostream os(text);
   auto field = [&](StringRef prefix, const auto &values) {
@@ -186,7 +186,7 @@ std::string spelling(const Encoding &enc) {
   return text;
 }
 
-std::string spelling(Attribute encoding) {
+std::string textOf(Attribute encoding) {
   auto opaque = cast<OpaqueAttr>(encoding);
   return ("#" + opaque.getDialectNamespace().getValue() + "." +
           opaque.getAttrData())
@@ -299,7 +299,7 @@ Type Layouts::retype(Type type, const Layout *layout) const {
 
 const Layout *Layouts::create(const Encoding &encoding,
                               ArrayRef<int64_t> shape) {
-  return get(read(spelling(encoding)), shape);
+  return get(read(textOf(encoding)), shape);
 }
 
 const Layout *Layouts::slice(const Layout *layout, unsigned dim) {
@@ -307,8 +307,8 @@ const Layout *Layouts::slice(const Layout *layout, unsigned dim) {
   if (!slot) {
     Shape shape(layout->shape());
     shape.erase(shape.begin() + dim);
-    slot = get(read(("slice<{dim = " + Twine(dim) + ", parent = " +
-                     spelling(attribute(layout->encoding)) + "}>")
+    slot = get(read(("slice<{dim = " + Twine(dim) +
+                     ", parent = " + textOf(attribute(layout->encoding)) + "}>")
                         .str()),
                shape);
   }
@@ -317,8 +317,8 @@ const Layout *Layouts::slice(const Layout *layout, unsigned dim) {
 
 const Layout *Layouts::operand(const Layout *blocked, unsigned index,
                                ArrayRef<int64_t> shape) {
-  return get(read(("dot_op<{opIdx = " + Twine(index) + ", parent = " +
-                   spelling(attribute(blocked->encoding)) + "}>")
+  return get(read(("dot_op<{opIdx = " + Twine(index) +
+                   ", parent = " + textOf(attribute(blocked->encoding)) + "}>")
                       .str()),
              shape);
 }
@@ -327,13 +327,13 @@ const Layout *Layouts::withKWidth(const Layout *operand, unsigned kWidth,
                                   ArrayRef<int64_t> shape) {
   const Encoding &enc = *operand->encoding;
   return get(read(("dot_op<{opIdx = " + Twine(enc.operandIndex) +
-                   ", parent = " + spelling(attributes.lookup(enc.parent)) +
+                   ", parent = " + textOf(attributes.lookup(enc.parent)) +
                    ", kWidth = " + Twine(kWidth) + "}>")
                       .str()),
              shape);
 }
 
-const Layout *Layouts::spell(const LinearLayout &linear) {
+const Layout *Layouts::encode(const LinearLayout &linear) {
   uint64_t shape = packShape(linear.shape);
   SmallVector<Basis, 32> key = {Basis(shape), Basis(shape >> 32)};
   for (const Bases *bases :
@@ -341,7 +341,7 @@ const Layout *Layouts::spell(const LinearLayout &linear) {
     key.push_back(bases->size());
     key.append(*bases);
   }
-  const Layout *&slot = spellings[StringRef(
+  const Layout *&slot = byLinearLayout[StringRef(
       reinterpret_cast<const char *>(key.data()), key.size_in_bytes())];
   if (!slot) {
     std::optional<Encoding> blocked = asBlocked(linear);

@@ -50,7 +50,7 @@ public:
   const Layout *withKWidth(const Layout *operand, unsigned kWidth,
                            ArrayRef<int64_t> shape);
   /// Spells `linear` as a blocked encoding where one fits.
-  const Layout *spell(const LinearLayout &linear);
+  const Layout *encode(const LinearLayout &linear);
 
 private:
   const Encoding *read(Attribute attribute);
@@ -64,7 +64,7 @@ private:
   DenseMap<std::pair<const Encoding *, uint64_t>, const Layout *> layouts;
   DenseMap<std::pair<const Layout *, unsigned>, const Layout *> slices;
   DenseMap<Type, const Layout *> byType;
-  llvm::StringMap<const Layout *> spellings;
+  llvm::StringMap<const Layout *> byLinearLayout;
 };
 
 } // namespace triton_ext

@@ -128,8 +128,8 @@ constexpr Row kRows[] = {
     {"tt.descriptor_reduce tt.descriptor_scatter tt.descriptor_store",
      {.treatment = Kept, .global = Writes}},
     {"tt.atomic_load tt.atomic_poll",
-     {.treatment = Stocks, .global = Writes, .trait = Trait::Atomic}},
-    {"tt.atomic_store", {.treatment = Stocks, .global = Writes}},
+     {.treatment = NeedsStock, .global = Writes, .trait = Trait::Atomic}},
+    {"tt.atomic_store", {.treatment = NeedsStock, .global = Writes}},
 
     {"ttg.async_commit_group ttg.async_wait ttg.global_scratch_alloc ttg.mask "
      "ttg.mask.return ttg.predicate_stage ttg.warp_id ttg.warp_return "
@@ -145,9 +145,9 @@ constexpr Row kRows[] = {
       .role = Role::Write,
       .queue = Queue::Copies}},
     {"ttg.local_atomic_scatter_rmw ttg.local_gather",
-     {.treatment = Stocks, .role = Role::Access}},
-    {"ttg.local_scatter", {.treatment = Stocks, .role = Role::Write}},
-    {"ttg.inline_asm", {.treatment = Stocks, .global = Writes}},
+     {.treatment = NeedsStock, .role = Role::Access}},
+    {"ttg.local_scatter", {.treatment = NeedsStock, .role = Role::Write}},
+    {"ttg.inline_asm", {.treatment = NeedsStock, .global = Writes}},
 
     // NVIDIA's.
     {"ttng.arrive_barrier ttng.barrier_expect ttng.clc_load_result "
@@ -197,7 +197,7 @@ constexpr Row kRows[] = {
       .global = Writes,
       .role = Role::Access,
       .queue = Queue::Stores}},
-    {"ttng.packed_arith", {.treatment = Stocks}},
+    {"ttng.packed_arith", {.treatment = NeedsStock}},
     {"nvws.aref.buffer nvws.aref.create nvws.aref.get.enter nvws.aref.get.exit "
      "nvws.aref.phi nvws.aref.put.enter nvws.aref.put.exit nvws.clc_try_cancel "
      "nvws.consumer_release nvws.consumer_wait nvws.create_token "
@@ -225,7 +225,7 @@ constexpr Row kRows[] = {
      {.treatment = Kept,
       .global = Reads,
       .role = Role::Access,
-      .queue = Queue::Movers}},
+      .queue = Queue::Tdm}},
     {"amdg.buffer_load amdg.masked_load", {.treatment = Kept, .global = Reads}},
     {"amdg.buffer_load_to_local",
      {.treatment = Kept,
@@ -241,14 +241,14 @@ constexpr Row kRows[] = {
      {.treatment = Kept,
       .global = Writes,
       .role = Role::Access,
-      .queue = Queue::Movers}},
+      .queue = Queue::Tdm}},
     {"amdg.buffer_atomic_cas amdg.buffer_atomic_rmw",
      {.treatment = Kept, .global = Writes, .trait = Trait::Atomic}},
     {"amdg.buffer_store amdg.masked_store",
      {.treatment = Kept, .global = Writes}},
     {"amdg.concat amdg.extract_slice amdg.scaled_downcast_fp4 "
      "amdg.scaled_downcast_fp8 amdg.upcast_mxfp",
-     {.treatment = Stocks}},
+     {.treatment = NeedsStock}},
 
     // The sanitizers' instrumentation.
     {"tti.dot_i8 tti.experimental_assert_in_thread "
@@ -274,7 +274,7 @@ constexpr Row kRows[] = {
      "tti.experimental_lock_acquire tti.experimental_lock_release "
      "tti.experimental_memdesc_to_i32 tti.experimental_memdesc_to_i64 "
      "tti.experimental_memory_offset_to_i32",
-     {.treatment = Stocks, .global = Writes}},
+     {.treatment = NeedsStock, .global = Writes}},
 };
 
 } // namespace

@@ -55,13 +55,13 @@ enum class OpKind {
 /// Whose layouts an op gets.
 enum class Treatment {
   /// It has a kind, and our pass chooses.
-  Ruled,
+  HasRule,
   /// It has no tensors, or the pass that made it chose their layouts and
   /// stock's RemoveLayoutConversions leaves them too.
   Kept,
   /// Its meaning may depend on layouts that only stock's pass can tell.
-  Stocks,
-  /// The table lacks its name. It gets the same as `Stocks`.
+  NeedsStock,
+  /// The table lacks its name. It gets the same as `NeedsStock`.
   Unlisted,
 };
 
@@ -123,7 +123,7 @@ enum class Role {
 };
 
 /// Asynchronous ops finish in order within their queue.
-enum class Queue { None, Copies, Dots, Stores, Movers, TensorCore, Unordered };
+enum class Queue { None, Copies, Dots, Stores, Tdm, TensorCore, Unordered };
 
 enum class Trait {
   None,
@@ -137,7 +137,7 @@ enum class Trait {
 
 struct OpInfo {
   OpKind kind = OpKind::Unknown;
-  Treatment treatment = Treatment::Ruled;
+  Treatment treatment = Treatment::HasRule;
   Arithmetic arithmetic = Arithmetic::Other;
   CostClass cost = CostClass::Free;
   /// Without a kind, it counts only if the op takes a pointer or a descriptor.

@@ -25,7 +25,7 @@ bool isElementByElement(Operation *op) {
     return false;
   return integerOf(op, "pure").value_or(1) &&
          integerOf(op, "packed_element").value_or(1) == 1 &&
-         staysInItsLane(stringOf(op, "asm_string"));
+         isLaneLocal(stringOf(op, "asm_string"));
 }
 
 /// Whether there is a scale for each element, which stays in its thread.
@@ -77,15 +77,15 @@ Treatment treatmentOf(Operation *op) {
   OpKind kind = kindOf(op);
   // How often a combiner runs, and in which threads, depends on the layout.
   if (kind == OpKind::Reduce || kind == OpKind::Scan)
-    return isComputation(op) ? Ruled : Stocks;
+    return isComputation(op) ? HasRule : NeedsStock;
   if (kind != OpKind::Unknown)
-    return Ruled;
+    return HasRule;
   if (changesLayout(op) ||
       llvm::none_of(llvm::concat<Value>(op->getOperands(), op->getResults()),
                     isTensor))
     return Kept;
   Treatment named = infoOf(op).treatment;
-  return named == Ruled ? Stocks : named;
+  return named == HasRule ? NeedsStock : named;
 }
 
 Effect globalEffectOf(Operation *op) {
@@ -97,7 +97,7 @@ Effect globalEffectOf(Operation *op) {
     return info.global;
   if (llvm::none_of(op->getOperands(), isAddress))
     return Effect::None;
-  return info.treatment == Treatment::Ruled ? Effect::Writes : info.global;
+  return info.treatment == Treatment::HasRule ? Effect::Writes : info.global;
 }
 
 Comparison comparisonOf(Operation *op) {

@@ -71,10 +71,10 @@ Use useOfAtomic(Operation *op, Layouts &layouts, const Target &target) {
   if (layout && layout->known && layout->linear.threadCopies() == 1 &&
       !layout->linear.hasDuplicateRegisters())
     return Use::None;
-  bool isSure = !layout || (layout->known && kindOf(op) == OpKind::Atomic &&
-                            target.vendor == Target::Nvidia &&
-                            layout->linear.warpCopies() > 1);
-  return isSure ? Use::SharesResult : Use::Unclear;
+  bool isCertain = !layout || (layout->known && kindOf(op) == OpKind::Atomic &&
+                               target.vendor == Target::Nvidia &&
+                               layout->linear.warpCopies() > 1);
+  return isCertain ? Use::SharesResult : Use::Unclear;
 }
 
 Use useOfBuffers(Operation *op) {
@@ -132,12 +132,12 @@ private:
   struct Since {
     bool scratch = false, read = false, write = false;
     /// Whether `scratch` may come from a path that Triton does not see.
-    bool doubtful = false;
+    bool mayBeUnseen = false;
     void operator|=(Since other) {
       scratch |= other.scratch;
       read |= other.read;
       write |= other.write;
-      doubtful |= other.doubtful;
+      mayBeUnseen |= other.mayBeUnseen;
     }
   };
 
@@ -200,7 +200,7 @@ private:
         Since start = entry;
         if (!block.isEntryBlock() || kindOf(parent) == OpKind::While)
           start |= exit;
-        start.doubtful |= !block.isEntryBlock();
+        start.mayBeUnseen |= !block.isEntryBlock();
         exit |= visit(block, start, records);
       }
     return exit;
@@ -213,7 +213,7 @@ private:
     for (Operation &op : block) {
       Use use = uses.lookup(&op);
       std::pair<Fence, Fence> fence = fenceOf(&op, use, since);
-      bool waits = isSure(fence.first) || isSure(fence.second);
+      bool waits = isCertain(fence.first) || isCertain(fence.second);
       for (Value operand : op.getOperands()) {
         auto buffer = filled.find(withoutViews(operand));
         if (use != Use::ReadsBuffer || buffer == filled.end())
@@ -255,7 +255,7 @@ private:
     case Use::None:
       return {None, None};
     case Use::Waits:
-      since = {.doubtful = true};
+      since = {.mayBeUnseen = true};
       return {fencesGlobalMemory(op) ? Full : usual, isFork(op) ? usual : None};
     case Use::Exchanges:
       if (ahead != None)
@@ -266,10 +266,10 @@ private:
       since = {.scratch = true};
       return {ahead, usual};
     case Use::StaysInWarp:
-      if (since.scratch && !since.doubtful && scratchOverlaps)
+      if (since.scratch && !since.mayBeUnseen && scratchOverlaps)
         ahead = usual;
       since.scratch = true;
-      since.doubtful = false;
+      since.mayBeUnseen = false;
       return {ahead, None};
     case Use::Unclear:
       since.scratch = true;

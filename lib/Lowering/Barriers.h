@@ -19,7 +19,7 @@ enum class Fence {
   Full,
 };
 
-inline bool isSure(Fence fence) { return fence >= Fence::SharedOnly; }
+inline bool isCertain(Fence fence) { return fence >= Fence::SharedOnly; }
 
 class Barriers {
 public:

@@ -110,7 +110,8 @@ bool upcastsCorrectly(Operation *op, const LinearLayout &in,
          !countBases(ArrayRef(out.reg).take_front(bits), scaleVaries);
 }
 
-bool mayBeBeyondMending(const Target &target, Operation *op, Layouts &layouts) {
+bool isPossiblyMiscompiled(const Target &target, Operation *op,
+                           Layouts &layouts) {
   // Such a scan aborts, and a small one has no layout without copies.
   if (kindOf(op) == OpKind::Scan && target.host < k3_7)
     return layouts.of(op->getOperand(0))->linear.hasDuplicateRegisters();
@@ -122,7 +123,7 @@ bool mayBeBeyondMending(const Target &target, Operation *op, Layouts &layouts) {
               [&](Value result) { return cutsWmmaTile(layouts.of(result)); }));
 }
 
-bool mergesNeedOneSpelling(const Target &target) {
+bool mergesNeedOneEncoding(const Target &target) {
   return target.vendor == Target::Amd && target.host < k3_8;
 }
 

@@ -29,11 +29,12 @@ bool cutsWmmaTile(const Layout *layout);
 
 /// Whether an op of stock's code may have a fault that its layouts do not show,
 /// or that keeping them would not mend.
-bool mayBeBeyondMending(const Target &target, Operation *op, Layouts &layouts);
+bool isPossiblyMiscompiled(const Target &target, Operation *op,
+                           Layouts &layouts);
 
 /// Whether loops and branches must all spell equal layouts alike. AMD's
 /// lowering left a cast unresolved where one value reached branches in two
 /// spellings.
-bool mergesNeedOneSpelling(const Target &target);
+bool mergesNeedOneEncoding(const Target &target);
 
 } // namespace triton_ext

@@ -63,7 +63,7 @@ std::optional<unsigned> groupsLeftBy(Operation *op, Queue queue) {
   case Queue::Stores:
     return name == "ttng.async_tma_store_wait" ? count("pendings")
                                                : std::nullopt;
-  case Queue::Movers:
+  case Queue::Tdm:
     if (name == "amdg.async_tdm_intrinsic_wait")
       return onlyZero("count");
     return name == "amdg.async_tdm_wait" && !op->getNumOperands()

@@ -9,7 +9,8 @@
 namespace triton_ext {
 
 Constraints::Constraints(ModuleOp module, const ControlFlow &flow,
-                         Layouts &layouts, const Twins &twins, bool isReference)
+                         Layouts &layouts, const EquivalentReduces &equivalent,
+                         bool isReference)
     : exposures(readExposures(module)), layouts(layouts) {
   std::map<uint64_t, SmallVector<Operation *, 1>> rounding;
   for (Operation *op : opsInOrder(module)) {
@@ -25,7 +26,7 @@ Constraints::Constraints(ModuleOp module, const ControlFlow &flow,
   }
   if (isReference)
     pinCopies(module, flow);
-  for (ArrayRef<uint64_t> ids : twins) {
+  for (ArrayRef<uint64_t> ids : equivalent) {
     SmallVector<Operation *> ops;
     for (uint64_t id : ids)
       ops.append(rounding[id]);
@@ -47,7 +48,7 @@ void Constraints::pinCopies(ModuleOp module, const ControlFlow &flow) {
   if (!keepsTree)
     return;
   // Where stock has parted keys from payloads, its order is wrong.
-  bool keepsReshapes = !partsKeysFromPayloads(module, layouts);
+  bool keepsReshapes = !separatesKeysFromPayloads(module, layouts);
   for (Operation *op : opsInOrder(module))
     if (kindOf(op) == OpKind::Cat || (mayReorder(op) && keepsReshapes))
       pinned.insert(op);
@@ -57,17 +58,17 @@ void Constraints::pinCopies(ModuleOp module, const ControlFlow &flow) {
 
 /// One variable stands for one shape and axis. The checker has the last word on
 /// twins that differ in those.
-void Constraints::tie(ArrayRef<Operation *> twins, bool isReference) {
+void Constraints::tie(ArrayRef<Operation *> equivalent, bool isReference) {
   std::map<std::pair<Shape, unsigned>, Operation *> firsts;
-  for (Operation *op : twins)
+  for (Operation *op : equivalent)
     leaders[op] =
         firsts.try_emplace({Shape(shapeOf(op->getOperand(0))), axisOf(op)}, op)
             .first->second;
   if (!isReference ||
       (firsts.size() == 1 &&
-       llvm::none_of(twins, [&](Operation *op) { return isPinned(op); })))
+       llvm::none_of(equivalent, [&](Operation *op) { return isPinned(op); })))
     return;
-  for (Operation *op : twins) {
+  for (Operation *op : equivalent) {
     leaders.erase(op);
     pinned.insert(op);
   }

@@ -10,7 +10,7 @@ public:
   /// `isReference` says that the module has stock's layouts, or stands in for
   /// them. Without that only its accesses have, since Coalesce chose those.
   Constraints(ModuleOp module, const ControlFlow &flow, Layouts &layouts,
-              const Twins &twins, bool isReference);
+              const EquivalentReduces &equivalent, bool isReference);
 
   /// Whether `op` keeps its layouts, unless they lower wrongly.
   bool isPinned(Operation *op) const { return pinned.contains(op); }
@@ -28,7 +28,7 @@ public:
 
 private:
   void pinCopies(ModuleOp module, const ControlFlow &flow);
-  void tie(ArrayRef<Operation *> twins, bool isReference);
+  void tie(ArrayRef<Operation *> equivalent, bool isReference);
 
   Layouts &layouts;
   DenseSet<Operation *> pinned;

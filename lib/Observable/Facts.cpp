@@ -44,7 +44,7 @@ void noteUnprovedFacts(const Facts &facts, Operation *op, Exposure &exposure) {
                     facts.believed.maxVector(op, dim));
 }
 
-bool restsOnUnprovedFact(Operation *op) {
+bool reliesOnUnprovedFact(Operation *op) {
   std::optional<Exposure> exposure = readExposure(op);
   return hasCorrection(op) ||
          (exposure && (exposure->unprovedRuns || exposure->unprovedVector));

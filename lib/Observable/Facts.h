@@ -14,7 +14,7 @@ struct Facts {
 
 void noteUnprovedFacts(const Facts &facts, Operation *op, Exposure &exposure);
 /// Whether `op` is tagged with a correction, or with a fact without proof.
-bool restsOnUnprovedFact(Operation *op);
+bool reliesOnUnprovedFact(Operation *op);
 
 /// The bits of an index along which an op in `layout` acts on unproved facts.
 struct Reliance {

@@ -5,7 +5,8 @@
 
 namespace triton_ext {
 
-OrderKeeper::OrderKeeper(ModuleOp module, bool hasPlaceholders, bool disjoint)
+MemoryOrderKeeper::MemoryOrderKeeper(ModuleOp module, bool hasPlaceholders,
+                                     bool disjoint)
     : module(module), reference{nullptr, hasPlaceholders, disjoint} {
   if (!readMarks(module).empty())
     return;
@@ -13,13 +14,13 @@ OrderKeeper::OrderKeeper(ModuleOp module, bool hasPlaceholders, bool disjoint)
   input = module.clone();
 }
 
-unsigned OrderKeeper::restore(Bypasses bypassed) {
+unsigned MemoryOrderKeeper::restore(Bypasses bypassed) {
   if (!input)
     return 0;
   Layouts layouts(module.getContext());
   Program before{*input, readMarks(*input)};
   reference.program = &before;
-  unsigned added = restoreOrder(
+  unsigned added = restoreMemoryOrder(
       {module, readMarks(module), std::move(bypassed)}, reference, layouts);
   eraseTags(module);
   return added;

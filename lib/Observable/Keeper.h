@@ -5,11 +5,11 @@
 
 namespace triton_ext {
 
-class OrderKeeper {
+class MemoryOrderKeeper {
 public:
   /// Does nothing for a module that comes with tags: whoever tagged it restores
   /// the order at the end, from stock's code.
-  OrderKeeper(ModuleOp module, bool hasPlaceholders, bool disjoint);
+  MemoryOrderKeeper(ModuleOp module, bool hasPlaceholders, bool disjoint);
 
   bool isReference() const { return bool(input); }
   /// Returns how many barriers it added.

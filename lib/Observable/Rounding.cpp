@@ -21,8 +21,9 @@ OpOperand *soleUseOf(Value value) {
 
 } // namespace
 
-Twins findTwins(ModuleOp module, const Exposures &exposures, Layouts &layouts,
-                Detail detail) {
+EquivalentReduces findEquivalentReduces(ModuleOp module,
+                                        const Exposures &exposures,
+                                        Layouts &layouts, Detail detail) {
   // A pass may have split one reduce into several, or copied it.
   std::map<uint64_t, std::set<Tree>> trees;
   for (Operation *op : opsInOrder(module))
@@ -30,38 +31,41 @@ Twins findTwins(ModuleOp module, const Exposures &exposures, Layouts &layouts,
         found != exposures.end() && found->second.rounds)
       trees[found->second.id].insert(treeOf(op, layouts, detail));
 
-  Twins twins;
+  EquivalentReduces equivalent;
   std::map<std::set<Tree>, size_t> classes;
   for (const auto &[id, own] : trees) {
-    auto [entry, isNew] = classes.try_emplace(own, twins.size());
-    (isNew ? twins.emplace_back() : twins[entry->second]).push_back(id);
+    auto [entry, isNew] = classes.try_emplace(own, equivalent.size());
+    (isNew ? equivalent.emplace_back() : equivalent[entry->second])
+        .push_back(id);
   }
-  llvm::erase_if(twins, [](ArrayRef<uint64_t> ids) { return ids.size() < 2; });
-  return twins;
+  llvm::erase_if(equivalent,
+                 [](ArrayRef<uint64_t> ids) { return ids.size() < 2; });
+  return equivalent;
 }
 
-Twins findTwins(ModuleOp module) {
+EquivalentReduces findEquivalentReduces(ModuleOp module) {
   Layouts layouts(module.getContext());
-  return findTwins(module, readExposures(module), layouts, Detail::Positions);
+  return findEquivalentReduces(module, readExposures(module), layouts,
+                               Detail::Positions);
 }
 
-SmallVector<uint64_t> flatten(const Twins &twins) {
+SmallVector<uint64_t> flatten(const EquivalentReduces &equivalent) {
   SmallVector<uint64_t> flat;
-  for (const auto &ids : twins) {
+  for (const auto &ids : equivalent) {
     flat.append(ids);
     flat.push_back(0);
   }
   return flat;
 }
 
-Twins unflatten(ArrayRef<uint64_t> ids) {
-  Twins twins(1);
+EquivalentReduces unflatten(ArrayRef<uint64_t> ids) {
+  EquivalentReduces equivalent(1);
   for (uint64_t id : ids)
     if (id)
-      twins.back().push_back(id);
+      equivalent.back().push_back(id);
     else
-      twins.emplace_back();
-  return twins;
+      equivalent.emplace_back();
+  return equivalent;
 }
 
 bool isSoleTermOfAccumulator(Operation *reduce) {

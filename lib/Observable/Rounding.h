@@ -14,17 +14,18 @@
 namespace triton_ext {
 
 /// The ids of the ops in each class of twins, of two or more.
-using Twins = SmallVector<SmallVector<uint64_t, 2>>;
+using EquivalentReduces = SmallVector<SmallVector<uint64_t, 2>>;
 
-Twins findTwins(ModuleOp module, const Exposures &exposures, Layouts &layouts,
-                Detail detail);
+EquivalentReduces findEquivalentReduces(ModuleOp module,
+                                        const Exposures &exposures,
+                                        Layouts &layouts, Detail detail);
 
 /// Those of a tagged module, as the pass ties them.
-Twins findTwins(ModuleOp module);
+EquivalentReduces findEquivalentReduces(ModuleOp module);
 
 /// As a pass's option: the ids of each class, and then a zero.
-SmallVector<uint64_t> flatten(const Twins &twins);
-Twins unflatten(ArrayRef<uint64_t> ids);
+SmallVector<uint64_t> flatten(const EquivalentReduces &equivalent);
+EquivalentReduces unflatten(ArrayRef<uint64_t> ids);
 
 /// Whether a loop adds `reduce`'s result, and nothing else, to a carried value,
 /// which it may first have scaled.

@@ -39,21 +39,22 @@ Hazards::Hazards(std::vector<Step> &steps, Rule rule)
   for (auto [number, group] : llvm::enumerate(groups))
     families[group.family].groups.set(2 * number, 2 * number + 2);
   for (Family &later : families)
-    for (bool owed : {false, true}) {
-      later.partners[owed].resize(2 * groups.size());
+    for (bool barrierRequired : {false, true}) {
+      later.partners[barrierRequired].resize(2 * groups.size());
       for (const Family &earlier : families)
-        if (rule(steps[earlier.example], steps[later.example], {}, owed))
-          later.partners[owed] |= earlier.groups;
+        if (rule(steps[earlier.example], steps[later.example], {},
+                 barrierRequired))
+          later.partners[barrierRequired] |= earlier.groups;
     }
 }
 
 BitVector Hazards::partnersOf(unsigned index, const State &state) {
   const Step &step = steps[index];
   const Family &family = families[groups[groupOfStep.at(index)].family];
-  BitVector found = state.unfenced, owed = state.owed;
+  BitVector found = state.unfenced, barrierRequired = state.barrierRequired;
   found &= family.partners[false];
-  owed &= family.partners[true];
-  found |= owed;
+  barrierRequired &= family.partners[true];
+  found |= barrierRequired;
 
   auto related = groupsByOffsets.find(step.mark.offsets);
   if (related == groupsByOffsets.end())
@@ -66,7 +67,7 @@ BitVector Hazards::partnersOf(unsigned index, const State &state) {
       const Step &earlier = steps[groups[group].members.front()];
       found[bit] = rule(earlier, step,
                         {true, earlier.mark.form == step.mark.form, moved},
-                        state.owed[bit]);
+                        state.barrierRequired[bit]);
     }
   return found;
 }
@@ -79,7 +80,8 @@ Hazards::State Hazards::entering(unsigned index,
     auto exit = exits.find(source);
     if (exit == exits.end())
       continue;
-    for (auto set : {&State::unfenced, &State::unsynced, &State::owed}) {
+    for (auto set :
+         {&State::unfenced, &State::unsynced, &State::barrierRequired}) {
       if (source < index) {
         state.*set |= exit->second.*set;
         continue;
@@ -108,13 +110,13 @@ void Hazards::run(Visitor visit) {
       if (!steps[index].from.empty())
         state = entering(index, exits);
       auto cross = [&](const Step &step) {
-        if (step.owed)
-          state.owed |= state.unsynced;
+        if (step.barrierRequired)
+          state.barrierRequired |= state.unsynced;
         if (step.fence == Fence::Full)
           state.unfenced.reset();
-        if (isSure(step.fence)) {
+        if (isCertain(step.fence)) {
           state.unsynced.reset();
-          state.owed.reset();
+          state.barrierRequired.reset();
         }
       };
       cross(steps[index]);

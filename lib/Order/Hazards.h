@@ -47,7 +47,7 @@ private:
   struct State {
     /// What has run since the last full barrier, and since any barrier; and
     /// what of that stock has put a barrier behind.
-    BitVector unfenced, unsynced, owed;
+    BitVector unfenced, unsynced, barrierRequired;
     bool operator==(const State &) const = default;
   };
 

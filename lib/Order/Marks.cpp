@@ -112,7 +112,7 @@ Marks markOps(ModuleOp module) {
 
 Marks markOps(ModuleOp module, const ControlFlow &flow, const AxisInfo &proved,
               const Signs &signs) {
-  Addresses addresses(module, flow, Addresses::Trip::First);
+  Addresses addresses(module, flow, Addresses::Iteration::First);
   Forms forms(module);
   Marks marks;
   for (Operation *op : opsInOrder(module)) {

@@ -18,7 +18,7 @@ auto functionsOf(ModuleOp module) {
       [](Operation *op) { return kindOf(op) == OpKind::Func; });
 }
 
-Operation *twinOf(Operation *function, const Program *program) {
+Operation *counterpartOf(Operation *function, const Program *program) {
   if (program)
     for (Operation *other : functionsOf(program->module))
       if (symbolOf(other) == symbolOf(function))
@@ -48,18 +48,18 @@ void inspect(const Program &ours, const Reference &reference, Layouts &layouts,
   Target target = Target::of(ours.module);
   DenseSet<Operation *> bypassed(llvm::from_range, ours.bypassed.values());
   for (Operation *function : functionsOf(ours.module)) {
-    Operation *twin = twinOf(function, reference.program);
+    Operation *counterpart = counterpartOf(function, reference.program);
     auto against = [&](function_ref<bool(Operation *)> vanishes,
                        bool exceptInOneLayout) {
       std::optional<Trace> stock;
-      if (twin)
-        stock.emplace(twin, reference.program->marks, layouts, target,
+      if (counterpart)
+        stock.emplace(counterpart, reference.program->marks, layouts, target,
                       vanishes);
       auto rule = [&](const Step &a, const Step &b, Overlap overlap,
-                      bool owed) {
-        owed &= !exceptInOneLayout || !a.stockLayout ||
-                !sameThreads(a.stockLayout, b.stockLayout);
-        return needsBarrier(a, b, overlap, owed, reference.disjoint);
+                      bool barrierRequired) {
+        barrierRequired &= !exceptInOneLayout || !a.stockLayout ||
+                           !sameThreads(a.stockLayout, b.stockLayout);
+        return needsBarrier(a, b, overlap, barrierRequired, reference.disjoint);
       };
       // A new barrier may make one of Triton's own needless, so look again.
       for (bool changed = true; changed;) {
@@ -72,11 +72,11 @@ void inspect(const Program &ours, const Reference &reference, Layouts &layouts,
         changed = inspector(trace.steps, hazards);
       }
     };
-    if (!twin || !reference.hasPlaceholders) {
+    if (!counterpart || !reference.hasPlaceholders) {
       against(never, false);
       continue;
     }
-    DenseSet<Value> data = dataIn(twin);
+    DenseSet<Value> data = dataIn(counterpart);
     against([&](Operation *op) { return !data.contains(op->getResult(0)); },
             /*exceptInOneLayout=*/true);
     against(
@@ -89,15 +89,15 @@ void inspect(const Program &ours, const Reference &reference, Layouts &layouts,
 
 /// A barrier goes ahead of a loop if all that it waits for lies outside, and
 /// likewise ahead of a branch, unless stock has it inside.
-unsigned rarestSpot(ArrayRef<Step> steps, unsigned index,
-                    const BitVector &partners, const Hazards &hazards) {
+unsigned coldestPoint(ArrayRef<Step> steps, unsigned index,
+                      const BitVector &partners, const Hazards &hazards) {
   unsigned spot = index;
   for (unsigned outer = steps[index].enclosing; outer;
        outer = steps[outer].enclosing) {
     if (!steps[outer + 1].loopDepth &&
         (kindOf(steps[outer].op) != OpKind::If || !steps[outer].from.empty() ||
          llvm::any_of(steps.slice(outer + 1, index - outer),
-                      std::mem_fn(&Step::owed))))
+                      std::mem_fn(&Step::barrierRequired))))
       continue;
     for (unsigned group : partners.set_bits()) {
       ArrayRef<unsigned> members = hazards.membersOf(group);
@@ -142,7 +142,7 @@ llvm::MapVector<uint64_t, Operation *> clusterExchanges(const Program &program,
 }
 
 double countBarriers(ModuleOp module, Layouts &layouts) {
-  constexpr double kTrips = 8;
+  constexpr double kTripCount = 8;
   Target target = Target::of(module);
   double count = 0;
   for (Operation *function : functionsOf(module)) {
@@ -150,7 +150,7 @@ double countBarriers(ModuleOp module, Layouts &layouts) {
     for (Operation *op : opsInOrder(function)) {
       double weight = barriers.countAt(op);
       for (Operation *loop = op; weight && (loop = enclosingLoop(loop));)
-        weight *= kTrips;
+        weight *= kTripCount;
       count += weight;
     }
   }
@@ -164,14 +164,14 @@ uint64_t loopOf(Operation *op, const Marks &marks) {
 
 } // namespace
 
-unsigned restoreOrder(const Program &ours, const Reference &reference,
-                      Layouts &layouts) {
+unsigned restoreMemoryOrder(const Program &ours, const Reference &reference,
+                            Layouts &layouts) {
   unsigned added = 0;
   inspect(ours, reference, layouts,
           [&](std::vector<Step> &steps, Hazards &hazards) {
             unsigned before = added;
             hazards.run([&](unsigned index, const BitVector &partners) {
-              unsigned spot = rarestSpot(steps, index, partners, hazards);
+              unsigned spot = coldestPoint(steps, index, partners, hazards);
               createBarrierBefore(steps[spot].op);
               steps[spot].fence = Fence::Full;
               ++added;
@@ -182,10 +182,10 @@ unsigned restoreOrder(const Program &ours, const Reference &reference,
   return added;
 }
 
-std::optional<LostOrder> findLostOrder(const Program &ours,
-                                       const Reference &reference,
-                                       Layouts &layouts) {
-  std::optional<LostOrder> lost;
+std::optional<LostMemoryOrder> findLostMemoryOrder(const Program &ours,
+                                                   const Reference &reference,
+                                                   Layouts &layouts) {
+  std::optional<LostMemoryOrder> lost;
   inspect(ours, reference, layouts,
           [&](std::vector<Step> &steps, Hazards &hazards) {
             hazards.run([&](unsigned index, const BitVector &partners) {
@@ -253,34 +253,36 @@ bool waitsLonger(const Program &ours, const Reference &reference,
              countBarriers(reference.program->module, layouts);
 }
 
-SmallVector<Held> findHeldAccesses(const Program &stock, Layouts &layouts) {
+SmallVector<ThreadOrderedAccess> findThreadOrderedAccesses(const Program &stock,
+                                                           Layouts &layouts) {
   Target target = Target::of(stock.module);
-  SmallVector<Held> held;
+  SmallVector<ThreadOrderedAccess> threadOrdered;
   for (Operation *function : functionsOf(stock.module)) {
     Trace trace(function, stock.marks, layouts, target, never);
     auto rule = [](const Step &a, const Step &b, Overlap overlap, bool) {
-      return restsOnThreads(a, b, overlap);
+      return reliesOnThreads(a, b, overlap);
     };
     Hazards hazards(trace.steps, rule);
-    BitVector isHeld(trace.steps.size()), heldGroups;
+    BitVector isThreadOrdered(trace.steps.size()), orderedGroups;
     hazards.run([&](unsigned index, const BitVector &partners) {
-      isHeld.set(index);
-      heldGroups |= partners;
+      isThreadOrdered.set(index);
+      orderedGroups |= partners;
       return std::nullopt;
     });
-    for (unsigned group : heldGroups.set_bits())
+    for (unsigned group : orderedGroups.set_bits())
       for (unsigned index : hazards.membersOf(group))
-        isHeld.set(index);
+        isThreadOrdered.set(index);
     bool hasNoBarriers = llvm::all_of(trace.steps, [](const Step &step) {
       return step.fence == Fence::None;
     });
-    for (unsigned index : isHeld.set_bits())
+    for (unsigned index : isThreadOrdered.set_bits())
       if (const Layout *layout = trace.steps[index].layout)
         if (layout->known)
-          held.push_back({trace.steps[index].mark.id,
-                          threadsDigest(layout->linear), hasNoBarriers});
+          threadOrdered.push_back({trace.steps[index].mark.id,
+                                   threadsDigest(layout->linear),
+                                   hasNoBarriers});
   }
-  return held;
+  return threadOrdered;
 }
 
 uint64_t threadsDigest(const LinearLayout &layout) {

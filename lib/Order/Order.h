@@ -28,18 +28,18 @@ struct Reference {
 };
 
 /// Adds a barrier wherever an order is lost, and returns how many.
-unsigned restoreOrder(const Program &ours, const Reference &reference,
-                      Layouts &layouts);
+unsigned restoreMemoryOrder(const Program &ours, const Reference &reference,
+                            Layouts &layouts);
 
-struct LostOrder {
+struct LostMemoryOrder {
   Operation *first, *second;
   /// Whether it was a barrier that stock had, and not the same threads.
   bool byBarrier;
 };
 
-std::optional<LostOrder> findLostOrder(const Program &ours,
-                                       const Reference &reference,
-                                       Layouts &layouts);
+std::optional<LostMemoryOrder> findLostMemoryOrder(const Program &ours,
+                                                   const Reference &reference,
+                                                   Layouts &layouts);
 
 /// A load that runs ahead of its loop's writes in `ours` alone, which no
 /// barrier mends; or null.
@@ -56,7 +56,7 @@ bool waitsLonger(const Program &ours, const Reference &reference,
                  Layouts &layouts);
 
 /// An access that stock orders by its threads alone.
-struct Held {
+struct ThreadOrderedAccess {
   uint64_t mark;
   /// The `threadsDigest` of its layout.
   uint64_t threads;
@@ -64,7 +64,8 @@ struct Held {
   bool hasNoBarriers;
 };
 
-SmallVector<Held> findHeldAccesses(const Program &stock, Layouts &layouts);
+SmallVector<ThreadOrderedAccess> findThreadOrderedAccesses(const Program &stock,
+                                                           Layouts &layouts);
 
 /// Equal for layouts that give each element to the same threads.
 uint64_t threadsDigest(const LinearLayout &layout);

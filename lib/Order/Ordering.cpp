@@ -37,19 +37,20 @@ Aliases likelyAliases(Operation *function, const Marks &marks) {
 } // namespace
 
 Ordering::Ordering(ModuleOp module, Layouts &layouts, const Target &target,
-                   ArrayRef<uint64_t> held) {
+                   ArrayRef<uint64_t> threadOrdered) {
   Marks marks = readMarks(module);
   for (Operation &function : *module.getBody())
     constrain(&function, marks, layouts, target);
 
-  std::map<uint64_t, SmallVector<Held, 1>> byMark;
-  for (; held.size() >= 3; held = held.drop_front(3))
-    byMark[held[0]].push_back({held[0], held[1], bool(held[2])});
+  std::map<uint64_t, SmallVector<ThreadOrderedAccess, 1>> byMark;
+  for (; threadOrdered.size() >= 3; threadOrdered = threadOrdered.drop_front(3))
+    byMark[threadOrdered[0]].push_back(
+        {threadOrdered[0], threadOrdered[1], bool(threadOrdered[2])});
   for (const auto &[op, mark] : marks) {
     if (!isAccess(op))
       continue;
     if (auto found = byMark.find(mark.id); found != byMark.end())
-      holds[op] = found->second;
+      stockThreads[op] = found->second;
     // One variable cannot stand for two shapes, so such a class stays as it is.
     // So does a callee's access: its caller's are out of sight.
     Operation *leader = leaderOf(op), *function = op;
@@ -67,10 +68,11 @@ Operation *Ordering::leaderOf(Operation *access) const {
 
 unsigned Ordering::addedBarriers(Operation *access,
                                  const LinearLayout &layout) const {
-  auto found = holds.find(access);
-  if (found == holds.end() ||
+  auto found = stockThreads.find(access);
+  if (found == stockThreads.end() ||
       llvm::is_contained(
-          llvm::map_range(found->second, std::mem_fn(&Held::threads)),
+          llvm::map_range(found->second,
+                          std::mem_fn(&ThreadOrderedAccess::threads)),
           threadsDigest(layout)))
     return 0;
   return found->second.front().hasNoBarriers ? kFirstBarrier : 1;
@@ -82,8 +84,8 @@ void Ordering::constrain(Operation *function, const Marks &marks,
   Barriers barriers(function, layouts, target, [&](Operation *convert) {
     return !layouts.of(convert->getResult(0))->is(Encoding::DotOperand);
   });
-  Timeline likely(function,
-                  [&](Operation *op) { return isSure(barriers.before(op)); });
+  Timeline likely(
+      function, [&](Operation *op) { return isCertain(barriers.before(op)); });
   Timeline written(function, [](Operation *op) {
     return kindOf(op) == OpKind::Barrier && waitsForBlock(op);
   });
@@ -115,8 +117,8 @@ void Ordering::constrain(Operation *function, const Marks &marks,
       const Layout *layout = layoutOf(op);
       bool known = layout && layout->known;
       if (!writes(op)) {
-        contested.insert(op);
-        spreadLoads |= !known || layout->linear.warpCopies() > 1;
+        clobberable.insert(op);
+        replicatedLoads |= !known || layout->linear.warpCopies() > 1;
       }
       if (!known)
         continue;

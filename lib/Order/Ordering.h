@@ -13,10 +13,10 @@ namespace triton_ext {
 
 class Ordering {
 public:
-  /// Takes a marked module. `held` is what `list-held-accesses` gives for
-  /// stock's code.
+  /// Takes a marked module. `threadOrdered` is what `list-held-accesses` gives
+  /// for stock's code.
   Ordering(ModuleOp module, Layouts &layouts, const Target &target,
-           ArrayRef<uint64_t> held);
+           ArrayRef<uint64_t> threadOrdered);
 
   /// Accesses with one leader must get one layout.
   Operation *leaderOf(Operation *access) const;
@@ -25,10 +25,12 @@ public:
     return pinned.contains(leaderOf(access));
   }
   /// Whether a write may touch what this load reads, so it must not be copied.
-  bool isContested(Operation *load) const { return contested.contains(load); }
+  bool mayBeClobbered(Operation *load) const {
+    return clobberable.contains(load);
+  }
   /// Whether any contested load is repeated by several warps, so that only a
   /// barrier can keep it ahead of its write.
-  bool hasSpreadLoads() const { return spreadLoads; }
+  bool hasReplicatedLoads() const { return replicatedLoads; }
   /// How many warps may read each element of this load.
   unsigned maxWarpCopies(Operation *load) const {
     return warpLimits.lookup_or(load, ~0u);
@@ -41,10 +43,10 @@ private:
                  const Target &target);
 
   llvm::EquivalenceClasses<Operation *> ties;
-  DenseSet<Operation *> pinned, contested;
+  DenseSet<Operation *> pinned, clobberable;
   DenseMap<Operation *, unsigned> warpLimits;
-  DenseMap<Operation *, SmallVector<Held, 1>> holds;
-  bool spreadLoads = false;
+  DenseMap<Operation *, SmallVector<ThreadOrderedAccess, 1>> stockThreads;
+  bool replicatedLoads = false;
 };
 
 } // namespace triton_ext

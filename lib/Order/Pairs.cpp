@@ -10,10 +10,10 @@ bool isKnown(const Step &step, const Layout *layout) {
 /// For each bit of a thread's number, the bits of the two elements' indices
 /// that it stands for. Zero marks copies: every one of them loads, and the
 /// first alone writes.
-using Meetings = SmallVector<std::pair<Basis, Basis>, 12>;
+using ThreadBases = SmallVector<std::pair<Basis, Basis>, 12>;
 
-Meetings meetingsOf(const Layout *a, const Layout *b, bool withLanes) {
-  Meetings found;
+ThreadBases threadBasesOf(const Layout *a, const Layout *b, bool withLanes) {
+  ThreadBases found;
   for (auto level :
        {&LinearLayout::block, &LinearLayout::warp, &LinearLayout::lane}) {
     if (level == &LinearLayout::lane && !withLanes)
@@ -29,8 +29,8 @@ Meetings meetingsOf(const Layout *a, const Layout *b, bool withLanes) {
 /// Whether several lanes load what one of them writes, so that stock has no one
 /// thread for both.
 bool spreadsOverLanes(const Step &a, const Step &b) {
-  Meetings all = meetingsOf(a.stockLayout, b.stockLayout, true);
-  size_t outer = meetingsOf(a.stockLayout, b.stockLayout, false).size();
+  ThreadBases all = threadBasesOf(a.stockLayout, b.stockLayout, true);
+  size_t outer = threadBasesOf(a.stockLayout, b.stockLayout, false).size();
   return llvm::any_of(llvm::drop_begin(all, outer), [&](auto bits) {
     return (!a.writes && !bits.first && bits.second) ||
            (!b.writes && !bits.second && bits.first);
@@ -39,7 +39,7 @@ bool spreadsOverLanes(const Step &a, const Step &b) {
 
 /// Whether any two elements that stock has in one warp, or in one thread, are
 /// still together.
-bool keepsMeetings(const Step &a, const Step &b) {
+bool keepsElementsTogether(const Step &a, const Step &b) {
   if (!a.matched || !b.matched)
     return false;
   if (sameThreads(a.layout, a.stockLayout) &&
@@ -49,12 +49,12 @@ bool keepsMeetings(const Step &a, const Step &b) {
       !isKnown(b, b.layout) || !isKnown(b, b.stockLayout))
     return false;
   for (bool withLanes : {false, true}) {
-    Meetings stock = meetingsOf(a.stockLayout, b.stockLayout, withLanes);
+    ThreadBases stock = threadBasesOf(a.stockLayout, b.stockLayout, withLanes);
     if (withLanes && spreadsOverLanes(a, b))
       return true;
     if (a.writes && b.writes)
       stock.emplace_back(0, 0);
-    for (auto bits : meetingsOf(a.layout, b.layout, withLanes))
+    for (auto bits : threadBasesOf(a.layout, b.layout, withLanes))
       if (!llvm::is_contained(stock, bits))
         return false;
   }
@@ -89,8 +89,8 @@ bool isAligned(const Step &a, const Step &b, Overlap overlap, bool disjoint) {
 
 } // namespace
 
-bool needsBarrier(const Step &a, const Step &b, Overlap overlap, bool owed,
-                  bool disjoint) {
+bool needsBarrier(const Step &a, const Step &b, Overlap overlap,
+                  bool barrierRequired, bool disjoint) {
   bool oneBase = a.mark.bases & b.mark.bases;
   // The promise says nothing of two accesses through one argument.
   disjoint &= !oneBase;
@@ -110,7 +110,7 @@ bool needsBarrier(const Step &a, const Step &b, Overlap overlap, bool owed,
     return true;
   // A load for a later trip does not meet this trip's store to another
   // argument.
-  if (disjoint && b.prefetches && !owed)
+  if (disjoint && b.prefetches && !barrierRequired)
     return false;
 
   bool known = a.matched && b.matched;
@@ -120,15 +120,15 @@ bool needsBarrier(const Step &a, const Step &b, Overlap overlap, bool owed,
   if (aligned && warps == 1 &&
       (together || (known && !wereTogether && shareWarps(a.layout, b.layout))))
     return false;
-  if (owed)
+  if (barrierRequired)
     return true;
-  if ((together && noWider && aligned) || keepsMeetings(a, b))
+  if ((together && noWider && aligned) || keepsElementsTogether(a, b))
     return false;
   return !disjoint || !known || wereTogether ||
          shareWarps(a.stockLayout, b.stockLayout);
 }
 
-bool restsOnThreads(const Step &a, const Step &b, Overlap overlap) {
+bool reliesOnThreads(const Step &a, const Step &b, Overlap overlap) {
   if (!conflict(a, b))
     return false;
   return !isAligned(a, b, overlap, /*disjoint=*/false) ||

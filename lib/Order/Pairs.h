@@ -24,12 +24,12 @@ struct Overlap {
   bool moved = false;
 };
 
-/// `owed` says that stock has a barrier between them.
+/// `barrierRequired` says that stock has a barrier between them.
 bool needsBarrier(const Step &first, const Step &second, Overlap overlap,
-                  bool owed, bool disjoint);
+                  bool barrierRequired, bool disjoint);
 
 /// Whether these two of stock's, with no barrier between them, would need one
 /// if either went to other threads.
-bool restsOnThreads(const Step &first, const Step &second, Overlap overlap);
+bool reliesOnThreads(const Step &first, const Step &second, Overlap overlap);
 
 } // namespace triton_ext

@@ -242,7 +242,7 @@ const Layout *onTileOf(const Layout *ours, const Layout *stock,
       basis |= index / strideOf(wide, dim) % wide[dim] /
                (wide[dim] / narrow[dim]) * strideOf(narrow, dim);
   }
-  return layouts.spell(linear.withoutDuplicateRegisters());
+  return layouts.encode(linear.withoutDuplicateRegisters());
 }
 
 using Key = decltype(Step::key);
@@ -289,7 +289,7 @@ Trace::Trace(Operation *function, const Marks &marks, Layouts &layouts,
 // stock has it.
 void Trace::project(const Trace *reference, Layouts &layouts) {
   for (Step &step : steps)
-    step.owed = !reference;
+    step.barrierRequired = !reference;
   if (!reference)
     return;
   auto own = stepsByKey(steps), theirs = stepsByKey(reference->steps);
@@ -300,27 +300,28 @@ void Trace::project(const Trace *reference, Layouts &layouts) {
     for (auto [nth, index] : llvm::enumerate(indices)) {
       if (found == theirs.end())
         break;
-      ArrayRef<unsigned> twins = found->second;
+      ArrayRef<unsigned> counterparts = found->second;
       Step &step = steps[index];
-      places[index] = twins.size() == indices.size()
-                          ? std::pair(twins[nth], twins[nth])
-                          : std::pair(twins.front(), twins.back());
+      places[index] =
+          counterparts.size() == indices.size()
+              ? std::pair(counterparts[nth], counterparts[nth])
+              : std::pair(counterparts.front(), counterparts.back());
       step.matched = true;
       // Stock may load in several layouts, and then any of them will do.
-      const Step *twin = &reference->steps[places[index].first];
+      const Step *counterpart = &reference->steps[places[index].first];
       auto layoutOf = [&](const Step &stock) {
         return onTileOf(step.layout, stock.layout, layouts);
       };
-      for (unsigned other : twins.take_front(kMaxCopies))
+      for (unsigned other : counterparts.take_front(kMaxCopies))
         if (sameThreads(layoutOf(reference->steps[other]), step.layout))
-          twin = &reference->steps[other];
-      step.stockLayout = layoutOf(*twin);
+          counterpart = &reference->steps[other];
+      step.stockLayout = layoutOf(*counterpart);
     }
   }
 
   FenceCounts stock(reference->steps), ours(steps);
   bool alike = barriers.isLike(reference->barriers);
-  auto isOwed = [&](unsigned previous, unsigned next) {
+  auto stockHasBarrier = [&](unsigned previous, unsigned next) {
     unsigned first = std::min(places[previous].first, places[next].first);
     unsigned last = std::max(places[previous].second, places[next].second);
     auto has = [&](Fence fence) { return stock.has(fence, first, last); };
@@ -335,17 +336,18 @@ void Trace::project(const Trace *reference, Layouts &layouts) {
   for (unsigned next = 1; next < steps.size(); ++next) {
     Step &step = steps[next];
     if (!step.matched) {
-      step.owed |= step.accesses;
+      step.barrierRequired |= step.accesses;
       continue;
     }
-    if (isOwed(std::exchange(previous, next), next)) {
+    if (stockHasBarrier(std::exchange(previous, next), next)) {
       // No path may lead around it, through a branch that stock has not.
       unsigned index = next;
       do {
-        steps[index].owed = true;
+        steps[index].barrierRequired = true;
         for (unsigned outer = steps[index].enclosing; !steps[outer].matched;
              outer = steps[outer].enclosing)
-          steps[outer].owed = steps[steps[outer].last].owed = true;
+          steps[outer].barrierRequired =
+              steps[steps[outer].last].barrierRequired = true;
       } while (!steps[--index].matched);
     }
   }

@@ -38,7 +38,7 @@ struct Step {
 
   // From the reference.
   /// Whether stock has a barrier just before this point.
-  bool owed = false;
+  bool barrierRequired = false;
   /// Whether stock has this step, and in which layout.
   bool matched = false;
   const Layout *stockLayout = nullptr;

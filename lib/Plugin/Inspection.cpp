@@ -53,7 +53,7 @@ struct ListHeldAccessesPass : ModulePass<ListHeldAccessesPass> {
     Layouts layouts(module.getContext());
     json::Array numbers;
     for (auto [mark, threads, hasNoBarriers] :
-         findHeldAccesses({module, readMarks(module)}, layouts)) {
+         findThreadOrderedAccesses({module, readMarks(module)}, layouts)) {
       numbers.push_back(mark);
       numbers.push_back(threads);
       numbers.push_back(int(hasNoBarriers));
@@ -66,7 +66,7 @@ struct ListTwinsPass : ModulePass<ListTwinsPass> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ListTwinsPass)
 
   void transform(ModuleOp module) {
-    findings() = json::Array(flatten(findTwins(module)));
+    findings() = json::Array(flatten(findEquivalentReduces(module)));
   }
 };
 
@@ -85,7 +85,7 @@ struct ListBarriersPass : ModulePass<ListBarriersPass> {
         if (fence == Fence::None)
           continue;
         json::Object entry = toJson(op);
-        entry["sure"] = isSure(fence);
+        entry["sure"] = isCertain(fence);
         entries.push_back(std::move(entry));
       }
     }

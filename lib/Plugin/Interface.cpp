@@ -188,7 +188,7 @@ void triton_ext_finish(const char *text, size_t size, const char *stockText,
     Layouts layouts(&context);
     reportNeedForStock(findEarlyLoad(ours, reference));
     reportNeedForStock(findLostClusterBarrier(ours, reference, layouts));
-    unsigned added = restoreOrder(ours, reference, layouts);
+    unsigned added = restoreMemoryOrder(ours, reference, layouts);
     session.report["barriers_added"] = added;
     session.report["waits_longer"] =
         added && waitsLonger(ours, reference, layouts);

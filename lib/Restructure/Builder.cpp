@@ -27,12 +27,12 @@ Value TileBuilder::create(StringRef name, ValueRange operands, Type type,
 }
 
 Value TileBuilder::copy(Operation *op, ValueRange operands, Type type) {
-  Operation *twin = builder.clone(*op);
-  twin->setOperands(operands);
+  Operation *clone = builder.clone(*op);
+  clone->setOperands(operands);
   for (StringRef hint : {"tt.contiguity", "tt.divisibility", "tt.constancy"})
-    twin->removeDiscardableAttr(hint);
-  twin->getResult(0).setType(type);
-  return twin->getResult(0);
+    clone->removeDiscardableAttr(hint);
+  clone->getResult(0).setType(type);
+  return clone->getResult(0);
 }
 
 Value TileBuilder::constant(Type type, Attribute element) {
@@ -55,9 +55,9 @@ Value TileBuilder::reshape(Value value, ArrayRef<int64_t> shape) {
   const LinearLayout &present = layouts.of(value)->linear;
   LinearLayout plain = present.withoutDuplicateRegisters();
   if (present.hasDuplicateRegisters())
-    value = convert(value, layouts.spell(plain));
+    value = convert(value, layouts.encode(plain));
   return create("tt.reshape", value,
-                typeIn(value, layouts.spell(plain.reshaped(shape))));
+                typeIn(value, layouts.encode(plain.reshaped(shape))));
 }
 
 Value TileBuilder::reduce(Operation *model, Value tile, unsigned axis) {
@@ -85,8 +85,8 @@ Value TileBuilder::repeat(Value value, unsigned dim, const Layout *layout) {
   // The copies get a dimension of their own, which then joins `dim`.
   Shape split = shape;
   split.insert(split.begin() + dim + 1, layout->shape()[dim] / shape[dim]);
-  const Layout *copies =
-      layouts.spell(layout->linear.withoutDuplicateRegisters().reshaped(split));
+  const Layout *copies = layouts.encode(
+      layout->linear.withoutDuplicateRegisters().reshaped(split));
   split[dim + 1] = 1;
   value = expand(value, dim + 1, layouts.get(copies->encoding, split));
   value = create("tt.broadcast", value, typeIn(value, copies));

@@ -5,7 +5,7 @@
 #include "IR/Ops.h"
 #include "Observable/Rounding.h"
 #include "Restructure/Builder.h"
-#include "Restructure/Fading.h"
+#include "Restructure/RescaleFactor.h"
 #include "Target/Target.h"
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -97,7 +97,7 @@ struct Accumulation {
 
 /// The factor in `total = total * factor + term`, if that is the loop's only
 /// use of the total and the factor only lets it fade.
-Value fadingFactorOf(BlockArgument total, OpOperand *term) {
+Value rescaleFactorOf(BlockArgument total, OpOperand *term) {
   Operation *update = term->getOwner();
   OpOperand *scaled = soleUse(total), *yielded = soleUse(update->getResult(0));
   if (!scaled || !isNamed(scaled->getOwner(), {"arith.mulf"}) ||
@@ -107,7 +107,7 @@ Value fadingFactorOf(BlockArgument total, OpOperand *term) {
   Operation *product = scaled->getOwner();
   OpOperand *added = soleUse(product->getResult(0));
   Value factor = product->getOperand(1 - scaled->getOperandNumber());
-  return added && added->getOwner() == update && isFadingFactor(factor)
+  return added && added->getOwner() == update && isRescaleFactor(factor)
              ? factor
              : Value();
 }
@@ -132,7 +132,7 @@ std::optional<Accumulation> accumulationOf(Operation *reduce) {
   if (!index)
     return std::nullopt;
   BlockArgument total = reduce->getBlock()->getArgument(*index + 1);
-  Value factor = expansions.empty() ? fadingFactorOf(total, term) : Value();
+  Value factor = expansions.empty() ? rescaleFactorOf(total, term) : Value();
   if (!factor && totalFedBy(soleUse(total), combiner) != index)
     return std::nullopt;
   return Accumulation{reduce, combiner, expansions, term, total, factor};
@@ -190,33 +190,33 @@ void keepRolled(Operation *loop) {
 }
 
 /// The sums that must stay in their loops, to round as a twin that stays does.
-DenseSet<Operation *> findHeldByTwins(ModuleOp module) {
+DenseSet<Operation *> findBoundToLoops(ModuleOp module) {
   Exposures exposures = readExposures(module);
   DenseMap<uint64_t, SmallVector<Operation *, 1>> reduces;
   for (const auto &[op, exposure] : exposures)
     reduces[exposure.id].push_back(op);
-  DenseSet<Operation *> held;
-  for (ArrayRef<uint64_t> ids : findTwins(module)) {
-    SmallVector<Operation *> twins;
+  DenseSet<Operation *> boundToLoops;
+  for (ArrayRef<uint64_t> ids : findEquivalentReduces(module)) {
+    SmallVector<Operation *> equivalent;
     for (uint64_t id : ids)
-      twins.append(reduces[id]);
-    if (!llvm::all_of(twins, [](Operation *op) {
+      equivalent.append(reduces[id]);
+    if (!llvm::all_of(equivalent, [](Operation *op) {
           return accumulationOf(op).has_value();
         }))
-      held.insert_range(twins);
+      boundToLoops.insert_range(equivalent);
   }
-  return held;
+  return boundToLoops;
 }
 
 class Deferral {
 public:
   explicit Deferral(ModuleOp module)
-      : layouts(module.getContext()), held(findHeldByTwins(module)) {}
+      : layouts(module.getContext()), boundToLoops(findBoundToLoops(module)) {}
 
   /// Defers `reduce` if that pays. It leaves dead code.
   bool defer(Operation *reduce) {
     std::optional<Accumulation> found = accumulationOf(reduce);
-    if (!found || held.contains(reduce))
+    if (!found || boundToLoops.contains(reduce))
       return false;
     // A convert that only made the reduce cheaper can go with it.
     Value operand = reduce->getOperand(0);
@@ -266,7 +266,8 @@ private:
     Type type = terms.getType();
     Value partials = body->addArgument(type, reduce->getLoc());
     TileBuilder atUpdate(layouts, update, reduce->getLoc());
-    Value earlier = found.factor ? fade(atUpdate, found, partials) : partials;
+    Value earlier =
+        found.factor ? rescale(atUpdate, found, partials) : partials;
     appendSources(loop,
                   TileBuilder(layouts, loop, reduce->getLoc())
                       .constant(type, identityOf(found.combiner)),
@@ -277,7 +278,8 @@ private:
     finishAfter(body->getParentOp(), found);
   }
 
-  Value fade(TileBuilder &builder, const Accumulation &found, Value partials) {
+  Value rescale(TileBuilder &builder, const Accumulation &found,
+                Value partials) {
     const Layout *layout = layouts.of(partials);
     unsigned axis = axisOf(found.reduce);
     Value factors;
@@ -314,7 +316,7 @@ private:
   }
 
   Layouts layouts;
-  DenseSet<Operation *> held;
+  DenseSet<Operation *> boundToLoops;
   DenseMap<Block *, int> addedRegisters;
 };
 

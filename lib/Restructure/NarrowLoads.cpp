@@ -25,7 +25,7 @@ bool hasRuns(Operation *op, const Runs &runs) {
 
 /// The rule for the order of accesses pairs such a load with the write element
 /// by element, which takes one shape.
-bool meetsWrite(Operation *load, const Marks &marks) {
+bool mayAliasWrite(Operation *load, const Marks &marks) {
   Mark own = marks.lookup(load);
   return llvm::any_of(marks, [&](const auto &entry) {
     const auto &[op, mark] = entry;
@@ -125,7 +125,7 @@ private:
     Sample sample{tile, runs.of(tile)};
     if (!layout->is(Encoding::Blocked) || !layout->known ||
         !layout->linear.block.empty() || !gains(sample) ||
-        meetsWrite(load, marks) || isUnrepeatable(load) ||
+        mayAliasWrite(load, marks) || isUnrepeatable(load) ||
         !sampler.allowLoad(load, sample.steps, layoutFor(sample, layouts)))
       return;
     narrow[tile] = sample.steps;

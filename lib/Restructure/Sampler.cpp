@@ -69,7 +69,7 @@ Sampler::partsOf(const Sample &sample) const {
       hasHintsToLose(value))
     return std::nullopt;
   // What is noted of a fact holds for the whole tile alone.
-  if (Operation *op = value.getDefiningOp(); op && restsOnUnprovedFact(op))
+  if (Operation *op = value.getDefiningOp(); op && reliesOnUnprovedFact(op))
     return std::nullopt;
   if (auto argument = dyn_cast<BlockArgument>(value)) {
     if (kindOf(argument.getOwner()->getParentOp()) != OpKind::For)

@@ -179,7 +179,7 @@ void preventBuffer(Operation *convert, Layouts &layouts) {
     return;
   Operation *detour = createConvert(
       convert->getLoc(), source,
-      layouts.retype(source.getType(), layouts.spell(operand->linear)));
+      layouts.retype(source.getType(), layouts.encode(operand->linear)));
   convert->getBlock()->getOperations().insert(convert->getIterator(), detour);
   convert->setOperand(0, detour->getResult(0));
 }

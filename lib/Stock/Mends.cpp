@@ -136,9 +136,9 @@ void splitByteShuffles(ModuleOp module) {
       });
       side->reg.insert(side->reg.begin(), staying.begin(), staying.end());
       Value source = op->getOperand(0);
-      Operation *step =
-          createConvert(op->getLoc(), source,
-                        layouts.retype(source.getType(), layouts.spell(*side)));
+      Operation *step = createConvert(
+          op->getLoc(), source,
+          layouts.retype(source.getType(), layouts.encode(*side)));
       OpBuilder(op).insert(step);
       op->setOperand(0, step->getResult(0));
     }

@@ -12,13 +12,13 @@ namespace {
 /// Each thread that ends up with a copy of a reduce's result has combined in an
 /// order of its own. The copies are equal only if that cannot show.
 bool copiesMayDiffer(Operation *op) {
-  return kindOf(op) == OpKind::Reduce && dependsOnOrder(op) &&
+  return kindOf(op) == OpKind::Reduce && dependsOnReductionOrder(op) &&
          (!soleCombinerOf(op) || productBehind(op->getOperand(0)));
 }
 
 } // namespace
 
-bool dependsOnOrder(Operation *op) {
+bool dependsOnReductionOrder(Operation *op) {
   if (kindOf(op) != OpKind::Reduce && kindOf(op) != OpKind::Scan)
     return false;
   using enum Arithmetic;
@@ -29,8 +29,8 @@ bool dependsOnOrder(Operation *op) {
 
 Operation *findNeedForStock(ModuleOp module, bool keepOrder) {
   for (Operation *op : opsInOrder(module))
-    if (treatmentOf(op) >= Treatment::Stocks ||
-        (keepOrder && dependsOnOrder(op)))
+    if (treatmentOf(op) >= Treatment::NeedsStock ||
+        (keepOrder && dependsOnReductionOrder(op)))
       return op;
   return nullptr;
 }
@@ -43,25 +43,25 @@ void reportNeedForStock(Operation *op) {
 
 DenseSet<Operation *> opsToKeep(ModuleOp module, Layouts &layouts, bool all) {
   DenseSet<Operation *> found;
-  if (!all && llvm::none_of(opsInOrder(module), dependsOnOrder))
+  if (!all && llvm::none_of(opsInOrder(module), dependsOnReductionOrder))
     return found;
   // The layouts of all that such a result flows into decide whose copy counts.
   found.insert_range(usersOfResults(
       llvm::filter_to_vector(opsInOrder(module), copiesMayDiffer),
       ControlFlow(module)));
   for (Operation *op : opsInOrder(module)) {
-    if (all || dependsOnOrder(op) || kindOf(op) == OpKind::Cat ||
+    if (all || dependsOnReductionOrder(op) || kindOf(op) == OpKind::Cat ||
         mayReorder(op))
       found.insert(op);
     // A product and its sum become one instruction, which rounds once, unless a
     // convert stands between them.
-    if (dependsOnOrder(op) || isFloatSum(op))
+    if (dependsOnReductionOrder(op) || isFloatSum(op))
       for (Value operand : op->getOperands())
         if (Operation *product = productBehind(operand))
           found.insert_range(std::array{product, op});
   }
   // Where stock has parted keys from payloads, its bits are wrong.
-  if (partsKeysFromPayloads(module, layouts))
+  if (separatesKeysFromPayloads(module, layouts))
     for (Operation *op : opsInOrder(module))
       if (mayReorder(op))
         found.erase(op);

@@ -6,7 +6,7 @@
 namespace triton_ext {
 
 /// Whether a reduce or scan may give other bits in another layout.
-bool dependsOnOrder(Operation *op);
+bool dependsOnReductionOrder(Operation *op);
 
 /// The first op whose layouts must be stock's, or null. With `keepOrder`, those
 /// that depend on order count too. It takes TTIR as well.

@@ -6,7 +6,7 @@
 namespace triton_ext {
 namespace {
 
-struct Kin {
+struct NearestGpu {
   StringRef file;
   /// For a block, where that is not as in the file. These are from the vendors'
   /// tables of compute capabilities and LDS sizes.
@@ -15,9 +15,9 @@ struct Kin {
 
 /// 107 is taken to have at least what its family has, and a GPU that is not
 /// listed, the least shared memory of any.
-Kin kinOf(Target::Vendor vendor, StringRef arch) {
+NearestGpu nearestGpuTo(Target::Vendor vendor, StringRef arch) {
   if (vendor == Target::Nvidia)
-    return llvm::StringSwitch<Kin>(arch)
+    return llvm::StringSwitch<NearestGpu>(arch)
         .Case("70", {"v100"})
         .Case("75", {"v100", 64})
         .Cases({"80", "87"}, {"a100"})
@@ -26,7 +26,7 @@ Kin kinOf(Target::Vendor vendor, StringRef arch) {
         .Cases({"100", "101", "103", "107", "110"}, {"b200"})
         .Cases({"120", "121"}, {"rtx5090"})
         .Default({"b200", 64});
-  return llvm::StringSwitch<Kin>(arch)
+  return llvm::StringSwitch<NearestGpu>(arch)
       .Case("gfx950", {"mi355x"})
       .Case("gfx1250", {"rx7900xtx", 320})
       .StartsWith("gfx9", {"mi300x"})
@@ -47,10 +47,11 @@ Target Target::of(ModuleOp module) {
   const Session &session = Session::of(module.getContext());
   target.host = session.host;
 
-  Kin kin = kinOf(target.vendor, target.arch);
-  target.gpu = session.gpu ? session.gpu.get() : &Gpu::named(kin.file);
-  target.sharedLimit = kin.sharedKibibytes ? kin.sharedKibibytes << 10
-                                           : target.gpu->sharedBytesPerBlock;
+  NearestGpu nearest = nearestGpuTo(target.vendor, target.arch);
+  target.gpu = session.gpu ? session.gpu.get() : &Gpu::named(nearest.file);
+  target.sharedLimit = nearest.sharedKibibytes
+                           ? nearest.sharedKibibytes << 10
+                           : target.gpu->sharedBytesPerBlock;
   auto count = [&](StringRef attribute, int64_t usual) {
     return std::clamp<int64_t>(integerOf(module, attribute).value_or(usual), 1,
                                1024);

@@ -44,7 +44,7 @@ def test_a_barrier_slows_one_wave_and_hardly_a_gpu_that_memory_bounds():
         for count in (0, 8)
     )
     one_wave, full_gpu = np.divide(cycles(waiting), cycles(free))
-    assert free["full_gpu"][-1]["bound"] == "memory"
+    assert free["full_gpu"][-1]["bound"] == "DRAM"
     assert one_wave > 1.5 and full_gpu < 1.02
 
 

@@ -1,4 +1,4 @@
-#include "Restructure/Fading.h"
+#include "Restructure/RescaleFactor.h"
 
 #include "IR/Ops.h"
 
@@ -47,7 +47,7 @@ bool isPeakOver(Value peak, Value old) {
 
 } // namespace
 
-bool isFadingFactor(Value factor) {
+bool isRescaleFactor(Value factor) {
   Operation *power = madeBy(factor, {"math.exp", "math.exp2"});
   Operation *gap =
       power ? madeBy(power->getOperand(0), {"arith.subf"}) : nullptr;

@@ -6,6 +6,6 @@
 namespace triton_ext {
 
 /// Whether `factor` is `exp(old - max(old, new))`, and so NaN or from 0 to 1.
-bool isFadingFactor(Value factor);
+bool isRescaleFactor(Value factor);
 
 } // namespace triton_ext
