@@ -118,7 +118,7 @@ def test_a_load_past_the_end_of_an_array_is_an_error(target, shift):
         copy_counts(target, shift=shift, available=1025)
 
 
-def test_warps_that_swap_global_elements_race_unless_a_barrier_parts_them(target):
+def test_warps_that_swap_global_elements_race_unless_a_barrier_separates_them(target):
     x = np.arange(1024, dtype=np.int32)
     # At one element a thread, neither access has a layout that the other lacks.
     size = 4 * gpu_target(target).warp_size

@@ -20,7 +20,7 @@ def run(body, **options):
     return out
 
 
-def test_threads_that_leave_a_loop_early_keep_their_values_and_meet_again():
+def test_threads_that_leave_a_loop_early_keep_their_values_and_reconverge():
     out = run("""
   br label %loop
 done:

@@ -153,7 +153,7 @@ def test_what_is_not_modelled_is_refused(text):
         assemble(text)
 
 
-def test_only_strong_accesses_may_meet_another_warps():
+def test_only_strong_accesses_may_overlap_another_warps():
     text = "bar.sync 0; xor.b64 l, $3, 128; st.{}global.u32 [l], $2; ld.{}global.u32 $0, [$3];"
     np.testing.assert_array_equal(assemble(text.format("release.gpu.", "acquire.gpu.")), Y[THREAD ^ 32])
     with pytest.raises(simt.Race):

@@ -85,9 +85,9 @@ def test_conversions_round_once(types, mode):
     target, source = (np.dtype(f"{x[0].replace('s', 'i')}{int(x[1:]) // 8}") for x in types.split("."))
     random = np.random.default_rng(0).integers(0, 1 << 64, 200, np.uint64).astype(source)
     given = numbers(source.type, 1)[0] if source.kind == "f" else random
-    held = given.view(f"u{source.itemsize}") if source.kind == "i" else given
+    registers = given.view(f"u{source.itemsize}") if source.kind == "i" else given
     expected = [rounded(Fraction(x), target.type, mode) for x in given.tolist()]
-    np.testing.assert_array_equal(scalars.find(f"cvt.{mode}.{types}").compute(held), expected)
+    np.testing.assert_array_equal(scalars.find(f"cvt.{mode}.{types}").compute(registers), expected)
 
 
 @pytest.mark.parametrize("name", FORMATS)

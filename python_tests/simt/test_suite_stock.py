@@ -1,4 +1,4 @@
-"""Stock Triton's code gives the references' numbers on the executor, which vouches for the executor."""
+"""Stock Triton's code gives the references' numbers on the executor, which validates the executor."""
 
 import pytest
 

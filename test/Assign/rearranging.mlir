@@ -99,7 +99,7 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
     tt.return
   }
 
-  // Rows and columns lie differently in the threads, so only one order pairs them up.
+  // Rows and columns lie differently in the threads, so the reshapes pair them up only if neither reorders.
   // CHECK-LABEL: @siblings_keep_their_order
   // CHECK-NOT:   allow_reorder
   // CHECK:       tt.return

@@ -13,7 +13,7 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
   tt.func public @sums(%x: tensor<4x1024xf32, #tile>, %initial: tensor<4xf32, #rows>, %n: i32) -> tensor<4xf32, #rows> {
     %c0 = arith.constant 0 : i32
     %c1 = arith.constant 1 : i32
-    %result = scf.for %trip = %c0 to %n step %c1 iter_args(%total = %initial) -> (tensor<4xf32, #rows>) : i32 {
+    %result = scf.for %iteration = %c0 to %n step %c1 iter_args(%total = %initial) -> (tensor<4xf32, #rows>) : i32 {
       %sum = "tt.reduce"(%x) <{axis = 1 : i32}> ({
       ^bb0(%a: f32, %b: f32):
         %c = arith.addf %a, %b : f32
@@ -31,7 +31,7 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
   tt.func public @many_rows(%x: tensor<32x512xf32, #tile>, %initial: tensor<32xf32, #rows>, %n: i32) -> tensor<32xf32, #rows> {
     %c0 = arith.constant 0 : i32
     %c1 = arith.constant 1 : i32
-    %result = scf.for %trip = %c0 to %n step %c1 iter_args(%total = %initial) -> (tensor<32xf32, #rows>) : i32 {
+    %result = scf.for %iteration = %c0 to %n step %c1 iter_args(%total = %initial) -> (tensor<32xf32, #rows>) : i32 {
       %sum = "tt.reduce"(%x) <{axis = 1 : i32}> ({
       ^bb0(%a: f32, %b: f32):
         %c = arith.addf %a, %b : f32

@@ -47,7 +47,7 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
     tt.return %s : tensor<1024xf32, #tile>
   }
 
-  // The index starts in runs, but each trip moves it by one.
+  // The index starts in runs, but each iteration moves it by one.
   // CHECK-LABEL: @drifting
   // CHECK:       tt.load {{.*}} : tensor<1024x!tt.ptr<f32>
   tt.func public @drifting(%scales: !tt.ptr<f32>, %n: i32) -> tensor<1024xf32, #tile> {
@@ -58,7 +58,7 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
     %group = arith.constant dense<64> : tensor<1024xi32, #tile>
     %range = tt.make_range {end = 1024 : i32, start = 0 : i32} : tensor<1024xi32, #tile>
     %base = tt.splat %scales : !tt.ptr<f32> -> tensor<1024x!tt.ptr<f32>, #tile>
-    %r:2 = scf.for %trip = %c0 to %n step %c1 iter_args(%i = %range, %sum = %zero) -> (tensor<1024xi32, #tile>, tensor<1024xf32, #tile>) : i32 {
+    %r:2 = scf.for %iteration = %c0 to %n step %c1 iter_args(%i = %range, %sum = %zero) -> (tensor<1024xi32, #tile>, tensor<1024xf32, #tile>) : i32 {
       %g = arith.divsi %i, %group : tensor<1024xi32, #tile>
       %at = tt.addptr %base, %g : tensor<1024x!tt.ptr<f32>, #tile>, tensor<1024xi32, #tile>
       %s = tt.load %at : tensor<1024x!tt.ptr<f32>, #tile>

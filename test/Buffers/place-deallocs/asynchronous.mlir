@@ -12,7 +12,7 @@
 !product = tensor<64x64xf32, #mma>
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90", "ttg.threads-per-warp" = 32 : i32} {
   // The first wait leaves the latest group running.
-  // CHECK-LABEL: @copy_holds_it_until_its_own_wait
+  // CHECK-LABEL: @copy_keeps_it_live_until_its_own_wait
   // CHECK:       %[[A:.*]] = ttg.local_alloc
   // CHECK-NEXT:  %[[B:.*]] = ttg.local_alloc
   // CHECK-NOT:   ttg.local_dealloc
@@ -20,7 +20,7 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
   // CHECK-NEXT:  ttg.local_dealloc %[[A]]
   // CHECK-NEXT:  ttg.async_wait {num = 0
   // CHECK-NEXT:  ttg.local_dealloc %[[B]]
-  tt.func public @copy_holds_it_until_its_own_wait(%at: !pointers) {
+  tt.func public @copy_keeps_it_live_until_its_own_wait(%at: !pointers) {
     %a = ttg.local_alloc : () -> !buffer
     %b = ttg.local_alloc : () -> !buffer
     %copy_a = ttg.async_copy_global_to_local %at, %a : !pointers -> !buffer
@@ -45,11 +45,11 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
     tt.return
   }
 
-  // CHECK-LABEL: @dot_holds_it_until_its_wait
+  // CHECK-LABEL: @dot_keeps_it_live_until_its_wait
   // CHECK-NOT:   ttg.local_dealloc
   // CHECK:       pendings = 0
   // CHECK-NEXT:  ttg.local_dealloc
-  tt.func public @dot_holds_it_until_its_wait(%c: !product) -> !product {
+  tt.func public @dot_keeps_it_live_until_its_wait(%c: !product) -> !product {
     %a = ttg.local_alloc : () -> !matrix
     %d = ttng.warp_group_dot %a, %a, %c {inputPrecision = 0 : i32, isAsync = true} : !matrix * !matrix -> !product
     %running = ttng.warp_group_dot_wait %d {pendings = 1 : i32} : !product

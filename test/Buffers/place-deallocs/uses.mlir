@@ -27,7 +27,7 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
     tt.return %z : !values
   }
 
-  // CHECK-LABEL: @use_in_a_loop_holds_it_through_the_loop
+  // CHECK-LABEL: @use_in_a_loop_keeps_it_live_through_the_loop
   // CHECK:       %[[OUTER:.*]] = ttg.local_alloc
   // CHECK:       scf.for
   // CHECK-NEXT:    ttg.local_load %[[OUTER]]
@@ -37,7 +37,7 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
   // CHECK-NEXT:    tt.store
   // CHECK-NEXT:  }
   // CHECK-NEXT:  ttg.local_dealloc %[[OUTER]]
-  tt.func public @use_in_a_loop_holds_it_through_the_loop(%x: !values, %at: !pointers, %n: i32) {
+  tt.func public @use_in_a_loop_keeps_it_live_through_the_loop(%x: !values, %at: !pointers, %n: i32) {
     %outer = ttg.local_alloc %x : (!values) -> !buffer
     scf.for %k = %n to %n step %n : i32 {
       %y = ttg.local_load %outer : !buffer -> !values
