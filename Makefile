@@ -2,8 +2,8 @@
 PYTHON ?= python3
 # The releases beside the one in requirements-dev.txt.
 RELEASES := 3.6.0 3.7.1 3.9.0
-# Tests of stock, of the test support or of code that no release touches, which run only once. So do the benchmarks'.
-ONCE := solver simt tooling core check/test_checker_order.py hooks/test_startup.py hooks/test_stamps.py
+# The folders of python_tests that those releases skip, like the tests marked `once`: they test stock or our tools.
+ONCE := solver simt tooling core
 # The releases of torch for `make test-torch`.
 TORCHES := 2.10.0 2.11.0 2.12.1 2.13.0 2.14.1 2.15.0 2.16.0
 # The virtual GPUs for `make test-triton`.
@@ -20,21 +20,37 @@ RUN := PATH="$(BIN):$$PATH" PYTHONPATH="python_tests:$$PYTHONPATH"
 BUILD := $(RUN) TRITON_EXT_BUILD_DIR=build/cmake CMAKE_ARGS="-GNinja -DTRITON_EXT_WERROR=ON $$CMAKE_ARGS"
 CXX_SOURCES = $(shell find lib native test -name '*.cpp' -o -name '*.h')
 
-.PHONY: build demo test test-releases test-sanitizers test-torch test-triton test-gpu lint format bench bench-inductor bench-scaling bench-gpu clean
+# The tests start hundreds of processes, and without cached bytecode each would compile what it imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: build downloads demo lint format clean
+.PHONY: test test-releases test-sanitizers test-installs test-torch test-triton test-gpu
+.PHONY: bench bench-inductor bench-scaling bench-gpu
 
 # .venv/ready holds the choice of MLIR that .venv was set up for. CMake is told the folders at every build.
 ifneq ($(shell cat .venv/ready 2>/dev/null),$(TRITON_EXT_MLIR))
 .PHONY: .venv/ready
 endif
 
-.venv/ready: requirements-dev.txt pyproject.toml tools/find_mlir.py
+# The Python packages alone, which are all that lint needs.
+.venv/tools: requirements-dev.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -r requirements-dev.txt $$($(BIN)/python tools/find_mlir.py --missing)
+	$(BIN)/pip install --quiet -r requirements-dev.txt
+	touch $@
+
+.venv/ready: pyproject.toml tools/find_mlir.py | .venv/tools
+	set -e; missing=$$($(BIN)/python tools/find_mlir.py --missing); \
+	  [ -z "$$missing" ] || $(BIN)/pip install --quiet $$missing
 	$(BUILD) pip install --quiet --no-build-isolation --editable .
 	echo "$(TRITON_EXT_MLIR)" >$@
 
-.venv/releases/%/triton: | .venv/ready
-	$(BIN)/pip install --quiet --no-deps --target .venv/releases/$* triton==$*
+.venv/releases/%/triton: | .venv/tools
+	rm -rf $(@D) $(@D).part
+	$(BIN)/pip install --quiet --no-compile --no-deps --target $(@D).part triton==$*
+	mv $(@D).part $(@D)
+
+downloads: $(RELEASES:%=.venv/releases/%/triton) | .venv/tools
+	.ci/torch --install
 
 build: .venv/ready
 	@mkdir -p build
@@ -51,11 +67,15 @@ test-releases: build $(RELEASES:%=.venv/releases/%/triton)
 	set -e; for release in $(RELEASES); do \
 	  export PYTHONPATH=$(CURDIR)/.venv/releases/$$release; echo "Triton $$release"; \
 	  $(RUN) lit --succinct --verbose test; \
-	  $(RUN) python -m pytest --quiet -n auto python_tests $(ONCE:%=--ignore=python_tests/%); \
+	  $(RUN) python -m pytest --quiet -n auto -m "not once" python_tests $(ONCE:%=--ignore=python_tests/%); \
 	done
 
 test-sanitizers: .venv/ready
 	$(RUN) .ci/sanitizers
+
+# The two files run side by side, since each spends much of its time in pip, on one core.
+test-installs: build $(RELEASES:%=.venv/releases/%/triton)
+	$(RUN) python -m pytest --quiet -n 2 --dist loadfile python_tests/installs/native.py python_tests/installs/packages.py
 
 test-torch: build
 	.ci/torch $(TORCHES)
@@ -67,7 +87,7 @@ test-triton: build
 	  $(RUN) python -m conformance.triton_tests "$(TRITON)" --target $$target $(COUNT:%=--count %) || status=1; \
 	done; exit $$status
 
-lint: .venv/ready
+lint: .venv/tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy triton_ext tools setup.py native benchmarks conformance examples
@@ -75,7 +95,7 @@ lint: .venv/ready
 	$(BIN)/python tools/check_includes.py lib
 	$(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
 
-format: .venv/ready
+format: .venv/tools
 	$(BIN)/ruff format .
 	$(BIN)/clang-format -i $(CXX_SOURCES)
 

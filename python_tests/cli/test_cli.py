@@ -82,6 +82,7 @@ def test_a_bad_file_gets_one_line(run, tmp_path, command, content, cause):
     assert (status, out, error.count("\n")) == (2, "", 1) and "bad.ttir" in error and cause in error
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -99,6 +100,7 @@ def test_a_bad_argument_gets_one_line(run, arguments, cause):
     assert (status, out, error.count("\n")) == (2, "", 1) and cause in error
 
 
+@pytest.mark.once
 def test_a_missing_library_gets_one_line(run, cache, monkeypatch):
     monkeypatch.setitem(sys.modules, "tabulate", None)
     status, out, error = run("compare", cache, "--jobs", 1)

@@ -98,6 +98,7 @@ def test_spills_blocks_loops_sass_and_predictions(cache, compared):
     assert looping["one_wave_cycles"] > looping["full_gpu_cycles"] > 0
 
 
+@pytest.mark.once
 def test_with_no_path_it_finds_inductors_cache_too(cache, compared, tmp_path, monkeypatch):
     build(*PRODUCT, "cuda:90")
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "inductor"))
@@ -107,6 +108,7 @@ def test_with_no_path_it_finds_inductors_cache_too(cache, compared, tmp_path, mo
     assert [Path(row["path"]).relative_to(tmp_path).parts[0] for row in compared()] == ["cache", "inductor"]
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(("worse", "flags", "status"), [(1, [], 0), (1, ["--fail"], 1), (0, ["--fail"], 0)])
 def test_a_worse_kernel_fails_the_gate(cache, monkeypatch, capsys, worse, flags, status):
     build(*PRODUCT, "cuda:90")
@@ -130,6 +132,7 @@ def is_alive(process):
         return False
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_ends_it_and_leaves_no_worker_or_file(cache, tmp_path, number, status):
     build(softmax, ("*fp32", "*fp32"), "cuda:90")

@@ -48,6 +48,7 @@ def test_a_working_installation(site):
         assert re.fullmatch(r"compiled a kernel, assigned: shared bytes [1-9]\d* -> 0", lines[target])
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("settings", "status", "verdict"),
     [
@@ -64,6 +65,7 @@ def test_the_environment_decides_the_verdict(site, settings, status, verdict):
     assert (found, lines["active"][: len(verdict)]) == (status, verdict)
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("missing", "cause"),
     [

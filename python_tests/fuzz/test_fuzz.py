@@ -44,6 +44,7 @@ def test_a_seed_always_gives_the_same_kernel():
     assert generate(7, kinds=KINDS).source == generate(7, kinds=KINDS).source
 
 
+@pytest.mark.once
 def test_generated_kernels_cover_the_language():
     kernels = [trial.kernel_of(seed, "cuda:90", "cheapest", kinds=()) for seed in range(1000)]
     source = "".join(kernel.source for kernel in kernels)
@@ -125,6 +126,7 @@ def test_isolation_outlives_an_abort_an_error_and_an_endless_call():
     assert [isolated(call, 0.05) for call in (os.abort, lambda: 1 / 0, signal.pause)] == [None] * 3
 
 
+@pytest.mark.once
 def test_a_wrong_lane_in_every_shuffle_is_noticed_in_most_kernels():
     outcomes = []
     for seed in range(15):

@@ -78,11 +78,13 @@ def test_model_matches_eager(build, backend, tmp_path, monkeypatch):
     assert {kernel.get("triton_ext") for kernel in kernels} == {"assigned"}
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("build", MODELS)
 def test_the_comparison_holds_on_the_cpu_with_inductors_decompositions(build):
     compare_with_eager(build, "cpu", backend="aot_eager_decomp_partition")
 
 
+@pytest.mark.once
 def test_the_comparison_notices_a_wrong_output():
     def slightly_off(graph, _):
         return lambda *inputs: [output * 1.01 for output in graph(*inputs)]

@@ -1,4 +1,4 @@
-"""Tests that build the package afresh. They take minutes, so pytest finds them only by name, as .ci/ does."""
+"""Tests that build the package afresh. They take minutes, so only `make test-installs` runs them."""
 
 import os
 import subprocess

@@ -1,4 +1,7 @@
-"""The library for Triton's own plugin loader, built for Triton 3.7.1 from MLIR 22.1.8's headers."""
+"""The library for Triton's own plugin loader, built for Triton 3.7.1 from MLIR 22.1.8's headers.
+
+It is installed from a git URL, so that one build tests both. These tests therefore see the last commit.
+"""
 
 import json
 import os
@@ -19,14 +22,10 @@ print(*(name for name in dir(passes.plugin) if name.startswith("add_")))
 """
 
 
-def install(folder, release, check=True):
-    """Build from a copy, so that the checkout's own build folder stays as it is."""
-    run("git", "checkout-index", "--all", f"--prefix={folder}/source/", cwd=ROOT)
-    command = (sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site", "./source")
-    triton = RELEASES / release / "triton"
-    return run(
-        *command, cwd=folder, check=check, TRITON_EXT_NATIVE=triton, CMAKE_ARGS="-DTRITON_EXT_WERROR=ON"
-    )
+def install(folder, release, *options, check=True):
+    command = (sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site", *options)
+    settings = {"TRITON_EXT_NATIVE": RELEASES / release / "triton", "CMAKE_ARGS": "-DTRITON_EXT_WERROR=ON"}
+    return run(*command, f"git+{ROOT.as_uri()}", cwd=folder, check=check, **settings)
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +40,12 @@ def python(plugin, release, *arguments, **settings):
     path = os.pathsep.join(map(str, [site, RELEASES / release, ROOT, ROOT / "python_tests"]))
     settings.update(PYTHONPATH=path, TRITON_PLUGIN_PATHS=plugin, TRITON_CACHE_DIR=site.parent / "cache")
     return run(sys.executable, *arguments, cwd=site, check=False, **settings)
+
+
+def test_a_git_url_installs_every_file_of_the_package(plugin):
+    tracked = run("git", "ls-tree", "-r", "--name-only", "HEAD", "triton_ext", cwd=ROOT).stdout.split()
+    expected = [*tracked, "triton_ext/libtriton_ext.so", "triton_ext.pth", "bin/triton-ext"]
+    assert tracked and [name for name in expected if not (plugin.parents[1] / name).is_file()] == []
 
 
 def test_it_exports_only_the_entry_point(plugin):
@@ -94,6 +99,7 @@ def test_loading_it_into_another_llvm_is_refused(plugin):
     ],
 )
 def test_building_it_for_another_host_is_refused(tmp_path, release, cause):
-    done = install(tmp_path, release, check=False)
+    # This environment has MLIR already, which takes longer to unpack than the refusal does.
+    done = install(tmp_path, release, "--no-build-isolation", check=False)
     assert done.returncode != 0
     assert cause in done.stdout + done.stderr

@@ -1,4 +1,4 @@
-"""The wheel, the sdist and a git URL, each installed into a clean environment outside the checkout."""
+"""The sdist, and the wheel that is built from it, installed into a clean environment outside the checkout."""
 
 import json
 import re
@@ -33,7 +33,7 @@ def dist(tmp_path_factory):
     log = run(sys.executable, "-m", "build", "--outdir", folder, ROOT, cwd=folder, TRITON_EXT_MLIR="wheels")
     assert "xtc-mlir-dev" in log.stdout + log.stderr
     (wheel,), (sdist,) = folder.glob("*.whl"), folder.glob("*.tar.gz")
-    return {"wheel": wheel, "sdist": sdist, "git": f"git+{ROOT.as_uri()}"}
+    return {"wheel": wheel, "sdist": sdist}
 
 
 @pytest.fixture(scope="module")
@@ -68,8 +68,7 @@ def test_the_sdist_holds_sources_and_no_binary(dist):
     assert not [name for name in names if name.endswith((".so", ".pyc"))]
 
 
-@pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
-def test_it_installs_beside_a_triton_of_another_name_and_runs(dist, ttir, source, tmp_path):
+def test_the_wheel_installs_beside_a_triton_of_another_name_and_runs(dist, ttir, tmp_path):
     run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
     (site,), tools = tmp_path.glob("venv/lib/*/site-packages"), tmp_path / "venv/bin"
     (site / "triton").symlink_to(Path(triton.__file__).parent)
@@ -81,7 +80,7 @@ def test_it_installs_beside_a_triton_of_another_name_and_runs(dist, ttir, source
         f"Metadata-Version: 2.1\nName: {OTHER_NAME}\nVersion: {triton.__version__}\n"
     )
 
-    run(tools / "pip", "install", "--no-cache-dir", dist[source], cwd=tmp_path)
+    run(tools / "pip", "install", "--no-cache-dir", dist["wheel"], cwd=tmp_path)
     installed = {path.name.partition("-")[0] for path in site.glob("*triton*.dist-info")}
     assert installed == {OTHER_NAME, "triton_ext"}
 

@@ -89,6 +89,7 @@ def function(body):
     return f'"tt.func"() ({{\n^entry(%c: i1):\n{body}\n"tt.return"() : () -> ()\n}}) : () -> ()'
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

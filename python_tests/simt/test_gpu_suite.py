@@ -11,6 +11,7 @@ pytest.importorskip("torch")
 SUITE = Path(__file__).parents[1] / "gpu/test_kernels.py"
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("target", ["cuda:90", "hip:gfx942"])
 def test_some_kernels_pass_and_none_skips(target):
     suite = ["-m", "pytest", "--quiet", "-p", "no:cacheprovider", SUITE, "-k", "batch_norm_parts or rotary"]

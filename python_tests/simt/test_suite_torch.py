@@ -12,6 +12,8 @@ from examples.kernels.device import GUARD_BYTES, Guarded
 from gpu import torch_references
 from gpu.comparison import compare
 
+pytestmark = pytest.mark.once
+
 
 def launch_on_executor(kernel, grid, arguments, num_warps):
     views = {id(value): value.read() for value in arguments.values() if isinstance(value, Guarded)}

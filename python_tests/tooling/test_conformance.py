@@ -48,6 +48,7 @@ def test_verdicts(ours, stock, expected):
     assert outcomes.verdict(Outcome(ours), Outcome(stock)) == expected
 
 
+@pytest.mark.once
 def test_planted_faults_are_sorted_and_a_crash_costs_one_test(tmp_path):
     pytest.importorskip("torch")
     from conformance.triton_tests import FILES

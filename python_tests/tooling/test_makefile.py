@@ -49,10 +49,17 @@ def test_the_gpu_benchmark_reports_a_library_that_does_not_load(tree):
     assert "Traceback" not in done.stderr
 
 
+def test_lint_needs_neither_mlir_nor_the_library(tree):
+    plan = make(tree, "--dry-run", "lint").stdout
+    assert "requirements-dev.txt" in plan and "mypy" in plan
+    assert "find_mlir" not in plan and "CMAKE_ARGS" not in plan
+
+
 @pytest.mark.parametrize("wanted", ["", "wheels"])
 @pytest.mark.parametrize("had", ["", "wheels"])
 def test_a_venv_is_set_up_again_for_another_mlir(tree, had, wanted):
     (tree / ".venv").mkdir()
+    (tree / ".venv/tools").touch()
     (tree / ".venv/ready").write_text(had + "\n")
     plan = make(tree, "--dry-run", "build", TRITON_EXT_MLIR=wanted).stdout
     assert ("pip install" in plan) == (had != wanted)

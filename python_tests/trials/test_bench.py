@@ -89,6 +89,7 @@ def test_each_side_is_timed_at_its_own_best_config(tmp_path):
     assert run(tmp_path, TRITON_EXT_CHOICES=CHOICES).stdout == "skipped 4\n"
 
 
+@pytest.mark.once
 def test_rows_of_one_kernel_say_what_tells_them_apart(tmp_path):
     program = "for size in (128, 256): add_one[(1,)](zeros(256), zeros(256), size)"
     printed = bench(tmp_path, program)[0].stdout
@@ -111,12 +112,14 @@ def test_a_gain_within_the_spread_does_not_win():
     assert [rows_of([site(10, 9, 1, "a", spread)])[0]["winner"] for spread in (0.5, 1.5)] == ["ours", "stock"]
 
 
+@pytest.mark.once
 def test_the_page_shows_the_command_as_text_and_each_rank_has_its_files(tmp_path):
     bench(tmp_path, PROGRAM, "<script>", RANK="3")
     page = (tmp_path / "triton-ext-choices.rank3.html").read_text()
     assert "&lt;script&gt;" in page and "<script>" not in page and "column_sums" in page
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_an_interrupted_run_leaves_the_old_file(tmp_path, number, status):
     (tmp_path / CHOICES).write_text("old")

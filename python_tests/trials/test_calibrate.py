@@ -16,6 +16,7 @@ from triton_ext.trials import clock
 from triton_ext.trials.calibration import Calibration
 
 
+@pytest.mark.once
 def test_the_file_has_every_speed_and_steers_the_predictions(tmp_path):
     from promises import TRANSPOSE
 

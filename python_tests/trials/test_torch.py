@@ -114,6 +114,7 @@ ranks.barrier()
 """
 
 
+@pytest.mark.once
 def test_each_rank_verifies_its_own_launches(tmp_path):
     (tmp_path / "program.py").write_text(RANKS)
     verify = "-m", "triton_ext", "verify", "--target", "cuda:90", "--json", "rows.json", "program.py"

@@ -64,6 +64,7 @@ def test_exact_demands_the_bits_that_keep_order_gives(verify, keep_order, status
     assert result.returncode == status and bool(result.rows["column_sums"]["reproducer"]) == bool(status)
 
 
+@pytest.mark.once
 def test_sums_that_cancel_to_pure_rounding_agree(verify):
     result = verify("sum_columns(CENTRED=True)")
     error = result.rows["column_sums"]["largest_error"]
@@ -72,6 +73,7 @@ def test_sums_that_cancel_to_pure_rounding_agree(verify):
     )
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("scale", "centred"), [(1, False), (1e-7, False), (1, True)], ids=["plain", "tiny", "cancelling"]
 )
@@ -118,6 +120,7 @@ def _with(folder):
     return f"{folder}:{environment()['PYTHONPATH']}"
 
 
+@pytest.mark.once
 def test_a_small_error_beside_huge_numbers_is_found(verify):
     result = verify("""
         plant("add_one", lambda ttgir: ttgir.replace("1.000000e+00", "1.001000e+00"))
@@ -178,6 +181,7 @@ add_one[(1,)](zeros(256), zeros(256), 256)
 """
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("step", [1e-6, 1])
 def test_a_kernel_that_disagrees_with_itself_is_reported_as_that(verify, step):
     result = verify(VARYING.format(step=step), "--exact")
@@ -185,16 +189,19 @@ def test_a_kernel_that_disagrees_with_itself_is_reported_as_that(verify, step):
     assert ("cannot be judged" in result.stdout) == (step == 1)
 
 
+@pytest.mark.once
 def test_rounding_that_varies_hides_no_wrong_result(verify):
     wrong = "plant('add_one', lambda ttgir: ttgir.replace('1.000000e+00', '2.000000e+00'))"
     assert verify(wrong + VARYING.format(step=1e-6)).verdicts == {"add_one": "different"}
 
 
+@pytest.mark.once
 def test_one_element_that_varies_hides_no_wrong_array(verify):
     wrong = "plant('add_one', lambda ttgir: ttgir.replace('1.000000e+00', '2.000000e+00'))"
     assert verify(wrong + VARYING.format(step=1)).verdicts == {"add_one": "different"}
 
 
+@pytest.mark.once
 def test_integers_that_are_all_one_off_are_found_in_a_large_cache(verify):
     result = verify("""
         @triton.jit
@@ -281,6 +288,7 @@ def test_what_cannot_be_copied_is_skipped_and_runs_once(verify):
     assert result.returncode == 2 and result.stderr == "triton-ext: no launch could be compared\n"
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("body", "words"),
     [
@@ -294,6 +302,7 @@ def test_a_program_that_proves_nothing_does_not_pass(verify, body, words):
     assert result.returncode == 2 and words in result.stderr
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("command", ["verify", "bench"])
 @pytest.mark.parametrize(
     ("arguments", "words"),
