@@ -81,10 +81,10 @@ TILE = "tensordesc<fp16[128, 64]>"
     ids=["maxnreg", "nonkdim", "warp_specialize"],
 )
 def test_stocks_side_is_the_kernel_that_the_cache_holds(cache, compared, kernel, kinds, target, options):
-    held = machine_code.measure(build(kernel, kinds, target, **options))
+    cached = machine_code.measure(build(kernel, kinds, target, **options))
     [row] = compared(cache, "--target", "cached")
-    assert row["target"] == target and row["stock"].items() >= held.items()
-    assert held != machine_code.measure(build(kernel, kinds, target))
+    assert row["target"] == target and row["stock"].items() >= cached.items()
+    assert cached != machine_code.measure(build(kernel, kinds, target))
 
 
 def test_spills_blocks_loops_sass_and_predictions(cache, compared):

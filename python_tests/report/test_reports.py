@@ -90,8 +90,8 @@ def test_a_convert_that_the_solver_never_saw_is_listed_as_such():
 
 def test_pictures_give_each_element_to_its_first_thread():
     bases = {"register": [[0, 1]], "lane": [[0, 2], [0, 0]], "warp": [[1, 0]], "block": []}
-    held = pictures.owners([2, 4], bases)
-    assert [held[index] for index in range(8)] == [(warp, lane) for warp in (0, 1) for lane in (0, 0, 1, 1)]
+    owner = pictures.owners([2, 4], bases)
+    assert [owner[index] for index in range(8)] == [(warp, lane) for warp in (0, 1) for lane in (0, 0, 1, 1)]
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_tables(capsys, ttir, name, words):
 def test_json_for_both_vendors(capsys, ttir):
     _, out, _ = command(capsys, "memory", ttir, "--json", "--target", "cuda:90", "--target", "hip:gfx942")
     document = json.loads(out)
-    assert document["format_version"] == 1
+    assert document["format_version"] == 2
     assert [kernel["target"] for kernel in document["kernels"]] == ["cuda:90", "hip:gfx942"]
     assert all(kernel["memory"]["shared"]["total"] > 0 for kernel in document["kernels"])
 
@@ -150,6 +150,27 @@ def test_the_page_is_self_contained_and_names_stay_text(capsys, ttir):
 def test_bad_input_gets_one_line(capsys, ttir, arguments):
     status, out, error = command(capsys, "memory", ttir, *arguments)
     assert (status, out, error.count("\n")) == (2, "", 1)
+
+
+def test_a_stored_report_prints_as_its_kernel_does(capsys, ttir, tmp_path):
+    (path := tmp_path / "report.json").write_text(command(capsys, "memory", ttir, "--json")[1])
+    assert command(capsys, "explain", path) == command(capsys, "explain", ttir)
+
+
+@pytest.mark.parametrize(
+    ("document", "options", "words"),
+    [
+        ({"format_version": 3, "kernels": []}, [], "format_version is 3"),
+        ({"num_warps": 4}, [], "not a file of"),
+        ({"format_version": 1, "kernels": [{"kernel": "k"}]}, [], "not a whole report"),
+        ({"format_version": 2, "kernels": [7]}, ["--html"], "not a whole report"),
+        ({"format_version": 2, "kernels": []}, ["--num-warps", 4], "not compiled again"),
+    ],
+)
+def test_a_bad_stored_report_gets_one_line(capsys, tmp_path, document, options, words):
+    (path := tmp_path / "report.json").write_text(json.dumps(document))
+    status, out, error = command(capsys, "explain", path, *options)
+    assert (status, out, error.count("\n")) == (2, "", 1) and words in error
 
 
 def test_each_run_writes_its_reports_whatever_is_cached(capsys, ttir, tmp_path):

@@ -14,14 +14,7 @@ _ROUNDS = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        default=Path("triton-ext-choices.json"),
-        metavar="FILE",
-        help="the winners, for TRITON_EXT_CHOICES (default: %(default)s)",
-    )
+    trial.add_output(parser, "triton-ext-choices.json", "the winners, for TRITON_EXT_CHOICES")
     parser.add_argument("--html", type=Path, metavar="FILE", help="the page (default: the same, as .html)")
     parser.add_argument(
         "--rounds", type=trial.positive, metavar="N", help=f"turns of each side (default: {_ROUNDS})"
@@ -36,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
     if html == output:
         raise TritonExtError(f"{output} cannot hold both the winners and the page")
     files.check_writable(html)
-    # It would give our side stock's code.
+    # A file of choices would give our side stock's code.
     os.environ.pop("TRITON_EXT_CHOICES", None)
     limit = trial.start_gpu(arguments)
     from .. import host

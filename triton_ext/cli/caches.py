@@ -34,7 +34,7 @@ def usual_folders() -> list[Path]:
 
 
 def _beside(path: Path, suffix: str) -> str | None:
-    found = (file for spelling in (suffix, suffix.upper()) if (file := path.with_suffix(spelling)).is_file())
+    found = (file for each in (suffix, suffix.upper()) if (file := path.with_suffix(each)).is_file())
     return next(map(str, found), None)
 
 

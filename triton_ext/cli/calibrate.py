@@ -3,7 +3,6 @@
 import argparse
 import json
 import shlex
-from pathlib import Path
 
 from tqdm import tqdm
 
@@ -12,14 +11,7 @@ from . import program, reports, trial
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        default=Path("triton-ext-gpu.json"),
-        metavar="FILE",
-        help="for TRITON_EXT_GPU (default: %(default)s)",
-    )
+    trial.add_output(parser, "triton-ext-gpu.json", "for TRITON_EXT_GPU")
     program.add_gpu_arguments(parser, is_virtual=False)
     parser.set_defaults(max_mib=None)
 

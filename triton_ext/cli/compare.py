@@ -15,6 +15,7 @@ from ..measure import machine_code
 from ..measure.ratios import geomean_ratios, summarise
 from ..report.table import format_table
 from . import kernels
+from .worker import Workers
 
 _SIDES = {"stock": False, "ours": True}
 _TABLES = {
@@ -96,7 +97,7 @@ def _print(target: str, rows: list[dict[str, Any]]) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     settings.current()
-    with kernels.workers(arguments) as pool:
+    with Workers(arguments.jobs) as pool:
         pairs = kernels.jobs(arguments, pool)
         results = iter(
             pool.map(_measure, [(*pair, on) for pair in pairs for on in _SIDES.values()], "compiling")

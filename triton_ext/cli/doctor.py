@@ -72,12 +72,8 @@ def _check_torch() -> str:
     return "the hooks fit this torch"
 
 
-def _is_on(variable: str) -> bool:
-    return settings.flag(variable, os.environ.get(variable, ""))
-
-
 def _check_start_up() -> None:
-    """Do as a program that never imports the package."""
+    """Check that a program which never imports the package gets it all the same."""
     probe = "import sys; sys.exit('triton_ext' not in sys.modules)"
     if subprocess.run([sys.executable, "-c", probe], capture_output=True, check=False).returncode:
         raise TritonExtError(
@@ -98,7 +94,7 @@ def _line(label: str, text: str) -> None:
 
 def _examine(worker: Worker) -> str:
     """Print each finding and return the verdict, or raise at the first thing that is broken."""
-    on, chosen = _is_on("TRITON_EXT"), settings.current()
+    on, chosen = settings.flag("TRITON_EXT", os.environ.get("TRITON_EXT", "")), settings.current()
     _line("library", f"{library.PATH}, build {library.build_id()[:12]}")
     _line("Triton", worker.call(_describe_triton))
     for target in targets.ONE_OF_EACH_VENDOR:

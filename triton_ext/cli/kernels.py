@@ -15,11 +15,11 @@ from ..core import files, settings, switch
 from ..core.errors import TritonExtError
 from ..hooks import control
 from ..targets import known_name
-from . import caches
+from . import caches, trial
 from .worker import Workers
 
-_OPTIONS = ("num_warps", "num_stages", "num_ctas")
-_ON_ANY_VENDOR = (*_OPTIONS, "enable_fp_fusion")
+OPTIONS = ("num_warps", "num_stages", "num_ctas")
+_ON_ANY_VENDOR = (*OPTIONS, "enable_fp_fusion")
 _USUAL_TARGET, _CACHED = "cuda:90", "cached"
 
 
@@ -49,12 +49,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         help=f"such as {_USUAL_TARGET} (the default) or `{_CACHED}`, for each kernel's own; repeatable",
     )
-    for option in _OPTIONS:
+    for option in OPTIONS:
         flag = "--" + option.replace("_", "-")
         parser.add_argument(flag, type=int, metavar="N", help="overrides NAME.json beside NAME.ttir")
-    parser.add_argument(
-        "--jobs", type=int, metavar="N", default=min(os.cpu_count() or 1, 8), help="processes"
-    )
+    processes = min(os.cpu_count() or 1, 8)
+    parser.add_argument("--jobs", type=trial.positive, metavar="N", default=processes, help="processes")
 
 
 def _in_folder(path: Path) -> list[Path]:
@@ -77,7 +76,7 @@ def _files(names: list[str]) -> Iterator[Path]:
 
 def _options(path: Path, entry: caches.Entry, arguments: argparse.Namespace) -> dict[str, Any]:
     options = dict(entry.options)
-    for name in _OPTIONS:
+    for name in OPTIONS:
         given = getattr(arguments, name)
         value, origin = (
             (options.get(name), path.with_suffix(".json")) if given is None else (given, "the command line")
@@ -102,12 +101,6 @@ def _verify(ttir: str) -> list[str]:
     if not module.get_entry_func_name():
         raise TritonExtError("the module holds no kernel")
     return host.option_names()
-
-
-def workers(arguments: argparse.Namespace) -> Workers:
-    if arguments.jobs < 1:
-        raise TritonExtError("--jobs must be at least 1")
-    return Workers(arguments.jobs)
 
 
 def _load(arguments: argparse.Namespace, pool: Workers) -> list[Kernel]:
@@ -159,7 +152,7 @@ def jobs(arguments: argparse.Namespace, pool: Workers) -> list[tuple[Kernel, str
 
 @contextlib.contextmanager
 def as_cached(kernel: Kernel, target: str) -> Iterator[settings.Settings]:
-    """Set Triton's switches as they were, and give the plugin's settings for this kernel."""
+    """Set Triton's environment variables as the cache entry has them, and yield the plugin's settings."""
     control.attach()
     entry, now = kernel.entry, settings.current()
     with mock.patch.dict(os.environ, entry.switches if entry.target == target else ()):

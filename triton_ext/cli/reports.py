@@ -1,4 +1,4 @@
-"""What `memory` and `explain` share: they compile kernels into reports, and differ in the table."""
+"""What `memory` and `explain` share: they compile or read reports, and differ in the tables."""
 
 import argparse
 import json
@@ -10,11 +10,13 @@ from pathlib import Path
 from .. import report
 from ..core import settings, switch
 from ..core.errors import TritonExtError
-from ..report import Report, wording
+from ..report import Report, stored, wording
 from ..report.table import format_table
 from . import kernels
+from .worker import Workers
 
 _COPY = "triton-ext-input"
+_Printer = Callable[[Report], None]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,11 +59,12 @@ def show_kernels(rows: wording.Rows, numeric: tuple[int, ...]) -> None:
 
 
 def _printable(text: str) -> str:
-    """A file name must not steer the terminal."""
+    """A file name must not put escape sequences on the terminal."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
-def print_tables(reports: list[Report], print_kernel: Callable[[Report], None], with_paths: bool) -> None:
+def _print_tables(reports: list[Report], print_kernel: _Printer) -> None:
+    with_paths = len({found["path"] for found in reports}) > 1
     for index, found in enumerate(map(wording.shorten_sources, reports)):
         print(end="\n" if index else "")
         if "error" in found:
@@ -71,18 +74,20 @@ def print_tables(reports: list[Report], print_kernel: Callable[[Report], None], 
             print_kernel(found)
 
 
-def run(arguments: argparse.Namespace, print_kernel: Callable[[Report], None]) -> int:
-    """Return 1 if a kernel does not compile or has an overlap."""
+def _compile_all(arguments: argparse.Namespace) -> list[Report]:
     settings.current()
-    with kernels.workers(arguments) as pool:
+    with Workers(arguments.jobs) as pool:
         jobs = kernels.jobs(arguments, pool)
         results = pool.map(compile_report, jobs, "compiling")
-    reports: list[Report] = [
+    return [
         {"path": str(kernel.path), "kernel": kernel.name, "target": target}
         | ({"error": str(result)} if isinstance(result, TritonExtError) else result)
         for (kernel, target), result in zip(jobs, results, strict=True)
     ]
 
+
+def _present(reports: list[Report], arguments: argparse.Namespace, print_kernel: _Printer) -> int:
+    """Return 1 if a kernel does not compile or has an overlap."""
     if arguments.json:
         print(report.document(reports))
     elif arguments.html:
@@ -90,5 +95,20 @@ def run(arguments: argparse.Namespace, print_kernel: Callable[[Report], None]) -
 
         print(page.render(reports))
     else:
-        print_tables(reports, print_kernel, with_paths=len({kernel.path for kernel, _ in jobs}) > 1)
+        _print_tables(reports, print_kernel)
     return int(any("error" in found or wording.overlaps(found["memory"]) for found in reports))
+
+
+def run(arguments: argparse.Namespace, print_kernel: _Printer) -> int:
+    paths = arguments.paths
+    if not (paths and all(path.lower().endswith(".json") for path in paths)):
+        return _present(_compile_all(arguments), arguments, print_kernel)
+    if any(getattr(arguments, name) is not None for name in ("target", *kernels.OPTIONS)):
+        raise TritonExtError("a stored report is not compiled again, so it takes no --target or --num-*")
+    try:
+        reports = [{"path": path} | kernel for path in paths for kernel in stored.read(path)]
+        return _present(reports, arguments, print_kernel)
+    except (TritonExtError, ImportError, OSError):
+        raise
+    except Exception as error:
+        raise TritonExtError(f"{', '.join(paths)}: not a whole report: {error!r}") from None

@@ -10,11 +10,6 @@ from ..core import files
 from ..core.errors import TritonExtError
 from . import program
 
-NO_LAUNCH = (
-    "the program launched no Triton kernel in this process{}. "
-    "With several ranks, give this command to torchrun: torchrun ... -m triton_ext {} SCRIPT"
-)
-
 
 def positive(text: str) -> int:
     if not text.isdecimal() or not int(text):
@@ -38,8 +33,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     program.add_arguments(parser)
 
 
+def add_output(parser: argparse.ArgumentParser, default: str, purpose: str) -> None:
+    about = f"{purpose} (default: {default})"
+    parser.add_argument("-o", "--output", type=Path, default=Path(default), metavar="FILE", help=about)
+
+
 def output(path: Path) -> Path:
-    """Return where this rank writes, wherever the program moves to, once that is known to be possible."""
+    """Return this rank's file as an absolute path, since the program may chdir. Fail if it is unwritable."""
     files.check_writable(path)
     if (rank := os.environ.get("RANK", "0")).isdecimal() and int(rank):
         path = path.with_name(f"{path.stem}.rank{rank}{path.suffix}")
@@ -81,4 +81,7 @@ def run_to_its_end(found: program.Program) -> int:
 
 def no_launch(arguments: argparse.Namespace) -> TritonExtError:
     matching = f" that matches {arguments.only.pattern!r}" if arguments.only.pattern else ""
-    return TritonExtError(NO_LAUNCH.format(matching, arguments.command))
+    return TritonExtError(
+        f"the program launched no Triton kernel in this process{matching}. With several ranks, "
+        f"give this command to torchrun: torchrun ... -m triton_ext {arguments.command} SCRIPT"
+    )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..core import files
 from ..core.errors import TritonExtError
+from ..trials import LAUNCH_FILE
 from . import program, reports, trial
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ def _cells(row: "Row") -> list[str]:
 def _entry(row: "Row") -> dict[str, Any]:
     error = row.worst.error
     # JSON has no infinities.
-    spelled = error and {
+    largest = error and {
         name: str(value) if isinstance(value, float) and not math.isfinite(value) else value
         for name, value in error._asdict().items()
     }
@@ -58,7 +59,7 @@ def _entry(row: "Row") -> dict[str, Any]:
         "same_code": not row.has_changed,
         "launches": row.launches,
         "compared": row.compared,
-        "largest_error": spelled,
+        "largest_error": largest,
         "notes": list(row.notes),
         "reproducer": row.reproducer and str(row.reproducer),
     }
@@ -79,17 +80,14 @@ def _print(rows: list["Row"]) -> None:
 def _replay(folder: Path, verification: "Verification") -> None:
     from ..hooks import control
     from ..trials import clock, reproducers
-    from ..trials import verification as verdicts
 
     control.attach()
     gpu = clock.find_gpu()
-    sides, grid, values = reproducers.load(folder, gpu.target, gpu.device)
-    row = verification.rows[sides.ours.name, ""] = verdicts.Row(sides.ours.name, launches=1)
-    verification.compare(row, sides, grid, values)
+    verification.replay(*reproducers.load(folder, gpu.target, gpu.device))
 
 
 def run(arguments: argparse.Namespace) -> int:
-    is_saved = len(arguments.script) == 1 and Path(arguments.script[0], "launch.json").is_file()
+    is_saved = len(arguments.script) == 1 and Path(arguments.script[0], LAUNCH_FILE).is_file()
     found = None if is_saved and arguments.module is None else program.find(arguments)
     document = arguments.json and trial.output(arguments.json)
     program.need_numpy("verify")

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Report = dict[str, Any]
 
 

@@ -8,7 +8,7 @@ _BUFFER = {"spelling": "a buffer in shared memory", "bases": None}
 
 
 def _same(first: _Entry, second: _Entry) -> bool:
-    """Triton may have respelled a layout since."""
+    """Triton may since have given the same linear layout another encoding."""
     key = "bases" if first["bases"] else "spelling"
     return bool(first[key] == second[key])
 
@@ -43,14 +43,16 @@ def _closeness(decision: _Entry, move: _Entry) -> tuple[bool, ...]:
     )
 
 
+def _as_convert(move: _Entry) -> _Entry:
+    fields = {name: move[name] for name in ("source", "shape", "element", "lowering", "to")}
+    return fields | {"from": move["from"] or _BUFFER}
+
+
 def tally(moves: list[_Entry]) -> list[_Entry]:
     """Return the converts of code that the solver had no part in, with the pipeliner's copies as one."""
     listed: dict[str, _Entry] = {}
-    for move in moves:
-        if move["from"] or _loads_an_operand(move):
-            convert = {name: move[name] for name in ("source", "shape", "element", "lowering", "to")}
-            convert["from"] = move["from"] or _BUFFER
-            listed.setdefault(repr(convert), convert | {"copies": 0})["copies"] += 1
+    for convert in (_as_convert(move) for move in moves if move["from"] or _loads_an_operand(move)):
+        listed.setdefault(repr(convert), convert | {"copies": 0})["copies"] += 1
     return list(listed.values())
 
 
@@ -60,39 +62,27 @@ def account(moves: list[_Entry], calls: list[_Entry]) -> _Entry:
     The last call decided on every convert that it left. One that Triton has since turned into a buffer shows
     as a load from that buffer, and may go back to an earlier call, or to stock's pass.
     """
-    converts: list[_Entry] = []
-    listed: dict[tuple[Any, ...], _Entry] = {}
+    listed: dict[object, _Entry] = {}
     taken: set[int] = set()
-    for move in moves:
-        key: tuple[Any, ...]
+
+    def identify(move: _Entry) -> tuple[object, _Entry]:
+        """Return a key that the pipeliner's copies of one convert share, and its entry."""
         for call in reversed(calls[-1:] if move["from"] else calls):
             if fitting := [decision for decision in call["explain"] if _explains(decision, move)]:
                 best = max(fitting, key=lambda entry: (_closeness(entry, move), id(entry) not in taken))
                 taken.add(id(best))
-                # The pipeliner repeats the ops of a loop before and after it.
-                if twin := listed.get(key := (id(best), move["lowering"])):
-                    twin["copies"] += 1
-                else:
-                    exact = call["assign-layouts"]["exact"]
-                    listed[key] = (
-                        best
-                        | {name: move[name] for name in ("source", "lowering")}
-                        | {"exact": exact, "copies": 1}
-                    )
-                    converts.append(listed[key])
-                break
-        else:
-            del move["input"]
-            if move["from"]:
-                converts.append(_NO_DECISION | move | {"copies": 1})
-            elif calls and _loads_an_operand(move):
-                if (key := (move["source"], move["element"], move["to"]["spelling"])) not in listed:
-                    listed[key] = _NO_DECISION | move | {"from": _BUFFER, "copies": 0}
-                    converts.append(listed[key])
-                listed[key]["copies"] += 1
-    solutions = [call["assign-layouts"] for call in calls]
+                found = {name: move[name] for name in ("source", "lowering")}
+                return (id(best), move["lowering"]), best | found | {"exact": call["assign-layouts"]["exact"]}
+        key = id(move) if move["from"] else (move["source"], move["element"], move["to"]["spelling"])
+        return key, _NO_DECISION | _as_convert(move)
+
+    for move in moves:
+        if move["from"] or (calls and _loads_an_operand(move)):
+            key, convert = identify(move)
+            listed.setdefault(key, convert | {"copies": 0})["copies"] += 1
+    solutions = [{"keeps_stock": None} | call["assign-layouts"] for call in calls]
     return {
         "exact": all(solution["exact"] for solution in solutions) if calls else None,
         "solutions": solutions,
-        "converts": converts,
+        "converts": list(listed.values()),
     }

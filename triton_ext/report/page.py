@@ -22,7 +22,8 @@ def _fill(template: str, **values: Any) -> str:
 
 
 def render(kernels: list[Report]) -> str:
-    return _fill("page.html", kernels=[wording.shorten_sources(source_lines.add(each)) for each in kernels])
+    quoted = (kernel if "error" in kernel else source_lines.add(kernel) for kernel in kernels)
+    return _fill("page.html", kernels=list(map(wording.shorten_sources, quoted)))
 
 
 def render_timings(command: str, kernels: list[Report], caveat: str, notes: list[str]) -> str:

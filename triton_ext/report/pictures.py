@@ -39,7 +39,7 @@ def _grid(shape: list[int]) -> tuple[int, int]:
 def owners(shape: list[int], bases: Report) -> dict[int, tuple[int, int]]:
     """Return the first warp and lane that hold each row-major index."""
     strides = [math.prod(shape[dim + 1 :]) for dim in range(len(shape))]
-    held = {0: (0, 0)}
+    owner = {0: (0, 0)}
     for level, (per_warp, per_lane) in {
         "register": (0, 0),
         "lane": (0, 1),
@@ -47,12 +47,12 @@ def owners(shape: list[int], bases: Report) -> dict[int, tuple[int, int]]:
         "block": (0, 0),
     }.items():
         for bit, point in enumerate(bases[level]):
-            if (step := sum(map(int.__mul__, point, strides))) not in held:
+            if (step := sum(map(int.__mul__, point, strides))) not in owner:
                 warp_bit, lane_bit = per_warp << bit, per_lane << bit
-                held |= {
-                    index ^ step: (warp | warp_bit, lane | lane_bit) for index, (warp, lane) in held.items()
+                owner |= {
+                    index ^ step: (warp | warp_bit, lane | lane_bit) for index, (warp, lane) in owner.items()
                 }
-    return held
+    return owner
 
 
 def _data_url(image: Image.Image) -> str:
@@ -65,9 +65,9 @@ def draw(shape: list[int], bases: Report) -> Picture:
     """Draw one pixel for each element, in the colour of the thread that holds it."""
     rows, columns = _grid(shape)
     height, width = min(rows, _MOST_ROWS), min(columns, _MOST_COLUMNS)
-    held, warps, lanes = owners(shape, bases), 1 << len(bases["warp"]), 1 << len(bases["lane"])
-    colours = {thread: colour(thread[0], warps, thread[1], lanes) for thread in set(held.values())}
-    pixels = (colours[held[row * columns + column]] for row in range(height) for column in range(width))
+    owner, warps, lanes = owners(shape, bases), 1 << len(bases["warp"]), 1 << len(bases["lane"])
+    colours = {thread: colour(thread[0], warps, thread[1], lanes) for thread in set(owner.values())}
+    pixels = (colours[owner[row * columns + column]] for row in range(height) for column in range(width))
     image = Image.frombytes("RGB", (width, height), b"".join(pixels))
 
     notes = []

@@ -18,6 +18,7 @@ def _line(source: str | None) -> tuple[str, str, str] | None:
 
 
 def _with_lines(convert: Report) -> Report:
+    # Stock's converts are no decisions of the solver's, and so have no producer or consumer.
     places = (convert.get("producer"), convert, convert.get("consumer"))
     lines = filter(None, (_line(place["source"]) for place in places if place))
     return convert | {"lines": list(dict.fromkeys(lines))}
@@ -25,6 +26,6 @@ def _with_lines(convert: Report) -> Report:
 
 def add(kernel: Report) -> Report:
     """Return the report with `lines` in each convert: the file's name, the number and the text of each."""
-    layouts = kernel.get("layouts") or {}
-    lists = {name: list(map(_with_lines, layouts.get(name) or ())) for name in ("converts", "stock_converts")}
-    return kernel | {"layouts": layouts | {name: found for name, found in lists.items() if found}}
+    layouts = kernel["layouts"]
+    lists = [name for name in ("converts", "stock_converts") if layouts[name]]
+    return kernel | {"layouts": layouts | {name: list(map(_with_lines, layouts[name])) for name in lists}}

@@ -34,11 +34,11 @@ def shorten_sources(kernel: Report) -> Report:
     """Return the report that the functions here take: its main file is named once, under "file"."""
     files: Counter[str] = Counter()
 
-    def count(file: str, line: str) -> str:
+    def tally(file: str, line: str) -> str:
         files[file] += 1
         return line
 
-    _map_sources(kernel, count)
+    _map_sources(kernel, tally)
     main = max(files, key=files.__getitem__, default="")
     short = _map_sources(kernel, lambda file, line: f"line {line}" if file == main else f"{file}:{line}")
     return {**short, "file": main}
@@ -70,13 +70,9 @@ def owner(buffer: Report) -> str:
 
 
 def _ranges(numbers: list[int]) -> list[list[int]]:
-    ranges: list[list[int]] = []
-    for number in numbers:
-        if ranges and ranges[-1][1] == number - 1:
-            ranges[-1][1] = number
-        else:
-            ranges.append([number, number])
-    return ranges
+    """Return the first and last of each run of consecutive numbers."""
+    firsts, lasts = ([n for n in numbers if n + step not in numbers] for step in (-1, 1))
+    return list(map(list, zip(sorted(firsts), sorted(lasts), strict=True)))
 
 
 def _spans(ranges: list[list[int]]) -> str:
@@ -131,27 +127,30 @@ def verdicts(kernel: Report) -> list[str]:
     return lines + (overlaps(kernel["memory"]) or ["no overlap: nothing that is live together shares a byte"])
 
 
+def count(converts: list[Report]) -> str:
+    return f"{len(converts)} convert{'' if len(converts) == 1 else 's'}"
+
+
 def solution(layouts: Report) -> str:
-    count = len(layouts["converts"])
     quality = {
         True: "the solution is exact",
         False: "the solution is not proven best: the solver ran out of steps",
         None: "the plugin did not choose this kernel's layouts",
     }
     verdict = quality[layouts["exact"]]
-    if layouts["solutions"] and (reason := layouts["solutions"][-1].get("keeps_stock")):
+    if layouts["solutions"] and (reason := layouts["solutions"][-1]["keeps_stock"]):
         verdict = f"the kernel keeps stock's layouts: {reason}"
-    return f"{count} convert{'' if count == 1 else 's'}; {verdict}"
+    return f"{count(layouts['converts'])}; {verdict}"
 
 
 def kept_trees(layouts: Report) -> list[str]:
-    kept = layouts["solutions"][-1].get("kept_trees", []) if layouts["solutions"] else []
+    kept = layouts["solutions"][-1]["kept_trees"] if layouts["solutions"] else []
     return [f"{_op_at(op)} keeps stock's combining tree: {op['reason']}" for op in kept]
 
 
 def prediction_rows(layouts: Report) -> Rows:
-    """Reports that were stored without predictions have only the heading."""
-    predictions = layouts.get("predictions") or {}
+    """Where the guard had no choice, there is only the heading."""
+    predictions = layouts["predictions"] or {}
     gpu = predictions["ours"]["gpu"] if predictions else ""
     rows = [[f"predicted for {gpu}", "one wave", "bound by", "full GPU", "bound by", "registers", "blocks"]]
     for side, found in predictions.items():
@@ -161,7 +160,7 @@ def prediction_rows(layouts: Report) -> Rows:
     return rows
 
 
-def dearest_first(layouts: Report) -> list[Report]:
+def most_expensive_first(layouts: Report) -> list[Report]:
     return sorted(layouts["converts"], key=lambda convert: -(convert["cost"] or 0))
 
 
@@ -192,19 +191,15 @@ def alternative(convert: Report) -> str:
         return "none"
     words = f"{other['extra_cost']:+.0f}" + ("" if other["exact"] else " or less")
     if change := other["dearest_change"]:
-        words += f", {'a convert after' if change['kind'] == 'convert' else 'a dearer'} {_op_at(change)}"
+        kind = "a convert after" if change["kind"] == "convert" else "a more expensive"
+        words += f", {kind} {_op_at(change)}"
     return words
-
-
-def stock_count(layouts: Report) -> str:
-    count = len(layouts["stock_converts"])
-    return f"stock has {count} convert{'' if count == 1 else 's'}"
 
 
 def side_by_side_rows(layouts: Report) -> Rows:
     """Both sides' converts by line and tensor. Where stock's are not known, there is only the heading."""
     rows = [["source", "tensor", "stock's converts", "ours"]]
-    if layouts.get("stock_converts") is None:
+    if layouts["stock_converts"] is None:
         return rows
     places: dict[tuple[str, str], tuple[Counter[str], Counter[str]]] = {}
     for side, name in enumerate(("stock_converts", "converts")):
