@@ -38,5 +38,5 @@ def tensors_of(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def uncached(kernel: Any) -> Any:
-    """Return a twin of the kernel that remembers no launch, so stock's code and ours never mix in memory."""
+    """Return a copy of the kernel that remembers no launch, so stock's code and ours never mix in memory."""
     return triton.jit(kernel.fn)

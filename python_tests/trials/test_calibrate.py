@@ -55,7 +55,7 @@ def test_each_probe_does_the_work_that_it_is_credited_with(target, monkeypatch):
             for level in ("l1", "l2", "memory")
         },
     }
-    counts, commit, time_trip = Counter(), grid.Launch.commit, Calibration._cycles_per_trip
+    counts, commit, time_iteration = Counter(), grid.Launch.commit, Calibration._cycles_per_iteration
 
     def with_its_own_clock(calibration, probe):
         unit, price = prices.get(probe.figure, ("instructions", 0))
@@ -66,13 +66,13 @@ def test_each_probe_does_the_work_that_it_is_credited_with(target, monkeypatch):
             return counts[unit] * price / speeds["clock_mhz"]
 
         monkeypatch.setattr(clock, "microseconds", microseconds)
-        return time_trip(calibration, probe)
+        return time_iteration(calibration, probe)
 
     # The executor counts sectors from the start of a storage.
     monkeypatch.setattr(memory, "ALIGNMENT", 16)
     monkeypatch.setattr(launches, "Launch", functools.partial(grid.Launch, counts_traffic=True))
     monkeypatch.setattr(grid.Launch, "commit", lambda run: (counts.update(vars(run.counts)), commit(run)))
-    monkeypatch.setattr(Calibration, "_cycles_per_trip", with_its_own_clock)
+    monkeypatch.setattr(Calibration, "_cycles_per_iteration", with_its_own_clock)
     with virtual_gpu(target):
         calibration = Calibration(clock.find_gpu())
         list(calibration.measure())

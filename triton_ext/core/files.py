@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -17,6 +18,11 @@ MAX_BYTES = 64 << 20
 
 def label(path: str) -> str:
     return "<stdin>" if path == "-" else path
+
+
+def stem(kernel: str) -> str:
+    """Return a kernel's name in a form that any file system takes."""
+    return re.sub(r"\W", "_", kernel, flags=re.A)[:100]
 
 
 def read(path: str) -> str:

@@ -51,7 +51,7 @@ def _tensors(values: Sequence[Any]) -> Iterator[Any]:
             yield tensor
 
 
-def _overlapping(spans: list[Span]) -> Iterator[tuple[list[Span], int]]:
+def overlapping(spans: list[Span]) -> Iterator[tuple[list[Span], int]]:
     """Yield each group, and where it ends. Two storages may share memory, as two made by DLPack do."""
     group: list[Span] = []
     end = 0
@@ -71,7 +71,7 @@ class Copies:
         if is_capturing():
             raise CannotCopyError("it is being captured into a CUDA graph")
         tensors = {span: tensor for tensor in _tensors(values) if (span := span_of(tensor))[1]}
-        groups = list(_overlapping(list(tensors)))
+        groups = list(overlapping(list(tensors)))
         if limit is not None and (size := sum(end - group[0][0] for group, end in groups)) > limit:
             raise CannotCopyError(
                 f"a copy of its arrays takes {size / 2**20:,.1f} MiB, and {limit / 2**20:,.1f} are allowed"
@@ -79,7 +79,7 @@ class Copies:
         self.originals = {span: Memory.behind(tensor) for span, tensor in tensors.items()}
         self.copies: dict[Span, Memory] = {}
         self.blocks: dict[int, Memory] = {}
-        """The copies with those that overlap as one, by the address of the original."""
+        """The allocations behind the copies, by the original's address. Copies that overlap share one."""
         for group, end in groups:
             first = group[0][0]
             block = self.blocks[first] = self.originals[group[0]].allocate_alike(end - first)
@@ -95,9 +95,9 @@ class Copies:
         if (tensor := tensor_of(value)) is None or (span := span_of(tensor)) not in self.copies:
             return value
         if is_descriptor(value):
-            twin = copy.copy(value)
-            twin.base = self._redirected(value.base)
-            return twin
+            descriptor = copy.copy(value)
+            descriptor.base = self._redirected(value.base)
+            return descriptor
         # Torch gives an empty view the address 0.
         return (
             Pointer(self.copies[span], value.data_ptr() - span[0], value.dtype) if value.data_ptr() else value
@@ -109,12 +109,12 @@ class Copies:
         return [span for span, copied in self.copies.items() if not copied.equals(self.originals[span])]
 
     def reset(self, spans: Sequence[Span] | None = None) -> None:
-        """Make the copies as the originals are."""
+        """Overwrite the copies with the originals."""
         for span in self.copies if spans is None else spans:
             self.copies[span].fill_from(self.originals[span])
 
     def put_back(self, spans: Sequence[Span] | None = None) -> None:
-        """Make the originals as the copies are."""
+        """Overwrite the originals with the copies."""
         for span in self.copies if spans is None else spans:
             self.originals[span].fill_from(self.copies[span])
 

@@ -1,8 +1,9 @@
-"""Says whose layouts a compilation takes."""
+"""Selects the layouts that kernels compile with, for tests and benchmarks."""
 
 import contextlib
 import os
 from collections.abc import Iterator
+from unittest import mock
 
 from ..hooks import control
 
@@ -11,19 +12,12 @@ MODES = ("cheapest", "random", "keep-order", "stock")
 
 @contextlib.contextmanager
 def layouts(mode: str, seed: int = 0) -> Iterator[None]:
-    """Compile with stock's layouts, or ours: the cheapest, random or in stock's order. Never fall back."""
+    """Compile in one of MODES. A failure of the plugin is an error, and never a fallback to stock."""
     if mode not in MODES:
         raise ValueError(f"unknown mode {mode!r}: expected one of {', '.join(MODES)}")
     variables = {"TRITON_EXT_STRICT": "1"} | {
         "random": {"TRITON_EXT_RANDOM_LAYOUTS": str(seed)},
         "keep-order": {"TRITON_EXT_KEEP_ORDER": "1"},
     }.get(mode, {})
-    before = {name: os.environ[name] for name in variables if name in os.environ}
-    os.environ.update(variables)
-    try:
-        with control.enabled(mode != "stock"):
-            yield
-    finally:
-        for name in variables:
-            os.environ.pop(name, None)
-        os.environ.update(before)
+    with mock.patch.dict(os.environ, variables), control.enabled(mode != "stock"):
+        yield

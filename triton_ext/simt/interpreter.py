@@ -137,7 +137,7 @@ class Interpreter:
         registers, machine = self._registers, self._machine
         machine.threads.activate(mask)
         machine.counts.instructions += self._costs[label] * machine.threads.active_warps
-        # Threads that have left a loop keep the values of their own last trip.
+        # Threads that have left a loop keep the values of their own last iteration.
         kept = (
             {} if mask.all() else {name: registers[name] for name in self._outputs[label] & registers.keys()}
         )

@@ -36,7 +36,7 @@ class _FirstRun:
 
     def __init__(self, launch: Launch) -> None:
         self.certain: dict[str, Conflict] = {}
-        self.doubtful: dict[str, Conflict] = {}
+        self.maybe_unused: dict[str, Conflict] = {}
         self.written: dict[Region, list[tuple[Array, Array]]] = defaultdict(list)
         self.error: ExecutionError | None = None
         try:
@@ -48,7 +48,7 @@ class _FirstRun:
         def note(conflict: Conflict) -> None:
             region = conflict.region
             if conflict.actors == "warps" and conflict.is_with_a_read and region is not machine.shared.region:
-                self.doubtful.setdefault(region.name, conflict)
+                self.maybe_unused.setdefault(region.name, conflict)
                 moments = _moments(machine, region, conflict.threads, conflict.offsets)
                 self.written[region].append((moments, conflict.writers))
             else:
@@ -155,12 +155,12 @@ def run_and_judge(launch: Launch) -> tuple[list[str], ExecutionError | None]:
     """
     first = _FirstRun(launch)
     races = first.certain
-    if first.doubtful and not first.error and not _is_unused(launch, first.written):
+    if first.maybe_unused and not first.error and not _is_unused(launch, first.written):
         for region, written in first.written.items():
             launch.run(_ignore_races)
             if len(first.written) == 1 or not _is_unused(launch, {region: written}):
-                races.setdefault(region.name, first.doubtful[region.name])
-        races = races or first.doubtful
+                races.setdefault(region.name, first.maybe_unused[region.name])
+        races = races or first.maybe_unused
     descriptions = [_explain(launch, conflict) for conflict in races.values()]
     if races and not first.error:
         launch.run(_ignore_races)

@@ -27,7 +27,7 @@ def parse(name: str) -> Target:
 
 
 def known_name(typed: str) -> str:
-    """Return a name as a user typed it in its usual spelling, or raise with the names that there are."""
+    """Return the canonical form of a name that a user typed, or raise with the known names."""
     name = typed.strip().lower()
     vendor, _, architecture = name.partition(":")
     if architecture not in _ARCHITECTURES.get(vendor, "").split():

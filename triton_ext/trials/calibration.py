@@ -20,7 +20,7 @@ from .clock import Gpu
 
 _SECONDS = 150
 """Once this much has passed, the remaining figures stay the built-in ones."""
-_LONG_ENOUGH_US, _MOST_TRIPS, _ROUNDS = 200, 1 << 20, 3
+_LONG_ENOUGH_US, _MAX_TRIP_COUNT, _ROUNDS = 200, 1 << 20, 3
 _WARPS = 8
 _PLAUSIBLE, _PLAUSIBLE_FOR_WHOLE_GPU = 8, 100
 """How many times the built-in figure a measured one may be, or the other way round."""
@@ -31,10 +31,10 @@ _STEPS, _LINE_BYTES = kernels.STEPS.value, 4 * kernels.LINE.value
 class Probe(NamedTuple):
     figure: str
     launch: Callable[[int], object]
-    """Takes the trips."""
+    """Takes the trip count."""
     value: Callable[[float], float]
-    """Takes the cycles of one trip."""
-    least_trips: int = 1
+    """Takes the cycles of one iteration."""
+    least_count: int = 1
 
 
 class Calibration:
@@ -60,21 +60,21 @@ class Calibration:
         return table, size // _LINE_BYTES
 
     def _latency(
-        self, figure: str, kernel: Any, steps: int, *args: Any, warps: int = 1, trips: int = 1
+        self, figure: str, kernel: Any, steps: int, *args: Any, warps: int = 1, count: int = 1
     ) -> Probe:
-        def launch(trips: int) -> object:
-            return kernel[(1,)](self._out, trips, *args, num_warps=warps, num_stages=1)
+        def launch(count: int) -> object:
+            return kernel[(1,)](self._out, count, *args, num_warps=warps, num_stages=1)
 
-        return Probe(figure, launch, lambda cycles: cycles / steps, trips)
+        return Probe(figure, launch, lambda cycles: cycles / steps, count)
 
-    def _rate(self, figure: str, kernel: Any, work: float, *args: Any, trips: int = 1) -> Probe:
-        """`work` is what a block does in a trip. The value is that of one multiprocessor in a cycle."""
+    def _rate(self, figure: str, kernel: Any, work: float, *args: Any, count: int = 1) -> Probe:
+        """`work` is what a block does in an iteration. The value is that of one multiprocessor in a cycle."""
         blocks = 1 if self._gpu.is_virtual else int(self.built_in["capacities"]["resident_warps"]) // _WARPS
 
-        def launch(trips: int) -> object:
-            return kernel[(blocks * self._busy,)](self._out, trips, *args, num_warps=_WARPS, num_stages=1)
+        def launch(count: int) -> object:
+            return kernel[(blocks * self._busy,)](self._out, count, *args, num_warps=_WARPS, num_stages=1)
 
-        return Probe(figure, launch, lambda cycles: blocks * work / cycles, trips)
+        return Probe(figure, launch, lambda cycles: blocks * work / cycles, count)
 
     def _probes_on_chip(self) -> Iterator[Probe]:
         lanes, threads = self._lanes, _WARPS * self._lanes
@@ -96,9 +96,9 @@ class Calibration:
         past_l1 = ".cg" if self._gpu.target.startswith("cuda") else ""
         for level, size, cache in (("l1", 8 << 10, ""), ("l2", 2 << 20, past_l1), ("memory", 512 << 20, "")):
             table, lines = self._table(size)
-            # A cache is timed only once it holds the table. Memory is never asked for a line twice.
-            trips = 1 if level == "memory" else lines
-            yield self._latency(f"{level}_latency", kernels.chase, 1, table, self._lanes, trips=trips)
+            # A cache is timed only once it holds the table. DRAM is never asked for a line twice.
+            count = 1 if level == "memory" else lines
+            yield self._latency(f"{level}_latency", kernels.chase, 1, table, self._lanes, count=count)
             tiles = lines * _LINE_BYTES // tile_bytes
             reading = self._rate(
                 f"{level}_bytes_per_cycle", kernels.reads, 4 * tile_bytes, table, tiles, 4 * threads, cache
@@ -110,16 +110,16 @@ class Calibration:
             yield reading
         yield _scaled(self._rate("atomic_lanes", kernels.atomics, threads, 512, threads), whole)
 
-    def _cycles_per_trip(self, probe: Probe) -> float:
-        def microseconds(trips: int) -> float:
-            return clock.microseconds(lambda: probe.launch(trips))
+    def _cycles_per_iteration(self, probe: Probe) -> float:
+        def microseconds(count: int) -> float:
+            return clock.microseconds(lambda: probe.launch(count))
 
-        trips = probe.least_trips
-        while not self._gpu.is_virtual and trips < _MOST_TRIPS and microseconds(trips) < _LONG_ENOUGH_US:
-            trips *= 2
+        count = probe.least_count
+        while not self._gpu.is_virtual and count < _MAX_TRIP_COUNT and microseconds(count) < _LONG_ENOUGH_US:
+            count *= 2
         rounds = range(1 if self._gpu.is_virtual else _ROUNDS)
-        extra = statistics.median(microseconds(2 * trips) - microseconds(trips) for _ in rounds)
-        return extra / trips * self.speeds["clock_mhz"]
+        extra = statistics.median(microseconds(2 * count) - microseconds(count) for _ in rounds)
+        return extra / count * self.speeds["clock_mhz"]
 
     def _keep(self, figure: str, source: str, find: Callable[[], float]) -> str:
         """A probe that fails, or that some compiler saw through, must not steer the model."""
@@ -143,7 +143,7 @@ class Calibration:
         def run(probe: Probe) -> float:
             if time.monotonic() > deadline:
                 raise TimeoutError(f"the probes before it took {_SECONDS} s")
-            return probe.value(self._cycles_per_trip(probe))
+            return probe.value(self._cycles_per_iteration(probe))
 
         yield self._keep("multiprocessors", "driver", lambda: self._properties["multiprocessor_count"])
         yield self._keep("clock_mhz", "driver", lambda: self._properties["sm_clock_rate"] / 1e3)

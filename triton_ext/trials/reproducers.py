@@ -1,13 +1,12 @@
 """A launch on which the compilers disagree, saved as a folder that `triton-ext verify` runs again.
 
 It holds `kernel.ttir` and `kernel.json`, as a cache would, `launch.json`, and each array's bytes as they were
-before the launch. It has nothing that runs.
+before the launch. Nothing in it is executable.
 """
 
 import contextlib
 import json
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,11 +19,11 @@ from ..core.errors import TritonExtError
 from ..launches import code
 from ..launches.copies import Copies, is_descriptor, span_of, tensor_of
 from ..launches.memory import ALIGNMENT, Memory, Pointer
+from . import LAUNCH_FILE
 from . import sides as both
 from .sides import Grid, Sides
 
 FORMAT_VERSION = 1
-LAUNCH = "launch.json"
 _PART_BYTES = 16 << 20
 _DESCRIPTOR = ("shape", "strides", "block_shape", "padding", "round_f32_to_tf32")
 
@@ -66,9 +65,8 @@ def save(folder: Path, ours: Any, grid: Grid, values: Sequence[Any]) -> Path:
     # A bad access leaves a real GPU unable to copy.
     with contextlib.suppress(RuntimeError):
         blocks = Copies(values).blocks
-        documents[LAUNCH] = _launch(ours, grid, values, list(blocks))
-    stem = re.sub(r"\W", "_", ours.name, flags=re.A)[:100]
-    path = folder / f"{stem}-{os.urandom(6).hex()}"
+        documents[LAUNCH_FILE] = _launch(ours, grid, values, list(blocks))
+    path = folder / f"{files.stem(ours.name)}-{os.urandom(6).hex()}"
     with files.drafting(path) as draft:
         draft.mkdir()
         (draft / "kernel.ttir").write_text(ours.asm["ttir"], encoding="utf-8")
@@ -102,10 +100,9 @@ def _value(described: Any, arrays: list[Memory]) -> Any:
 
 
 def load(folder: Path, target: str, device: Any) -> tuple[Sides, Grid, list[Any]]:
-    """Compile the kernel with today's plugin, and put its arrays on torch's `device` or on the host."""
-    launch = files.read_versioned(
-        str(folder / LAUNCH), FORMAT_VERSION, "verify", target=str, grid=list, settings=dict, arguments=list
-    )
+    """Compile the kernel with this release, and put its arrays on torch's `device` or on the host."""
+    entries = {"target": str, "grid": list, "settings": dict, "arguments": list}
+    launch = files.read_versioned(str(folder / LAUNCH_FILE), FORMAT_VERSION, "verify", **entries)
     if launch["target"] != target:
         raise TritonExtError(f"{folder} is a launch on {launch['target']}, and this GPU is {target}")
     ttir = host.port_ttir(files.read(str(folder / "kernel.ttir")), target.partition(":")[0])

@@ -1,4 +1,4 @@
-"""A compiled kernel beside its *twin*, which the other compiler made from the same source and options."""
+"""One kernel as both compilers make it, from the same source and options."""
 
 import tempfile
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from ..launches.memory import CannotCopyError
 
 Grid = tuple[int, int, int]
 raw_launcher = triton.compiler.CompiledKernel.run.fget
-"""Gives a kernel's own launcher, whoever is watching."""
+"""Gives a kernel's own launcher, even while launches are watched."""
 
 
 def first_line(error: BaseException) -> str:
@@ -45,16 +45,16 @@ def options_of(kernel: Any) -> dict[str, Any]:
     return code.options_of(kernel.metadata._asdict(), kernel.asm.get("ttgir", ""))
 
 
-def _compile_twin(kernel: Any, choice: settings.Settings | None) -> Any:
+def _compile_counterpart(kernel: Any, choice: settings.Settings | None) -> Any:
     # A program that listens to its compiles must not hear of this one.
     with switch.pinned(choice), replaced(triton.knobs.compilation, listener=None):
         if isinstance(kernel.src, triton.compiler.ASTSource):
-            twin = triton.compile(kernel.src, kernel.metadata.target, options_of(kernel))
+            counterpart = triton.compile(kernel.src, kernel.metadata.target, options_of(kernel))
         else:
-            twin = compile_ttir(kernel.asm["ttir"], options_of(kernel), kernel.src.signature)
+            counterpart = compile_ttir(kernel.asm["ttir"], options_of(kernel), kernel.src.signature)
     # This loads it, and so finds if it does not fit.
-    raw_launcher(twin)
-    return twin
+    raw_launcher(counterpart)
+    return counterpart
 
 
 class Sides(NamedTuple):
@@ -63,18 +63,18 @@ class Sides(NamedTuple):
 
     @staticmethod
     def of(kernel: Any) -> "Sides":
-        """Compile the twin, or raise with the reason why there is none."""
+        """Compile the counterpart, or raise with the reason why there is none."""
         is_ours = hasattr(kernel.metadata, OUTCOME)
-        # Gluon, and whatever came with its layouts.
+        # Gluon kernels and TTGIR come with their layouts.
         if "ttir" not in kernel.asm:
             return Sides(kernel, kernel)
         if not code.traits(kernel).stock_compiles:
             raise TritonExtError("stock Triton aborts on it, or never ends")
         try:
-            twin = _compile_twin(kernel, None if is_ours else settings.current())
+            counterpart = _compile_counterpart(kernel, None if is_ours else settings.current())
         except Exception as error:
             raise TritonExtError(f"{'stock' if is_ours else 'ours'} fails: {first_line(error)}") from None
-        return Sides(twin, kernel) if is_ours else Sides(kernel, twin)
+        return Sides(counterpart, kernel) if is_ours else Sides(kernel, counterpart)
 
     def have_same_code(self) -> bool:
         return code.traits(self.stock).code == code.traits(self.ours).code

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ..compiler.stage import OUTCOME
 from ..core.errors import TritonExtError
 from ..launches.copies import Copies, synchronize
-from . import agreement, reproducers
+from . import LAUNCH_FILE, agreement, reproducers
 from .agreement import Error, Gap
 from .sides import Grid, Sides, first_line, launch
 from .watching import source_of
@@ -20,11 +20,11 @@ _REPEATS = 2
 """How often stock's code runs again, to see whether it agrees with itself."""
 _NUDGES = 4
 _MORE_THAN_CHANCE = 10
-"""Stock's varying excuses an array in which ours is off in at most this many times as many elements."""
+"""Where stock's results vary between runs, ours may differ in this many times as many elements."""
 
 
 class Verdict(enum.IntEnum):
-    """A kernel gets the greatest among its launches."""
+    """A kernel gets the greatest verdict among its launches."""
 
     SKIPPED = 0
     IDENTICAL = 1
@@ -40,13 +40,7 @@ class Finding(NamedTuple):
     verdict: Verdict
     error: Error | None = None
     note: str = ""
-
-
-class _OursFailsError(Exception):
-    pass
-
-
-_STOCK_FAILS = "stock's code fails"
+    stock_fails: bool = False
 
 
 def _run(kernel: Any, grid: Grid, copies: Copies) -> Copies:
@@ -62,11 +56,11 @@ def _judge(sides: Sides, grid: Grid, values: Sequence[Any], limit: int | None) -
     try:
         _run(sides.stock, grid, expected)
     except Exception as error:
-        raise TritonExtError(f"{_STOCK_FAILS}: {first_line(error)}") from None
+        return Finding(Verdict.SKIPPED, note=f"stock's code fails: {first_line(error)}", stock_fails=True)
     try:
         _run(sides.ours, grid, spare)
     except Exception as error:
-        raise _OursFailsError(first_line(error)) from None
+        return Finding(Verdict.DIFFERENT, note=f"only ours fails: {first_line(error)}")
     if not (gap := Gap(chunks, ttir, expected, spare)):
         return Finding(Verdict.IDENTICAL)
     for _ in range(_REPEATS):
@@ -101,8 +95,6 @@ def _judge(sides: Sides, grid: Grid, values: Sequence[Any], limit: int | None) -
 def judge(sides: Sides, grid: Grid, values: Sequence[Any], limit: int | None) -> Finding:
     try:
         return _judge(sides, grid, values, limit)
-    except _OursFailsError as error:
-        return Finding(Verdict.DIFFERENT, note=f"only ours fails: {error}")
     except TritonExtError as error:
         return Finding(Verdict.SKIPPED, note=str(error))
     except Exception as error:
@@ -119,6 +111,12 @@ class Row:
     """Whether the two compilers gave different code, in any config."""
     notes: dict[str, None] = field(default_factory=dict)
 
+    def add(self, found: Finding) -> None:
+        self.findings.append(found)
+        if found.note:
+            prefix = "skipped, since " if found.verdict is Verdict.SKIPPED else ""
+            self.notes[prefix + found.note] = None
+
     @property
     def worst(self) -> Finding:
         return max(self.findings, key=lambda found: (found.verdict, found.error.size if found.error else 0))
@@ -129,7 +127,7 @@ class Row:
 
 
 class Verification:
-    """A watcher. The program goes on with stock's code, so that one wrong kernel cannot hide the next."""
+    """The program goes on with stock's code, so that one wrong kernel cannot hide the next."""
 
     def __init__(self, launches: int, exact: bool, limit: int | None, folder: Path | None) -> None:
         self._launches, self._exact, self._limit, self._folder = launches, exact, limit, folder
@@ -140,13 +138,6 @@ class Verification:
     def disagrees(self, found: Finding) -> bool:
         return found.verdict is Verdict.DIFFERENT or (self._exact and found.verdict is Verdict.ROUNDING)
 
-    def _note(self, row: Row, found: Finding) -> None:
-        row.findings.append(found)
-        if found.note:
-            row.notes[f"skipped, since {found.note}" if found.verdict is Verdict.SKIPPED else found.note] = (
-                None
-            )
-
     def __call__(self, kernel: Any, grid: Grid, values: Sequence[Any]) -> Any:
         row = self.rows.setdefault(source_of(kernel), Row(kernel.name))
         row.launches += 1
@@ -155,23 +146,27 @@ class Verification:
                 self._sides[kernel] = Sides.of(kernel)
             except TritonExtError as error:
                 self._sides[kernel] = None
-                self._note(row, Finding(Verdict.SKIPPED, note=str(error)))
+                row.add(Finding(Verdict.SKIPPED, note=str(error)))
         self._seen[kernel] += 1
         if (sides := self._sides[kernel]) and self._seen[kernel] <= self._launches:
-            self.compare(row, sides, grid, values)
-            if row.findings[-1].note.startswith(_STOCK_FAILS):
+            self._compare(row, sides, grid, values)
+            if row.findings[-1].stock_fails:
                 self._sides[kernel] = sides = None
         return sides.stock if sides else kernel
 
-    def compare(self, row: Row, sides: Sides, grid: Grid, values: Sequence[Any]) -> None:
+    def replay(self, sides: Sides, grid: Grid, values: Sequence[Any]) -> None:
+        row = self.rows[sides.ours.name, ""] = Row(sides.ours.name, launches=1)
+        self._compare(row, sides, grid, values)
+
+    def _compare(self, row: Row, sides: Sides, grid: Grid, values: Sequence[Any]) -> None:
         row.has_changed |= not sides.have_same_code()
         if getattr(sides.ours.metadata, OUTCOME, "") == "fallback":
             row.notes["the plugin failed on it, so stock compiled it"] = None
-        self._note(row, found := judge(sides, grid, values, self._limit))
+        row.add(found := judge(sides, grid, values, self._limit))
         if self.disagrees(found) and self._folder and not row.reproducer:
             try:
                 row.reproducer = reproducers.save(self._folder, sides.ours, grid, values)
-                if not (row.reproducer / reproducers.LAUNCH).exists():
+                if not (row.reproducer / LAUNCH_FILE).exists():
                     row.notes["its arrays could not be read, so the reproducer has only its code"] = None
             except (OSError, RuntimeError) as error:
                 row.notes[f"no reproducer could be saved: {first_line(error)}"] = None

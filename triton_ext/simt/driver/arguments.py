@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...launches.copies import Span, overlapping, span_of
 from ..arrays import Array
 from ..errors import BadAccess
 from ..nvidia import tensor_maps
@@ -16,21 +17,13 @@ from ..regions import Region
 ON_GPU = "_on_virtual_gpu"
 """An attribute of each storage that stands for device memory, so that a move to the GPU makes no copy."""
 
-_Span = tuple[int, int]
-"""A storage's address and size."""
 
-
-def _span(tensor: Any) -> _Span:
-    storage = tensor.untyped_storage()
-    return storage.data_ptr(), storage.nbytes()
-
-
-def _live_spans() -> list[_Span]:
+def _live_spans() -> list[Span]:
     torch = sys.modules.get("torch")
     # Subclasses that only stand for a tensor, as dynamo's do, have no memory.
     kinds = (torch.Tensor, torch.nn.Parameter) if torch else ()
     tensors = (found for found in gc.get_objects() if type(found) in kinds)
-    return sorted({_span(t) for t in tensors if t.device.type == "cpu" and torch._C._has_storage(t)})  # type: ignore[union-attr]
+    return sorted({span_of(t) for t in tensors if t.device.type == "cpu" and torch._C._has_storage(t)})  # type: ignore[union-attr]
 
 
 def _bytes_at(address: int, size: int) -> Array:
@@ -40,21 +33,18 @@ def _bytes_at(address: int, size: int) -> Array:
 class Arguments:
     def __init__(self, descriptor_facts: Sequence[Any] | None) -> None:
         self.numbers: list[float] = []
-        self._spans: dict[_Span, str] = {}
+        self._spans: dict[Span, str] = {}
         self._descriptor_facts = iter(descriptor_facts or ())
         self._kept: list[Array] = []
         self.has_bare_addresses = False
 
-    def add(self, name: str, kind: Any, value: Any) -> None:
+    def add(self, name: str, kind: str, value: Any) -> None:
         """`kind` is the argument's entry in Triton's signature."""
-        if isinstance(kind, tuple):
-            for index, (member_kind, member) in enumerate(zip(kind, value, strict=True)):
-                self.add(f"{name}[{index}]", member_kind, member)
-        elif kind.startswith("tensordesc"):
+        if kind.startswith("tensordesc"):
             self._add_descriptor(name, value)
         elif kind.startswith("*"):
             self.numbers.append(self._map(name, value))
-        elif kind != "constexpr":
+        else:
             self.numbers.append(value)
 
     def _map(self, name: str, pointer: Any) -> int:
@@ -67,7 +57,7 @@ class Arguments:
         elif tensor.device.type != "cpu":
             raise BadAccess(f"`{name}` is on {tensor.device}, and a virtual GPU's memory is the CPU's")
         else:
-            self._spans.setdefault(_span(tensor), name)
+            self._spans.setdefault(span_of(tensor), name)
             setattr(tensor.untyped_storage(), ON_GPU, True)
         return pointer if isinstance(pointer, int) else int(pointer.data_ptr())
 
@@ -102,10 +92,6 @@ class Arguments:
 
     def regions(self) -> Iterator[Region]:
         """Storages may overlap, as two made from one NumPy array do. Those make one region."""
-        merged: list[tuple[str, int, int]] = []
-        for (start, size), name in sorted(self._spans.items()):
-            if merged and start < merged[-1][2]:
-                merged[-1] = *merged[-1][:2], max(merged[-1][2], start + size)
-            elif size:
-                merged.append((name, start, start + size))
-        return (Region(name, start, _bytes_at(start, end - start)) for name, start, end in merged)
+        for group, end in overlapping([span for span in self._spans if span[1]]):
+            start = group[0][0]
+            yield Region(self._spans[group[0]], start, _bytes_at(start, end - start))

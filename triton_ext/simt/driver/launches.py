@@ -14,6 +14,7 @@ from typing import Any
 import triton
 from triton.runtime import _allocation
 
+from ...launches.code import leaves
 from ..compiler import Program
 from ..errors import LaunchTooLarge, Race, RaceWarning, UnknownInstruction
 from ..grid import Launch
@@ -93,8 +94,8 @@ class Launcher:
     def _arguments(self, values: Sequence[Any], programs: int, stream: Any) -> tuple[Arguments, Any]:
         """Also return the scratch memory, which must outlive the launch."""
         arguments, scratch = Arguments(getattr(self._metadata, "tensordesc_meta", None)), None
-        for (name, kind), value in zip(self._signature.items(), values, strict=True):
-            arguments.add(str(name), kind, value)
+        for leaf in leaves(self._signature, values):
+            arguments.add(*leaf)
         if size := getattr(self._metadata, "global_scratch_size", 0):
             scratch = _allocation._allocator.get()(
                 programs * self._metadata.num_ctas * size, self._metadata.global_scratch_align, stream
