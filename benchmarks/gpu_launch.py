@@ -31,7 +31,7 @@ _FIGURES = ("code", "warm_us", "cold_us", "difference", "registers")
 COLUMNS = ("program", "launch", "kernel", *(f"{side}_{figure}" for side in _SIDES for figure in _FIGURES))
 
 
-def _compile(ttir: Path, launch: Launch, ours: bool) -> Any:
+def compile_launch(ttir: Path, launch: Launch, ours: bool) -> Any:
     options = {name: launch[name] for name in ("num_warps", "num_stages", "enable_fp_fusion")}
     # A fallback would be timed as ours.
     settings = {"TRITON_EXT_STRICT": "1", "TRITON_EXT_DISJOINT": "." * launch["disjoint"]}
@@ -61,7 +61,7 @@ def difference(found: Any, expected: Any) -> float:
     return float(error / expected.nan_to_num(0, 0, 0).abs().max().clamp(min=1e-30))
 
 
-def _bind(kernel: Any, launch: Launch, arrays: list[Any]) -> Callable[[], object]:
+def bind(kernel: Any, launch: Launch, arrays: list[Any]) -> Callable[[], object]:
     arguments = [
         arrays[value["array"]].data_ptr() + value["offset"] if isinstance(value, dict) else value
         for value in launch["arguments"]
@@ -76,7 +76,7 @@ def _time(kernels: Mapping[str, Any], launch: Launch, inputs: list[Any]) -> dict
     copies = [[array.clone() for array in inputs] for _ in range(count)]
     timers = {}
     for name, kernel in kernels.items():
-        launches = [_bind(kernel, launch, arrays) for arrays in copies]
+        launches = [bind(kernel, launch, arrays) for arrays in copies]
         timers[name, "warm_us"] = GraphTimer(launches[:1] * count)
         timers[name, "cold_us"] = GraphTimer(launches, warm=False)
     times: dict[tuple[str, str], list[float]] = {key: [] for key in timers}
@@ -95,7 +95,7 @@ def _run(kernels: Mapping[str, Any], launch: Launch) -> dict[str, dict[str, Any]
 
     def outputs(kernel: Any) -> list[Any]:
         arrays = [array.clone() for array in inputs]
-        _bind(kernel, launch, arrays)()
+        bind(kernel, launch, arrays)()
         return arrays
 
     expected = outputs(kernels["stock"])
@@ -112,13 +112,18 @@ def _run(kernels: Mapping[str, Any], launch: Launch) -> dict[str, dict[str, Any]
     }
 
 
-def measure(path: Path) -> dict[str, Any]:
-    """Return a row of `COLUMNS`. Where ours is stock's code, it gets stock's figures."""
-    launch = json.loads(path.read_text(encoding="utf-8"))
+def load(path: Path) -> Launch:
+    launch: Launch = json.loads(path.read_text(encoding="utf-8"))
     if launch.get("format_version") != FORMAT_VERSION:
         raise ValueError(f"{path} is not a recorded launch of version {FORMAT_VERSION}")
+    return launch
+
+
+def measure(path: Path) -> dict[str, Any]:
+    """Return a row of `COLUMNS`. Where ours is stock's code, it gets stock's figures."""
+    launch = load(path)
     open_device()
-    stock, ours = (_compile(path.with_suffix(".ttir"), launch, side) for side in (False, True))
+    stock, ours = (compile_launch(path.with_suffix(".ttir"), launch, side) for side in (False, True))
     kernels = {"stock": stock, "again": stock} | ({"ours": ours} if code_of(ours) != code_of(stock) else {})
     with turn():
         signal.alarm(_TURN_SECONDS)

@@ -1,10 +1,12 @@
 """Recording launches and summarising their replay, as far as that needs no GPU."""
 
 import csv
+from pathlib import Path
 
 import pytest
 
 from benchmarks import gpu_replay
+from triton_ext.simt import virtual_gpu
 
 
 def row(launch, kernel, stock, ours, difference=0.0, own_difference=0.0):
@@ -67,6 +69,19 @@ def test_recorded_arguments_keep_their_aliasing_their_range_and_short_indices(to
     assert numbers.shape == (1000,) and 2 <= numbers.min() < 2.1 and 2.9 < numbers.max() <= 3
     assert indices.tolist() == [0, 7, 1000]
     assert describe_arguments([data, object()]) is None
+
+
+def test_a_launch_that_770581d_recorded_runs_again(torch):
+    """python_tests/promises/store.py wrote it: one view of an array is 1.5 times another."""
+    from benchmarks import gpu_launch
+
+    [path] = Path(__file__).with_name("stored").glob("*.json")
+    launch = gpu_launch.load(path)
+    [array] = (gpu_launch.make_array(each, "cpu") for each in launch["arrays"])
+    expected = torch.cat([array[256:] * 0.5 * 3, array[128:]])
+    with virtual_gpu("cuda:90"):
+        gpu_launch.bind(gpu_launch.compile_launch(path.with_suffix(".ttir"), launch, True), launch, [array])()
+    assert array.min() > 1 and torch.equal(array, expected)
 
 
 def test_a_difference_is_relative_to_the_array_and_a_lone_nan_is_infinite(torch):

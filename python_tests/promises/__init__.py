@@ -1,9 +1,11 @@
-"""What release 0.1.0 promised: programs written against it keep working, and what it stored opens whole.
+"""Programs that follow the last release's docs keep working, and what any release stored opens whole.
 
-`stored/` holds what that release (commit 74a4d24) wrote when `promises.store` ran under it.
+Each folder of `stored/` holds what the commit of that name wrote, and `promises.store` says how.
 """
 
 from pathlib import Path
 
 STORED = Path(__file__).with_name("stored")
+RELEASES = ("74a4d24", "770581d")
+LAST_RELEASE = STORED / RELEASES[-1]
 TRANSPOSE = STORED / "transpose.ttir"

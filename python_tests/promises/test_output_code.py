@@ -1,13 +1,13 @@
-"""An `output_code.py` that inductor saved under the release compiles, with the settings that it holds."""
+"""An `output_code.py` that inductor saved under a release compiles, with the settings that it holds."""
 
 import json
-import os
 import subprocess
 import sys
 
 import pytest
 
-from promises import STORED
+from promises import RELEASES, STORED
+from support import commands
 
 torch = pytest.importorskip("torch", reason="torch is not installed")
 
@@ -23,15 +23,13 @@ print(json.dumps({name: outcome_of(kernel.compile_results[0].kernel) for name, k
 """
 
 
-def test_it_compiles_in_a_program_that_never_imports_the_package(tmp_path):
-    path = STORED / f"torch_{torch.__version__.partition('+')[0]}" / "output_code.py"
+@pytest.mark.parametrize("release", RELEASES)
+def test_it_compiles_in_a_program_that_never_imports_the_package(release, tmp_path):
+    path = STORED / release / f"torch_{torch.__version__.partition('+')[0]}" / "output_code.py"
     if not path.exists():
         pytest.skip("inductor's files suit only the torch that wrote them, and none is stored for this one")
-    environment = os.environ | {
-        "PYTHONPATH": os.pathsep.join(sys.path),
-        "TRITON_EXT": "0",
-        "TORCHINDUCTOR_CACHE_DIR": str(tmp_path),
-        "TORCHINDUCTOR_COMPILE_THREADS": "1",
-    }
+    environment = commands.environment(
+        TORCHINDUCTOR_CACHE_DIR=str(tmp_path), TORCHINDUCTOR_COMPILE_THREADS="1"
+    )
     outcomes = json.loads(subprocess.check_output([sys.executable, "-c", PROGRAM, path], env=environment))
     assert outcomes == {"triton_per_fused_sum_0": "assigned", "triton_poi_fused_add_1": "skipped"}

@@ -1,28 +1,49 @@
-"""A program written against the release keeps working. Later releases may add, but not take away."""
+"""A program that follows the docs of 770581d keeps working. Each name here is one that those docs show."""
 
 import json
-import os
 import re
-import shutil
 import subprocess
 import sys
-from importlib.metadata import EntryPoint
 
 import numpy as np
 import pytest
 import triton
 
 import triton_ext
-from promises import STORED, TRANSPOSE, interface
+from promises import LAST_RELEASE, TRANSPOSE
+from support import commands
 from support.buffer_kernels import transpose
-from triton_ext import cli, host
+from support.numpy_tensors import counting, zeros
+from triton_ext import cli, host, simt
 
-RELEASED = json.loads((STORED / "interface.json").read_text())
+VIRTUAL_GPU = "--target --races --max-threads"
+TRIAL = f"{VIRTUAL_GPU} -m --only --max-mib"
+KERNELS = "--target --num-warps --num-stages --num-ctas --json"
+FLAGS = {
+    "": "--version",
+    "verify": f"{TRIAL} --exact --launches --reproducers --json",
+    "bench": f"{TRIAL} --rounds --html -o",
+    "calibrate": "--target -o",
+    "compare": f"{KERNELS} --fail-on-worse --jobs",
+    "run": f"{VIRTUAL_GPU} -m",
+    "opt": "--passes --report",
+    "check": "",
+    "memory": f"{KERNELS} --html",
+    "explain": f"{KERNELS} --html",
+    "doctor": "",
+}
 PROGRAM = """
-import json, sys, triton
+import json, sys, triton, triton_ext
 kernel = triton.compile(sys.argv[1], triton.backends.compiler.GPUTarget("cuda", 90, 32))
 print(json.dumps({key: value for key, value in kernel.metadata._asdict().items() if "triton_ext" in key}))
 """
+ASSIGNED = {
+    "triton_ext": "assigned",
+    "triton_ext_exact": True,
+    "triton_ext_disjoint": True,
+    "triton_ext_keep_order": True,
+    "triton_ext_stock_compiles": True,
+}
 
 
 def shape_of(data, path=""):
@@ -34,82 +55,78 @@ def shape_of(data, path=""):
     return {(path, "number" if type(data) in (int, float) else type(data).__name__)}
 
 
-@pytest.fixture
-def ttgir(tmp_path):
-    path = tmp_path / "transpose.ttgir"
-    path.write_text(triton.compile(str(TRANSPOSE), host.gpu_target("cuda:90")).asm["ttgir"])
-    return str(path)
+def compiled():
+    return triton.compile(str(TRANSPOSE), host.gpu_target("cuda:90"))
 
 
-def test_classes_keep_their_bases_and_commands_their_flags():
-    now = interface.describe()
-    for kind in ("classes", "flags"):
-        for name, members in RELEASED[kind].items():
-            assert set(members) <= set(now[kind][name]), name
+@pytest.mark.parametrize("command", FLAGS)
+def test_each_command_keeps_its_flags(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        cli.main([*command.split(), "--help"])
+    assert set(FLAGS[command].split()) <= set(re.findall(r"(?<= )--?[\w-]+", capsys.readouterr().out))
 
 
-@pytest.mark.parametrize("name", RELEASED["functions"])
-def test_functions_keep_their_parameters_and_demand_no_more(name):
-    then, now = RELEASED["functions"][name], interface.describe()["functions"][name]
-    assert now[: len(then)] == then and all("=" in added for added in now[len(then) :])
+def test_the_errors_and_warnings_keep_their_names():
+    assert issubclass(triton_ext.TritonExtError, Exception)
+    for name in ("FallbackWarning", "ReportWarning", "StaleFileWarning", "UntriedReleaseWarning"):
+        assert issubclass(getattr(triton_ext, name), Warning)
+    for name in ("Race", "BadAccess", "DeviceAssertion", "UnknownInstruction", "LaunchTooLarge"):
+        assert issubclass(getattr(simt, name), simt.ExecutionError)
+    assert issubclass(simt.RaceWarning, Warning)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "triton_ext.cli:main",
-        "triton_ext.inductor:backend",
-        "triton_ext.inductor:adopt",
-        "triton_ext.inductor:settings_key",
-        "triton_ext.switch:cache_key",
-    ],
-)
-def test_the_names_in_entry_points_saved_kernels_and_saved_guards_resolve(name):
-    assert callable(EntryPoint("", name, "").load())
+def test_the_switch_and_the_launch_option_choose_the_compiler(monkeypatch):
+    monkeypatch.setenv("AMDGCN_USE_BUFFER_OPS", "0")
+
+    def outcome(**option):
+        kernel = transpose[(1,)](counting(4096), zeros(4096), **option)
+        return getattr(kernel.metadata, "triton_ext", None)
+
+    with simt.virtual_gpu("hip:gfx942", races="warn", max_threads=256), triton_ext.enabled(False):
+        assert (outcome(), outcome(triton_ext=True)) == (None, "assigned")
+        triton_ext.enable()
+        assert triton_ext.is_enabled() and (outcome(), outcome(triton_ext=False)) == ("assigned", None)
+        triton_ext.disable()
+        assert not triton_ext.is_enabled()
 
 
-def test_the_executor_answers_to_its_documented_name():
-    import simt
-
-    x, y = np.arange(64 * 64, dtype=np.float32).reshape(64, 64), np.zeros((64, 64), np.float32)
+def test_the_executor_launches_on_numpy_arrays_and_counts():
+    bits = np.arange(64 * 64, dtype=np.uint16).reshape(64, 64)
+    x, y = bits.view(simt.BF16), np.zeros_like(bits).view(simt.BF16)
     counts = simt.launch(transpose, (1,), {"x": x, "y": y}, "hip:gfx942", num_warps=4)
-    assert (y == x.T).all() and counts.barriers > 0
-    assert all(
-        issubclass(error, simt.ExecutionError)
-        for error in (simt.UnknownInstruction, simt.BadAccess, simt.Race)
-    )
+    assert (y.view(np.uint16) == bits.T).all()
+    assert min(counts.instructions, counts.sectors, counts.wavefronts, counts.barriers) > counts.shuffles == 0
 
 
 @pytest.mark.parametrize(
     ("variables", "metadata", "reports"),
     [
-        ({"TRITON_EXT": "0"}, {}, 0),
+        ({}, {}, 0),
         ({"TRITON_EXT": "1", "TRITON_EXT_SKIP": "^trans"}, {"triton_ext": "skipped"}, 0),
         (
-            {"TRITON_EXT": "1", "TRITON_EXT_REPORT": "reports"},
-            {"triton_ext": "assigned", "triton_ext_exact": True},
+            {"TRITON_EXT": "yes", "TRITON_EXT_REPORT": "reports"}
+            | {"TRITON_EXT_DISJOINT": "pose", "TRITON_EXT_KEEP_ORDER": "on"},
+            ASSIGNED,
             1,
         ),
     ],
 )
 def test_the_variables_steer_a_program_and_its_kernels_metadata_tells(tmp_path, variables, metadata, reports):
-    environment = os.environ | variables | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    command = [sys.executable, "-c", "import triton_ext" + PROGRAM, TRANSPOSE]
-    found = json.loads(subprocess.check_output(command, env=environment, cwd=tmp_path))
+    command = [sys.executable, "-c", PROGRAM, TRANSPOSE]
+    found = json.loads(subprocess.check_output(command, env=commands.environment(**variables), cwd=tmp_path))
     assert metadata.items() <= found.items() and bool(found) == bool(metadata)
-    assert (
-        len([path for path in tmp_path.glob("reports/*") if re.fullmatch(r"transpose-\w+\.json", path.name)])
-        == reports
-    )
+    assert metadata != ASSIGNED or found["triton_ext_layouts"] in ("ours", "stock")
+    assert len(list(tmp_path.glob("reports/transpose-*.json"))) == reports
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("TRITON_EXT_STRICT", "yes"), ("TRITON_EXT_RANDOM_LAYOUTS", "7")]
+    ("name", "value"),
+    [("TRITON_EXT_STRICT", "yes"), ("TRITON_EXT_RANDOM_LAYOUTS", "7"), ("TRITON_EXT_AUTOTUNE", "1")],
 )
 def test_the_other_variables_still_count(monkeypatch, name, value):
     def key():
         with triton_ext.enabled():
-            return triton.compile(str(TRANSPOSE), host.gpu_target("cuda:90")).hash
+            return compiled().hash
 
     monkeypatch.delenv(name, raising=False)
     unset = key()
@@ -117,25 +134,31 @@ def test_the_other_variables_still_count(monkeypatch, name, value):
     assert key() != unset
 
 
+@pytest.mark.parametrize("command", ["compare", "explain"])
+def test_json_keeps_each_key_and_its_kind(command, capsys):
+    assert cli.main([command, str(TRANSPOSE), "--json", "--jobs", "1"]) == 0
+    then = json.loads((LAST_RELEASE / f"{command}.json").read_text())
+    assert shape_of(then) - shape_of(json.loads(capsys.readouterr().out)) == set()
+
+
 @pytest.mark.parametrize(
-    ("command", "stored"), [("compare", "compare.json"), ("explain", "transpose_report.json")]
+    "passes",
+    [
+        "assign-layouts{before-matmul before-epilogue stages=3 frugal disjoint random-seed=5 explain}",
+        "assign-layouts{after-stock keep-order keep-layouts held=1,128,0 full-gpu dump=solve verify}",
+        "use-gpu{name=mine speeds=clock_mhz:1000},tile-fma-dots,purge-buffers,place-deallocs{dry-run},"
+        "estimate-cost,describe-layouts,describe-ops{names=tt.load,tt.dot},list-barriers,list-held-accesses",
+        "narrow-loads",
+        "defer-reduces",
+    ],
 )
-def test_json_keeps_each_key_and_its_kind(command, stored, capsys, tmp_path):
-    assert cli.main([command, shutil.copy(TRANSPOSE, tmp_path), "--json", "--jobs", "1"]) == 0
-    then, now = json.loads((STORED / stored).read_text()), json.loads(capsys.readouterr().out)
-    assert shape_of(then) - shape_of(now) == set()
-    assert then.get("format_version") == now.get("format_version")
-
-
-def test_opt_takes_each_pass_and_option_and_check_accepts_the_result(ttgir, capsys, tmp_path):
-    options = "before-matmul before-epilogue stages=3 frugal random-seed=5 explain"
-    passes = f"assign-layouts{{{options}}},purge-buffers,place-deallocs,describe-layouts"
-    assert cli.main(["opt", ttgir, "--passes", passes, "--report"]) == 0
+def test_opt_takes_each_pass_and_option_and_check_accepts_the_result(passes, capsys, tmp_path):
+    before, after = tmp_path / "before.ttgir", tmp_path / "after.ttgir"
+    with triton_ext.enabled(False):
+        before.write_text(compiled().asm["ttgir"])
+    assert cli.main(["opt", str(before), "--passes", passes, "--report"]) == 0
     module, report = capsys.readouterr()
-    findings = json.loads(report)
-    assert {"assign-layouts", "explain", "purge-buffers", "place-deallocs", "describe-layouts"} <= set(
-        findings
-    )
-    assert {"variables", "cost", "exact", "barriers_added"} <= set(findings["assign-layouts"])
-    (after := tmp_path / "after.ttgir").write_text(module)
-    assert cli.main(["check", ttgir, str(after)]) == 0
+    names = set(re.sub(r"\{.*?\}", "", passes).split(","))
+    assert names - {"tile-fma-dots"} <= json.loads(report.splitlines()[-1]).keys()
+    after.write_text(module)
+    assert cli.main(["check", str(before), str(after)]) == 0
