@@ -19,7 +19,7 @@ class Entry(NamedTuple):
     target: str = ""
     options: tuple[tuple[str, Any], ...] = ()
     switches: tuple[tuple[str, str], ...] = ()
-    """Triton's environment variables that were on or off. Others may name programs, and are not followed."""
+    """Triton's boolean environment variables. The others may name programs to run, so they are ignored."""
     is_disjoint: bool = False
     keeps_order: bool = False
 

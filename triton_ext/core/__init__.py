@@ -1,3 +1,3 @@
-"""What every other folder stands on. Importing any of it loads neither Triton nor torch."""
+"""What every other folder builds on. Importing any of it loads neither Triton nor torch."""
 
 __version__ = "0.2.0"

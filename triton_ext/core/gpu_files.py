@@ -15,7 +15,7 @@ _PASS = "use-gpu"
 
 
 def describe(target: str, first: str = "") -> dict[str, Any]:
-    """Return the `name`, `speeds` and `capacities` of a target's GPU, after what `passes_for` gave."""
+    """Return the `name`, `speeds` and `capacities` of a target's GPU. `first` comes from `passes_for`."""
     # The library refuses an empty module.
     anything = '"arith.constant"() <{value = 0 : i32}> : () -> i32'
     module = f'"builtin.module"() ({{%0 = {anything}}}) {{ttg.target = "{target}"}} : () -> ()'

@@ -1,4 +1,4 @@
-"""What a compiled kernel's resources allow on its GPU, and what the cost model expects of it."""
+"""A compiled kernel's occupancy on its GPU, and the time that the cost model predicts for it."""
 
 import math
 from typing import Any
@@ -8,7 +8,7 @@ from ..core import gpu_files, library
 
 
 def resident_blocks(capacities: dict[str, float], warps: int, lanes: int, registers: int, shared: int) -> int:
-    """Return how many blocks fit on a multiprocessor at once. A warp's registers lie at one scheduler."""
+    """Return how many blocks fit on a multiprocessor at once. Each scheduler has its own registers."""
     granule, schedulers = capacities["register_granule"], capacities["schedulers"]
     per_warp = math.ceil(max(registers, 1) / granule) * granule * lanes
     most_warps = min(
@@ -27,7 +27,7 @@ def predict(kernel: Any, target: str, registers: int, gpu_file: str) -> dict[str
     )
     ttgir = host.generic_form(host.parse(kernel.asm["ttgir"], host.new_context()))
     found = library.run(ttgir, use + "estimate-cost", host.RELEASE).report["estimate-cost"]
-    # By resident blocks, as far as the model's own count of registers allows.
+    # There is one entry for each number of resident blocks that the model's own register estimate allows.
     full_gpu = found["full_gpu"][: max(blocks, 1)][-1]
     return {
         "resident_blocks": blocks,

@@ -5,7 +5,7 @@ from typing import Any
 
 _NO_COUNTS = ("seconds", "exact")
 _ENOUGH_WARPS = 32
-"""More resident ones hide little more latency."""
+"""More resident warps than this hide little more latency."""
 
 
 def _compiled(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -13,7 +13,9 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(charts=charts, pictures=pictures, timings=timings, wording=wording)
+_TEMPLATES.globals.update(
+    charts=charts, pictures=pictures, source_lines=source_lines, timings=timings, wording=wording
+)
 
 
 def _fill(template: str, **values: Any) -> str:
@@ -22,8 +24,7 @@ def _fill(template: str, **values: Any) -> str:
 
 
 def render(kernels: list[Report]) -> str:
-    quoted = (kernel if "error" in kernel else source_lines.add(kernel) for kernel in kernels)
-    return _fill("page.html", kernels=list(map(wording.shorten_sources, quoted)))
+    return _fill("page.html", kernels=list(map(wording.shorten_sources, kernels)))
 
 
 def render_timings(command: str, kernels: list[Report], caveat: str, notes: list[str]) -> str:

@@ -2,30 +2,21 @@
 
 import linecache
 import os
+from pathlib import PurePosixPath
 
 from . import Report
 
 _LONGEST = 300
 
 
-def _line(source: str | None) -> tuple[str, str, str] | None:
-    path, number, _ = source.rsplit(":", 2) if source else ("", "", "")
+def _line(path: PurePosixPath, number: str) -> tuple[str, str, str] | None:
     # A kernel's text chooses the path, so nothing but Python is shown.
-    if not (path.lower().endswith(".py") and os.path.isfile(path) and number.isdecimal()):
+    if not (path.suffix.lower() == ".py" and os.path.isfile(path) and number.isdecimal()):
         return None
-    text = linecache.getline(path, int(number)).strip()[:_LONGEST]
-    return (os.path.basename(path), number, text) if text else None
+    text = linecache.getline(str(path), int(number)).strip()[:_LONGEST]
+    return (path.name, number, text) if text else None
 
 
-def _with_lines(convert: Report) -> Report:
-    # Stock's converts are no decisions of the solver's, and so have no producer or consumer.
-    places = (convert.get("producer"), convert, convert.get("consumer"))
-    lines = filter(None, (_line(place["source"]) for place in places if place))
-    return convert | {"lines": list(dict.fromkeys(lines))}
-
-
-def add(kernel: Report) -> Report:
-    """Return the report with `lines` in each convert: the file's name, the number and the text of each."""
-    layouts = kernel["layouts"]
-    lists = [name for name in ("converts", "stock_converts") if layouts[name]]
-    return kernel | {"layouts": layouts | {name: list(map(_with_lines, layouts[name])) for name in lists}}
+def of(*places: Report | None) -> list[tuple[str, str, str]]:
+    """Return the file's name, the number and the text of each distinct line."""
+    return list(dict.fromkeys(filter(None, (_line(*place["position"]) for place in places if place))))

@@ -1,7 +1,8 @@
 """A report in words and table cells, the same for the terminal and for the page."""
 
+import json
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -17,30 +18,31 @@ def title(kernel: Report) -> str:
     return f"{kernel['kernel']}{file}, for {kernel['target']} with Triton {kernel['triton']}"
 
 
-def _map_sources(part: Any, change: Callable[[str, str], str]) -> Any:
-    """Return a copy with each "folder/file:line:column" replaced by `change(file, line)`."""
-    if isinstance(part, list):
-        return [_map_sources(item, change) for item in part]
-    if not isinstance(part, dict):
-        return part
-    copy = {key: _map_sources(value, change) for key, value in part.items()}
-    if "source" in copy:
-        path, line, _ = copy["source"].rsplit(":", 2) if copy["source"] else ("", "", "")
-        copy["source"] = change(PurePosixPath(path).name, line) if path else "?"
-    return copy
+def _places(part: Any) -> Iterator[Report]:
+    """Yield each entry that has a source position."""
+    if isinstance(part, dict | list):
+        for inner in part.values() if isinstance(part, dict) else part:
+            yield from _places(inner)
+    if isinstance(part, dict) and "source" in part:
+        yield part
 
 
 def shorten_sources(kernel: Report) -> Report:
-    """Return the report that the functions here take: its main file is named once, under "file"."""
-    files: Counter[str] = Counter()
+    """Return the report that the functions here take: its main file is named once, under "file".
 
-    def tally(file: str, line: str) -> str:
-        files[file] += 1
-        return line
-
-    _map_sources(kernel, tally)
+    Each "folder/file:line:column" is cut to its line, and its path and line are kept under "position".
+    """
+    places = list(_places(short := json.loads(json.dumps(kernel))))
+    for place in places:
+        path, line, _ = place["source"].rsplit(":", 2) if place["source"] else ("", "", "")
+        place["position"] = PurePosixPath(path), line
+    files = Counter(place["position"][0].name for place in places if place["source"])
     main = max(files, key=files.__getitem__, default="")
-    short = _map_sources(kernel, lambda file, line: f"line {line}" if file == main else f"{file}:{line}")
+    for place in places:
+        path, line = place["position"]
+        place["source"] = (
+            "?" if not path.name else f"line {line}" if path.name == main else f"{path.name}:{line}"
+        )
     return {**short, "file": main}
 
 

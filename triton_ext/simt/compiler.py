@@ -16,18 +16,9 @@ Arguments = Mapping[str, Any]
 
 _ELEMENT_NAMES: dict[np.dtype[Any], str] = {
     np.dtype(bool): "i1",
-    np.dtype(np.uint16): "u16",
-    np.dtype(np.uint64): "u64",
-    np.dtype(np.int8): "i8",
-    np.dtype(np.uint8): "u8",
-    np.dtype(np.int16): "i16",
-    np.dtype(np.int32): "i32",
-    np.dtype(np.uint32): "u32",
-    np.dtype(np.int64): "i64",
-    np.dtype(np.float16): "fp16",
-    np.dtype(np.float32): "fp32",
-    np.dtype(np.float64): "fp64",
     BF16: "bf16",
+    **{np.dtype(f"{kind}{bits // 8}"): f"{kind}{bits}" for kind in "iu" for bits in (8, 16, 32, 64)},
+    **{np.dtype(f"f{bits // 8}"): f"fp{bits}" for bits in (16, 32, 64)},
 }
 
 
@@ -82,13 +73,5 @@ def compile_kernel(
     ttgir = module.str_nodebug()
     llir = stages["llir"](module, metadata)
     parameters = tuple(name for name, kind in source.signature.items() if kind != "constexpr")
-    return Program(
-        llir,
-        ttgir,
-        parameters,
-        metadata["num_warps"],
-        gpu.warp_size,
-        metadata["shared"],
-        target,
-        parsed.num_ctas,
-    )
+    warps, shared = metadata["num_warps"], metadata["shared"]
+    return Program(llir, ttgir, parameters, warps, gpu.warp_size, shared, target, parsed.num_ctas)

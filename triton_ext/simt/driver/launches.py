@@ -80,16 +80,8 @@ class Launcher:
                 f"{kernel} has {threads:,} threads, and the virtual GPU takes {session.max_threads:,}: "
                 "use smaller inputs, or raise --max-threads"
             )
-        return Program(
-            self.llir,
-            "",
-            (),
-            metadata.num_warps,
-            lanes,
-            metadata.shared,
-            session.device.target,
-            metadata.num_ctas,
-        )
+        target, ctas = session.device.target, metadata.num_ctas
+        return Program(self.llir, "", (), metadata.num_warps, lanes, metadata.shared, target, ctas)
 
     def _arguments(self, values: Sequence[Any], programs: int, stream: Any) -> tuple[Arguments, Any]:
         """Also return the scratch memory, which must outlive the launch."""
@@ -132,19 +124,8 @@ class Launcher:
         session.launches += 1
         session.instructions += launch.counts.instructions
 
-    def __call__(
-        self,
-        x: int,
-        y: int,
-        z: int,
-        stream: Any,
-        _function: Any,
-        _packed: Any,
-        about: Any,
-        enter: Any,
-        leave: Any,
-        *values: Any,
-    ) -> None:
+    def __call__(self, x: int, y: int, z: int, stream: Any, *rest: Any) -> None:
+        _function, _packed_metadata, about, enter, leave, *values = rest
         if enter:
             enter(about)
         grid = operator.index(x), operator.index(y), operator.index(z)
