@@ -10,8 +10,8 @@ from .core.errors import (
     UntriedReleaseWarning,
 )
 from .core.switch import disable, is_enabled
-from .hooks.control import accept_option as _accept_option
-from .hooks.control import enable, enabled, follow_environment
+from .hooks import control as _control
+from .hooks.control import enable, enabled
 
 __all__ = [
     "FallbackWarning",
@@ -32,6 +32,5 @@ def _register_backend(registry: object) -> None:
     inductor.register_backend(registry)
 
 
-follow_environment()
-_imports.when_imported("triton.runtime.jit", _accept_option)
+_control.start()
 _imports.when_imported("torch._dynamo.backends.registry", _register_backend)

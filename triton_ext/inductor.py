@@ -7,15 +7,25 @@ import sys
 from typing import Any
 
 from .core import settings, switch
-from .hooks import control, precompile, stamps
+from .hooks import control, precompile, stamps, table
 from .hooks.inductor import recompile_when_changed
 
 
+class _AutotuningStamp(str):
+    """A kernel that is unpickled, from a worker or a cache, needs the hooks of autotuning too."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return adopt, (str(self),)
+
+
 def adopt(stamp: str) -> str:
-    """Called by the source of a kernel that was generated with the plugin on."""
-    stamps.read(stamp)
+    """Install the hooks that a kernel needs. The source of each stamped kernel calls this."""
+    choice = stamps.read(stamp)
     control.attach()
-    return stamp
+    if not choice.autotune:
+        return stamp
+    table.install(table.inductor_when_autotuning)
+    return _AutotuningStamp(stamp)
 
 
 def settings_key() -> str:
@@ -42,8 +52,6 @@ class _Backend:
 
 
 backend = _Backend()
-# Dynamo looks in its precompile cache before it ever calls the backend.
-precompile.install()
 
 
 def register_backend(registry: Any) -> None:

@@ -37,10 +37,10 @@ def outcome(kernel):
     return getattr(kernel.metadata, "triton_ext", "stock")
 
 
-def in_new_process(code, **environment):
+def in_new_process(code, prelude="from hooks.test_coexistence import *", **environment):
     """Triton reads some of its variables only once."""
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), "TRITON_EXT": "1", **environment}
-    command = [sys.executable, "-c", f"from hooks.test_coexistence import *\n{code}"]
+    command = [sys.executable, "-c", f"{prelude}\n{code}"]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done
@@ -89,7 +89,7 @@ def test_another_hook_runs_too_and_keeps_the_slot(theirs_first):
 
 def test_clearing_the_slot_does_not_turn_the_plugin_off():
     setattr(runtime, SLOT, None)
-    assert outcome(compile_sample()) == "assigned"
+    assert (outcome(compile_sample()), getattr(runtime, SLOT)) == ("assigned", None)
 
 
 def test_a_hook_that_chains_ours_runs_it_once_and_only_while_on(monkeypatch):
@@ -97,13 +97,14 @@ def test_a_hook_that_chains_ours_runs_it_once_and_only_while_on(monkeypatch):
 
     calls, replace = [], stage.replace_ttgir
     monkeypatch.setattr(stage, "replace_ttgir", lambda *args: calls.append(1) or replace(*args))
+    setattr(runtime, SLOT, first := watching_hook(seen := []))
     previous = getattr(runtime, SLOT)
     setattr(runtime, SLOT, lambda *args: previous(*args))
-    assert (outcome(compile_sample()), len(calls)) == ("assigned", 1)
+    assert (outcome(compile_sample()), len(calls), seen) == ("assigned", 1, ["ttgir"])
     triton_ext.disable()
     assert outcome(compile_sample()) == "stock"
     setattr(runtime, SLOT, previous)
-    assert getattr(runtime, SLOT) is None
+    assert getattr(runtime, SLOT) is first
 
 
 def test_a_hook_that_gives_no_cache_key_still_runs():
@@ -134,6 +135,7 @@ def test_a_hook_that_drops_our_stage_is_reported(monkeypatch):
 
 def test_another_vendors_stages_and_cache_key_are_left_alone():
     stages = {"ttgir": print}
+    setattr(runtime, SLOT, lambda backend, stages, options, language, capability: None)
     hook = getattr(runtime, SLOT)
     backend = SimpleNamespace(target=SimpleNamespace(backend="xpu"))
     hook(backend, stages, None, SimpleNamespace(name="TRITON"), None)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import inspect
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -209,6 +210,57 @@ def test_the_first_enable_during_a_compile(moment):
     assert in_new_process(code, TRITON_EXT="0").stdout.split() == ["stock", "assigned"] * 2
 
 
+@pytest.mark.parametrize("moment", ["get_cache_key", "get_group", "queued"])
+def test_the_first_import_during_a_compile(moment, tmp_path):
+    helpers = map(inspect.getsource, (row_sums, outcome, warm_up, before_first_call, delayed_compiles))
+    program = f"""
+import contextlib, sys, threading, types, triton, triton.language as tl
+from concurrent.futures import ThreadPoolExecutor
+{"".join(helpers)}
+target, POINTER = triton.backends.compiler.GPUTarget("cuda", 90, 32), triton.MockTensor(tl.float32)
+triton.runtime.driver.set_active(types.SimpleNamespace(
+    get_current_device=lambda: 0, get_current_stream=lambda _: 0, get_current_target=lambda: target))
+
+def enable():
+    assert "triton_ext" not in sys.modules
+    __import__("triton_ext").enable()
+
+kernel = triton.jit(row_sums)
+if {moment == "queued"}:
+    with delayed_compiles():
+        warm_up(kernel)
+        enable()
+else:
+    with before_first_call({moment!r}, enable):
+        warm_up(kernel)
+from hooks.test_switch_threads import outcomes_off_and_on
+print(*outcomes_off_and_on(lambda: warm_up(kernel)))
+print(*outcomes_off_and_on(lambda: warm_up(triton.jit(row_sums))))
+"""
+    # Triton reads a kernel's source from its file.
+    (path := tmp_path / "program.py").write_text(program)
+    printed = in_new_process(f"runpy.run_path({str(path)!r})", "import runpy", TRITON_EXT="0").stdout
+    assert printed.split() == ["stock", "assigned"] * 2
+
+
+def first_enable_while_autotuning():
+    """Run in a new process. The plugin comes on after the autotuner has stored its winner."""
+    kernel = SimpleNamespace(fn=row_sums, arg_names=[], run=lambda *_, **__: None)
+    configs = [triton.Config({}, num_warps=warps) for warps in (2, 4)]
+    tuner = triton.autotune(
+        configs, [], do_bench=lambda *_, **__: [1.0], pre_hook=lambda *_, **__: triton_ext.enable()
+    )(kernel)
+    tuner.run()
+    with triton_ext.enabled(False):
+        stocks = len(tuner.cache)
+    print(stocks, len(tuner.cache))
+
+
+def test_the_first_enable_while_autotuning():
+    code = "from hooks import test_switch_threads; test_switch_threads.first_enable_while_autotuning()"
+    assert in_new_process(code, TRITON_EXT="0").stdout == "1 0\n"
+
+
 @both_ways
 def test_stages_without_a_key_follow_the_switch(on):
     turn(not on)
@@ -256,7 +308,7 @@ def test_the_first_block_ends_before_the_second(threads):
     assert views(threads) == [False, False, False]
 
 
-def test_a_thread_sees_its_own_block_and_onlookers_the_latest(threads):
+def test_a_thread_sees_its_own_block_and_other_threads_the_latest(threads):
     first, second = threads
     first.enter(True)
     second.enter(False)

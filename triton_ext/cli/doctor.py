@@ -11,7 +11,7 @@ from pathlib import Path
 from .. import targets
 from ..core import library, settings
 from ..core.errors import TritonExtError
-from ..hooks import control, inductor
+from ..hooks import control, table
 from ..measure import machine_code
 from . import kernels
 from .worker import Worker
@@ -68,7 +68,7 @@ def _compile_sample(target: str) -> str:
 
 def _check_torch() -> str:
     control.enable()
-    inductor.load_hooked_modules()
+    table.check_torch()
     return "the hooks fit this torch"
 
 

@@ -1,4 +1,4 @@
-"""Tells the exceptions that the program's signal handlers raise in the middle of our code from our own."""
+"""Lets an exception from one of the program's signal handlers pass through our `except` clauses."""
 
 import sys
 from types import FrameType
@@ -18,7 +18,7 @@ def _is_signal_handler(frame: FrameType) -> bool:
 
 
 def reraise() -> None:
-    """Raise the exception being handled if a signal handler raised it, which its class cannot tell."""
+    """Raise the exception being handled if a signal handler raised it, whatever its class."""
     entry = sys.exc_info()[2]
     # The first entry is the frame that caught it.
     while entry and (entry := entry.tb_next):

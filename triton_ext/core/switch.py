@@ -1,4 +1,4 @@
-"""Whether the plugin is on, and with what settings. This holds the state alone, and hooks nothing.
+"""Whether the plugin is on, and with what settings. This module holds only the state, and patches nothing.
 
 A *pin* fixes the state for one thread while it compiles, whatever the switch does meanwhile.
 """
@@ -24,9 +24,9 @@ class _Block:
 
 
 _process = _Block(False)
-"""What holds outside every block."""
+"""The state outside every block."""
 _shared = [_process]
-"""The open blocks, oldest first. The last one speaks for the threads that are in none."""
+"""The open blocks, oldest first. The last one applies to the threads that are in none."""
 _own: ContextVar[tuple[_Block, ...]] = ContextVar("triton_ext_blocks", default=())
 """The blocks of this thread or task, innermost first."""
 _pin: ContextVar[tuple[Settings | None] | None] = ContextVar("triton_ext_pin", default=None)
@@ -60,7 +60,7 @@ def pinned(choice: Settings | None) -> Iterator[None]:
 
 
 def call_pinned(choice: Settings | None, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Call a function under `pinned`, at a cost that a launch can bear."""
+    """Call a function under `pinned`. This form is cheap enough for a launch."""
     token = _pin.set((choice,))
     try:
         return function(*args, **kwargs)
@@ -70,7 +70,7 @@ def call_pinned(choice: Settings | None, function: Callable[..., Any], /, *args:
 
 @functools.cache
 def key_of(choice: Settings | None) -> str:
-    """Return what a cache key gains: the build and the settings, or nothing for the stock pipeline."""
+    """Return the suffix for cache keys: a digest of the build and the settings, or nothing for stock."""
     if choice is None:
         return ""
     import hashlib
@@ -92,7 +92,7 @@ def cache_key() -> str:
 
 
 def turn(on: bool) -> None:
-    """Inside a block, this lasts as long as the block. Outside, it overrules the blocks for onlookers."""
+    """Set the switch until this thread's block ends, or else for every thread that is in no block."""
     for block in _own.get():
         if block.on is not None:
             block.on = on

@@ -1,1 +1,1 @@
-"""Puts the plugin into Triton and torch. While it is off, every hook leaves their work as it is."""
+"""Puts the plugin into Triton and torch. Start at `table`, which lists every patch."""

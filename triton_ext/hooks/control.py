@@ -1,7 +1,5 @@
 """Turns the plugin on, by a call or by TRITON_EXT. Triton and torch are loaded no sooner than needed."""
 
-# `threading.RLock` is this lock too, and that module would add a millisecond to Python's start.
-import _thread
 import contextlib
 import importlib
 import os
@@ -10,32 +8,33 @@ from collections.abc import Iterator
 from ..core import settings, switch
 from ..core.errors import TritonExtError
 from ..core.imports import when_imported
+from . import table
 
 _HOST = "triton_ext.host"
-_lock = _thread.RLock()
 
 
 def attach() -> None:
     """Hook into Triton, and into torch whenever it loads. While the plugin is off the hooks do nothing."""
     from .. import host
     from ..core import library
-    from . import inductor, slot
 
     host.check_release()
     library.build_id()
-    with _lock:
-        slot.install()
-        inductor.install()
+    table.install(table.triton_at_import, attach)
+    table.install(table.triton_when_on)
+    table.install(table.inductor_when_on)
 
 
-def accept_option(jit: object) -> None:
-    from . import option
+def _watch_compiles(_: object) -> None:
+    # A Triton that we cannot patch stays usable. `attach` raises this error if the plugin is turned on.
+    with contextlib.suppress(TritonExtError):
+        table.install(table.triton_at_import, attach)
 
-    option.accept(attach, jit)
 
-
-def follow_environment() -> None:
-    """Obey TRITON_EXT. A bad value fails only the import of Triton, which spares other programs."""
+def start() -> None:
+    """Install the first hooks, and obey TRITON_EXT. A bad value fails only the import of Triton."""
+    table.install(table.dynamo_at_import)
+    when_imported("triton", _watch_compiles)
     # If the working directory is gone, the error waits until the settings are read.
     with contextlib.suppress(FileNotFoundError):
         settings.anchor_paths()
@@ -47,10 +46,8 @@ def follow_environment() -> None:
         return
     switch.turn(on)
     if on:
-        from . import inductor
-
         # Before Triton loads, which may be halfway through one of inductor's modules.
-        inductor.install()
+        table.install(table.inductor_when_on)
         # In two steps, because Triton may also be loading halfway through `host`.
         when_imported(_HOST, lambda _: attach())
         when_imported("triton", lambda _: importlib.import_module(_HOST))

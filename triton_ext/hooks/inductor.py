@@ -7,18 +7,13 @@ added. While the plugin is off, sources and keys are stock's.
 """
 
 import functools
-import importlib
 import sys
-from collections.abc import Callable
 from typing import Any
 
 from ..core import settings, switch
-from . import precompile, stamps, wrapping
+from . import option, precompile, stamps
 
-_ENTRY = "triton_ext"
 _EVERY_KERNEL = "."
-_TUNER = "_inductor.runtime.triton_heuristics"
-_TRACER = "_higher_order_ops.triton_kernel_wrap"
 
 
 def recompile_when_changed(module: str, function: str) -> None:
@@ -30,7 +25,7 @@ def recompile_when_changed(module: str, function: str) -> None:
         guards.install_guard(result.make_guard(guards.GuardBuilder.EQUALS_MATCH))
 
 
-def _compile_graph(stock: Any, *args: Any, **kwargs: Any) -> Any:
+def compile_graph(stock: Any, *args: Any, **kwargs: Any) -> Any:
     import inspect
 
     if not switch.is_pinned():
@@ -50,7 +45,7 @@ def _graph_state() -> settings.Settings | None:
     from torch._inductor import config
 
     choice = switch.active()
-    # Older releases lack the last two of inductor's.
+    # Older releases of torch lack the last two settings.
     if choice and (
         settings.torch_is_deterministic()
         or config.deterministic
@@ -61,26 +56,24 @@ def _graph_state() -> settings.Settings | None:
     return choice
 
 
-def _describe_graph(stock: Any, details: Any, *args: Any, **kwargs: Any) -> None:
-    """The keys of the FX graph cache and the AOT autograd cache are digests of these details."""
+def describe_graph(stock: Any, details: Any, *args: Any, **kwargs: Any) -> None:
     stock(details, *args, **kwargs)
     if key := switch.key_of(_graph_state()):
         details.triton_ext = key
 
 
-def _describe_system(stock: Any) -> Any:
-    """Programs with their own cache of compiled graphs, such as vLLM, put this in its key."""
+def describe_system(stock: Any) -> Any:
     system, key = stock(), switch.key_of(_graph_state())
     # Its "hash" stays, since torch names a file by that once for the whole process.
-    return {**system, _ENTRY: key} if key else system
+    return {**system, stamps.ENTRY: key} if key else system
 
 
-def _describe_kernel(stock: Any, *args: Any) -> Any:
+def describe_kernel(stock: Any, *args: Any) -> Any:
     meta, choice = stock(*args), _graph_state()
-    return {**meta, _ENTRY: stamps.write(choice)} if choice else meta
+    return {**meta, stamps.ENTRY: stamps.write(choice)} if choice else meta
 
 
-def _key_template(stock: Any, *args: Any, **kwargs: Any) -> Any:
+def key_template(stock: Any, *args: Any, **kwargs: Any) -> Any:
     key = stock(*args, **kwargs)
     return key and key + switch.key_of(_graph_state())
 
@@ -89,21 +82,14 @@ def _is_generated(kernel: Any) -> bool:
     return not kernel.custom_kernel and kernel.heuristic_type.name != "USER_AUTOTUNE"
 
 
-def _stamped(meta: dict[str, Any] | None) -> settings.Settings | None:
-    stamp = (meta or {}).get(_ENTRY)
-    return stamps.read(stamp) if stamp else None
-
-
-def _compile_kernel(stock: Any, kernel: Any, config: Any, **kwargs: Any) -> Any:
+def compile_kernel(stock: Any, kernel: Any, config: Any, **kwargs: Any) -> Any:
     from ..core import choices
-    from . import inductor_autotune, option
 
-    choice = _stamped(kernel.inductor_meta)
-    tunes = bool(choice and choice.autotune)
+    choice = stamps.settings_in(kernel.inductor_meta)
     asked = None if option.KEY in kernel.fn.arg_names else option.checked(config.kwargs.get(option.KEY))
     if asked:
         choice = choice or settings.current()
-    elif asked is False and inductor_autotune.may_take_stock(kernel, config):
+    elif asked is False:
         choice = None
     if choice:
         choice = choice._replace(choices=choices.renew(choice.choices))
@@ -113,15 +99,11 @@ def _compile_kernel(stock: Any, kernel: Any, config: Any, **kwargs: Any) -> Any:
     with switch.pinned(choice):
         result = stock(kernel, config if asked is None else option.with_side(config, None), **kwargs)
     result.config = config
-    if tunes:
-        inductor_autotune.note_traits(kernel, result)
     return result
 
 
-def _trace_launch(stock: Any, tracer: Any, launched: Any, args: Any, kwargs: Any, *rest: Any) -> Any:
+def trace_launch(stock: Any, tracer: Any, launched: Any, args: Any, kwargs: Any, *rest: Any) -> Any:
     """Move a launch's `triton_ext=` into its kernel's configs, as torch does with `num_warps=`."""
-    from . import option
-
     # Torch turns `triton.heuristics` into configs, and then comes here again.
     kernel = launched.kernel
     if option.KEY in kwargs and option.KEY not in kernel.arg_names and not hasattr(kernel, "values"):
@@ -133,72 +115,24 @@ def _trace_launch(stock: Any, tracer: Any, launched: Any, args: Any, kwargs: Any
     return stock(tracer, launched, args, kwargs, *rest)
 
 
-def _find_mutations(stock: Any, kernel: Any, arguments: Any, *args: Any, **kwargs: Any) -> Any:
+def find_mutations(stock: Any, kernel: Any, arguments: Any, *args: Any, **kwargs: Any) -> Any:
     """Torch takes every key of a config for an argument, and would then assume that all arrays change."""
-    from . import option
-
     if option.KEY not in kernel.arg_names:
         kernel = option.tuner_with_side(kernel, None) if hasattr(kernel, "configs") else kernel
         arguments = {name: value for name, value in arguments.items() if name != option.KEY}
     return stock(kernel, arguments, *args, **kwargs)
 
 
-def _when_tuning(name: str) -> Callable[..., Any]:
-    """Return a wrapper that calls this function of `inductor_autotune` for the kernels that ask for it."""
-
-    def wrapper(stock: Any, *args: Any, **kwargs: Any) -> Any:
-        meta = kwargs.get("inductor_meta") or next(
-            (getattr(arg, "inductor_meta", None) for arg in args), None
-        )
-        if not ((choice := _stamped(meta)) and choice.autotune):
-            return stock(*args, **kwargs)
-        from . import inductor_autotune
-
-        return getattr(inductor_autotune, name)(stock, *args, **kwargs)
-
-    return wrapper
-
-
-def _backend_with_stocks_hash(stock: Any, *args: Any, **kwargs: Any) -> Any:
-    """Torch hashes this backend once for the whole process, and keys its autotuning results by that."""
+def backend_with_stocks_hash(stock: Any, *args: Any, **kwargs: Any) -> Any:
     import copy  # Not at the top, where it would add a millisecond to Python's start.
 
-    twin = copy.copy(backend := stock(*args, **kwargs))
-    twin.hash = functools.partial(switch.call_pinned, None, backend.hash)
-    return twin
-
-
-_WRAPPERS: wrapping.Wrappers = {
-    ("_inductor.compile_fx", "compile_fx"): _compile_graph,
-    ("_inductor.codecache", "FxGraphHashDetails.__init__"): _describe_graph,
-    ("_inductor.codecache", "CacheBase.get_system"): _describe_system,
-    ("_inductor.codegen.triton", "TritonKernel.inductor_meta_common"): _describe_kernel,
-    ("_inductor.select_algorithm", "GeneratedCodeCache.make_key"): _key_template,
-    (_TUNER, "CachingAutotuner._precompile_config"): _compile_kernel,
-    (_TUNER, "cached_autotune"): _when_tuning("add_twins"),
-    (_TUNER, "CachingAutotuner.autotune_to_one_config"): _when_tuning("choose"),
-    (_TUNER, "CachingAutotuner.benchmark_all_configs"): _when_tuning("note_times"),
-    (_TUNER, "CachingAutotuner.coordinate_descent_tuning"): _when_tuning("descend"),
-    (_TRACER, "TritonHOPifier.call_triton_kernel"): _trace_launch,
-    (_TRACER, "generate_ttir"): _find_mutations,
-    ("utils._triton", "triton_backend"): _backend_with_stocks_hash,
-}
-
-
-@functools.cache
-def install() -> None:
-    wrapping.install(_WRAPPERS)
-    precompile.install()
-
-
-def load_hooked_modules() -> None:
-    """Meet now any error that a program would meet as torch loads its parts."""
-    for module, _ in _WRAPPERS | precompile.WRAPPERS:
-        importlib.import_module(f"torch.{module}")
+    copied = copy.copy(backend := stock(*args, **kwargs))
+    copied.hash = functools.partial(switch.call_pinned, None, backend.hash)
+    return copied
 
 
 @functools.cache
 def forget_unguarded_graphs() -> None:
-    """Dynamo would go on running what it compiled before `install`."""
+    """Dynamo would go on running what it compiled before the hooks were installed."""
     if "torch._inductor.compile_fx" in sys.modules:
         sys.modules["torch._dynamo"].reset_code_caches()

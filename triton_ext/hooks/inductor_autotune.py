@@ -1,22 +1,35 @@
 """Has inductor's autotuner time stock's code beside ours, for TRITON_EXT_AUTOTUNE.
 
-Each config becomes two that name their sides, so inductor's own choice and caches do the rest. Each function
-takes the stock one first.
+Each config becomes two variants, one for each compiler, so inductor's own choice and caches do the rest.
 """
 
 import contextlib
+import functools
 import inspect
 import itertools
 from typing import Any
 
-from ..core.patching import replaced
+from ..core.patching import Wrapper, replaced
 from ..launches import code
 from ..launches.copies import Undo
 from ..launches.memory import CannotCopyError, unobserved
+from . import stamps
 from .option import KEY, with_side
 
 _UNGUARDED = ("TEMPLATE", "USER_AUTOTUNE", "FIXED")
 """The kinds of kernel for which inductor does not know which arrays to copy while it times them."""
+
+
+def _if_asked(wrapper: Wrapper) -> Wrapper:
+    """Limit a wrapper to the kernels whose stamps ask for autotuning."""
+
+    @functools.wraps(wrapper)
+    def limited(stock: Any, *args: Any, **kwargs: Any) -> Any:
+        metas = (getattr(arg, "inductor_meta", None) for arg in args)
+        choice = stamps.settings_in(kwargs.get("inductor_meta") or next(metas, None))
+        return wrapper(stock, *args, **kwargs) if choice and choice.autotune else stock(*args, **kwargs)
+
+    return limited
 
 
 def _base(config: Any) -> str:
@@ -27,13 +40,14 @@ def _is_ours(config: Any) -> bool:
     return config.kwargs.get(KEY) is not False
 
 
-def add_twins(stock: Any, *args: Any, **kwargs: Any) -> Any:
+@_if_asked
+def add_stock_variants(stock: Any, *args: Any, **kwargs: Any) -> Any:
     call = inspect.signature(stock).bind(*args, **kwargs)
     given = call.arguments
     given["configs"] = [
-        twin
+        variant
         for config in given["configs"]
-        for twin in (
+        for variant in (
             [config] if KEY in config.kwargs else [with_side(config, True), with_side(config, False)]
         )
     ]
@@ -46,19 +60,21 @@ def add_twins(stock: Any, *args: Any, **kwargs: Any) -> Any:
     return decorate
 
 
-def may_take_stock(kernel: Any, config: Any) -> bool:
-    """Ours compiles first, and tells whether stock's pipeline would end the process."""
-    return _base(config) not in vars(kernel).get("triton_ext_without_stock", ())
-
-
-def note_traits(kernel: Any, result: Any) -> None:
-    """They travel with the result, out of a worker and into the graph's cache."""
+@_if_asked
+def compile_variant(stock: Any, kernel: Any, config: Any, **kwargs: Any) -> Any:
+    # Our variant compiles first, and tells whether stock's pipeline would end the process.
+    stock_aborts = _base(config) in vars(kernel).get("triton_ext_without_stock", ())
+    takes_ours = stock_aborts and not _is_ours(config) and KEY not in kernel.fn.arg_names
+    result = stock(kernel, with_side(config, True) if takes_ours else config, **kwargs)
     traits = code.traits_in_cache(result.kernel.hash, kernel.fn.__name__)
-    result.triton_ext_traits = tuple(traits)
+    # The traits travel with the result, out of a worker and into the graph's cache.
+    result.config, result.triton_ext_traits = config, tuple(traits)
     if not traits.stock_compiles:
-        vars(kernel).setdefault("triton_ext_without_stock", []).append(_base(result.config))
+        vars(kernel).setdefault("triton_ext_without_stock", []).append(_base(config))
+    return result
 
 
+@_if_asked
 def choose(stock: Any, kernel: Any, *args: Any, **kwargs: Any) -> Any:
     traits = {id(result.config): code.Traits(*result.triton_ext_traits) for result in kernel.compile_results}
 
@@ -71,8 +87,8 @@ def choose(stock: Any, kernel: Any, *args: Any, **kwargs: Any) -> Any:
     ]
     if len(kernel.launchers) == 1:
         return None
-    is_lone = len({_base(launcher.config) for launcher in kernel.launchers}) == 1
-    if not is_lone or kernel.heuristic_type.name not in _UNGUARDED:
+    has_one_config = len({_base(launcher.config) for launcher in kernel.launchers}) == 1
+    if not has_one_config or kernel.heuristic_type.name not in _UNGUARDED:
         return stock(kernel, *args, **kwargs)
     # Stock would have launched this kernel once, so the timing must leave no trace.
     if all(each.stays_in_arguments for each in traits.values()):
@@ -85,6 +101,7 @@ def choose(stock: Any, kernel: Any, *args: Any, **kwargs: Any) -> Any:
     return None
 
 
+@_if_asked
 def note_times(stock: Any, kernel: Any, *args: Any, **kwargs: Any) -> Any:
     times = stock(kernel, *args, **kwargs)
     slowest_first = sorted(times, key=times.get, reverse=True)
@@ -92,8 +109,9 @@ def note_times(stock: Any, kernel: Any, *args: Any, **kwargs: Any) -> Any:
     return times
 
 
+@_if_asked
 def descend(stock: Any, kernel: Any, launcher: Any, *args: Any, **kwargs: Any) -> Any:
-    """Coordinate descent keeps to its side, so the other side descends too, from its own best config."""
+    """Coordinate descent never changes the compiler, so run it again from the other one's best config."""
     first = stock(kernel, launcher, *args, **kwargs)
     side = not _is_ours(launcher.config)
     start = vars(kernel).get("triton_ext_best", {}).get(side) or with_side(launcher.config, side)

@@ -1,133 +1,115 @@
 """Puts the plugin's state in Triton's cache keys, and holds each compile to the state that its key names.
 
 Triton makes a key first and the kernel later, perhaps in another thread, and the switch may move in between.
-So the state is read once, for the key, and pinned for the rest. Work that began before these hooks existed
-has stock's key, and is known by Triton's own functions on the stack with no pin around them.
+So the state is read once, for the key, and pinned for the rest. Work that began before these hooks were
+installed has stock's key, and stays stock's.
 """
 
 import functools
-import inspect
 import re
-import sys
-from collections.abc import Callable, Iterator
-from types import CodeType, FrameType
+from collections.abc import Callable
 from typing import Any
 
-from triton.runtime import Autotuner, JITFunction
-from triton.runtime._async_compile import AsyncCompileMode
-
-from .. import host
 from ..core import settings, switch
 from ..core.settings import Settings
-from ..host import transient
-from . import autotune
 from .option import KEY
 
+_IS_NEW = "_triton_ext_is_new"
+"""The attribute of a backend object that was created after these hooks. Each compile has its own object."""
 _HASHED = "_triton_ext_hashed"
-"""The attribute of a backend object that holds the state in its hash. Each compile has its own object."""
+"""The attribute that holds the state in its hash."""
 
 
-def _code_of(function: Any) -> set[CodeType]:
-    """Return the code of a function, and of those that it defines."""
-    code = getattr(inspect.unwrap(function), "__code__", None)
-    return {part for part in (code, *getattr(code, "co_consts", ())) if isinstance(part, CodeType)}
+def create_backend(stock: Any, backend: Any, *args: Any, **kwargs: Any) -> None:
+    stock(backend, *args, **kwargs)
+    vars(backend)[_IS_NEW] = True
 
 
-_COMPILE = _code_of(host.triton.compiler.compiler.compile)
-_JIT_COMPILE = _code_of(JITFunction._do_compile)
-_AUTOTUNE = _code_of(Autotuner.run)
-
-
-def _calls_of(code: set[CodeType]) -> Iterator[FrameType]:
-    frame: FrameType | None = sys._getframe()
-    while frame:
-        if frame.f_code in code:
-            yield frame
-        frame = frame.f_back
-
-
-def _state_within(code: set[CodeType]) -> Settings | None:
-    """Return the state, which is stock if we are inside a call of `code` that no hook has pinned."""
-    if switch.is_active() and not switch.is_pinned() and any(_calls_of(code)):
-        return None
-    return switch.active()
-
-
-def _hash_suffix(backend: Any) -> str:
-    choice = vars(backend)[_HASHED] = _state_within(_JIT_COMPILE)
-    return switch.key_of(choice)
+def hash_backend(stock: Any, backend: Any) -> Any:
+    choice = switch.active() if _IS_NEW in vars(backend) or switch.is_pinned() else None
+    vars(backend)[_HASHED] = choice
+    return stock(backend) + switch.key_of(choice)
 
 
 def state_of(backend: Any) -> Settings | None:
     """Return the state that the stages of this backend object must have."""
-    hashed: Settings | None = vars(backend).get(_HASHED)
     if _HASHED in vars(backend):
+        hashed: Settings | None = vars(backend)[_HASHED]
         return hashed
-    if any(local is backend for call in _calls_of(_COMPILE) for local in call.f_locals.values()):
-        return None
-    # A caller that runs the stages itself has no key to keep to.
-    return switch.active()
+    # A new object without a hash belongs to a caller that runs the stages itself, and has no key to keep to.
+    return switch.active() if _IS_NEW in vars(backend) else None
 
 
-def _add_stages(stock: Any, backend: Any, *args: Any, **kwargs: Any) -> Any:
-    """The pin decides whether Triton finds our hook in the slot."""
-    return switch.call_pinned(state_of(backend), stock, backend, *args, **kwargs)
-
-
-def _launch_suffix(options: dict[str, Any]) -> str:
+def key_launch(stock: Any, known: Any, types: Any, options: dict[str, Any]) -> Any:
     choice = switch.active()
-    return switch.key_of(settings.current() if choice is None and options.get(KEY) is True else choice)
+    if choice is None and options.get(KEY) is True:
+        choice = settings.current()
+    return stock(known, types, options) + switch.key_of(choice)
 
 
-def _compile_for_key(stock: Any, function: Any, key: str, *args: Any, **kwargs: Any) -> Any:
+def compile_for_key(
+    attach: Callable[[], None], stock: Any, function: Any, key: str, *args: Any, **kwargs: Any
+) -> Any:
     choice = None
     if f"'{KEY}': True" in key and not re.search(switch.KEY_PATTERN, key):
-        # This launch has just installed the hooks.
+        # This launch asks for the plugin, which has never been on.
+        attach()
         key += switch.key_of(settings.current())
     if f"'{KEY}': False" not in key and (suffixes := re.findall(switch.KEY_PATTERN, key)):
-        # `preload` brings keys from other runs. One that names other settings is filed under today's.
+        # `preload` brings keys from other runs. One that names other settings is filed under this run's.
         choice = switch.settings_of(suffixes[-1])
         if choice is None:
+            attach()
             choice = switch.active() or settings.current()
             key = re.sub(switch.KEY_PATTERN, switch.key_of(choice), key)
     return switch.call_pinned(choice, stock, function, key, *args, **kwargs)
 
 
-def _submit(stock: Any, mode: Any, key: str, compile_kernel: Any, *args: Any, **kwargs: Any) -> Any:
-    """An executor's threads do not inherit the pin."""
-    pinned = functools.partial(switch.call_pinned, _state_within(_JIT_COMPILE), compile_kernel)
-    return stock(mode, key, pinned, *args, **kwargs)
+def submit(stock: Any, mode: Any, key: str, compile_kernel: Any, *args: Any, **kwargs: Any) -> Any:
+    if switch.is_pinned():
+        compile_kernel = functools.partial(switch.call_pinned, switch.active(), compile_kernel)
+    return stock(mode, key, compile_kernel, *args, **kwargs)
 
 
-def _autotune(stock: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if (choice := switch.active()) and choice.autotune:
-        return switch.call_pinned(choice, autotune.run, stock, *args, **kwargs)
-    return switch.call_pinned(choice, stock, *args, **kwargs)
+def get_compile(function: Any) -> Any:
+    if not (stock := vars(function).get("compile")):
+        raise AttributeError("compile")
+
+    def compile_kernel(*args: Any, **kwargs: Any) -> Any:
+        # Only an asynchronous compile passes this argument, and `submit` has pinned all that it saw.
+        if "_env_vars" in kwargs and not switch.is_pinned():
+            return switch.call_pinned(None, stock, *args, **kwargs)
+        return stock(*args, **kwargs)
+
+    return compile_kernel
 
 
-def _best_configs(autotuner: Any) -> Any:
+def set_compile(function: Any, compile_kernel: Any) -> None:
+    vars(function)["compile"] = compile_kernel
+
+
+def run_autotuner(install_autotuning: Callable[[], None], stock: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if not ((choice := switch.active()) and choice.autotune):
+        return switch.call_pinned(choice, stock, *args, **kwargs)
+    from . import autotune
+
+    install_autotuning()
+    return switch.call_pinned(choice, autotune.run, stock, *args, **kwargs)
+
+
+def _is_in_unpinned_run(tuner: Any) -> bool:
+    """`Autotuner.run` holds `nargs` while it lasts. A subclass's own `run` is never pinned."""
+    if switch.is_pinned() or vars(tuner).get("nargs") is None:
+        return False
+    from triton.runtime import Autotuner
+
+    return type(tuner).run is Autotuner.run
+
+
+def get_best_configs(tuner: Any) -> Any:
     """The fastest config under one pipeline need not be the fastest under another."""
-    return vars(autotuner).setdefault("cache" + switch.key_of(_state_within(_AUTOTUNE)), {})
+    return vars(tuner).setdefault("cache" + ("" if _is_in_unpinned_run(tuner) else switch.cache_key()), {})
 
 
-def _set_best_configs(autotuner: Any, configs: Any) -> None:
-    vars(autotuner)["cache" + switch.cache_key()] = configs
-
-
-def _wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
-    stock = getattr(owner, name)
-    setattr(owner, name, functools.wraps(stock)(lambda *args, **kwargs: wrapper(stock, *args, **kwargs)))
-
-
-def install() -> None:
-    # Other threads may be compiling, so whatever obeys a key comes before whatever changes one.
-    for compiler in host.backend_classes():
-        _wrap(compiler, "add_stages", _add_stages)
-    transient.track_cache_entries()
-    _wrap(AsyncCompileMode, "submit", _submit)
-    _wrap(JITFunction, "_do_compile", _compile_for_key)
-    _wrap(Autotuner, "run", _autotune)
-    _wrap(Autotuner, "prune_configs", autotune.prune_configs)
-    _wrap(Autotuner, "_bench", autotune.bench)
-    Autotuner.cache = property(_best_configs, _set_best_configs)
-    host.extend_cache_keys(_launch_suffix, _hash_suffix)
+def set_best_configs(tuner: Any, configs: Any) -> None:
+    vars(tuner)["cache" + switch.cache_key()] = configs

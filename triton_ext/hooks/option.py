@@ -3,8 +3,6 @@
 Triton puts unknown options in its key, so a launch costs no more. This acts only when it is about to compile.
 """
 
-import functools
-from collections.abc import Callable
 from typing import Any
 
 from ..core.errors import TritonExtError
@@ -20,12 +18,12 @@ def checked(value: object) -> bool | None:
 
 
 def with_side(config: Any, is_ours: bool | None) -> Any:
-    """Return a copy of a `triton.Config` that asks for a side, or with None for neither."""
+    """Return a copy of a `triton.Config` that asks for our compiler, for stock, or with None for neither."""
     # `copy.copy` drops the attributes that inductor adds.
-    twin = object.__new__(type(config))
+    variant = object.__new__(type(config))
     kwargs = {name: value for name, value in config.kwargs.items() if name != KEY}
-    vars(twin).update(vars(config), kwargs=kwargs | ({} if is_ours is None else {KEY: is_ours}))
-    return twin
+    vars(variant).update(vars(config), kwargs=kwargs | ({} if is_ours is None else {KEY: is_ours}))
+    return variant
 
 
 def tuner_with_side(kernel: Any, is_ours: bool | None) -> Any:
@@ -41,17 +39,8 @@ def tuner_with_side(kernel: Any, is_ours: bool | None) -> Any:
     return tuner
 
 
-def accept(attach: Callable[[], None], jit: Any) -> None:
-    """Make `@triton.jit` take the option, even if the plugin was never on."""
-    if not (stock := getattr(jit.JITFunction, "_pack_args", None)):
-        return
-
-    @functools.wraps(stock)
-    def pack_args(function: Any, backend: Any, kwargs: dict[str, Any], *rest: Any) -> Any:
-        if KEY in kwargs and KEY not in function.arg_names:
-            kwargs = dict(kwargs)
-            if checked(kwargs.pop(KEY)):
-                attach()
-        return stock(function, backend, kwargs, *rest)
-
-    jit.JITFunction._pack_args = pack_args
+def pack_args(stock: Any, function: Any, backend: Any, kwargs: dict[str, Any], *rest: Any) -> Any:
+    if KEY in kwargs and KEY not in function.arg_names:
+        kwargs = dict(kwargs)
+        checked(kwargs.pop(KEY))
+    return stock(function, backend, kwargs, *rest)

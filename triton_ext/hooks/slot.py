@@ -1,17 +1,29 @@
-"""Shares Triton's one slot for a stages hook with whoever else uses it, before us or after."""
+"""Shares Triton's one slot for a stages hook with the program, which may fill it before or after us."""
 
-import functools
 import inspect
-import sys
 from contextvars import ContextVar
 from typing import Any
 
 from ..core import switch
-from ..core.errors import TritonExtError
+from ..core.settings import Settings
+from . import keys
 
 _SLOT = "add_stages_inspection_hook"
-_KEY_MAKERS = ("triton.runtime.jit", "triton.compiler.compiler")
-_inside = ContextVar("triton_ext_inside_hook", default=False)
+_pending: ContextVar[Settings | None] = ContextVar("triton_ext_pending_stages", default=None)
+"""The settings of the stages that a backend is building in this thread, until our hook has changed them."""
+
+
+def _call_with_pending(settings: Settings | None, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    token = _pending.set(settings)
+    try:
+        return function(*args, **kwargs)
+    finally:
+        _pending.reset(token)
+
+
+def add_stages(stock: Any, backend: Any, *args: Any, **kwargs: Any) -> Any:
+    with switch.pinned(settings := keys.state_of(backend)):
+        return _call_with_pending(settings, stock, backend, *args, **kwargs)
 
 
 def _gives_cache_key(hook: Any) -> bool:
@@ -32,30 +44,24 @@ class _Hook:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if not args and not kwargs:
-            # The key on disk has ours already, through the backend's hash.
-            on_disk, in_memory = self._their_key() or ("", "")
-            return on_disk, f"{in_memory}{switch.cache_key()}"
+            # Triton asks for a cache key. Ours is in it already.
+            return self._their_key() or ("", "")
         return self._change_stages(*args, **kwargs)
 
     def _change_stages(self, backend: Any, stages: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         from ..compiler import stage
-        from . import keys
 
-        settings = None if _inside.get() else keys.state_of(backend)
+        settings = _pending.get()
         ours = settings and stage.replace_ttgir(settings, backend, stages, *args, **kwargs)
         if self.theirs is None:
             return None
-        token = _inside.set(True)
-        try:
-            result = self.theirs(backend, stages, *args, **kwargs)
-        finally:
-            _inside.reset(token)
+        result = _call_with_pending(None, self.theirs, backend, stages, *args, **kwargs)
         if settings and ours and stages.get("ttgir", ours) is not ours:
             stages["ttgir"] = stage.expecting_ours(stages["ttgir"], settings)
         return result
 
 
-class _SharedSlot:
+class SharedSlot:
     """Holds the program's hook where Triton does, and shows ours in front of it while the plugin is on."""
 
     def __init__(self) -> None:
@@ -63,11 +69,9 @@ class _SharedSlot:
 
     def __get__(self, knobs: Any, _: type | None = None) -> Any:
         theirs = knobs and knobs.__dict__.get(_SLOT)
-        # These test the slot and then call it, so a toggle must not empty it in between. They get our key
-        # from `keys`.
-        if theirs is None and sys._getframe(1).f_globals.get("__name__") in _KEY_MAKERS:
-            return None
-        if not switch.is_active():
+        # Only `add_stages` sees us in an empty slot. Triton's other readers test the slot and then call it
+        # with no pin, so the switch must not be able to empty it in between.
+        if not (_pending.get() if theirs is None else switch.is_active()):
             return theirs
         if (hook := self._hook).theirs is not theirs:
             hook = self._hook = _Hook(theirs)
@@ -78,16 +82,3 @@ class _SharedSlot:
 
     def __delete__(self, knobs: Any) -> None:
         knobs.__dict__.pop(_SLOT, None)
-
-
-@functools.cache
-def install() -> None:
-    from .. import host
-
-    try:
-        from . import keys
-
-        keys.install()
-    except (ImportError, AttributeError) as error:
-        raise TritonExtError(f"triton_ext cannot hook the caches of Triton {host.VERSION}: {error}") from None
-    setattr(type(host.triton.knobs.runtime), _SLOT, _SharedSlot())

@@ -10,6 +10,8 @@ from ..core import switch
 from ..core.errors import TritonExtError
 from ..core.settings import Settings
 
+ENTRY = "triton_ext"
+"""The key of the stamp in a kernel's `inductor_meta`."""
 VERSION = 1
 _UNVERSIONED = ("strict", "random_seed", "skip", "report")
 
@@ -49,3 +51,9 @@ def read(stamp: str) -> Settings:
     except (ValueError, TypeError, KeyError):
         problem = f"that cannot be read: {str(stamp)!r}"
     raise TritonExtError(f"this kernel was saved with a triton_ext stamp {problem}. Generate it again")
+
+
+def settings_in(meta: dict[str, Any] | None) -> Settings | None:
+    """Return the settings in a kernel's `inductor_meta`, or None if it has no stamp."""
+    stamp = (meta or {}).get(ENTRY)
+    return read(stamp) if stamp else None

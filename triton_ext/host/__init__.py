@@ -7,7 +7,6 @@ import functools
 import inspect
 import re
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 from .. import targets
@@ -26,7 +25,7 @@ except ImportError as error:
 TRIED_RELEASES = ("3.6.0", "3.7.1", "3.8.0", "3.9.0")
 VENDORS = ("cuda", "hip")
 ALLOCATION_PASSES = ("add_allocate_shared_memory", "add_allocate_tensor_memory")
-"""How their names start."""
+"""The prefixes of their names."""
 LAST_ALLOCATION_PASS = {"cuda": "add_allocate_tensor_memory", "hip": "add_allocate_shared_memory"}
 ALLOCATED_TOTALS = ("ttg.shared", "ttg.tensor_memory_size")
 VERSION: str = triton.__version__
@@ -44,25 +43,6 @@ def check_release() -> None:
     if not is_tried():
         message = f"triton_ext was tested with Triton {', '.join(TRIED_RELEASES)}, not with {VERSION}"
         warnings.warn(message, UntriedReleaseWarning, stacklevel=4)
-
-
-def backend_classes() -> list[Any]:
-    """Return the compilers of our two vendors."""
-    return [backend.compiler for name in ("nvidia", "amd") if (backend := triton.backends.backends.get(name))]
-
-
-def extend_cache_keys(in_memory: Callable[[dict[str, Any]], str], on_disk: Callable[[Any], str]) -> None:
-    """Add a suffix to the keys of `@triton.jit`, by a launch's options, and to those on disk, by backend."""
-
-    def extend_hash(stock: Callable[[Any], str]) -> Callable[[Any], str]:
-        return functools.wraps(stock)(lambda backend: stock(backend) + on_disk(backend))
-
-    for compiler in backend_classes():
-        compiler.hash = extend_hash(compiler.hash)
-    key = triton.runtime.jit.compute_cache_key
-    triton.runtime.jit.compute_cache_key = functools.wraps(key)(
-        lambda known, types, options: key(known, types, options) + in_memory(options)
-    )
 
 
 def ttgir_stage(backend: Any, options: Any, capability: int | None) -> tuple[Any, tuple[Any, ...]]:
@@ -118,7 +98,7 @@ def option_names() -> list[str]:
 
 
 def port_ttir(ttir: str, vendor: str) -> str:
-    """Respell TTIR that another release, or the other vendor's frontend, may have written."""
+    """Adapt TTIR that another release, or the other vendor's frontend, may have written."""
     if vendor == "hip":
         ttir = re.sub(r'symbol = "__nv_(\w+)f"', r'symbol = "__ocml_\1_f32"', ttir)
     else:

@@ -4,7 +4,6 @@ A killed helper and a time limit are transient. A pass that aborts on a kernel i
 """
 
 import contextlib
-import functools
 import os
 from collections.abc import Iterator
 from contextvars import ContextVar
@@ -31,16 +30,9 @@ def note(cause: str) -> None:
     _noted.get([]).append(cause)
 
 
-def track_cache_entries() -> None:
-    compiler = host.triton.compiler.compiler
-    stock = compiler.get_cache_manager
-
-    @functools.wraps(stock)
-    def get_cache_manager(key: str) -> Any:
-        _entry.set((key, manager := stock(key)))
-        return manager
-
-    compiler.get_cache_manager = get_cache_manager
+def note_cache_entry(get_cache_manager: Any, key: str) -> Any:
+    _entry.set((key, manager := get_cache_manager(key)))
+    return manager
 
 
 def divert_cache_entry(key: str | None) -> None:

@@ -1,7 +1,7 @@
 """Times a program's kernels both ways as it launches them, and counts the launches.
 
 A *site* is a compiled kernel with one grid and one set of integer arguments. An autotuner's trial launches
-are no sites: they are timed both ways too, and the launch that follows them gets each side's best.
+are not sites: they are timed both ways too, and the launch that follows them gets each side's best.
 """
 
 import functools
@@ -13,12 +13,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import triton
-
 from .. import host
 from ..core import choices
 from ..core.errors import TritonExtError
-from ..core.imports import when_imported
+from ..hooks import table
 from . import clock, sides, watching
 from .sides import Grid, Sides
 
@@ -85,30 +83,22 @@ def _as_if_tuned(site: Site, trial: Site, best: Site) -> Site:
 
 
 def _is_compiling_graph() -> bool:
-    """Inductor then times templates on inputs of its own, which are no launches of the program."""
+    """Inductor then times templates on inputs of its own, and those launches are not the program's."""
     state = sys.modules.get("torch._inductor.virtualized")
     return bool(state and not isinstance(state.V.graph, state.NullHandler))
 
 
-def _mark_trials(owner: type, name: str) -> None:
-    stock = getattr(owner, name)
-
-    @functools.wraps(stock)
-    def trial(*args: Any, **kwargs: Any) -> Any:
-        token = _is_trial.set(True)
-        try:
-            return stock(*args, **kwargs)
-        finally:
-            _is_trial.reset(token)
-
-    setattr(owner, name, trial)
+def _mark_trial(bench: Any, /, *args: Any, **kwargs: Any) -> Any:
+    token = _is_trial.set(True)
+    try:
+        return bench(*args, **kwargs)
+    finally:
+        _is_trial.reset(token)
 
 
 def watch_autotuners() -> None:
     """Tell their trials from the program's launches."""
-    _mark_trials(triton.runtime.Autotuner, "_bench")
-    tuners = "torch._inductor.runtime.triton_heuristics"
-    when_imported(tuners, lambda module: _mark_trials(module.CachingAutotuner, "bench"))
+    table.install(table.when_timing, _mark_trial)
 
 
 class Timing:

@@ -2,16 +2,17 @@
 
 import inspect
 import os
+import pickle
 import subprocess
 import sys
-import types
 
 import pytest
 
 import triton_ext
+import triton_ext.inductor
 from hooks.test_coexistence import in_new_process
-from triton_ext.core import switch
-from triton_ext.hooks import wrapping
+from triton_ext.core import patching, settings, switch
+from triton_ext.hooks import stamps
 
 torch = pytest.importorskip("torch", reason="torch is not installed")
 
@@ -74,10 +75,41 @@ def test_the_backend_passes_on_a_mode_and_options(monkeypatch):
 
 
 def test_a_torch_that_lacks_a_hooked_function_is_named():
-    with pytest.raises(
-        triton_ext.TritonExtError, match=rf"needs parts\.Gone\.method, which torch {torch.__version__[:4]}"
-    ):
-        wrapping._wrap("Gone.method", print, types.ModuleType("parts"))
+    expected = rf"needs torch\.nn\.Gone\.method, which torch {torch.__version__[:4]}"
+    with pytest.raises(triton_ext.TritonExtError, match=expected):
+        patching.install({"torch.nn:Gone.method": print})
+
+
+@pytest.mark.parametrize("arrival", ["source", "pickle"])
+def test_autotuning_is_hooked_only_once_a_kernel_asks_for_it(arrival):
+    def load(autotune):
+        stamp = stamps.write(settings.current()._replace(autotune=autotune))
+        if arrival == "source":
+            return repr(stamp)
+        return f"pickle.loads({pickle.dumps(triton_ext.inductor.adopt(str(stamp)))})"
+
+    code = f"""
+import pickle
+from hooks.test_table import installed, table
+{load(False)}
+print(installed(table.inductor_when_on), installed(table.inductor_when_autotuning))
+{load(True)}
+print(installed(table.inductor_when_autotuning))
+"""
+    assert in_new_process(code).stdout.split() == ["True", "False", "True"]
+
+
+def test_the_first_enable_inside_a_virtual_gpu_outlasts_it():
+    code = """
+from torch._inductor.codecache import CacheBase
+from triton_ext.simt import virtual_gpu
+with virtual_gpu("cuda:90"):
+    triton_ext.enable()
+    inside = CacheBase.get_system()
+for system in (inside, CacheBase.get_system()):
+    print("triton_ext" in system, "virtual_gpu" in system)
+"""
+    assert in_new_process(code, TRITON_EXT="0").stdout == "True True\nTrue False\n"
 
 
 def test_torchs_hash_of_the_backend_is_stocks_whoever_asks_first():

@@ -1,4 +1,4 @@
-"""The settings that the torch hook adds: it vouches for inductor's kernels, and keeps order when asked to."""
+"""The settings that the torch hook adds: `disjoint` for inductor's kernels, and `keep_order` when asked."""
 
 import re
 
@@ -37,7 +37,7 @@ def here(tmp_path_factory):
 @pytest.mark.parametrize(
     ("model", "kind"), [("own", "persistent_reduction"), ("template", "template"), ("combo", "combo")]
 )
-def test_inductors_kernels_are_vouched_for(here, model, kind):
+def test_inductors_kernels_are_declared_disjoint(here, model, kind):
     pattern = here[model][kind]["settings"]["disjoint"]
     assert pattern and re.search(pattern, "any_name")
 

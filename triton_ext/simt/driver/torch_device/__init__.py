@@ -7,8 +7,8 @@ CPU. Torch's own code is told that there is none, since it would go on to call t
 import contextlib
 from collections.abc import Iterator
 
+from ....core.patching import Scope
 from ..triton_driver import Driver
-from .patches import Patches
 
 
 @contextlib.contextmanager
@@ -19,8 +19,8 @@ def standing_in(driver: Driver) -> Iterator[None]:
 
         for part in (cuda, tensors, inductor):
             part.install(patches, driver)
-        patches.wrap_when_imported(dynamo.WRAPPERS)
+        patches.install(dynamo.WRAPPERS)
 
-    with Patches() as patches:
+    with Scope() as patches:
         patches.when_imported("torch", install)
         yield

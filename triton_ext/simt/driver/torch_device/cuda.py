@@ -7,10 +7,11 @@ from typing import Any
 import torch
 
 from ....core.errors import TritonExtError
+from ....core.patching import Scope, Wrapper
 from .. import triton_driver
 from ..launches import MAX_BYTES
 from ..triton_driver import Driver
-from .patches import Patches, Wrapper, program_asks, returning
+from .stand_ins import program_asks, returning
 
 _VERSIONS = {"cuda": {"cuda": "12.8", "hip": None}, "hip": {"cuda": None, "hip": "7.0.0"}}
 _NOTHING_TO_DO = (
@@ -126,7 +127,7 @@ _ACCELERATOR: dict[str, Wrapper] = {
 }
 
 
-def install(patches: Patches, driver: Driver) -> None:
+def install(patches: Scope, driver: Driver) -> None:
     cuda = torch.cuda
     for name, version in _VERSIONS[driver.get_current_target().backend].items():
         patches.set(torch.version, name, version)

@@ -4,7 +4,8 @@ from typing import Any
 
 import torch
 
-from .patches import Wrapper, is_program
+from ....core.patching import Patches
+from .stand_ins import is_program
 from .tensors import Redirect, on_cpu
 
 _METHODS = {"cuda": "cpu", "cpu": "clone", "pin_memory": "clone"}
@@ -43,9 +44,9 @@ def _no_guard(*_: Any) -> Any:
     return torch._dynamo.variables.ctx_manager.NullContextVariable()
 
 
-WRAPPERS: dict[tuple[str, str], Wrapper] = {
-    ("_dynamo.output_graph", "SubgraphTracer.create_proxy"): _add_node,
-    ("_dynamo.variables.torch_function", "SymbolicTorchFunctionState.in_torch_function_mode"): _has_modes,
-    ("_dynamo.variables.tensor", "TensorVariable.method_attr_is_cuda"): _is_cuda,
-    ("_dynamo.variables.ctx_manager", "CUDADeviceVariable.create"): _no_guard,
+WRAPPERS: Patches = {
+    "torch._dynamo.output_graph:SubgraphTracer.create_proxy": _add_node,
+    "torch._dynamo.variables.torch_function:SymbolicTorchFunctionState.in_torch_function_mode": _has_modes,
+    "torch._dynamo.variables.tensor:TensorVariable.method_attr_is_cuda": _is_cuda,
+    "torch._dynamo.variables.ctx_manager:CUDADeviceVariable.create": _no_guard,
 }

@@ -14,8 +14,9 @@ from typing import Any
 
 import torch
 
+from ....core.patching import Patches, Scope, find
 from ..triton_driver import Driver
-from .patches import Patches, Wrapper, find, returning
+from .stand_ins import returning
 
 _CONFIG = {
     "cpu_backend": "triton",
@@ -32,13 +33,13 @@ _CONFIG = {
 """A release that lacks an entry has no need of it."""
 
 _MEMOS = (
-    ("utils._triton", "has_triton"),
-    ("utils._triton", "triton_backend"),
-    ("utils._triton", "triton_hash_with_backend"),
-    ("_inductor.utils", "is_big_gpu"),
-    ("_inductor.codecache", "CacheBase.get_local_cache_path"),
+    "torch.utils._triton:has_triton",
+    "torch.utils._triton:triton_backend",
+    "torch.utils._triton:triton_hash_with_backend",
+    "torch._inductor.utils:is_big_gpu",
+    "torch._inductor.codecache:CacheBase.get_local_cache_path",
 )
-"""What torch works out once for the process, and which differs by GPU."""
+"""The functions that torch caches for the whole process, and whose results differ by GPU."""
 
 _INTERFACE = SimpleNamespace(
     **dict.fromkeys(("current_device", "exchange_device", "maybe_exchange_device"), returning(0)),
@@ -49,15 +50,15 @@ _INTERFACE = SimpleNamespace(
 
 
 def _forget_device() -> None:
-    for module, path in _MEMOS:
-        if loaded := sys.modules.get(f"torch.{module}"):
-            getattr(*find(loaded, path)).cache_clear()
+    for target in _MEMOS:
+        if sys.modules.get(target.partition(":")[0]):
+            getattr(*find(target)).cache_clear()
     # Dynamo's guards see only CPU tensors, so they cannot tell one GPU's code from another's.
     if "torch._inductor.compile_fx" in sys.modules:
         torch._dynamo.reset_code_caches()
 
 
-def _configure(patches: Patches, config: Any) -> None:
+def _configure(patches: Scope, config: Any) -> None:
     for name, value in _CONFIG.items():
         if entry := config._config.get(name):
             # Unlike `config.patch`, this holds in every thread.
@@ -72,8 +73,8 @@ def _device_properties(driver: Driver, _: Any, record: Any, device: Any) -> Any:
 
 
 def _system(driver: Driver, stock: Any) -> dict[str, Any]:
-    """This is in the key of each cached graph. Stock's is that of the first GPU that it was asked about."""
-    system = {**stock.__wrapped__(), "virtual_gpu": driver.session.device.target}
+    """This is in the key of each cached graph. Bypass torch's cache, which holds the first GPU's."""
+    system = {**getattr(stock, "__wrapped__", stock)(), "virtual_gpu": driver.session.device.target}
     return {**system, "hash": hashlib.sha256(repr(system).encode()).hexdigest()}
 
 
@@ -92,32 +93,34 @@ def _counting_the_cpu(stock: Any, device: str | None) -> bool:
     return device == "cpu" or stock(device)
 
 
-def _wrappers(driver: Driver) -> dict[tuple[str, str], Wrapper]:
+def _wrappers(driver: Driver) -> Patches:
     return {
-        ("utils._triton", "has_triton"): returning(True),
-        ("_inductor.codecache", "CacheBase.get_system"): functools.partial(_system, driver),
-        ("_inductor.runtime.hints", "DeviceProperties.create"): functools.partial(_device_properties, driver),
-        ("_inductor.runtime.benchmarking", "Benchmarker.benchmark"): functools.partial(_benchmark, driver),
-        ("_inductor.runtime.benchmarking", "Benchmarker.benchmark_cpu"): lambda _, __, call, *rest, **more: (
+        "torch.utils._triton:has_triton": returning(True),
+        "torch._inductor.codecache:CacheBase.get_system": functools.partial(_system, driver),
+        "torch._inductor.runtime.hints:DeviceProperties.create": functools.partial(
+            _device_properties, driver
+        ),
+        "torch._inductor.runtime.benchmarking:Benchmarker.benchmark": functools.partial(_benchmark, driver),
+        "torch._inductor.runtime.benchmarking:Benchmarker.benchmark_cpu": lambda _, __, call, *rest, **more: (
             _time(driver, call)
         ),
-        ("_inductor.runtime.triton_helpers", "set_driver_to_cpu"): returning(None),
-        ("_inductor.runtime.triton_helpers", "set_driver_to_gpu"): returning(None),
-        ("_inductor.runtime.triton_heuristics", "CachingAutotuner.get_device_interface"): returning(
+        "torch._inductor.runtime.triton_helpers:set_driver_to_cpu": returning(None),
+        "torch._inductor.runtime.triton_helpers:set_driver_to_gpu": returning(None),
+        "torch._inductor.runtime.triton_heuristics:CachingAutotuner.get_device_interface": returning(
             _INTERFACE
         ),
         # On a GPU, a tensor of the host that has no axes is passed by value.
-        ("_inductor.graph", "GraphLowering.is_unspec_arg"): returning(False),
+        "torch._inductor.graph:GraphLowering.is_unspec_arg": returning(False),
         # These decide how loops are ordered, and what is fused.
-        ("_inductor.ir", "is_gpu"): _counting_the_cpu,
-        ("_inductor.ir", "is_cpu"): returning(False),
-        ("_inductor.scheduler", "BaseSchedulerNode.is_gpu"): lambda _, node: node.get_device() is not None,
-        ("_inductor.scheduler", "BaseSchedulerNode.is_cpu"): returning(False),
+        "torch._inductor.ir:is_gpu": _counting_the_cpu,
+        "torch._inductor.ir:is_cpu": returning(False),
+        "torch._inductor.scheduler:BaseSchedulerNode.is_gpu": lambda _, node: node.get_device() is not None,
+        "torch._inductor.scheduler:BaseSchedulerNode.is_cpu": returning(False),
     }
 
 
-def install(patches: Patches, driver: Driver) -> None:
+def install(patches: Scope, driver: Driver) -> None:
     _forget_device()
     patches.callback(_forget_device)
     patches.when_imported("torch._inductor.config", functools.partial(_configure, patches))
-    patches.wrap_when_imported(_wrappers(driver))
+    patches.install(_wrappers(driver))

@@ -7,9 +7,10 @@ from typing import Any
 
 import torch
 
+from ....core.patching import Wrapper
 from ..arguments import ON_GPU
 from ..triton_driver import torch_device
-from .patches import Wrapper, program_asks
+from .stand_ins import program_asks
 
 _GPU = torch_device()
 

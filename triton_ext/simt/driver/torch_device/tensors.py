@@ -8,9 +8,10 @@ from typing import Any
 import torch
 import torch.utils._device
 
+from ....core.patching import Scope
 from ..triton_driver import Driver
-from .patches import Patches, program_asks
 from .residence import is_gpu, redirected
+from .stand_ins import program_asks
 
 
 def on_cpu(device: Any) -> Any:
@@ -79,7 +80,7 @@ def _register_kernel(mode: Redirect, stock: Any, op: Any, device_types: Any, fn:
     return fn
 
 
-def _generator_class(patches: Patches) -> type:
+def _generator_class(patches: Scope) -> type:
     """Torch's own is built in, and cannot be changed."""
 
     class Kind(type(torch._C.Generator)):  # type: ignore[misc]
@@ -104,7 +105,7 @@ _WRAPPERS = (
 )
 
 
-def install(patches: Patches, _: Driver) -> None:
+def install(patches: Scope, _: Driver) -> None:
     for owner, name, wrapper in _WRAPPERS:
         patches.wrap(owner, name, wrapper)
     patches.set(torch, "Generator", _generator_class(patches))
