@@ -47,19 +47,23 @@ public:
     getOperation()->print(
         os, OpPrintingFlags().printGenericOpForm().enableDebugInfo());
 
+    std::unique_ptr<TritonExtContext, decltype(&triton_ext_close)> context(
+        triton_ext_open(host::kRelease), triton_ext_close);
     TritonExtResult result;
-    triton_ext_run(text.data(), text.size(), pipeline.c_str(), host::kRelease,
-                   &result);
-    if (result.status != TRITON_EXT_OK) {
+    triton_ext_parse(context.get(), text.data(), text.size(), false, &result);
+    if (!result.error)
+      triton_ext_run(context.get(), result.module, nullptr, pipeline.c_str(),
+                     &result);
+    if (result.error) {
       emitError(getOperation().getLoc(),
-                Twine("triton_ext: ") + name + ": " + result.message);
+                Twine("triton_ext: ") + name + ": " + result.error);
       signalPassFailure();
-    } else if (strstr(result.report, "\"needs_stock\":")) {
+    } else if (strstr(result.text, "\"needs_stock\":")) {
       runStocksPass();
     } else if (result.module) {
-      replaceModule(result.module);
+      triton_ext_print(context.get(), result.module, &result);
+      replaceModule(result.text);
     }
-    triton_ext_release(&result);
   }
 
 private:
@@ -103,7 +107,7 @@ template <Names names> constexpr OfferedPass offer() {
 }
 
 constexpr OfferedPass kPasses[] = {
-#define TRITON_EXT_PASS(name, creator) offer<name>(),
+#define TRITON_EXT_PASS(name, creator, checker) offer<name>(),
 #include "Plugin/Passes.def"
 };
 

@@ -8,9 +8,10 @@
 //   solve      the fastest combination                    Search.h
 //   rewrite    the module in those layouts                Rewrite.h
 //
-// Only the last phase changes the module, apart from the marking and the
-// removal of dead code before the first. Invariants.h says what each phase
-// promises.
+// Before the first phase, dead code is removed and an unmarked module is
+// marked. After the last, a few ops are hidden from Triton's later passes, and
+// an unmarked module gets its memory order back. The phases between change
+// nothing, and Invariants.h says what each one promises.
 
 #include "Assign/Candidates.h"
 #include "Assign/Dump.h"
@@ -25,7 +26,7 @@
 #include "IR/Json.h"
 #include "Lowering/Allocation.h"
 #include "Observable/Keeper.h"
-#include "Stock/Mends.h"
+#include "Stock/Workarounds.h"
 
 #include <random>
 
@@ -64,8 +65,9 @@ struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
   ListOption<uint64_t> held{
       *this, "held",
       llvm::cl::desc("What list-held-accesses gives for stock's code")};
-  ListOption<uint64_t> twins{
-      *this, "twins", llvm::cl::desc("What list-twins gives for stock's code")};
+  ListOption<uint64_t> equivalentReduces{
+      *this, "equivalent-reduces",
+      llvm::cl::desc("What list-equivalent-reduces gives for stock's code")};
   Option<unsigned> stages{
       *this, "stages",
       llvm::cl::desc("Stages of a pipeliner that has yet to run")};
@@ -94,7 +96,7 @@ struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
     Kernel kernel(module, {beforeMatmul, beforeEpilogue, stages},
                   {held,
                    keeper.isReference() ? findEquivalentReduces(module)
-                                        : unflatten(twins),
+                                        : unflatten(equivalentReduces),
                    afterStock || keeper.isReference(), keepOrder && afterStock,
                    keepLayouts});
     dump.analysis(kernel);

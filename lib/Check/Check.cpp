@@ -3,6 +3,7 @@
 #include "Check/Buffers.h"
 #include "Check/Difference.h"
 #include "IR/ControlFlow.h"
+#include "IR/DeadCode.h"
 #include "IR/Ops.h"
 #include "Observable/Survey.h"
 
@@ -51,15 +52,29 @@ std::optional<std::string> findDifference(ModuleOp before, ModuleOp after) {
   });
 }
 
+std::optional<std::string> findDifferenceBeyondFixes(ModuleOp before,
+                                                     ModuleOp after) {
+  OwningOpRef<ModuleOp> corrected = before.clone();
+  applyCorrections(*corrected);
+  SmallVector<CopiedEffect> merged;
+  if (findCopiedEffects(after, readExposures(after)).empty())
+    merged = findCopiedEffects(*corrected, readExposures(*corrected));
+  return firstDifference(before.getContext(), [&](Layouts &layouts) {
+    checkLayouts(matchPrograms(*corrected, after, merged), after, layouts);
+  });
+}
+
 std::optional<std::string> findDifferenceInEffects(ModuleOp before,
                                                    ModuleOp after) {
+  OwningOpRef<ModuleOp> live = before.clone();
+  eraseDeadCode(*live);
   auto effectsOf = [](ModuleOp module) {
     return llvm::filter_to_vector(opsInOrder(module), [](Operation *op) {
       return !isComputation(op) && kindOf(op) != OpKind::Yield;
     });
   };
   return firstDifference(before.getContext(), [&](Layouts &layouts) {
-    auto olds = effectsOf(before), news = effectsOf(after);
+    auto olds = effectsOf(*live), news = effectsOf(after);
     for (auto [old, now] : llvm::zip_longest(olds, news)) {
       if (!now)
         throw Difference{*old, "was dropped"};
@@ -73,8 +88,8 @@ std::optional<std::string> findDifferenceInEffects(ModuleOp before,
   });
 }
 
-std::optional<std::string> findDifference(const Program &ours,
-                                          const Reference &stock) {
+std::optional<std::string> findShortfall(const Program &ours,
+                                         const Reference &stock) {
   return firstDifference(ours.module->getContext(), [&](Layouts &layouts) {
     if (stock.program)
       checkStockLayouts(ours.module, stock.program->module, layouts);

@@ -43,6 +43,11 @@ namespace triton_ext {
 /// that nothing observes may go, and deallocs may move as far as is safe.
 std::optional<std::string> findDifference(ModuleOp before, ModuleOp after);
 
+/// The same for a pass that may also merge the copies that stock made of an
+/// unrepeatable op, and give ops the hints that correct false facts.
+std::optional<std::string> findDifferenceBeyondFixes(ModuleOp before,
+                                                     ModuleOp after);
+
 /// For a rewrite that computes otherwise, and so must argue for its values
 /// itself: describes the first access, effect or piece of control flow that it
 /// added, dropped or moved, or the first op whose layouts do not fit together.
@@ -52,8 +57,8 @@ std::optional<std::string> findDifferenceInEffects(ModuleOp before,
 /// Describes the first way in which `ours` falls short of stock's finished
 /// code: an order that it lost, or an op whose meaning may depend on layouts
 /// that are not stock's.
-std::optional<std::string> findDifference(const Program &ours,
-                                          const Reference &stock);
+std::optional<std::string> findShortfall(const Program &ours,
+                                         const Reference &stock);
 
 /// Describes the first way in which the kernel could tell the tagged module
 /// `ours` from `stock`, which is null if stock gives no code.

@@ -1,6 +1,7 @@
 // The parts of the checker. Each throws the first difference that it finds.
 #pragma once
 
+#include "Observable/Effects.h"
 #include "Observable/Rounding.h"
 #include "Order/Order.h"
 #include "llvm/ADT/SetVector.h"
@@ -17,8 +18,10 @@ struct Difference {
 /// `before` is listed once for each of its copies.
 using Matches = SetVector<std::pair<Operation *, Operation *>>;
 
-/// Pairs up the two programs, ignoring layouts.
-Matches matchPrograms(ModuleOp before, ModuleOp after);
+/// Pairs up the two programs, ignoring layouts. Each of the `merged` copies in
+/// `before` must compute what the op that stands for its first one does.
+Matches matchPrograms(ModuleOp before, ModuleOp after,
+                      ArrayRef<CopiedEffect> merged = {});
 
 /// Checks that each op's layouts fit together, and that ops whose meaning
 /// depends on layout kept their meaning.

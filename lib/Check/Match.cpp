@@ -23,11 +23,20 @@ std::string originOf(Value value) {
 
 class Matcher {
 public:
-  Matcher(ModuleOp before, ModuleOp after)
+  Matcher(ModuleOp before, ModuleOp after, ArrayRef<CopiedEffect> merged)
       : beforeFlow(before), afterFlow(after), beforeBuffers(before, beforeFlow),
         afterBuffers(after, afterFlow) {
+    for (CopiedEffect effect : merged)
+      mergedCopies.insert(effect.copy);
     matchOps(before, after);
+    for (auto [old, now] : llvm::to_vector(matches))
+      for (auto [first, copy] : merged)
+        if (old == first)
+          matchOps(copy, now);
     verifyClaims(0);
+    // A copy's layouts are gone with it.
+    matches.remove_if(
+        [&](auto match) { return mergedCopies.contains(match.first); });
   }
 
   Matches matches;
@@ -116,7 +125,7 @@ private:
 
   /// Deallocs of the kernel's own buffers have a check of their own.
   bool isEffect(Operation *op) const {
-    return !isComputation(op) && !isIdle(op) &&
+    return !isComputation(op) && !isIdle(op) && !mergedCopies.contains(op) &&
            (roleOf(op) != Role::Free ||
             beforeBuffers.isForeign(op->getOperand(0)) ||
             afterBuffers.isForeign(op->getOperand(0)));
@@ -253,12 +262,14 @@ private:
   DenseSet<std::pair<Value, Value>> claimed;
   DenseSet<std::pair<Block *, Block *>> blocks;
   DenseMap<Operation *, Place> places;
+  DenseSet<Operation *> mergedCopies;
 };
 
 } // namespace
 
-Matches matchPrograms(ModuleOp before, ModuleOp after) {
-  return std::move(Matcher(before, after).matches);
+Matches matchPrograms(ModuleOp before, ModuleOp after,
+                      ArrayRef<CopiedEffect> merged) {
+  return std::move(Matcher(before, after, merged).matches);
 }
 
 } // namespace triton_ext

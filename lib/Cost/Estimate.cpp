@@ -84,14 +84,16 @@ struct EstimateCostPass : ModulePass<EstimateCostPass> {
     Graph graph(kernel);
     Machine machine(kernel.target);
     ResourceUsage resources = resourceUsageOf(graph);
-    findings() = json::Object{{"gpu", kernel.target.gpu->name},
-                              {"usage", toJson(resources.usage)},
-                              {"registers", resources.registers},
-                              {"register_limit", machine.registerLimit()},
-                              {"one_wave", toJson(machine.oneWave(resources))},
-                              {"full_gpu", fullGpuByShared(machine, resources)},
-                              {"doubtful", isPossiblyMiscompiled(kernel)},
-                              {"shared_bound", sharedBytesBound(module)}};
+    findings() =
+        json::Object{{"gpu", kernel.target.gpu->name},
+                     {"usage", toJson(resources.usage)},
+                     {"registers", resources.registers},
+                     {"register_limit", machine.registerLimit()},
+                     {"one_wave", toJson(machine.oneWave(resources))},
+                     {"full_gpu", fullGpuByShared(machine, resources)},
+                     {"is_possibly_miscompiled", isPossiblyMiscompiled(kernel)},
+                     {"shared_limit", kernel.target.sharedLimit},
+                     {"shared_bound", sharedBytesBound(module)}};
   }
 };
 

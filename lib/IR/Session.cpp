@@ -26,6 +26,34 @@ Session::Session(MLIRContext *context)
   addInterfaces<LayoutAliases>();
 }
 
+void Session::reset() {
+  disjoint = false;
+  gpu = nullptr;
+  reference = unchanged = nullptr;
+  report.clear();
+}
+
+void NamedPass::runAndCheck(function_ref<void(ModuleOp)> transform) try {
+  ModuleOp module = getOperation();
+  if (!checker)
+    return transform(module);
+  ModuleOp &unchanged = Session::of(&getContext()).unchanged;
+  OwningOpRef<ModuleOp> copy = unchanged ? nullptr : module.clone();
+  ModuleOp before = unchanged ? unchanged : *copy;
+  transform(module);
+  using Compare = OperationEquivalence;
+  if (Compare::isEquivalentTo(before, module, Compare::None))
+    return;
+  unchanged = nullptr;
+  if (!Compare::isEquivalentTo(before, module, Compare::IgnoreLocations))
+    if (std::optional<std::string> difference = checker(before, module))
+      refuse("the checker rejects the result of " + argument + ": " +
+             *difference);
+} catch (const std::exception &error) {
+  emitError(UnknownLoc::get(&getContext()), error.what());
+  signalPassFailure();
+}
+
 std::string sourcePosition(Location location) {
   auto position = location->findInstanceOf<FileLineColRange>();
   if (!position)

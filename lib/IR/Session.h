@@ -1,4 +1,4 @@
-// What one call into the library shares with its passes, and how they refuse.
+// What the library shares with its passes, and how they are run and checked.
 #pragma once
 
 #include "mlir/IR/BuiltinOps.h"
@@ -20,7 +20,7 @@ struct Gpu;
 /// Tensors have layouts from TTGIR on.
 enum class Stage { Ttir, Ttgir };
 
-/// A dialect without ops: it ties per-call state to the MLIR context, and gives
+/// A dialect without ops: it ties our state to the MLIR context, and gives
 /// Triton's layouts their short names when a module is printed.
 class Session : public Dialect {
 public:
@@ -32,11 +32,18 @@ public:
 
   /// The Triton that will lower the result.
   unsigned host = k3_8;
-  /// Whether the kernel vouches that two pointer arguments overlap only at the
+
+  /// Forgets the rest, which belongs to one run of a pipeline.
+  void reset();
+  /// Whether the kernel declares that two pointer arguments overlap only at the
   /// same offsets.
   bool disjoint = false;
   /// What `use-gpu` has put in place of the target's own.
   std::shared_ptr<const Gpu> gpu;
+  /// Stock's finished code, or null.
+  ModuleOp reference;
+  /// The pipeline's input, until a pass changes the copy that it runs on.
+  ModuleOp unchanged;
   /// Each pass leaves its findings here, under its own name.
   llvm::json::Object report;
 };
@@ -55,28 +62,32 @@ std::string describe(Operation *op, const Twine &predicate);
 [[noreturn]] void refuse(const Twine &reason);
 [[noreturn]] void refuse(Operation *op, const Twine &reason);
 
-/// A pass that is given its name when it is made, from Plugin/Passes.def.
+/// A pass that is given its name and its checker by Plugin/Passes.def.
 struct NamedPass : OperationPass<ModuleOp> {
+  /// Describes the first way in which a pass has changed the program.
+  using Checker = std::optional<std::string> (*)(ModuleOp before,
+                                                 ModuleOp after);
+
   using OperationPass::OperationPass;
   StringRef getArgument() const final { return argument; }
   /// Its entry in the report.
   llvm::json::Value &findings() {
     return Session::of(&getContext()).report[argument];
   }
+  /// MLIR's own frames cannot be unwound, so a refusal becomes a diagnostic.
+  void runAndCheck(function_ref<void(ModuleOp)> transform);
+
   StringRef argument;
+  /// Null for a pass that only reports.
+  Checker checker = nullptr;
 };
 
-/// A module pass that may refuse: MLIR's own frames cannot be unwound, so a
-/// refusal becomes a diagnostic here.
 template <typename Derived>
 struct ModulePass : PassWrapper<Derived, NamedPass> {
   void runOnOperation() final {
-    try {
-      static_cast<Derived *>(this)->transform(this->getOperation());
-    } catch (const std::exception &error) {
-      emitError(UnknownLoc::get(&this->getContext()), error.what());
-      this->signalPassFailure();
-    }
+    this->runAndCheck([this](ModuleOp module) {
+      static_cast<Derived *>(this)->transform(module);
+    });
   }
 };
 

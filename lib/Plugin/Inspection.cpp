@@ -46,8 +46,8 @@ struct DescribeLayoutsPass : ModulePass<DescribeLayoutsPass> {
   }
 };
 
-struct ListHeldAccessesPass : ModulePass<ListHeldAccessesPass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ListHeldAccessesPass)
+struct ListThreadOrderedPass : ModulePass<ListThreadOrderedPass> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ListThreadOrderedPass)
 
   void transform(ModuleOp module) {
     Layouts layouts(module.getContext());
@@ -62,8 +62,8 @@ struct ListHeldAccessesPass : ModulePass<ListHeldAccessesPass> {
   }
 };
 
-struct ListTwinsPass : ModulePass<ListTwinsPass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ListTwinsPass)
+struct ListEquivalentReducesPass : ModulePass<ListEquivalentReducesPass> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ListEquivalentReducesPass)
 
   void transform(ModuleOp module) {
     findings() = json::Array(flatten(findEquivalentReduces(module)));
@@ -140,12 +140,12 @@ std::unique_ptr<NamedPass> createDescribeLayoutsPass() {
   return std::make_unique<DescribeLayoutsPass>();
 }
 
-std::unique_ptr<NamedPass> createListHeldAccessesPass() {
-  return std::make_unique<ListHeldAccessesPass>();
+std::unique_ptr<NamedPass> createListThreadOrderedPass() {
+  return std::make_unique<ListThreadOrderedPass>();
 }
 
-std::unique_ptr<NamedPass> createListTwinsPass() {
-  return std::make_unique<ListTwinsPass>();
+std::unique_ptr<NamedPass> createListEquivalentReducesPass() {
+  return std::make_unique<ListEquivalentReducesPass>();
 }
 
 std::unique_ptr<NamedPass> createListBarriersPass() {

@@ -1,29 +1,36 @@
 #include "Plugin/Interface.h"
 
 #include "Check/Check.h"
-#include "IR/DeadCode.h"
-#include "IR/Json.h"
-#include "IR/Tags.h"
 #include "IR/Text.h"
-#include "Observable/Survey.h"
-#include "Restructure/Restructure.h"
-#include "Stock/Mends.h"
-#include "Stock/Needs.h"
-#include "Stock/Screen.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ErrorHandling.h"
 
-#include <cstring>
 #include <mutex>
 
 namespace triton_ext {
-#define TRITON_EXT_PASS(name, creator) std::unique_ptr<NamedPass> creator();
+#define TRITON_EXT_PASS(name, creator, checker)                                \
+  std::unique_ptr<NamedPass> creator();
 #include "Plugin/Passes.def"
 } // namespace triton_ext
 
 using namespace triton_ext;
+
+struct TritonExtContext {
+  MLIRContext mlir{MLIRContext::Threading::DISABLED};
+  std::vector<OwningOpRef<ModuleOp>> modules;
+  /// The string of the latest result.
+  std::string text;
+
+  TritonExtModule *adopt(OwningOpRef<ModuleOp> module) {
+    Operation *op = *modules.emplace_back(std::move(module));
+    return reinterpret_cast<TritonExtModule *>(op);
+  }
+  const char *keep(std::string string) {
+    return (text = std::move(string)).c_str();
+  }
+};
 
 namespace {
 
@@ -35,50 +42,34 @@ void registerPasses() {
   llvm::install_fatal_error_handler(
       [](void *, const char *reason, bool) { refuse(reason); });
   llvm::ListSeparator comma;
-  auto add = [&](StringRef name, std::unique_ptr<NamedPass> (*create)()) {
+  auto add = [&](StringRef name, std::unique_ptr<NamedPass> (*create)(),
+                 NamedPass::Checker checker) {
     registerPass([=] {
       std::unique_ptr<NamedPass> pass = create();
       pass->argument = name;
+      pass->checker = checker;
       return pass;
     });
     passNames += (StringRef(comma) + name).str();
   };
-#define TRITON_EXT_PASS(name, creator) add(name, creator);
+#define TRITON_EXT_PASS(name, creator, checker) add(name, creator, checker);
 #include "Plugin/Passes.def"
 }
 
-/// Outside `answer`, each of whose instances would have a flag of its own.
-std::once_flag registered;
-
-char *copyOf(const std::string &text) { return strdup(text.c_str()); }
-
-/// Runs `body` in a context of its own, and turns what it throws into a result.
-template <typename Body> void answer(TritonExtResult *result, Body body) {
-  *result = {TRITON_EXT_OK, nullptr, nullptr, nullptr};
-  try {
-    std::call_once(registered, registerPasses);
-    MLIRContext context(MLIRContext::Threading::DISABLED);
-    context.printOpOnDiagnostic(false);
-    if (std::optional<std::string> difference = body(context)) {
-      result->status = TRITON_EXT_DIFFERENT;
-      result->message = copyOf(*difference);
-    }
-    std::string report;
-    llvm::raw_string_ostream(report)
-        << llvm::json::Value(std::move(Session::of(&context).report));
-    result->report = copyOf(report);
-  } catch (const std::exception &error) {
-    result->status = TRITON_EXT_ERROR;
-    result->message = copyOf(error.what());
-  }
+ModuleOp unwrap(TritonExtModule *module) {
+  return cast_or_null<ModuleOp>(reinterpret_cast<Operation *>(module));
 }
 
-bool giveIfChanged(ModuleOp original, ModuleOp module,
-                   TritonExtResult *result) {
-  if (!OperationEquivalence::isEquivalentTo(original, module,
-                                            OperationEquivalence::None))
-    result->module = copyOf(printModule(module));
-  return result->module;
+/// Runs `body`, and turns what it throws into the result's error.
+void answer(TritonExtContext *context, TritonExtResult *result,
+            function_ref<void()> body) {
+  *result = {};
+  Session::of(&context->mlir).reset();
+  try {
+    body();
+  } catch (const std::exception &error) {
+    *result = {nullptr, nullptr, context->keep(error.what())};
+  }
 }
 
 void runPipeline(ModuleOp module, StringRef pipeline) {
@@ -97,118 +88,53 @@ void runPipeline(ModuleOp module, StringRef pipeline) {
 
 } // namespace
 
-void triton_ext_run(const char *text, size_t size, const char *pipeline,
-                    unsigned host, TritonExtResult *result) {
-  answer(result, [&](MLIRContext &context) -> std::optional<std::string> {
-    Session::of(&context).host = host;
-    OwningOpRef<ModuleOp> module = parseModule({text, size}, context);
-    OwningOpRef<ModuleOp> original = module->clone();
-    runPipeline(*module, pipeline);
-    if (!giveIfChanged(*original, *module, result))
-      return std::nullopt;
-    return findDifference(*original, *module);
+TritonExtContext *triton_ext_open(unsigned host) {
+  static std::once_flag registered;
+  std::call_once(registered, registerPasses);
+  auto *context = new TritonExtContext;
+  context->mlir.printOpOnDiagnostic(false);
+  Session::of(&context->mlir).host = host;
+  return context;
+}
+
+void triton_ext_close(TritonExtContext *context) { delete context; }
+
+void triton_ext_parse(TritonExtContext *context, const char *text, size_t size,
+                      int isTtir, TritonExtResult *result) {
+  answer(context, result, [&] {
+    result->module = context->adopt(parseModule(
+        {text, size}, context->mlir, isTtir ? Stage::Ttir : Stage::Ttgir));
   });
 }
 
-void triton_ext_restructure(const char *text, size_t size, const char *name,
-                            unsigned host, TritonExtResult *result) {
-  answer(result, [&](MLIRContext &context) -> std::optional<std::string> {
-    Session::of(&context).host = host;
-    OwningOpRef<ModuleOp> module = parseModule({text, size}, context);
-    eraseDeadCode(*module);
-    OwningOpRef<ModuleOp> original = module->clone();
-    unsigned taken = restructure(*module, name);
-    Session::of(&context).report[name] = taken;
-    if (!taken)
-      return std::nullopt;
-    result->module = copyOf(printModule(*module));
-    return findDifferenceInEffects(*original, *module);
+void triton_ext_print(TritonExtContext *context, TritonExtModule *module,
+                      TritonExtResult *result) {
+  answer(context, result,
+         [&] { result->text = context->keep(printModule(unwrap(module))); });
+}
+
+void triton_ext_run(TritonExtContext *context, TritonExtModule *module,
+                    TritonExtModule *reference, const char *pipeline,
+                    TritonExtResult *result) {
+  answer(context, result, [&] {
+    Session &session = Session::of(&context->mlir);
+    session.unchanged = unwrap(module);
+    session.reference = unwrap(reference);
+    OwningOpRef<ModuleOp> copy = unwrap(module).clone();
+    runPipeline(*copy, pipeline);
+    if (!session.unchanged)
+      result->module = context->adopt(std::move(copy));
+    std::string report;
+    llvm::raw_string_ostream(report)
+        << llvm::json::Value(std::move(session.report));
+    result->text = context->keep(std::move(report));
   });
 }
 
-void triton_ext_mark(const char *text, size_t size, unsigned threads,
-                     int keepOrder, unsigned host, TritonExtResult *result) {
-  answer(result, [&](MLIRContext &context) -> std::optional<std::string> {
-    Session &session = Session::of(&context);
-    session.host = host;
-    OwningOpRef<ModuleOp> module =
-        parseModule({text, size}, context, Stage::Ttir);
-    session.report["stalls_stock"] = stallsStock(*module, threads);
-    session.report["restructurings"] = findRestructurings(*module);
-    reportNeedForStock(findNeedForStock(*module, keepOrder));
-    Survey survey(*module, /*corrects=*/true);
-    survey.write();
-    session.report["has_false_facts"] = !survey.corrections.empty();
-    session.report["may_have_twins"] =
-        llvm::count_if(llvm::make_second_range(survey.exposures),
-                       std::mem_fn(&Exposure::rounds)) > 1;
-    if (Operation *op = findExposedComputation(*module, survey.exposures,
-                                               /*treesOnly=*/true))
-      session.report["observes_layouts"] =
-          toJson(describe(op, "needs stock's combining tree"));
-    result->module = copyOf(printModule(*module));
-    return std::nullopt;
+void triton_ext_check(TritonExtContext *context, TritonExtModule *before,
+                      TritonExtModule *after, TritonExtResult *result) {
+  answer(context, result, [&] {
+    if (auto difference = findDifference(unwrap(before), unwrap(after)))
+      result->text = context->keep(std::move(*difference));
   });
-}
-
-void triton_ext_mend(const char *text, size_t size, unsigned host,
-                     TritonExtResult *result) {
-  answer(result, [&](MLIRContext &context) -> std::optional<std::string> {
-    Session::of(&context).host = host;
-    OwningOpRef<ModuleOp> module = parseModule({text, size}, context);
-    OwningOpRef<ModuleOp> original = module->clone();
-    applyCorrections(*module);
-    mergeCopiedEffects(*module);
-    guardThreadLocality(*module);
-    giveIfChanged(*original, *module, result);
-    return std::nullopt;
-  });
-}
-
-void triton_ext_finish(const char *text, size_t size, const char *stockText,
-                       size_t stockSize, int disjoint, unsigned host,
-                       TritonExtResult *result) {
-  answer(result, [&](MLIRContext &context) {
-    Session &session = Session::of(&context);
-    session.host = host;
-    OwningOpRef<ModuleOp> module = parseModule({text, size}, context), finished;
-    Program ours{*module, readMarks(*module)}, stock;
-    Reference reference{nullptr, /*hasPlaceholders=*/false, bool(disjoint)};
-    if (stockSize) {
-      finished = parseModule({stockText, stockSize}, context);
-      stock = {*finished, readMarks(*finished)};
-      reference.program = &stock;
-    }
-    // A pass may have made a corrected op anew.
-    applyCorrections(*module);
-    if (std::optional<std::string> change =
-            findObservableChange(*module, stock.module))
-      session.report["observes_layouts"] = toJson(*change);
-    splitByteShuffles(*module);
-    Layouts layouts(&context);
-    reportNeedForStock(findEarlyLoad(ours, reference));
-    reportNeedForStock(findLostClusterBarrier(ours, reference, layouts));
-    unsigned added = restoreMemoryOrder(ours, reference, layouts);
-    session.report["barriers_added"] = added;
-    session.report["waits_longer"] =
-        added && waitsLonger(ours, reference, layouts);
-    std::optional<std::string> difference = findDifference(ours, reference);
-    eraseTags(*module);
-    result->module = copyOf(printModule(*module));
-    return difference;
-  });
-}
-
-void triton_ext_check(const char *before, size_t beforeSize, const char *after,
-                      size_t afterSize, TritonExtResult *result) {
-  answer(result, [&](MLIRContext &context) {
-    OwningOpRef<ModuleOp> first = parseModule({before, beforeSize}, context);
-    OwningOpRef<ModuleOp> second = parseModule({after, afterSize}, context);
-    return findDifference(*first, *second);
-  });
-}
-
-void triton_ext_release(TritonExtResult *result) {
-  for (char **text : {&result->module, &result->report, &result->message})
-    free(std::exchange(*text, nullptr));
 }

@@ -6,7 +6,7 @@ import pytest
 
 import triton_ext
 from cases import NAMES, compile_case, compile_kernel, nearest_histogram
-from triton_ext.core import library
+from support.stage_passes import watch
 from triton_ext.measure.machine_code import measure
 
 TARGETS = ["cuda:90", "hip:gfx942"]
@@ -24,10 +24,10 @@ def plugin(monkeypatch):
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("name", NAMES)
 def test_no_case_needs_stocks_layouts_unless_it_can_observe_them(name, target, monkeypatch, tmp_path):
-    calls, run = [], library.run
+    watched = watch(monkeypatch)
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(library, "run", lambda *args: (calls.append(args[1]), run(*args))[1])
     assert compile_case(name, target).metadata.triton_ext == "assigned"
+    calls = [passes for passes, _ in watched]
     # Ours go only where they would take more barriers than stock's.
     if name not in OBSERVING:
         assert "before-matmul" in "".join(calls)

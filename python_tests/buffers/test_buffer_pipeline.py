@@ -14,9 +14,9 @@ from support.buffer_kernels import (
     matmul_arguments,
     module_of,
 )
+from support.stage_passes import parsed
 from triton_ext import host
 from triton_ext.compiler import buffers
-from triton_ext.core import library
 from triton_ext.host.allocation import Totals
 from triton_ext.simt.compiler import compile_kernel
 
@@ -29,10 +29,10 @@ SECOND = [
 
 def trim(lines, allocator):
     """Do what the end of the ttgir stage does, and return the findings and the final module."""
-    text = host.generic_form(host.parse(module_of(*lines), host.new_context()))
-    survey = library.run(text, buffers.SURVEY, host.RELEASE).report
-    text, findings = buffers.trim(text, survey | {"assign-layouts": {"shared_limit": 1000}}, allocator)
-    return findings, text
+    module = parsed(host.generic_form(host.parse(module_of(*lines), host.new_context())))
+    survey = module.run(buffers.SURVEY)[1] | {"assign-layouts": {"shared_limit": 1000}}
+    module, findings = buffers.trim(module, survey, allocator)
+    return findings, module.text
 
 
 def test_an_unread_buffer_goes():

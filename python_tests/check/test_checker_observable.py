@@ -5,7 +5,8 @@ import re
 import pytest
 
 from support.hand_written import FOUR, ONE, blocked, kernel, pointers
-from triton_ext import host
+from support.stage_passes import finalize, mark
+from triton_ext import TritonExtError, host
 from triton_ext.core import library
 
 TWO = blocked([2], [32], [4], [0])
@@ -128,11 +129,11 @@ def test_a_volatile_load_in_more_threads(attributes, is_caught):
 
 
 def marked(body):
-    return library.mark(kernel(body), 128, False, host.RELEASE)[0]
+    return mark(kernel(body))
 
 
 def observed(ours, stocks):
-    return library.finish(ours, stocks, False, host.RELEASE)[1].get("observes_layouts", "")
+    return finalize(ours, stocks)[1].get("observes_layouts", "")
 
 
 def respelled(text, line):
@@ -150,7 +151,13 @@ def test_a_copied_effect():
     line = re.search(r".*elementwise_inline_asm.*\n", stocks)[0]
     ours = stocks.replace(line, line + respelled(stocks, re.sub(r"%\w+ =", "%again =", line)))
     assert not observed(stocks, stocks) and "runs once more" in observed(ours, ours)
-    assert library.mend(ours, host.RELEASE).count("elementwise_inline_asm") == 1
+    assert library.run(ours, "fix-stock-faults", host.RELEASE).module.count("elementwise_inline_asm") == 1
+    # This one passes for a copy by its tag, but computes something else.
+    impostor = stocks.replace(
+        line, line + respelled(stocks, re.sub(r"%\w+ =", "%again =", line)).replace("=r,0", "=r,r")
+    )
+    with pytest.raises(TritonExtError, match="checker rejects the result of fix-stock-faults"):
+        library.run(impostor, "fix-stock-faults", host.RELEASE)
 
 
 @pytest.mark.parametrize(("factor", "is_caught"), [("%m", True), ("%x", False)])
@@ -178,8 +185,8 @@ def test_a_sum_regrouped_with_other_terms(other, is_caught):
 
     stocks, unchecked = marked(build(other)), marked(build("%total"))
     # The rewrite takes the harmless loop, and its result then poses as that of the other.
-    ours = library.restructure(unchecked, "defer-reduces", host.RELEASE).module
+    ours = library.run(unchecked, "defer-reduces", host.RELEASE).module
     tag = r"exposure = array<[^>]*>"
     ours = re.sub(tag, re.search(tag, stocks)[0], ours)
     assert ("is regrouped with terms" in observed(ours, stocks)) == is_caught
-    assert bool(library.restructure(stocks, "defer-reduces", host.RELEASE).module) != is_caught
+    assert bool(library.run(stocks, "defer-reduces", host.RELEASE).report["defer-reduces"]) != is_caught

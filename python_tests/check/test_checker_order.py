@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support.hand_written import FOUR, ONE, kernel, pointers
-from triton_ext import host
+from support.stage_passes import finalize, mark
 from triton_ext.core import library
 
 SHARED = "#ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = [0]}>"
@@ -46,11 +46,8 @@ def module(sketch, target):
 
 def restored(stocks, ours, target="cuda:90", disjoint=False):
     """Return the accesses, loops and barriers of `ours` once it has the order of `stocks`."""
-    marked = [
-        sketch and library.mark(module(sketch, target), 128, False, host.RELEASE)[0]
-        for sketch in (ours, stocks)
-    ]
-    text, _ = library.finish(*marked, disjoint, host.RELEASE)
+    marked = [sketch and mark(module(sketch, target)) for sketch in (ours, stocks)]
+    text, _ = finalize(*marked, disjoint)
     assert "triton_ext.mark" not in text
     return " ".join(re.findall(r'"\w+\.(load|store|atomic|barrier|for|if)\w*"', text)[2:])
 
@@ -131,11 +128,11 @@ def test_on_rdna_a_converts_barrier_does_not_stand_for_one_thread(target, is_eno
 
 
 def test_a_load_that_only_we_start_early_needs_stocks_pipeline():
-    stocks = library.mark(module("LOOP { LOAD STORE }", "cuda:90"), 128, False, host.RELEASE)[0]
+    stocks = mark(module("LOOP { LOAD STORE }", "cuda:90"))
     loop, load = (
         re.search(rf'.*"{name}".*\n', stocks[stocks.index('"scf.for"') - 9 :])[0]
         for name in ("scf.for", "tt.load")
     )
     ours = stocks.replace(loop.lstrip(), re.sub(r"%\w+ =", "%early =", load) + loop.lstrip())
-    assert "needs_stock" not in library.finish(stocks, stocks, False, host.RELEASE)[1]
-    assert "'tt.load' needs stock's" in library.finish(ours, stocks, False, host.RELEASE)[1]["needs_stock"]
+    assert "needs_stock" not in finalize(stocks, stocks)[1]
+    assert "'tt.load' needs stock's" in finalize(ours, stocks)[1]["needs_stock"]

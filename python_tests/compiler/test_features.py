@@ -10,8 +10,8 @@ import triton.language as tl
 
 from compiler import feature_kernels as kernels
 from support.guard import always_ours
+from support.stage_passes import watch
 from triton_ext import host, simt
-from triton_ext.core import library
 from triton_ext.measure.modes import layouts
 
 HOPPER, BLACKWELL, CDNA3 = "cuda:90", "cuda:100", "hip:gfx942"
@@ -105,12 +105,7 @@ def test_an_index_is_carried_in_both_layouts_that_need_it(target, monkeypatch):
 @pytest.mark.parametrize("seed", range(3))
 def test_partial_sums_in_threads_keep_their_rows(seed, monkeypatch):
     """OptimizeThreadLocality acts only if the first call leaves the load beside its reduce."""
-    run_passes = library.run
-
-    def cheapest_at_first(module, passes, release):
-        return run_passes(module, re.sub(r"(before-matmul.*) random-seed=\d+", r"\1", passes), release)
-
-    monkeypatch.setattr(library, "run", cheapest_at_first)
+    watch(monkeypatch, lambda passes: re.sub(r"(before-matmul.*) random-seed=\d+", r"\1", passes))
     out, ttgir = run(kernels.running_row_sums, HOPPER, "random", seed, X.astype(np.float32), n=2)
     assert "efficient_layout" in ttgir
     np.testing.assert_array_equal(out[:16], X[:2048].reshape(2, 16, 64).sum((0, 2)))

@@ -13,8 +13,8 @@ from cases import compile_case, pair_reduce_all_axes
 from fuzz import trial
 from support.against_stock import both_vendors, normal, run
 from triton_ext import host, simt
-from triton_ext.compiler import reference
-from triton_ext.core import library
+from triton_ext.compiler import attempt, baseline
+from triton_ext.compiler import passes as our_passes
 from triton_ext.measure.modes import layouts
 
 
@@ -26,11 +26,15 @@ def fresh_cache(monkeypatch, tmp_path):
 
 @pytest.fixture
 def references(monkeypatch):
-    """Stock's code as each kernel was finished against it."""
-    seen, finish = [], library.finish
-    monkeypatch.setattr(
-        library, "finish", lambda *args, **more: (seen.append(args[1]), finish(*args, **more))[1]
-    )
+    """Stock's code for each kernel, or None."""
+    seen, build = [], baseline.build
+
+    def recording(*args):
+        built = build(*args)
+        seen.append(built.reference and built.reference.code.text)
+        return built
+
+    monkeypatch.setattr(baseline, "build", recording)
     return seen
 
 
@@ -47,8 +51,8 @@ def test_the_reference_is_what_stock_emits(target, references):
     ("name", "is_screened"), [("shuffle_rounds", True), ("endless_layouts", True), ("join_tree", False)]
 )
 def test_a_kernel_that_would_stall_stock_is_not_given_to_it(name, is_screened, references, monkeypatch):
-    asked, ask = [], reference.Reference._run
-    monkeypatch.setattr(reference.Reference, "_run", lambda *args: (asked.append(True), ask(*args))[1])
+    asked, ask = [], baseline._run_stock
+    monkeypatch.setattr(baseline, "_run_stock", lambda *args: (asked.append(True), ask(*args))[1])
     with layouts("cheapest"):
         compile_case(name)
     assert (not asked, references == [None]) == (is_screened, is_screened)
@@ -56,15 +60,10 @@ def test_a_kernel_that_would_stall_stock_is_not_given_to_it(name, is_screened, r
 
 @pytest.fixture
 def unscreened(monkeypatch):
-    mark = library.mark
-
-    def unscreened_mark(*args):
-        marked, survey = mark(*args)
-        return marked, survey | {"stalls_stock": False}
-
-    monkeypatch.setattr(library, "mark", unscreened_mark)
-    monkeypatch.setattr(reference, "_SECONDS", 0.2)
-    monkeypatch.setattr(reference, "_SECONDS_PER_BYTE", 0)
+    survey = our_passes.Survey
+    monkeypatch.setattr(our_passes, "Survey", lambda **found: survey(**found | {"stalls_stock": False}))
+    monkeypatch.setattr(baseline, "_SECONDS", 0.2)
+    monkeypatch.setattr(baseline, "_SECONDS_PER_BYTE", 0)
 
 
 def test_the_limit_on_time_stops_what_the_screen_misses_and_says_so_each_time(references, unscreened):
@@ -167,6 +166,6 @@ def test_a_triton_that_never_calls_the_replaced_pass_is_named(monkeypatch):
 
 @aborts
 def test_a_failure_of_ours_does_not_fall_back_to_a_stock_that_aborts(monkeypatch):
-    monkeypatch.setattr(library, "finish", None)
+    monkeypatch.setattr(attempt, "_finalize", None)
     with triton_ext.enabled(), pytest.raises(triton_ext.TritonExtError, match="failed on kernel"):
         simt.compile_kernel(*aborting("mov.b32 $0, $1;"))

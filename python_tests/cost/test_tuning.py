@@ -11,8 +11,8 @@ from cases import compile_case, compile_kernel
 from examples.kernels.executor import run_case
 from examples.kernels.suite import CASES
 from support.guard import always_ours
+from support.stage_passes import watch
 from triton_ext import simt
-from triton_ext.compiler import buffers, compilation
 from triton_ext.measure.machine_code import measure
 from triton_ext.measure.modes import layouts
 
@@ -96,7 +96,7 @@ def batch_of_one(a, b, out, n, N: tl.constexpr):
 
 
 def test_an_accumulator_that_every_warp_holds_stays_in_the_matrix_layout(monkeypatch):
-    monkeypatch.setattr(compilation.Compilation, "_guard", lambda _, ours: ours)
+    always_ours(monkeypatch)
     options = {"num_warps": 8, "num_stages": 1}
     _, ours = compile_both(batch_of_one, "*fp16 *fp16 *fp32 i32", "hip:gfx942", options, N=128)
     assert re.search(r"scf.for .*xf32, #mma>", ours.asm["ttgir"])
@@ -130,16 +130,11 @@ def test_an_operand_that_is_also_transposed_stays_pipelined(target):
 
 def test_a_kernel_that_would_not_fit_is_assigned_again_frugally(monkeypatch, tmp_path):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
-    sizes, fits = [], buffers.fits
-
-    def recording_fits(text, report, allocator):
-        sizes.append(allocator.totals(text).shared_bytes)
-        return fits(text, report, allocator)
-
-    monkeypatch.setattr(buffers, "fits", recording_fits)
+    calls = watch(monkeypatch)
     options = {"num_warps": 8, "num_stages": 3}
     _, ours = compile_both(key_gradient, GRADIENT_TYPES, "hip:gfx942", options, M=128, N=64, D=128)
-    assert sizes[0] > 64 << 10 >= sizes[1] == ours.metadata.shared
+    assert any("frugal" in passes for passes, _ in calls) and ours.metadata.shared <= 64 << 10
+    assert ours.metadata.triton_ext_layouts == "ours"
 
 
 @pytest.mark.parametrize(

@@ -95,19 +95,26 @@ def test_gluon_keeps_its_authors_layouts():
 @pytest.fixture(params=["pass", "checker", "host"])
 def cause(request, monkeypatch):
     """Make the second call go wrong, after the first has changed the module; return the expected cause."""
-    run, calls = library.run, []
+    run, calls = library.Module.run, []
 
-    def failing(module, passes, release):
-        calls.extend(re.findall("assign-layouts", passes))
+    def failing(module, passes, reference=None):
+        def edited(old, new):
+            return library.Module(module.context, module.text.replace(old, new))
+
+        if "assign-layouts" not in passes:
+            return run(module, passes, reference)
+        calls.append(passes)
         if len(calls) != 2:
-            return run(module, passes, release)
+            return run(module, passes)
         if request.param == "pass":
-            return run(module.replace('"tt.splat"', '"tt.join"'), passes, release)
+            return run(edited('"tt.splat"', '"tt.join"'), passes)
         if request.param == "checker":
-            raise triton_ext.TritonExtError(library.check(module, module.replace("arith.divf", "arith.mulf")))
-        return library.Outcome(module.replace("tt.splat", "tt.nonsense"), run(module, passes, release).report)
+            raise triton_ext.TritonExtError(
+                library.check(module.text, edited("arith.divf", "arith.mulf").text)
+            )
+        return edited("tt.splat", "tt.nonsense"), run(module, passes)[1]
 
-    monkeypatch.setattr(library, "run", failing)
+    monkeypatch.setattr(library.Module, "run", failing)
     return {"pass": "do not fit it", "checker": "stands where 'arith.divf' was", "host": "tt.nonsense"}[
         request.param
     ]

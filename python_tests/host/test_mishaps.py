@@ -13,6 +13,7 @@ import triton_ext
 from cases import compile_case
 from promises import TRANSPOSE
 from triton_ext import host
+from triton_ext.compiler import attempt
 from triton_ext.core import library
 from triton_ext.host import helper, replay
 
@@ -122,7 +123,13 @@ def test_a_wrapper_around_python_may_print(script, monkeypatch, tmp_path, capfd)
 @pytest.mark.parametrize("kind", [RuntimeError, BrokenPipeError, TimeoutError, triton_ext.TritonExtError])
 @pytest.mark.parametrize(
     ("owner", "name"),
-    [(helper.subprocess, "Popen"), (replay, "send"), (replay, "_read"), (replay, "parse"), (library, "mark")],
+    [
+        (helper.subprocess, "Popen"),
+        (replay, "send"),
+        (replay, "_read"),
+        (replay, "parse"),
+        (library.Context, "call"),
+    ],
 )
 def test_an_exception_from_a_signal_handler_reaches_the_program(kind, owner, name, monkeypatch):
     error, stock = kind("the program's"), getattr(owner, name)
@@ -143,6 +150,6 @@ def test_an_exception_from_a_signal_handler_reaches_the_program(kind, owner, nam
 
 
 def test_a_bug_of_ours_still_gives_stocks_code(monkeypatch):
-    monkeypatch.setattr(library, "finish", None)
+    monkeypatch.setattr(attempt, "_finalize", None)
     with pytest.warns(triton_ext.FallbackWarning, match="not callable"):
         assert compile_case(CASE).metadata.triton_ext == "fallback"

@@ -6,15 +6,16 @@ import re
 from unittest import mock
 
 import numpy as np
+import pytest
 from triton._C.libtriton import passes
 
 import triton_ext
 from examples.kernels.suite import CASES
 from ir.test_ops import through_assembly
+from support.stage_passes import watch
 from triton_ext import simt
-from triton_ext.compiler.compilation import Compilation
-from triton_ext.compiler.restructuring import Restructuring
-from triton_ext.core import library
+from triton_ext.compiler import policy
+from triton_ext.compiler.outcomes import Start, Strategy
 from triton_ext.simt.compiler import TARGETS
 
 
@@ -30,11 +31,9 @@ def natively(options):
     return mock.patch.object(passes.ttgpuir, "add_remove_layout_conversions", add_native)
 
 
-def finish_without_comparing(*arguments, finish=library.finish):
-    """Only the hook has stock's code to compare roundings with, and can start again from its layouts."""
-    finished, report = finish(*arguments)
-    report.pop("observes_layouts", None)
-    return finished, report
+def first_attempt(baseline, attempt):
+    """The native route is the pass alone, with no rewrites before it and no guard after."""
+    return policy.Selection(attempt(Strategy(Start.TTIR_WITHOUT_STOCK)))
 
 
 def all_three(case, target):
@@ -43,17 +42,12 @@ def all_three(case, target):
     def compiled():
         return layouts(problem.kernel, problem.arguments, target, num_warps=case.num_warps)
 
-    with (
-        triton_ext.enabled(),
-        mock.patch.object(library, "run", wraps=library.run) as calls,
-        # The native route is the pass alone, with no rewrites before it and no guard after.
-        mock.patch.multiple(Restructuring, rewrite=lambda _, text, call: text, passes_before=lambda *_: ""),
-        mock.patch.object(Compilation, "_stock_as_alternative", return_value=None),
-        mock.patch.object(library, "finish", finish_without_comparing),
-    ):
+    with triton_ext.enabled(), pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setattr(policy, "select", first_attempt)
+        calls = watch(monkeypatch)
         hook = compiled()
     # The hook's options for each call depend on the passes that follow it.
-    matches = (re.match(r"assign-layouts\{(.*?)\}", call.args[1]) for call in calls.call_args_list)
+    matches = (re.match(r"assign-layouts\{(.*?)\}", pipeline) for pipeline, _ in calls)
     with natively(match[1].split() for match in matches if match):
         native = compiled()
     return {"stock": compiled(), "hook": hook, "native": native}

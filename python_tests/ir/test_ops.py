@@ -9,6 +9,7 @@ import triton
 import triton.language as tl
 
 from support.lit_files import generic
+from support.stage_passes import finalize, watch
 from triton_ext import TritonExtError, host, simt
 from triton_ext.core import library
 from triton_ext.measure.modes import layouts
@@ -69,11 +70,10 @@ def through_assembly(x, out, TEXT: tl.constexpr, PURE: tl.constexpr):
 )
 def test_assembly_that_can_tell_its_thread_gets_stocks_layouts(text, pure, follows_stock, monkeypatch):
     x = np.zeros(1024, np.int32)
-    arguments, calls, run = dict(x=x, out=x, TEXT=text, PURE=pure), [], library.run
-    monkeypatch.setattr(library, "run", lambda *args: (calls.append(args[1]), run(*args))[1])
+    arguments, calls = dict(x=x, out=x, TEXT=text, PURE=pure), watch(monkeypatch)
     with layouts("random", 1):
         ours = simt.compile_kernel(through_assembly, arguments, "cuda:90").ttgir
-    assert ("after-stock" in "".join(calls)) == follows_stock
+    assert any("after-stock" in passes for passes, _ in calls) == follows_stock
     if follows_stock:
         layout = re.search(r"inline_asm.*(#\w+)>$", ours, re.M)[1]
         assert f"{layout} = #ttg.blocked<{{sizePerThread = [4]," in ours
@@ -87,6 +87,6 @@ def test_the_checker_holds_an_op_without_a_rule_to_stocks_layouts():
             "tt.return"() : () -> () }}) : () -> () }}) : () -> ()"""
 
     assert "needs_stock" in library.run(module(1), "assign-layouts", host.RELEASE).report
-    assert library.finish(module(4), module(4), False, host.RELEASE)[1]["barriers_added"] == 0
+    assert finalize(module(4), module(4))[1]["finalize"]["barriers_added"] == 0
     with pytest.raises(TritonExtError, match="other layouts than stock gives it"):
-        library.finish(module(1), module(4), False, host.RELEASE)
+        finalize(module(1), module(4))

@@ -5,8 +5,8 @@ import random
 import numpy as np
 import triton
 
+from support.stage_passes import finalize, mark
 from triton_ext import host, simt
-from triton_ext.core import library
 
 
 def random_pair(seed, lane_bits=5):
@@ -65,8 +65,8 @@ def wrong_pairs(pairs, bits, finish=False, target="cuda:90"):
       tt.func public @kernel(%x: !tt.ptr<{element}>, %y: !tt.ptr<{element}>) {{ {body} tt.return }} }}"""
     module = host.parse(text, host.new_context())
     if finish:
-        marked = library.mark(host.generic_form(module), gpu.warp_size, False, host.RELEASE)[0]
-        module = host.parse(library.finish(marked, marked, False, host.RELEASE)[0], module.context)
+        marked = mark(host.generic_form(module), gpu.warp_size)
+        module = host.parse(finalize(marked, marked)[0], module.context)
     backend, stages = triton.compiler.make_backend(gpu), {}
     options = backend.parse_options({"num_warps": 1})
     backend.add_stages(stages, options, triton.backends.compiler.Language.TRITON)

@@ -9,8 +9,8 @@ import triton.language as tl
 
 from support.against_stock import both_vendors, run, whole
 from support.guard import always_ours
+from support.stage_passes import watch
 from triton_ext import simt
-from triton_ext.core import library
 from triton_ext.measure.modes import layouts
 
 both_modes = pytest.mark.parametrize("mode", ["cheapest", "random"])
@@ -126,18 +126,13 @@ COLLIDING = [
 
 @pytest.mark.parametrize("form", DISTINCT + COLLIDING)
 def test_a_store_is_free_only_if_its_addresses_are_proved_distinct(form, monkeypatch):
-    dumps, call = [], library.run
-
-    def dumping(module, passes, host):
-        outcome = call(module, passes.replace("assign-layouts{", "assign-layouts{dump=analyse "), host)
-        dumps.append(outcome.report.get("dump", ""))
-        return outcome
-
-    monkeypatch.setattr(library, "run", dumping)
+    calls = watch(
+        monkeypatch, lambda passes: passes.replace("assign-layouts{", "assign-layouts{dump=analyse ")
+    )
     with layouts("cheapest"):
         arguments = dict(out=np.zeros(4, bool), slots=np.zeros(8, np.int32), n=50, stride=70, FORM=form)
         simt.compile_kernel(write, arguments, "cuda:90")
-    assert ("pinned as observable" in "".join(dumps)) == (form in COLLIDING)
+    assert any("pinned as observable" in report.get("dump", "") for _, report in calls) == (form in COLLIDING)
 
 
 @triton.jit

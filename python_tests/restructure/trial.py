@@ -1,13 +1,14 @@
 """Runs a kernel on the executor, and tells which of our rewrites took it."""
 
 from typing import Any, NamedTuple
-from unittest import mock
 
 import numpy as np
+import pytest
 
 from examples.kernels.arrays import map_arrays
+from support.stage_passes import watch
 from triton_ext import simt
-from triton_ext.core import library
+from triton_ext.compiler.passes import REWRITES
 from triton_ext.measure.modes import layouts
 
 
@@ -20,14 +21,11 @@ class Trial(NamedTuple):
 
 def run(kernel: Any, arguments: dict[str, Any], target: str, mode: str = "cheapest", **options: Any) -> Trial:
     """Launch one block on copies of the arguments. A race raises."""
-    copies, rewrites, call = map_arrays(arguments, np.copy), set(), library._call
-
-    def watched(*values: Any) -> Any:
-        difference, outcome = call(*values)
-        rewrites.update(filter(outcome.report.get, (*library.RESTRUCTURINGS, "tile-fma-dots")))
-        return difference, outcome
-
-    with layouts(mode), mock.patch.object(library, "_call", watched):
+    copies = map_arrays(arguments, np.copy)
+    with layouts(mode), pytest.MonkeyPatch.context() as monkeypatch:
+        calls = watch(monkeypatch)
         program = simt.compile_kernel(kernel, copies, target, **options)
     simt.execute(program, (1,), copies)
-    return Trial(copies["out"], program.ttgir, rewrites)
+    return Trial(
+        copies["out"], program.ttgir, {name for _, report in calls for name in REWRITES if report.get(name)}
+    )

@@ -1,11 +1,11 @@
 """Overrules the guard, for tests of one side's code."""
 
-from triton_ext.compiler.estimate import Estimate
+from triton_ext.compiler import policy
 
 
 def always_ours(monkeypatch):
-    monkeypatch.setattr(Estimate, "beats", lambda *_: True)
+    monkeypatch.setattr(policy, "beats", lambda *_: True)
 
 
 def stocks_where_right(monkeypatch):
-    monkeypatch.setattr(Estimate, "beats", lambda *_: False)
+    monkeypatch.setattr(policy, "beats", lambda *_: False)

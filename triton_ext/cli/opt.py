@@ -20,8 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _optimize(generic: str, passes: str, locations: bool) -> tuple[str, dict[str, Any]]:
     from .. import host
 
-    run_passes = library.restructure if passes in library.RESTRUCTURINGS else library.run
-    outcome = run_passes(generic, passes, host.RELEASE)
+    outcome = library.run(generic, passes, host.RELEASE)
     module = host.parse(outcome.module or generic, host.new_context())
     return str(module) if locations else module.str_nodebug(), outcome.report
 

@@ -1,6 +1,10 @@
 """The ttgir stage, which takes one kernel from TTIR to TTGIR.
 
-`stage` is what Triton calls. It hands the kernel to `compilation`, which asks `reference` for stock's code,
-alternates our pass with Triton's (`runner`), and ends with `buffers`. Modules travel as text, so no phase
-changes its input.
+    stage      what Triton calls, with the fallback to stock
+    baseline   stock's code for the kernel and what it tells, frozen
+    policy     strategies(baseline), and select(baseline, attempt): every decision
+    attempt    attempt(baseline, strategy) -> Candidate | Rejected, which changes nothing
+    outcomes   the values that those three exchange
+
+`passes` has the options and reports of the library's passes as types, and `runner` runs Triton's.
 """

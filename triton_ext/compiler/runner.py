@@ -1,15 +1,14 @@
-"""Runs Triton's passes between ours: in a helper, or here if Triton's debugging tools are to see them.
-
-Takes a module as text, and passes. Gives new text. Changes nothing, but writes Triton's remarks and dumps.
-"""
+"""Runs Triton's passes between ours: in a helper process, or here if its debugging tools are to see them."""
 
 import functools
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from .. import host
+from ..core.library import Module
 from ..host import helper, replay
 from ..host.pipeline import Pass
 
@@ -28,25 +27,26 @@ def _dump_file(tritons: str) -> Path:
 
 class Runner:
     def __init__(self, lease: helper.Lease, context: Any, dumps: bool) -> None:
-        self._helper, self._context, self._dumps = lease, context, dumps
+        self.lease, self._context, self._dumps = lease, context, dumps
         self.is_watched = dumps or any(map(os.environ.get, _NEED_THIS_PROCESS))
 
-    def run(self, text: str, passes: list[Pass]) -> str:
+    def run(self, module: Module, passes: Sequence[Pass]) -> Module:
         if not passes:
-            return text
+            return module
         if self.is_watched or not all(step.is_portable for step in passes):
             stages = [[step.add_to for step in passes]]
-            return replay.replay(host.ir, host.parse(text, self._context), stages, self._dumps)[0]
-        (text,), remarks = self._helper.run(text, [passes], _SECONDS)
-        if remarks:
-            sys.stderr.write(remarks)
-        return text
+            (text,) = replay.replay(host.ir, host.parse(module.text, self._context), stages, self._dumps)
+        else:
+            (text,), remarks = self.lease.run(module.text, [passes], _SECONDS)
+            if remarks:
+                sys.stderr.write(remarks)
+        return Module(module.context, text)
 
-    def dump(self, text: str, passes: str) -> None:
+    def dump(self, before: Module, passes: str) -> None:
         """Honour MLIR_ENABLE_DUMP, which is either a switch or the name of one kernel."""
         if not self._dumps:
             return
-        wanted, module = os.environ.get("MLIR_ENABLE_DUMP", ""), host.parse(text, self._context)
+        wanted, module = os.environ.get("MLIR_ENABLE_DUMP", ""), host.parse(before.text, self._context)
         if wanted.lower() not in ("1", "on", "true") and not module.has_function(wanted):
             return
         dump = f"// -----// IR Dump Before AssignLayouts ({passes}) //----- //\n{module}\n"

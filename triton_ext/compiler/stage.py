@@ -1,10 +1,10 @@
 """The ttgir stage that Triton gets while the plugin is on, and its fallback to stock.
 
-Takes a kernel's TTIR module. Gives a TTGIR module: ours, or stock's if the kernel is skipped or we fail.
-Changes Triton's table of stages and the kernel's metadata. A failure also leaves a reproducer on disk.
-Code that a mishap changed is never silent, and stays out of Triton's cache.
+It leaves the TTIR module as it is, so that stock can still compile that. Code that a transient failure
+affected is never silent, and stays out of Triton's cache.
 """
 
+import functools
 import hashlib
 import re
 import warnings
@@ -13,13 +13,16 @@ from pathlib import Path
 from typing import Any
 
 from .. import host
-from ..core import choices, interruptions
+from ..core import choices, gpu_files, interruptions, library
 from ..core.errors import FallbackWarning, TritonExtError
 from ..core.settings import Settings
 from ..host import helper, pipeline, transient
 from ..host.allocation import Allocator
 from ..report import recording
-from .compilation import Compilation
+from . import baseline, policy
+from .attempt import attempt
+from .outcomes import Cause, Rejected, is_failure_of_ours
+from .runner import Runner
 
 Stage = Callable[[Any, dict[str, Any]], Any]
 OUTCOME = "triton_ext"
@@ -29,7 +32,7 @@ EXACT = "triton_ext_exact"
 LAYOUTS = "triton_ext_layouts"
 """The entry that says whose layouts an assigned kernel has: "ours" or "stock"."""
 DISJOINT = "triton_ext_disjoint"
-"""The entry that says whether an assigned kernel vouched for its pointers."""
+"""The entry that says whether an assigned kernel declared no partial aliasing."""
 KEEPS_ORDER = "triton_ext_keep_order"
 """The entry that says whether it was to give stock's bits."""
 STOCK_COMPILES = "triton_ext_stock_compiles"
@@ -56,62 +59,112 @@ def replace_ttgir(
     stock_stage = stages["ttgir"]
 
     def ttgir(module: Any, metadata: dict[str, Any]) -> Any:
-        name = module.get_entry_func_name()
         if _is_skipped(settings, module, options, allocator.target):
             metadata[OUTCOME] = "skipped"
             return stock_stage(module, metadata)
-        metadata[OUTCOME] = "assigned"
-        compilation, own_metadata = Compilation(name, options, settings, allocator), dict(metadata)
         function, arguments = host.ttgir_stage(backend, options, capability)
-        try:
-            with transient.collected() as met:
-                result = pipeline.make_ttgir(function, module, compilation.run, own_metadata, *arguments)
-            if not compilation.reports:
-                raise TritonExtError(
-                    f"Triton {host.VERSION} never calls {pipeline.REPLACED}, which the plugin replaces"
-                )
-            own_metadata[EXACT] = all(call["assign-layouts"]["exact"] for call in compilation.reports)
-        except Exception as error:
-            interruptions.reraise()
-            if not _is_failure_of_ours(error):
-                raise
-            saved = _save_reproducer(name, str(module), compilation)
-            message = f"triton_ext failed on kernel {name}: {error}. {saved}"
-            if settings.strict or compilation.stock_fails:
-                raise TritonExtError(message) from error
-        else:
-            if met:
-                _report_mishap(f"triton_ext could not finish its work on kernel {name}: {met[0]}", settings)
-                transient.divert_cache_entry(metadata.get("hash"))
-            metadata.update(own_metadata)
-            metadata[LAYOUTS] = "stock" if compilation.keeps_stock else "ours"
-            metadata[DISJOINT], metadata[KEEPS_ORDER] = compilation.is_disjoint, settings.keep_order
-            metadata[STOCK_COMPILES] = compilation.stock_compiles
-            history.calls, history.buffer_passes = compilation.reports, compilation.buffer_passes
-            history.predictions, history.stock_code = compilation.predictions, compilation.stock_code
-            return result
-        warnings.warn(f"{message} (compiling it with the stock pipeline)", FallbackWarning, stacklevel=2)
-        if met:
+        name, own_metadata = module.get_entry_func_name(), dict(metadata)
+        driver = _Driver(name, settings, options, allocator)
+        with transient.collected() as failures:
+            try:
+                result = pipeline.make_ttgir(function, module, driver.run, own_metadata, *arguments)
+            except Exception as error:
+                if not (is_failure_of_ours(error) or isinstance(error, helper.LostError)):
+                    raise
+                driver.outcome = Rejected(Cause.FAILURE, str(error), error=error)
+        if failures:
             transient.divert_cache_entry(metadata.get("hash"))
-        metadata[OUTCOME] = "fallback"
-        return stock_stage(module, metadata)
+        if isinstance(outcome := driver.outcome, Rejected):
+            saved = _save_reproducer(name, module, outcome)
+            message = f"triton_ext failed on kernel {name}: {outcome.reason}. {saved}"
+            if settings.strict or driver.stock_fails or outcome.cause is Cause.STOCK_FAILS:
+                raise TritonExtError(message) from outcome.error
+            warnings.warn(f"{message} (compiling it with the stock pipeline)", FallbackWarning, stacklevel=2)
+            metadata[OUTCOME] = "fallback"
+            return stock_stage(module, metadata)
+        _warn_of_shortfalls(name, settings, outcome, failures)
+        metadata.update(own_metadata | driver.metadata)
+        if settings.report:
+            _record(history, outcome, driver.stock_code)
+        return result
 
     stages["ttgir"] = ttgir
     return ttgir
 
 
-def _is_failure_of_ours(error: Exception) -> bool:
-    """Whether stock may be a way out. A bug in the plugin or in Triton's passes raises a built-in class."""
-    if isinstance(error, (TritonExtError, helper.LostError)):
-        return True
-    # The machine's troubles would be stock's too, and a warning is raised only because the program asked.
-    return type(error).__module__ == "builtins" and not isinstance(error, (OSError, MemoryError, Warning))
+class _Driver:
+    """Stands in for Triton's pass manager, whose caller takes only a module back, and keeps the rest."""
+
+    def __init__(self, name: str, settings: Settings, options: Any, allocator: Allocator) -> None:
+        self._name, self._settings, self._options, self._allocator = name, settings, options, allocator
+        self.outcome: policy.Selection | Rejected = Rejected(
+            Cause.FAILURE, f"Triton {host.VERSION} never calls {pipeline.REPLACED}, which the plugin replaces"
+        )
+        self.stock_fails = False
+        self.stock_code: library.Module | None = None
+        self.metadata: dict[str, Any] = {}
+
+    def run(self, module: Any, passes: list[pipeline.Pass], dumps: bool) -> Any:
+        settings, options, ttir = self._settings, self._options, host.generic_form(module)
+        with helper.Lease() as lease:
+            runner = Runner(lease, module.context, dumps)
+            if not any(step.is_replaced for step in passes):
+                result = runner.run(library.Module(library.Context(host.RELEASE), ttir), passes)
+                return host.parse(result.text, module.context)
+            threads, use_gpu = (
+                options.num_warps * options.warp_size,
+                gpu_files.passes_for(settings.gpu, self._allocator.target),
+            )
+            job = baseline.Job(
+                self._name, settings, threads, options.num_stages, passes, runner, self._allocator, use_gpu
+            )
+            base = baseline.build(job, ttir)
+            self.stock_fails, self.stock_code = (
+                base.stock_fails,
+                base.reference.code if base.reference else None,
+            )
+            self.outcome = outcome = policy.select(base, functools.partial(attempt, base))
+        if isinstance(outcome, Rejected):
+            # Triton's caller may yet look at the module, and its findings are thrown away.
+            return module
+        self.metadata = {
+            OUTCOME: "assigned",
+            EXACT: all(call["assign-layouts"]["exact"] for call in outcome.candidate.calls),
+            LAYOUTS: "stock" if outcome.keeps_stock else "ours",
+            DISJOINT: job.is_disjoint,
+            KEEPS_ORDER: settings.keep_order,
+            STOCK_COMPILES: not (base.survey.stalls_stock or base.stock_fails),
+        }
+        return host.parse(outcome.candidate.code.text, module.context)
 
 
-def _report_mishap(message: str, settings: Settings) -> None:
-    if settings.strict:
-        raise TritonExtError(f"{message}. TRITON_EXT_SKIP leaves a kernel to stock, which has no time limit")
-    warnings.warn(f"{message} (its code may be slower, and is not cached)", FallbackWarning, stacklevel=3)
+def _warn_of_shortfalls(
+    name: str, settings: Settings, selection: policy.Selection, failures: list[str]
+) -> None:
+    if selection.stock_failure and settings.keep_order:
+        message = f"triton_ext cannot keep stock's order in kernel {name}: {selection.stock_failure}"
+        warnings.warn(message, FallbackWarning, stacklevel=3)
+    if failures:
+        message = f"triton_ext could not finish its work on kernel {name}: {failures[0]}"
+        if settings.strict:
+            raise TritonExtError(
+                f"{message}. TRITON_EXT_SKIP leaves a kernel to stock, which has no time limit"
+            )
+        warnings.warn(f"{message} (its code may be slower, and is not cached)", FallbackWarning, stacklevel=3)
+
+
+def _record(
+    history: recording.History, selection: policy.Selection, stock_code: library.Module | None
+) -> None:
+    *earlier, last = selection.candidate.calls
+    ending = {"barriers_added": selection.candidate.barriers_added, "keeps_stock": selection.keeps_stock}
+    history.calls = [*earlier, last | {"assign-layouts": last["assign-layouts"] | ending}]
+    history.buffer_passes = selection.candidate.buffer_passes
+    history.stock_code = stock_code.text if stock_code else None
+    if selection.compared:
+        history.predictions = {
+            side: each.summary() for side, each in zip(("ours", "stock"), selection.compared, strict=True)
+        }
 
 
 def _is_skipped(settings: Settings, module: Any, options: Any, target: str) -> bool:
@@ -140,15 +193,14 @@ def expecting_ours(theirs: Stage, settings: Settings) -> Stage:
     return ttgir
 
 
-def _save_reproducer(kernel: str, ttir: str, compilation: Compilation) -> str:
-    """Save the last input to our pass, and return a sentence that says where."""
-    text, suffix = ttir, "mlir"
-    if compilation.last_call:
-        passes, module = compilation.last_call
-        text, suffix = (
-            f"// With Triton {host.VERSION}: triton-ext opt FILE --passes '{passes}'\n{module}",
-            "ttgir",
-        )
+def _save_reproducer(kernel: str, ttir: Any, rejected: Rejected) -> str:
+    """Save the last input to our pass, or else the TTIR, and return a sentence that says where."""
+    if rejected.reproducer:
+        passes, module = rejected.reproducer
+        header = f"// With Triton {host.VERSION}: triton-ext opt FILE --passes '{passes}'"
+        text, suffix = f"{header}\n{module.text}", "ttgir"
+    else:
+        text, suffix = str(ttir), "mlir"
     stem = re.sub(r"\W", "_", kernel)[:100] + "-" + hashlib.sha256(text.encode()).hexdigest()[:12]
     path = Path(host.triton.knobs.cache.dir, "triton_ext_reproducers", f"{stem}.{suffix}")
     try:

@@ -1,7 +1,4 @@
-"""The C interface of the passes' library (lib/Plugin/Interface.h).
-
-Each function takes modules as generic-form text, and gives new text and a report. None keeps state.
-"""
+"""The C interface of the passes' library (lib/Plugin/Interface.h). Text is in MLIR's generic form."""
 
 import ctypes
 import functools
@@ -9,6 +6,7 @@ import hashlib
 import json
 import mmap
 import os
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,34 +14,24 @@ from typing import Any, NamedTuple
 from .errors import TritonExtError
 
 PATH = Path(__file__).parents[1] / "libtriton_ext.so"
-RESTRUCTURINGS = ("narrow-loads", "defer-reduces")
-_OK, _DIFFERENT, _ERROR = range(3)
+Report = dict[str, Any]
+"""Each pass's findings, under its name."""
 
 
 class _Result(ctypes.Structure):
-    _fields_ = (
-        ("status", ctypes.c_int),
-        ("module", ctypes.c_char_p),
-        ("report", ctypes.c_char_p),
-        ("message", ctypes.c_char_p),
-    )
-
-
-class Outcome(NamedTuple):
-    module: str | None
-    """None if the passes changed nothing."""
-    report: dict[str, Any]
-    """Each pass's findings, under its name."""
+    _fields_ = (("module", ctypes.c_void_p), ("text", ctypes.c_char_p), ("error", ctypes.c_char_p))
 
 
 @functools.cache
 def _load() -> ctypes.CDLL:
     try:
-        return ctypes.CDLL(str(PATH))
+        library = ctypes.CDLL(str(PATH))
     except OSError as error:
         raise TritonExtError(
             f"cannot load the plugin's library; was it built by `pip install`? {error}"
         ) from None
+    library.triton_ext_open.restype = ctypes.c_void_p
+    return library
 
 
 def _python_files(package: str) -> Iterator[str]:
@@ -65,59 +53,72 @@ def build_id() -> str:
     return digest.hexdigest()[:32]
 
 
-def _text(module: str) -> tuple[bytes, ctypes.c_size_t]:
-    data = module.encode()
-    return data, ctypes.c_size_t(len(data))
+class Context:
+    """An MLIR context, which owns every module made in it. Only one thread may use it at a time."""
+
+    def __init__(self, host: int) -> None:
+        """`host` is the Triton release that will lower the results: 308 for 3.8."""
+        self._handle = ctypes.c_void_p(_load().triton_ext_open(host))
+        # At exit, a daemon thread may still be using it.
+        weakref.finalize(self, _load().triton_ext_close, self._handle).atexit = False
+
+    def call(self, function: str, *arguments: object) -> tuple[ctypes.c_void_p, str]:
+        """Return the module and the text of the function's result, either of which may be empty."""
+        result = _Result()
+        getattr(_load(), function)(self._handle, *arguments, ctypes.byref(result))
+        if result.error is not None:
+            raise TritonExtError(result.error.decode(errors="replace"))
+        return ctypes.c_void_p(result.module), (result.text or b"").decode(errors="replace")
 
 
-def _call(function: str, *arguments: object) -> tuple[str | None, Outcome]:
-    """Return the checker's difference, if any, and the outcome."""
-    result = _Result()
-    getattr(_load(), function)(*arguments, ctypes.byref(result))
-    module, report, message = (
-        text and text.decode(errors="replace") for text in (result.module, result.report, result.message)
-    )
-    _load().triton_ext_release(ctypes.byref(result))
-    if result.status == _ERROR:
-        raise TritonExtError(message)
-    return message, Outcome(module, json.loads(report or "{}"))
+class Module:
+    """A module that never changes. It is parsed at most once and printed at most once, on demand."""
+
+    def __init__(self, context: Context, source: str | ctypes.c_void_p, is_ttir: bool = False) -> None:
+        self.context, self._is_ttir = context, is_ttir
+        self._text = source if isinstance(source, str) else None
+        self._handle = None if isinstance(source, str) else source
+
+    @property
+    def text(self) -> str:
+        if self._text is None:
+            self._text = self.context.call("triton_ext_print", self._handle)[1]
+        return self._text
+
+    @property
+    def handle(self) -> ctypes.c_void_p:
+        if self._handle is None:
+            data = self.text.encode()
+            self._handle = self.context.call(
+                "triton_ext_parse", data, ctypes.c_size_t(len(data)), self._is_ttir
+            )[0]
+        return self._handle
+
+    def run(self, passes: str, reference: "Module | None" = None) -> tuple["Module", Report]:
+        """Run and check a pass pipeline. The result is this same module if the passes changed nothing."""
+        handle, report = self.context.call(
+            "triton_ext_run", self.handle, reference and reference.handle, passes.encode()
+        )
+        return Module(self.context, handle) if handle else self, json.loads(report)
 
 
-def run(module: str, passes: str, host: int) -> Outcome:
-    """Run a pass pipeline and then the checker, for the Triton release `host` (308 for 3.8)."""
-    difference, outcome = _call("triton_ext_run", *_text(module), passes.encode(), host)
-    if difference:
-        raise TritonExtError(f"the checker rejects the result of {passes}: {difference}")
-    return outcome
+class Outcome(NamedTuple):
+    module: str | None
+    """None if the passes changed nothing."""
+    report: Report
 
 
-def mark(ttir: str, threads: int, keep_order: bool, host: int) -> tuple[str, dict[str, Any]]:
-    """Return TTIR whose ops can be followed through two pipelines, and what it needs of stock."""
-    marked, survey = _call("triton_ext_mark", *_text(ttir), threads, keep_order, host)[1]
-    return marked or ttir, survey
-
-
-def restructure(module: str, name: str, host: int) -> Outcome:
-    """Return what one of RESTRUCTURINGS makes of a module, and how many ops it took."""
-    difference, outcome = _call("triton_ext_restructure", *_text(module), name.encode(), host)
-    if difference:
-        raise TritonExtError(f"the checker rejects the result of {name}: {difference}")
-    return outcome
-
-
-def mend(stocks: str, host: int) -> str | None:
-    """Return what Triton's passes made of a marked module without their known faults, if it has any."""
-    return _call("triton_ext_mend", *_text(stocks), host)[1].module
-
-
-def finish(module: str, stocks: str | None, disjoint: bool, host: int) -> tuple[str, dict[str, Any]]:
-    """Return a marked module with the order of stock's accesses, checked and unmarked, and a report."""
-    difference, outcome = _call("triton_ext_finish", *_text(module), *_text(stocks or ""), disjoint, host)
-    if difference:
-        raise TritonExtError(f"the checker finds that the kernel falls short of stock's: {difference}")
-    return outcome.module or module, outcome.report
+def run(text: str, passes: str, host: int) -> Outcome:
+    """Run and check a pass pipeline on TTGIR, in a context of its own."""
+    module = Module(Context(host), text)
+    result, report = module.run(passes)
+    return Outcome(None if result is module else result.text, report)
 
 
 def check(before: str, after: str) -> str | None:
     """Return the first difference between two programs, or None if they are the same."""
-    return _call("triton_ext_check", *_text(before), *_text(after))[0]
+    context = Context(308)
+    return (
+        context.call("triton_ext_check", Module(context, before).handle, Module(context, after).handle)[1]
+        or None
+    )

@@ -1,4 +1,4 @@
-#include "Stock/Mends.h"
+#include "Stock/Workarounds.h"
 
 #include "IR/ControlFlow.h"
 #include "IR/Edits.h"

@@ -1,0 +1,39 @@
+// What the passes report to the compile driver. triton_ext/compiler/passes.py
+// has the same types on the other side.
+#pragma once
+
+#include "llvm/Support/JSON.h"
+
+namespace triton_ext {
+
+/// What `mark-ops` finds in a kernel's TTIR.
+struct SurveyReport {
+  /// Stock's RemoveLayoutConversions would take very long, or never end.
+  bool stallsStock;
+  /// Triton believes something visibly false about an index.
+  bool hasFalseFacts;
+  bool mayHaveEquivalentReduces, hasDot, mayNarrowLoads, mayDeferReduces;
+};
+
+inline llvm::json::Value toJSON(const SurveyReport &report) {
+  return llvm::json::Object{
+      {"stalls_stock", report.stallsStock},
+      {"has_false_facts", report.hasFalseFacts},
+      {"may_have_equivalent_reduces", report.mayHaveEquivalentReduces},
+      {"has_dot", report.hasDot},
+      {"may_narrow_loads", report.mayNarrowLoads},
+      {"may_defer_reduces", report.mayDeferReduces}};
+}
+
+struct FinalizationReport {
+  unsigned barriersAdded;
+  /// Those make more barriers than stock has.
+  bool hasMoreBarriers;
+};
+
+inline llvm::json::Value toJSON(const FinalizationReport &report) {
+  return llvm::json::Object{{"barriers_added", report.barriersAdded},
+                            {"has_more_barriers", report.hasMoreBarriers}};
+}
+
+} // namespace triton_ext

@@ -1,0 +1,114 @@
+// The passes that open and close the ttgir stage, and that prepare stock's own
+// code for ours. Passes.def says what each is for.
+
+#include "Check/Check.h"
+#include "IR/Json.h"
+#include "IR/Ops.h"
+#include "IR/Reports.h"
+#include "IR/Tags.h"
+#include "Observable/Survey.h"
+#include "Restructure/DeferReduces.h"
+#include "Restructure/NarrowLoads.h"
+#include "Stock/Needs.h"
+#include "Stock/Screen.h"
+#include "Stock/Workarounds.h"
+
+namespace triton_ext {
+namespace {
+
+void reportObservable(MLIRContext &context, StringRef how) {
+  Session::of(&context).report["observes_layouts"] = toJson(how);
+}
+
+struct MarkOpsPass : ModulePass<MarkOpsPass> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(MarkOpsPass)
+
+  MarkOpsPass() = default;
+  MarkOpsPass(const MarkOpsPass &other) : ModulePass(other) {}
+
+  Option<unsigned> threads{*this, "threads",
+                           llvm::cl::desc("The number in a block")};
+  Option<bool> keepOrder{
+      *this, "keep-order",
+      llvm::cl::desc("Reduces and scans must give stock's bits")};
+
+  void transform(ModuleOp module) {
+    reportNeedForStock(findNeedForStock(module, keepOrder));
+    Survey survey(module, /*corrects=*/true);
+    findings() = SurveyReport{
+        .stallsStock = stallsStock(module, threads),
+        .hasFalseFacts = !survey.corrections.empty(),
+        .mayHaveEquivalentReduces =
+            llvm::count_if(llvm::make_second_range(survey.exposures),
+                           std::mem_fn(&Exposure::rounds)) > 1,
+        .hasDot = llvm::any_of(opsInOrder(module), isMatmul),
+        .mayNarrowLoads = loadsRuns(module),
+        .mayDeferReduces = accumulatesReduces(module)};
+    survey.write();
+    if (Operation *op = findExposedComputation(module, survey.exposures,
+                                               /*treesOnly=*/true))
+      reportObservable(getContext(),
+                       describe(op, "needs stock's combining tree"));
+  }
+};
+
+struct FixStockFaultsPass : ModulePass<FixStockFaultsPass> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(FixStockFaultsPass)
+
+  void transform(ModuleOp module) {
+    applyCorrections(module);
+    mergeCopiedEffects(module);
+    guardThreadLocality(module);
+  }
+};
+
+struct FinalizePass : ModulePass<FinalizePass> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(FinalizePass)
+
+  FinalizePass() = default;
+  FinalizePass(const FinalizePass &other) : ModulePass(other) {}
+
+  Option<bool> disjoint{
+      *this, "disjoint",
+      llvm::cl::desc("Two arguments overlap only at the same offsets")};
+
+  void transform(ModuleOp module) {
+    Program ours{module, readMarks(module)}, stock;
+    Reference reference{nullptr, /*hasPlaceholders=*/false, disjoint};
+    if (ModuleOp finished = Session::of(&getContext()).reference) {
+      stock = {finished, readMarks(finished)};
+      reference.program = &stock;
+    }
+    // One of Triton's passes may have recreated a corrected op without hints.
+    applyCorrections(module);
+    if (auto change = findObservableChange(module, stock.module))
+      reportObservable(getContext(), *change);
+    splitByteShuffles(module);
+    Layouts layouts(&getContext());
+    reportNeedForStock(findEarlyLoad(ours, reference));
+    reportNeedForStock(findLostClusterBarrier(ours, reference, layouts));
+    unsigned added = restoreMemoryOrder(ours, reference, layouts);
+    findings() = FinalizationReport{
+        added, added && waitsLonger(ours, reference, layouts)};
+    if (auto shortfall = findShortfall(ours, reference))
+      refuse("the checker finds that the kernel falls short of stock's: " +
+             *shortfall);
+    eraseTags(module);
+  }
+};
+
+} // namespace
+
+std::unique_ptr<NamedPass> createMarkOpsPass() {
+  return std::make_unique<MarkOpsPass>();
+}
+
+std::unique_ptr<NamedPass> createFixStockFaultsPass() {
+  return std::make_unique<FixStockFaultsPass>();
+}
+
+std::unique_ptr<NamedPass> createFinalizePass() {
+  return std::make_unique<FinalizePass>();
+}
+
+} // namespace triton_ext

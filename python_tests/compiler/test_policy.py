@@ -1,0 +1,165 @@
+"""The driver's decisions, on scripted outcomes. Nothing here compiles."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from triton_ext.compiler import policy
+from triton_ext.compiler.estimate import Estimate
+from triton_ext.compiler.outcomes import Candidate, Cause, Objective, Rejected, Start, Strategy
+from triton_ext.compiler.passes import FullGpuTime, Prediction, Survey, Time
+from triton_ext.core.settings import Settings
+
+LIMIT = 1000
+REWRITTEN, AS_WRITTEN = Strategy(rewrites=True), Strategy()
+FRUGAL = replace(REWRITTEN, objective=Objective.LEAST_SHARED_MEMORY)
+FULL_GPU = replace(REWRITTEN, objective=Objective.FULL_GPU)
+AFTER_STOCK, STOCK_LAYOUTS = Strategy(Start.AFTER_STOCK), Strategy(Start.STOCK_LAYOUTS)
+WITHOUT_STOCK = Strategy(Start.TTIR_WITHOUT_STOCK)
+NEEDS_STOCK, FAILURE = Rejected(Cause.NEEDS_STOCK, "an op"), Rejected(Cause.FAILURE, "a bug")
+ABORT = Rejected(Cause.STOCK_FAILS, "an abort")
+
+
+def estimate(one_wave, full_gpu=None, blocks=4, registers=32, shared=0, is_broken=False, roomy=(), **usage):
+    """`roomy` has the times with more resident blocks, which need less shared memory."""
+    prediction = Prediction(
+        gpu="test",
+        usage={"barriers": 2, "accesses": 8, "atomics": 8} | usage,
+        registers=registers,
+        register_limit=255,
+        one_wave=Time(one_wave, "latency"),
+        full_gpu=(FullGpuTime(full_gpu or one_wave, "DRAM", blocks, LIMIT), *roomy),
+        is_possibly_miscompiled=is_broken,
+        shared_bound=2 * shared,
+        shared_limit=LIMIT,
+    )
+    return Estimate(None, prediction, lambda: shared)
+
+
+STOCK = estimate(100)
+
+
+def candidate(*args, stock=STOCK, is_rewritten=False, has_more_barriers=False, **kwargs):
+    return Candidate(
+        None, estimate(*args, **kwargs), stock, is_rewritten, has_more_barriers=has_more_barriers
+    )
+
+
+def select(outcomes, needs_stock=None, **settings):
+    """Return the strategy that wins, or the rejection. Just the scripted ones must be tried, in order."""
+    job = SimpleNamespace(settings=Settings(False, None, "", "")._replace(**settings))
+    baseline, tried = SimpleNamespace(job=job, survey=Survey(), needs_stock=needs_stock), []
+    selection = policy.select(baseline, lambda strategy: tried.append(strategy) or outcomes[strategy])
+    assert tried == list(outcomes)
+    if isinstance(selection, Rejected):
+        return selection
+    (winner,) = (strategy for strategy, outcome in outcomes.items() if outcome is selection.candidate)
+    assert bool(selection.keeps_stock) == (winner == STOCK_LAYOUTS)
+    return winner
+
+
+@pytest.mark.parametrize(
+    ("ours", "wins"),
+    [
+        (estimate(94, 100), True),
+        (estimate(100, 94), True),
+        (estimate(99), False),
+        (estimate(50, 102), False),
+        (estimate(102, 50), False),
+        (estimate(94, barriers=3), False),
+        (estimate(85, barriers=3), True),
+        (estimate(94, registers=300), False),
+        (estimate(85, registers=300), True),
+        (estimate(50, 100, blocks=3), False),
+        (estimate(100, 94, blocks=3), True),
+        (estimate(50, 100, accesses=20), False),
+        (estimate(100, 94, accesses=20), True),
+        (estimate(50, 100, atomics=20), False),
+    ],
+)
+def test_ours_must_gain_in_one_regime_and_not_lose_in_the_other(ours, wins):
+    assert policy.beats(ours, STOCK) == wins
+
+
+@pytest.mark.parametrize(("room", "wins"), [(10, True), (150, False)])
+def test_tritons_own_allocation_tells_how_many_blocks_fit(room, wins):
+    """Stock is the faster only if its shared memory leaves room for a second block."""
+    stock = estimate(100, 200, blocks=1, shared=100, roomy=[FullGpuTime(80, "DRAM", 2, room)])
+    assert policy.beats(estimate(100), stock) == wins
+
+
+def test_a_clear_gain_takes_one_attempt():
+    assert select({REWRITTEN: candidate(80)}) == REWRITTEN
+
+
+@pytest.mark.parametrize("cycles", [99, 120])
+def test_a_slight_gain_or_a_loss_gives_stocks_layouts(cycles):
+    assert select({REWRITTEN: candidate(cycles), STOCK_LAYOUTS: candidate(100)}) == STOCK_LAYOUTS
+
+
+@pytest.mark.parametrize(
+    "fixed",
+    [candidate(150), candidate(100, shared=2 * LIMIT), candidate(100, is_broken=True), FAILURE, ABORT],
+    ids=["slower", "too large", "broken", "failure", "abort"],
+)
+def test_ours_stay_if_stocks_layouts_are_of_no_use_once_fixed(fixed):
+    assert select({REWRITTEN: candidate(120), STOCK_LAYOUTS: fixed}) == REWRITTEN
+
+
+@pytest.mark.parametrize("stock", [None, estimate(100, is_broken=True)], ids=["none", "broken"])
+def test_ours_stay_where_stock_has_no_code_to_trust(stock):
+    assert select({REWRITTEN: candidate(120, stock=stock, has_more_barriers=True)}) == REWRITTEN
+
+
+def test_random_layouts_are_never_given_up():
+    assert select({REWRITTEN: candidate(120, has_more_barriers=True)}, random_seed=1) == REWRITTEN
+
+
+@pytest.mark.parametrize(("retry", "winner"), [(candidate(60, 90), FULL_GPU), (FAILURE, STOCK_LAYOUTS)])
+def test_a_gain_for_one_wave_alone_gets_an_attempt_for_a_full_gpu(retry, winner):
+    outcomes = {REWRITTEN: candidate(50, 103), FULL_GPU: retry}
+    assert select(outcomes if winner == FULL_GPU else outcomes | {STOCK_LAYOUTS: candidate(100)}) == winner
+
+
+def test_blocks_lost_to_shared_memory_get_a_frugal_attempt():
+    cramped = candidate(90, blocks=1, shared=100, roomy=[FullGpuTime(50, "DRAM", 4, 0)])
+    assert select({REWRITTEN: cramped, FRUGAL: candidate(92, 60)}) == FRUGAL
+
+
+def test_code_that_does_not_fit_gets_a_frugal_attempt_and_then_stocks_layouts():
+    large = {REWRITTEN: candidate(50, shared=2 * LIMIT)}
+    assert select(large | {FRUGAL: candidate(60)}) == FRUGAL
+    assert select(large | {FRUGAL: NEEDS_STOCK, STOCK_LAYOUTS: candidate(100)}) == STOCK_LAYOUTS
+
+
+def test_more_barriers_than_stock_give_stocks_layouts():
+    waiting = candidate(50, has_more_barriers=True)
+    assert select({REWRITTEN: waiting, STOCK_LAYOUTS: candidate(100)}) == STOCK_LAYOUTS
+
+
+@pytest.mark.parametrize(
+    "outcome",
+    [replace(NEEDS_STOCK, is_rewritten=True), candidate(50, is_rewritten=True, has_more_barriers=True)],
+)
+def test_a_rewritten_kernel_is_tried_as_written_before_it_follows_stock(outcome):
+    assert select({REWRITTEN: outcome, AS_WRITTEN: candidate(80)}) == AS_WRITTEN
+
+
+def test_a_kernel_that_needs_stock_comes_closer_to_it_step_by_step():
+    assert select({REWRITTEN: NEEDS_STOCK, AFTER_STOCK: candidate(80)}) == AFTER_STOCK
+    assert select({AFTER_STOCK: NEEDS_STOCK, STOCK_LAYOUTS: candidate(100)}, "an op") == STOCK_LAYOUTS
+
+
+def test_keeping_the_reduction_order_rules_out_rewrites():
+    assert select({AS_WRITTEN: candidate(80)}, keep_order=True) == AS_WRITTEN
+
+
+def test_where_stock_gives_no_layouts_only_an_op_without_a_rule_is_an_error():
+    assert select({AFTER_STOCK: ABORT, WITHOUT_STOCK: candidate(80, stock=None)}, "a tree") == WITHOUT_STOCK
+    rejected = select({AFTER_STOCK: ABORT, WITHOUT_STOCK: NEEDS_STOCK}, "an op")
+    assert rejected == Rejected(Cause.STOCK_FAILS, "an op, but stock gives none: an abort")
+
+
+def test_a_failure_of_the_first_attempt_is_reported():
+    assert select({REWRITTEN: FAILURE}) == FAILURE

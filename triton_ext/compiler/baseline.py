@@ -1,0 +1,156 @@
+"""What stock Triton makes of a kernel. Every attempt starts from this, and none changes it."""
+
+import functools
+import itertools
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .. import host
+from ..core import interruptions
+from ..core.errors import TritonExtError
+from ..core.library import Context, Module, Report
+from ..core.settings import Settings
+from ..host import helper
+from ..host.allocation import Allocator
+from ..host.pipeline import Pass
+from . import passes
+from .estimate import Estimate
+from .outcomes import Cause, Rejected
+from .runner import Runner
+
+_SECONDS, _SECONDS_PER_BYTE = 30, 1e-3
+"""Of processor time: 50 to 200 times what stock takes on a large kernel."""
+_PATIENCE = 4
+"""How many times longer to wait for a kernel that cannot do without stock's layouts."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """How one kernel is to be compiled."""
+
+    name: str
+    settings: Settings
+    threads: int
+    stages: int
+    pipeline: Sequence[Pass]
+    """All of Triton's passes from TTIR to TTGIR."""
+    runner: Runner
+    allocator: Allocator
+    use_gpu: str
+    """The start of each pipeline that predicts time."""
+
+    @property
+    def calls(self) -> list[int]:
+        """The indices of RemoveLayoutConversions in the pipeline."""
+        return [index for index, step in enumerate(self.pipeline) if step.is_replaced]
+
+    @property
+    def is_disjoint(self) -> bool:
+        return bool(self.settings.disjoint and re.search(self.settings.disjoint, self.name))
+
+    def estimate(self, code: Module, report: Report) -> Estimate:
+        prediction = passes.Prediction.from_json(report[passes.ESTIMATE_COST])
+        return Estimate(code, prediction, lambda: self.allocator.totals(code.text).shared_bytes)
+
+
+class Reference(NamedTuple):
+    """Stock's finished code, and what `assign-layouts` must keep of it."""
+
+    code: Module
+    estimate: Estimate
+    thread_ordered: tuple[int, ...]
+    equivalent_reduces: tuple[int, ...]
+
+
+class StockLayouts(NamedTuple):
+    """Stock's pipeline once more, with the faults that we know of fixed."""
+
+    module: Module
+    """What its last RemoveLayoutConversions leaves."""
+    reference: Reference
+
+
+@dataclass(frozen=True)
+class Baseline:
+    job: Job
+    survey: passes.Survey
+    needs_stock: str | None
+    """Why the TTIR alone shows that the kernel must start from stock's layouts."""
+    reference: Reference | None
+    """None if stock gives no code."""
+    stock_fails: bool
+    """Whether stock's passes were seen to abort, or not to end."""
+    start: Callable[[], Module]
+    """Gives the module before the first RemoveLayoutConversions."""
+    stock_layouts: Callable[[], StockLayouts | Rejected]
+
+
+def build(job: Job, ttir: str) -> Baseline:
+    mark = passes.MarkOps(job.threads, job.settings.keep_order)
+    marked, report = Module(Context(host.RELEASE), ttir, is_ttir=True).run(str(mark))
+    survey, needs_stock = (
+        passes.Survey(**report[mark.NAME]),
+        report.get("needs_stock") or report.get("observes_layouts"),
+    )
+    seconds, first = _SECONDS + _SECONDS_PER_BYTE * len(marked.text), job.calls[0]
+
+    early = reference = None
+    stock_fails = False
+    if not survey.stalls_stock:
+        try:
+            early, code = _run_stock(
+                job, marked, [0, first, None], seconds * (_PATIENCE if needs_stock else 1)
+            )
+        except TritonExtError as error:
+            interruptions.reraise()
+            stock_fails = isinstance(error, (helper.PassError, helper.TimeLimitError))
+        else:
+            reference = _inspect(job, survey, code)
+
+    @functools.cache
+    def start() -> Module:
+        # Triton's debugging tools are to see every pass of ours.
+        module = (
+            early if early and not job.runner.is_watched else job.runner.run(marked, job.pipeline[:first])
+        )
+        return module.run(passes.FIX_STOCK_FAULTS)[0] if survey.has_false_facts else module
+
+    stock_layouts = functools.cache(lambda: _fix_stock(job, survey, marked, seconds * _PATIENCE))
+    return Baseline(job, survey, needs_stock, reference, stock_fails, start, stock_layouts)
+
+
+def _run_stock(job: Job, module: Module, cuts: Sequence[int | None], seconds: float) -> list[Module]:
+    """Return the module after each of the stretches of stock's pipeline between these indices."""
+    if not all(step.is_portable for step in job.pipeline):
+        raise TritonExtError("the pipeline has a pass that is not Triton's own")
+    stages = [job.pipeline[start:end] for start, end in itertools.pairwise(cuts)]
+    return [Module(module.context, text) for text in job.runner.lease.run(module.text, stages, seconds)[0]]
+
+
+def _inspect(job: Job, survey: passes.Survey, code: Module) -> Reference:
+    # The pass itself ties the accesses of a kernel that declares no partial aliasing.
+    wanted = {
+        passes.ESTIMATE_COST: True,
+        passes.LIST_THREAD_ORDERED: not job.is_disjoint,
+        passes.LIST_EQUIVALENT_REDUCES: survey.may_have_equivalent_reduces,
+    }
+    report = code.run(job.use_gpu + ",".join(filter(wanted.get, wanted)))[1]
+    lists = (
+        tuple(report.get(name, ())) for name in (passes.LIST_THREAD_ORDERED, passes.LIST_EQUIVALENT_REDUCES)
+    )
+    return Reference(code, job.estimate(code, report), *lists)
+
+
+def _fix_stock(job: Job, survey: passes.Survey, marked: Module, seconds: float) -> StockLayouts | Rejected:
+    names = [step.name for step in job.pipeline]
+    locality = names.index("add_optimize_thread_locality") if "add_optimize_thread_locality" in names else 0
+    try:
+        if locality:
+            marked = _run_stock(job, marked, [0, locality], seconds)[0].run(passes.FIX_STOCK_FAULTS)[0]
+        layouts, code = _run_stock(job, marked, [locality, job.calls[-1] + 1, None], seconds)
+    except (helper.PassError, helper.TimeLimitError) as error:
+        interruptions.reraise()
+        return Rejected(Cause.STOCK_FAILS, str(error))
+    return StockLayouts(layouts.run(passes.FIX_STOCK_FAULTS)[0], _inspect(job, survey, code))

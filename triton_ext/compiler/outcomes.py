@@ -1,0 +1,78 @@
+"""The ways to compile a kernel, and what can come of trying one."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from ..core import interruptions
+from ..core.errors import TritonExtError
+from ..core.library import Module, Report
+from .estimate import Estimate
+
+
+class Start(Enum):
+    TTIR = auto()
+    """Our pass runs in place of each RemoveLayoutConversions."""
+    TTIR_WITHOUT_STOCK = auto()
+    """The same where stock gives no layouts, so that the kernel cannot have relied on them."""
+    AFTER_STOCK = auto()
+    """Our pass runs once, after stock's last RemoveLayoutConversions, and leaves the ops that need that."""
+    STOCK_LAYOUTS = auto()
+    """The same, but it changes only the layouts that give wrong numbers."""
+
+
+class Objective(Enum):
+    BOTH_REGIMES = auto()
+    FULL_GPU = auto()
+    LEAST_SHARED_MEMORY = auto()
+
+
+@dataclass(frozen=True)
+class Strategy:
+    start: Start = Start.TTIR
+    rewrites: bool = False
+    objective: Objective = Objective.BOTH_REGIMES
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Finished and checked TTGIR."""
+
+    code: Module
+    estimate: Estimate
+    stock: Estimate | None
+    """The estimate of the code that it was checked against, if stock gives any."""
+    is_rewritten: bool = False
+    barriers_added: int = 0
+    has_more_barriers: bool = False
+    """Whether keeping stock's memory order left it with more barriers than stock has."""
+    calls: tuple[Report, ...] = ()
+    """What each run of `assign-layouts` reported."""
+    buffer_passes: Report = field(default_factory=dict)
+
+
+class Cause(Enum):
+    NEEDS_STOCK = auto()
+    """An op needs stock's layouts, or the kernel could tell ours from them."""
+    STOCK_FAILS = auto()
+    """Stock's passes abort on the kernel, or do not end."""
+    FAILURE = auto()
+    """One of our passes refused, the checker found a difference, or the plugin has a bug."""
+
+
+@dataclass(frozen=True)
+class Rejected:
+    cause: Cause
+    reason: str
+    is_rewritten: bool = False
+    reproducer: tuple[str, Module] | None = None
+    """The last pipeline with `assign-layouts` in it, and its input."""
+    error: Exception | None = None
+
+
+def is_failure_of_ours(error: Exception) -> bool:
+    """Whether other code may be a way out of the exception being handled."""
+    interruptions.reraise()
+    # A bug in the plugin or in Triton's passes raises a built-in class. The machine's troubles would be
+    # stock's too, and a warning is raised only because the program asked for that.
+    is_bug = type(error).__module__ == "builtins" and not isinstance(error, (OSError, MemoryError, Warning))
+    return is_bug or isinstance(error, TritonExtError)
