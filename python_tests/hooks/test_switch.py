@@ -46,6 +46,7 @@ def test_on_and_off_share_no_cache_entry():
     assert again.metadata.shared > ours.metadata.shared == 0
 
 
+@pytest.mark.once
 def test_two_builds_share_no_cache_entry(tmp_path):
     def entry(folder):
         script = f"""

@@ -67,6 +67,7 @@ def matmul(target):
     )
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     "source", ["welford", "control-flow", "rearranging", "memory", "cuda:90", "hip:gfx942", "hip:gfx1100"]
 )

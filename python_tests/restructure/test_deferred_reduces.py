@@ -104,6 +104,7 @@ def test_each_combiner_gives_numpys_numbers(op, function, dtype, shape, axis, nu
         np.testing.assert_array_equal(trial.out, expected(function, arguments))
 
 
+@pytest.mark.once
 @both_vendors
 @pytest.mark.parametrize("steps", [0, 2])
 @pytest.mark.parametrize(
@@ -220,6 +221,7 @@ def test_forms_of_accumulation(form, target):
     assert_as_stock(form, target, "random")
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("form", LEFT)
 def test_other_updates_are_left_alone(form):
     assert not assert_as_stock(form, "cuda:90", "cheapest").rewrites
@@ -263,6 +265,7 @@ def online_softmax_of_a_row(x, out, steps, N: tl.constexpr):
 FADING = ["plain", "of a dot", "masked if equal", "masked unless greater"]
 
 
+@pytest.mark.once
 @both_vendors
 @pytest.mark.parametrize("form", [*FADING, "masked otherwise", "no maximum", "growing", "scaled last"])
 def test_a_sum_that_only_fades_is_deferred(form, target):

@@ -133,6 +133,7 @@ def test_any_layouts_will_do(form, dtype, shape, num_warps):
     assert NAME in assert_as_stock(form, "cuda:90", "random", dtype, shape, num_warps).rewrites
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("form", LEFT)
 def test_loads_without_proved_runs_are_left_alone(form):
     assert not assert_as_stock(form, "cuda:90").rewrites

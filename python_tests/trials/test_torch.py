@@ -50,6 +50,7 @@ def test_inductor_times_both_sides_and_keeps_the_faster(scenes, slow, fast):
     assert scenes(fast, *names, TRITON_EXT_AUTOTUNE="1") == dict.fromkeys(names, (fast, 1))
 
 
+@pytest.mark.once
 def test_a_fresh_process_gets_the_winners_of_a_graph(command, scenes):
     names = "generated", "lone"
     assert scenes("neither", *names) == dict.fromkeys(names, ("assigned", 1))

@@ -58,6 +58,7 @@ def test_kernels_that_agree_and_a_program_that_sees_each_launch_once(verify, tar
     assert not (tmp_path / "saved").exists()
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(("keep_order", "status"), [("0", 1), ("1", 0)])
 def test_exact_demands_the_bits_that_keep_order_gives(verify, keep_order, status):
     result = verify(AGREEING, "--exact", TRITON_EXT_KEEP_ORDER=keep_order)

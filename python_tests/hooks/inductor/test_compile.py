@@ -151,6 +151,7 @@ def test_the_variable_alone_finds_the_plugins_entries_and_off_finds_stocks(first
     assert_built_by_workers(second["new, off"], "stock")
 
 
+@pytest.mark.once
 def test_the_workers_follow_a_file_of_choices(tmp_path):
     steps, file = {"on": {"model": "cummax", "switch": "enable"}}, tmp_path / "choices.json"
     before, winners = run_session(tmp_path, steps)["on"], []

@@ -11,6 +11,7 @@ from hooks.inductor.test_compile import assert_built_by_workers, run_session
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="torch is not installed")
 
 
+@pytest.mark.once
 def test_workers_write_a_report_for_each_kernel_in_each_run(tmp_path):
     folder = tmp_path / "reports"
     steps = {
