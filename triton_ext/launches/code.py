@@ -1,4 +1,4 @@
-"""What Triton's compiled kernels, and the entries of its cache, tell of themselves."""
+"""What Triton's compiled kernels, and the entries of its cache, say about themselves."""
 
 import hashlib
 import json
@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .facts import stays_in_arguments
+
 _NO_INSTRUCTION = re.compile(r"^\s*(\.|;|//|\$L__(tmp|func)).*\n", re.M)
-_HIDDEN_ADDRESSES = re.compile(r"tt\.int_to_ptr|!tt\.ptr<!tt\.ptr|pure = false.*i64.*->")
 
 
 class Traits(NamedTuple):
@@ -24,12 +25,9 @@ def _traits(texts: Mapping[str, Any], metadata: Mapping[str, Any]) -> Traits:
     assembly = texts.get("ptx") or texts.get("amdgcn")
     # A cache that keeps only binaries leaves nothing to compare.
     code = _NO_INSTRUCTION.sub("", assembly) if assembly else metadata["hash"]
-    program = texts.get("ttir") or texts.get("ttgir")
-    return Traits(
-        hashlib.sha256(f"{metadata['shared']} {code}".encode()).hexdigest(),
-        bool(program) and not _HIDDEN_ADDRESSES.search(str(program)),
-        metadata.get("triton_ext_stock_compiles", True),
-    )
+    digest = hashlib.sha256(f"{metadata['shared']} {code}".encode()).hexdigest()
+    stays = stays_in_arguments(texts.get("ttir") or texts.get("ttgir", ""))
+    return Traits(digest, stays, metadata.get("triton_ext_stock_compiles", True))
 
 
 def traits(kernel: Any) -> Traits:
@@ -74,7 +72,8 @@ def _frozen(value: Any) -> Any:
 def options_of(metadata: Mapping[str, Any], ttgir: str) -> dict[str, Any]:
     """Return a kernel's metadata in a form that compiles it again. Backends ignore what is no option."""
     options = {name: _frozen(value) for name, value in metadata.items()}
-    # The metadata counts the warps that warp specialization adds.
+    # The metadata includes the warps that warp specialization adds. The module's attribute is read as text,
+    # because a cache may hold another release's TTGIR, on which Triton's parser fails or aborts.
     if asked := re.search(r'"ttg\.num-warps" = (\d+)', ttgir):
         options["num_warps"] = int(asked[1])
     return options

@@ -15,14 +15,15 @@ import numpy as np
 
 from ..launches.code import leaves
 from ..launches.copies import Copies, Span, is_descriptor, span_of, tensor_of
+from ..launches.facts import Facts
 from . import numbers
 from .numbers import Array, Kind
 
 _CHUNK_BYTES = 16 << 20
 _MOST_SUSPECTS = 1 << 22
-"""Past this many, the host's memory is spared and none is excused."""
+"""Further differences count as faults without a test for cancellation, to bound the host's memory."""
 _FLIPPED_SHARE = 0.01
-"""Of the integers that a kernel rounds from floats, those that may fall on the other side."""
+"""The share of the integers that a kernel rounds from floats which may be off by one."""
 _TINY, _NOISE_WIDTHS = 1e-3, 8
 
 
@@ -116,8 +117,9 @@ class _Suspects:
 class Gap:
     """How one run differs from the expected one."""
 
-    def __init__(self, chunks: Sequence[Chunk], ttir: str, expected: Copies, found: Copies) -> None:
-        self._inner, self._rounds = numbers.inner_tolerance(ttir), numbers.makes_integers_of_floats(ttir)
+    def __init__(self, chunks: Sequence[Chunk], facts: Facts, expected: Copies, found: Copies) -> None:
+        # All results inherit the error of the coarsest float that the kernel rounds to on its way.
+        self._inner, self._rounds = numbers.tolerance_of(facts.least_mantissa), facts.makes_integers_of_floats
         self._largest: list[Error] = []
         self._suspects: list[_Suspects] = []
         self._certain: list[Error] = []
@@ -178,7 +180,7 @@ class Gap:
         self._suspects = [each for each in left if len(each.indices)]
 
     def faults(self) -> list[Error]:
-        """Return the worst that is beyond rounding, in each chunk that has any."""
+        """Return the worst error of each chunk that differs by more than rounding."""
         return [*self._certain, *(each.worst() for each in self._suspects)]
 
     def count(self, argument: str) -> int:

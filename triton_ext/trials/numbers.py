@@ -16,7 +16,7 @@ class Kind(NamedTuple):
     """Its stored bits, or 0 for an integer."""
     bias: int = 0
     tolerance: float = 0
-    """The share of a magnitude that another order of sums may change: a few steps of a narrow float."""
+    """The relative error that another reduction order may cause: a few ulps of a narrow float."""
     is_signed: bool = True
 
     def raw(self, content: bytes) -> Array:
@@ -55,11 +55,6 @@ _FLOATS = {
     "fp8e5": Kind(8, 2, 15, 0.26),
     "fp8e5b16": Kind(8, 2, 16, 0.26),
 }
-_COARSE_STEPS = (
-    (BF16, r"(truncf|fp_to_fp) .*(to|->) (tensor<\w+x)?(bf16|f8)|reduce\.return .*bf16"),
-    (_FP16, r"truncf .*to (tensor<\w+x)?f16|reduce\.return .*f16|inputPrecision = tf32 "),
-    (_FP32, r"truncf .*to (tensor<\w+x)?f32|reduce\.return .*f32"),
-)
 
 
 def element_of(argument: str) -> str:
@@ -74,10 +69,6 @@ def kind_of(argument: str) -> Kind:
     return Kind(max(int(element[1:]), 8), is_signed=element[0] == "i") if element[0] in "iu" else BYTE
 
 
-def inner_tolerance(ttir: str) -> float:
-    """Return that of the coarsest float that a kernel rounds to on its way, which all its results inherit."""
-    return next((kind.tolerance for kind, pattern in _COARSE_STEPS if re.search(pattern, ttir)), 0)
-
-
-def makes_integers_of_floats(ttir: str) -> bool:
-    return bool(re.search(r"arith\.fpto[su]i", ttir))
+def tolerance_of(mantissa: int) -> float:
+    """Return the tolerance of the coarsest of bf16, fp16 and fp32 that has this many mantissa bits."""
+    return next((kind.tolerance for kind in (BF16, _FP16, _FP32) if mantissa <= kind.mantissa), 0)

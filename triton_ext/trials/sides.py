@@ -84,5 +84,5 @@ class Sides(NamedTuple):
         if code.has_bare_address(self.ours.src.signature, values):
             raise CannotCopyError("it is given a bare address, whose memory has no known size")
         if not code.traits(self.ours).stays_in_arguments:
-            raise CannotCopyError("it takes addresses from its data, so copies would not contain it")
+            raise CannotCopyError("it may take addresses from its data, and so write outside the copies")
         return Copies(values, limit)

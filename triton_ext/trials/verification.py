@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from ..compiler.stage import OUTCOME
 from ..core.errors import TritonExtError
 from ..launches.copies import Copies, synchronize
+from ..launches.facts import facts_of
 from . import LAUNCH_FILE, agreement, reproducers
 from .agreement import Error, Gap
 from .sides import Grid, Sides, first_line, launch
@@ -52,7 +53,8 @@ def _run(kernel: Any, grid: Grid, copies: Copies) -> Copies:
 def _judge(sides: Sides, grid: Grid, values: Sequence[Any], limit: int | None) -> Finding:
     """Holds two copies at a time: stock's results, and those of each other run in turn."""
     expected, spare = (sides.copy_arguments(values, limit) for _ in range(2))
-    chunks, ttir = list(agreement.chunks_of(sides.ours, values)), sides.ours.asm.get("ttir", "")
+    chunks = list(agreement.chunks_of(sides.ours, values))
+    facts = facts_of(sides.ours.asm.get("ttir") or sides.ours.asm["ttgir"])
     try:
         _run(sides.stock, grid, expected)
     except Exception as error:
@@ -61,11 +63,11 @@ def _judge(sides: Sides, grid: Grid, values: Sequence[Any], limit: int | None) -
         _run(sides.ours, grid, spare)
     except Exception as error:
         return Finding(Verdict.DIFFERENT, note=f"only ours fails: {first_line(error)}")
-    if not (gap := Gap(chunks, ttir, expected, spare)):
+    if not (gap := Gap(chunks, facts, expected, spare)):
         return Finding(Verdict.IDENTICAL)
     for _ in range(_REPEATS):
         spare.reset()
-        if own := Gap(chunks, ttir, expected, _run(sides.stock, grid, spare)):
+        if own := Gap(chunks, facts, expected, _run(sides.stock, grid, spare)):
             break
     for seed in range(_NUDGES):
         if gap.may_be_cancellation():
