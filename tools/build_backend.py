@@ -1,6 +1,7 @@
 """Setuptools' build backend, asking pip for MLIR and CMake only where they are missing."""
 
 import shutil
+import subprocess
 from typing import Any
 
 from find_mlir import WHEELS, installed_prefixes
@@ -23,8 +24,14 @@ __all__ = [
 ]
 
 
+def _cmake_runs() -> bool:
+    """A CMake from pip may be on the user's path, yet fail to import itself in an isolated build."""
+    cmake = shutil.which("cmake")
+    return cmake is not None and subprocess.run([cmake, "--version"], capture_output=True).returncode == 0
+
+
 def get_requires_for_build_wheel(config_settings: dict[str, Any] | None = None) -> list[str]:
-    return ([] if installed_prefixes() else WHEELS) + ([] if shutil.which("cmake") else ["cmake>=3.21"])
+    return ([] if installed_prefixes() else WHEELS) + ([] if _cmake_runs() else ["cmake>=3.21"])
 
 
 get_requires_for_build_editable = get_requires_for_build_wheel
