@@ -73,7 +73,7 @@ test-releases: build $(RELEASES:%=.venv/releases/%/triton)
 test-sanitizers: .venv/ready
 	$(RUN) .ci/sanitizers
 
-# The two files run side by side, since each spends much of its time in pip, on one core.
+# The two files run side by side, since pip and the native plugin's tests use one core each.
 test-installs: build $(RELEASES:%=.venv/releases/%/triton)
 	$(RUN) python -m pytest --quiet -n 2 --dist loadfile python_tests/installs/native.py python_tests/installs/packages.py
 

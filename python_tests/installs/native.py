@@ -1,7 +1,4 @@
-"""The library for Triton's own plugin loader, built for Triton 3.7.1 from MLIR 22.1.8's headers.
-
-It is installed from a git URL, so that one build tests both. These tests therefore see the last commit.
-"""
+"""The library for Triton's own plugin loader, built for Triton 3.7.1 from MLIR 22.1.8's headers."""
 
 import json
 import os
@@ -22,16 +19,21 @@ print(*(name for name in dir(passes.plugin) if name.startswith("add_")))
 """
 
 
-def install(folder, release, *options, check=True):
-    command = (sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site", *options)
-    settings = {"TRITON_EXT_NATIVE": RELEASES / release / "triton", "CMAKE_ARGS": "-DTRITON_EXT_WERROR=ON"}
-    return run(*command, f"git+{ROOT.as_uri()}", cwd=folder, check=check, **settings)
+def install(folder, source, release, check=True, **settings):
+    """Install without isolation, since unpacking MLIR again would take longer than all the rest."""
+    options = ("--no-build-isolation", "--no-deps", "--target", "site")
+    settings.update(TRITON_EXT_NATIVE=RELEASES / release / "triton", CMAKE_ARGS="-DTRITON_EXT_WERROR=ON")
+    return run(sys.executable, "-m", "pip", "install", *options, source, cwd=folder, check=check, **settings)
 
 
 @pytest.fixture(scope="module")
 def plugin(tmp_path_factory):
+    """Share CMake's folder with `make build`, so that only the loader is compiled."""
     folder = tmp_path_factory.mktemp("native")
-    install(folder, "3.7.1")
+    # Setuptools would otherwise stage the package in the checkout, beside files that it staged earlier.
+    config = folder / "setuptools.cfg"
+    config.write_text(f"[build]\nbuild_base = {folder}/build\n")
+    install(folder, ROOT, "3.7.1", TRITON_EXT_BUILD_DIR=ROOT / "build/cmake", DIST_EXTRA_CONFIG=config)
     return folder / "site/triton_ext/libtriton_ext_native.so"
 
 
@@ -40,12 +42,6 @@ def python(plugin, release, *arguments, **settings):
     path = os.pathsep.join(map(str, [site, RELEASES / release, ROOT, ROOT / "python_tests"]))
     settings.update(PYTHONPATH=path, TRITON_PLUGIN_PATHS=plugin, TRITON_CACHE_DIR=site.parent / "cache")
     return run(sys.executable, *arguments, cwd=site, check=False, **settings)
-
-
-def test_a_git_url_installs_every_file_of_the_package(plugin):
-    tracked = run("git", "ls-tree", "-r", "--name-only", "HEAD", "triton_ext", cwd=ROOT).stdout.split()
-    expected = [*tracked, "triton_ext/libtriton_ext.so", "triton_ext.pth", "bin/triton-ext"]
-    assert tracked and [name for name in expected if not (plugin.parents[1] / name).is_file()] == []
 
 
 def test_it_exports_only_the_entry_point(plugin):
@@ -99,7 +95,6 @@ def test_loading_it_into_another_llvm_is_refused(plugin):
     ],
 )
 def test_building_it_for_another_host_is_refused(tmp_path, release, cause):
-    # This environment has MLIR already, which takes longer to unpack than the refusal does.
-    done = install(tmp_path, release, "--no-build-isolation", check=False)
+    done = install(tmp_path, f"git+{ROOT.as_uri()}", release, check=False)
     assert done.returncode != 0
     assert cause in done.stdout + done.stderr

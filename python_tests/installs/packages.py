@@ -28,11 +28,21 @@ print(getattr(kernel.metadata, "triton_ext", "stock"))
 
 @pytest.fixture(scope="module")
 def dist(tmp_path_factory):
-    """The sdist, and the wheel built from it with MLIR from the pinned wheels."""
+    """The sdist of the files that git tracks, and the wheel that pip builds from it with MLIR's wheels.
+
+    So this one build also shows that installing the sdist or a git URL has all that it needs.
+    """
     folder = tmp_path_factory.mktemp("dist")
-    log = run(sys.executable, "-m", "build", "--outdir", folder, ROOT, cwd=folder, TRITON_EXT_MLIR="wheels")
+    run("git", "checkout-index", "--all", f"--prefix={folder}/source/", cwd=ROOT)
+    # A checkout that has been used also holds binaries, which the sdist must leave out.
+    for name in ("triton_ext/libtriton_ext.so", "tools/find_mlir.pyc"):
+        (folder / "source" / name).touch()
+    run(sys.executable, "-m", "build", "--sdist", "--outdir", ".", "source", cwd=folder)
+    (sdist,) = folder.glob("*.tar.gz")
+    command = (sys.executable, "-m", "pip", "wheel", "--verbose", "--no-cache-dir", "--no-deps", sdist)
+    log = run(*command, cwd=folder, TRITON_EXT_MLIR="wheels")
     assert "xtc-mlir-dev" in log.stdout + log.stderr
-    (wheel,), (sdist,) = folder.glob("*.whl"), folder.glob("*.tar.gz")
+    (wheel,) = folder.glob("*.whl")
     return {"wheel": wheel, "sdist": sdist}
 
 
