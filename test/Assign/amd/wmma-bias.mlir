@@ -1,6 +1,6 @@
 // Triton 3.6 describes the warps of a WMMA layout by their counts.
-// RUN: %if triton-3.6 %{ sed 's/ctaLayout = .*]]./warpsPerCTA = [4, 1]/' %} %else %{ cat %} %s \
-// RUN:   | triton-ext opt - --passes assign-layouts | filecheck %s
+// RUN: %if triton-3.6 %{ sed 's/ctaLayout = .*]]./warpsPerCTA = [4, 1]/' %s | triton-ext opt - %} \
+// RUN:   %else %{ triton-ext opt %s %} --passes assign-layouts | filecheck %s
 
 // On RDNA, with 32 lanes, a row of biases is converted to the WMMA layout before its broadcast.
 // The product then goes through the addition and into the next dot without a convert.
