@@ -27,7 +27,9 @@ def patch_is_in(function, wrapper):
         return False
     cells = (cell.cell_contents for cell in function.__closure__)
     held = dict(zip(function.__code__.co_freevars, cells, strict=True))
-    return getattr(held["wrapper"], "func", held["wrapper"]) is wrapper or patch_is_in(held["stock"], wrapper)
+    return getattr(held["wrapper"], "func", held["wrapper"]) is wrapper or patch_is_in(
+        held["function"], wrapper
+    )
 
 
 def test_each_of_tritons_sections_waits_for_its_moment():
@@ -87,18 +89,18 @@ def module(monkeypatch):
 
 
 def test_a_scope_that_ends_keeps_the_patch_that_was_put_over_its_own(module):
-    with patching.Scope() as scope:
+    with patching.Patcher() as scope:
         scope.install({"sample:name": adding(" scoped")})
-        patching.install({"sample:name": adding(" lasting")})
+        patching.Patcher().install({"sample:name": adding(" lasting")})
         assert module.name() == "stock scoped lasting"
     assert module.name() == "stock lasting"
 
 
 def test_a_function_that_was_kept_from_one_scope_follows_the_next(module):
     stock = module.name
-    with patching.Scope() as scope:
+    with patching.Patcher() as scope:
         kept = scope.wrap(module, "name", adding(" first"))
     assert module.name is stock and kept() == "stock"
-    with patching.Scope() as scope:
+    with patching.Patcher() as scope:
         scope.wrap(module, "name", adding(" second"))
         assert kept() == "stock second"

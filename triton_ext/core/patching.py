@@ -5,6 +5,7 @@ import functools
 import importlib
 import sys
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any
 
 from .errors import TritonExtError
@@ -41,36 +42,15 @@ def _function_in(stored: Any) -> Any:
     return stored.__func__ if isinstance(stored, classmethod | staticmethod) else stored
 
 
-def _wrapped(stored: Any, wrapper: Wrapper) -> Any:
-    """Return what to store in place of a function, a static method or a class method."""
-    stock = _function_in(stored)
-
-    @functools.wraps(stock, assigned=(*functools.WRAPPER_ASSIGNMENTS, "cache_clear", "cache_info"))
-    def patched(*args: Any, **kwargs: Any) -> Any:
-        return wrapper(stock, *args, **kwargs)
-
-    # Callers skip a function's cache through this attribute, and must not skip the wrapper with it.
-    if hasattr(stock, "cache_info"):
-        vars(patched)["__wrapped__"] = functools.partial(wrapper, stock.__wrapped__)
-    return patched if stock is stored else type(stored)(patched)
+def _replace(owner: Any, name: str, value: object) -> Callable[[], None]:
+    """Set an attribute, and return the function that undoes that."""
+    is_own, before = name in vars(owner), vars(owner).get(name)
+    setattr(owner, name, value)
+    return lambda: setattr(owner, name, before) if is_own else delattr(owner, name)
 
 
-def _apply(owner: Any, name: str, patch: Any) -> None:
-    setattr(owner, name, _wrapped(_stored(owner, name), patch) if callable(patch) else patch)
-
-
-def install(patches: Patches) -> None:
-    """Apply each patch for the rest of the process, as soon as its module is imported."""
-
-    def apply(target: str, patch: Any, _: object) -> None:
-        _apply(*find(target, patch), patch)
-
-    for target, patch in patches.items():
-        when_imported(target.partition(":")[0], functools.partial(apply, target, patch))
-
-
-class Scope(contextlib.ExitStack):
-    """Patches that last until a block ends."""
+class Patcher(contextlib.ExitStack):
+    """Applies patches, which last until its `with` block ends, or without one for the whole process."""
 
     is_open = True
 
@@ -81,44 +61,45 @@ class Scope(contextlib.ExitStack):
     def when_imported(self, module: str, action: Callable[[Any], object]) -> None:
         when_imported(module, lambda loaded: self.is_open and action(loaded))
 
-    def _replace(self, owner: Any, name: str, value: object) -> Callable[[], None]:
-        """Set an attribute, and return the function that undoes that."""
-        if name in vars(owner):
-            undo = functools.partial(setattr, owner, name, vars(owner)[name])
-        else:
-            undo = functools.partial(delattr, owner, name)
-        setattr(owner, name, value)
-        return undo
+    def install(self, patches: Patches) -> None:
+        """Apply each patch as soon as its module is imported."""
+
+        def apply(target: str, patch: Any, _: object) -> None:
+            (self.wrap if callable(patch) else self.set)(*find(target, patch), patch)
+
+        for target, patch in patches.items():
+            self.when_imported(target.partition(":")[0], functools.partial(apply, target, patch))
 
     def set(self, owner: Any, name: str, value: object) -> None:
-        self.callback(self._replace(owner, name, value))
+        self.callback(_replace(owner, name, value))
 
     def wrap(self, owner: Any, name: str, wrapper: Wrapper) -> Any:
-        """Wrap a function, and return what now stands for it."""
-        is_removed = False
+        """Wrap a function, a static method or a class method, and return the new function."""
+        stock, is_removed = _function_in(stored := _stored(owner, name)), False
 
-        def while_open(stock: Any, /, *args: Any, **kwargs: Any) -> Any:
-            if self.is_open:
-                return wrapper(stock, *args, **kwargs)
-            # A module that was imported meanwhile may have kept this function, and must see later patches.
-            return (_function_in(_stored(owner, name)) if is_removed else stock)(*args, **kwargs)
+        def around(function: Any) -> Any:
+            @functools.wraps(function, assigned=(*functools.WRAPPER_ASSIGNMENTS, "cache_clear", "cache_info"))
+            def patched(*args: Any, **kwargs: Any) -> Any:
+                if self.is_open:
+                    return wrapper(function, *args, **kwargs)
+                # A module that loaded meanwhile may have kept this function, and must see later patches.
+                return (_function_in(_stored(owner, name)) if is_removed else function)(*args, **kwargs)
+
+            return patched
 
         def remove() -> None:
             nonlocal is_removed
             # Under a later patch it stays, and passes calls on: to remove it would remove that patch too.
-            if is_removed := _stored(owner, name) is patched:
+            if is_removed := _function_in(_stored(owner, name)) is patched:
                 undo()
 
-        undo = self._replace(owner, name, patched := _wrapped(_stored(owner, name), while_open))
+        patched = around(stock)
+        # Callers skip a function's cache through this attribute, and must not skip the wrapper with it.
+        if hasattr(stock, "cache_info"):
+            patched.__wrapped__ = around(stock.__wrapped__)
+        undo = _replace(owner, name, patched if stock is stored else type(stored)(patched))
         self.callback(remove)
-        return _function_in(patched)
-
-    def install(self, wrappers: Patches) -> None:
-        def apply(target: str, wrapper: Wrapper, _: object) -> None:
-            self.wrap(*find(target, wrapper), wrapper)
-
-        for target, wrapper in wrappers.items():
-            self.when_imported(target.partition(":")[0], functools.partial(apply, target, wrapper))
+        return patched
 
 
 @contextlib.contextmanager
@@ -133,3 +114,13 @@ def replaced(owner: Any, **attributes: Any) -> Iterator[None]:
         for name in attributes:
             own.pop(name, None)
         own.update(before)
+
+
+@contextlib.contextmanager
+def assigned(variable: ContextVar[Any], value: object) -> Iterator[Any]:
+    """Give a context variable this value until the block ends."""
+    token = variable.set(value)
+    try:
+        yield value
+    finally:
+        variable.reset(token)

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from . import settings
+from .patching import assigned
 from .settings import Settings
 
 KEY_PATTERN = r"-triton_ext-[0-9a-f]{32}"
@@ -49,14 +50,9 @@ def is_pinned() -> bool:
     return bool(_pin.get())
 
 
-@contextlib.contextmanager
-def pinned(choice: Settings | None) -> Iterator[None]:
-    """Make `active` return `choice` in this thread, whatever the switch and the environment say."""
-    token = _pin.set((choice,))
-    try:
-        yield
-    finally:
-        _pin.reset(token)
+def pinned(choice: Settings | None) -> Any:
+    """Return a context manager or decorator under which `active` returns `choice` in this thread."""
+    return assigned(_pin, (choice,))
 
 
 def call_pinned(choice: Settings | None, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

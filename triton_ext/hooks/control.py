@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ..core import settings, switch
 from ..core.errors import TritonExtError
 from ..core.imports import when_imported
-from . import table
+from . import precompile, table
 
 _HOST = "triton_ext.host"
 
@@ -54,7 +54,7 @@ def start() -> None:
 
 
 def _prepare() -> None:
-    from . import inductor, precompile
+    from . import inductor
 
     settings.current()
     attach()
@@ -78,6 +78,4 @@ def enabled(on: bool = True) -> Iterator[None]:
             yield
     finally:
         if not on and switch.is_enabled():
-            from . import precompile
-
             precompile.forget_stocks_packages()

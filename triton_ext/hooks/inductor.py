@@ -36,8 +36,7 @@ def compile_graph(stock: Any, *args: Any, **kwargs: Any) -> Any:
     call.apply_defaults()
     # Inductor keeps this function for the backward graph, which it compiles on first use.
     call.arguments["inner_compile"] = switch.pinned(choice)(call.arguments["inner_compile"])
-    with switch.pinned(choice):
-        return stock(*call.args, **call.kwargs)
+    return switch.call_pinned(choice, stock, *call.args, **call.kwargs)
 
 
 def _graph_state() -> settings.Settings | None:

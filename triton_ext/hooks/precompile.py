@@ -11,6 +11,7 @@ from types import CodeType
 from typing import Any
 
 from ..core import settings, switch
+from ..core.patching import assigned
 
 BACKEND = "triton_ext"
 _served_by_stock: list[CodeType] = []
@@ -22,11 +23,8 @@ def wrap_function(stock: Any, context: Any, *args: Any, **kwargs: Any) -> Any:
     backend = context.callback
     while inner := getattr(backend, "_torchdynamo_orig_backend", None):
         backend = inner
-    token = _is_for_our_backend.set(getattr(backend, "compiler_name", None) == BACKEND)
-    try:
+    with assigned(_is_for_our_backend, getattr(backend, "compiler_name", None) == BACKEND):
         return stock(context, *args, **kwargs)
-    finally:
-        _is_for_our_backend.reset(token)
 
 
 def key_function(stock: Any, *args: Any, **kwargs: Any) -> Any:

@@ -5,6 +5,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from ..core import switch
+from ..core.patching import assigned
 from ..core.settings import Settings
 from . import keys
 
@@ -13,17 +14,9 @@ _pending: ContextVar[Settings | None] = ContextVar("triton_ext_pending_stages", 
 """The settings of the stages that a backend is building in this thread, until our hook has changed them."""
 
 
-def _call_with_pending(settings: Settings | None, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    token = _pending.set(settings)
-    try:
-        return function(*args, **kwargs)
-    finally:
-        _pending.reset(token)
-
-
 def add_stages(stock: Any, backend: Any, *args: Any, **kwargs: Any) -> Any:
-    with switch.pinned(settings := keys.state_of(backend)):
-        return _call_with_pending(settings, stock, backend, *args, **kwargs)
+    with switch.pinned(settings := keys.state_of(backend)), assigned(_pending, settings):
+        return stock(backend, *args, **kwargs)
 
 
 def _gives_cache_key(hook: Any) -> bool:
@@ -55,7 +48,8 @@ class _Hook:
         ours = settings and stage.replace_ttgir(settings, backend, stages, *args, **kwargs)
         if self.theirs is None:
             return None
-        result = _call_with_pending(None, self.theirs, backend, stages, *args, **kwargs)
+        with assigned(_pending, None):
+            result = self.theirs(backend, stages, *args, **kwargs)
         if settings and ours and stages.get("ttgir", ours) is not ours:
             stages["ttgir"] = stage.expecting_ours(stages["ttgir"], settings)
         return result

@@ -1,6 +1,6 @@
 """Every internal of Triton and torch that the plugin patches: one section for each moment, and why.
 
-A patch stays once it is installed, and changes nothing while the plugin is off. Each section imports its own
+A patch stays once it is installed, and changes nothing while the plugin is off. Later sections import their
 wrappers, so a program loads only those that it needs. The virtual GPU's stand-ins are in `simt.driver`.
 """
 
@@ -13,13 +13,14 @@ from typing import Any
 
 from ..core import patching
 from ..core.patching import Patches, Wrapper
+from . import precompile
 
 _JIT = "triton.runtime.jit:JITFunction"
 _AUTOTUNER = "triton.runtime.autotuner:Autotuner"
 _HEURISTICS = "torch._inductor.runtime.triton_heuristics"
 _PACKAGE = "torch._dynamo.package"
 _TRACER = "torch._higher_order_ops.triton_kernel_wrap"
-_lock = _thread.RLock()
+_lock, _patcher = _thread.RLock(), patching.Patcher()
 
 
 def _in_each_backend(method: str, wrapper: Wrapper) -> Patches:
@@ -46,8 +47,6 @@ def triton_at_import(attach: Callable[[], None]) -> Patches:
 
 def dynamo_at_import() -> Patches:
     """When the package is imported, because dynamo looks in its precompile cache before it calls us."""
-    from . import precompile
-
     return {
         # Note whether `torch.compile` was given our backend, which it does not tell the cache.
         "torch._dynamo.eval_frame:_TorchDynamoContext.__call__": precompile.wrap_function,
@@ -166,7 +165,7 @@ def _install_once(section: Callable[..., Patches], *arguments: Any) -> None:
     for target, patch in patches.items():
         if target.startswith("triton."):
             patching.find(target, patch)
-    patching.install(patches)
+    _patcher.install(patches)
 
 
 def install(section: Callable[..., Patches], *arguments: Any) -> None:

@@ -3,27 +3,22 @@
 A killed helper and a time limit are transient. A pass that aborts on a kernel is not, since it always will.
 """
 
-import contextlib
 import os
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any
 
 from .. import host
+from ..core.patching import assigned
 
 _noted: ContextVar[list[str]] = ContextVar("triton_ext_transient_failures")
 _entry: ContextVar[tuple[str, Any] | None] = ContextVar("triton_ext_cache_entry", default=None)
 """The key and the cache manager of this thread's latest compile."""
 
 
-@contextlib.contextmanager
-def collected() -> Iterator[list[str]]:
+def collected() -> AbstractContextManager[list[str]]:
     """Yield a list of the block's transient failures, including those that were caught inside it."""
-    token = _noted.set(noted := list[str]())
-    try:
-        yield noted
-    finally:
-        _noted.reset(token)
+    return assigned(_noted, [])
 
 
 def note(cause: str) -> None:

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from .. import host
 from ..core import choices
 from ..core.errors import TritonExtError
+from ..core.patching import assigned
 from ..hooks import table
 from . import clock, sides, watching
 from .sides import Grid, Sides
@@ -89,11 +90,8 @@ def _is_compiling_graph() -> bool:
 
 
 def _mark_trial(bench: Any, /, *args: Any, **kwargs: Any) -> Any:
-    token = _is_trial.set(True)
-    try:
+    with assigned(_is_trial, True):
         return bench(*args, **kwargs)
-    finally:
-        _is_trial.reset(token)
 
 
 def watch_autotuners() -> None:

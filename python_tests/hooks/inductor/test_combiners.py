@@ -1,4 +1,4 @@
-"""Each release of torch spells its combiners anew, and they stay free."""
+"""Each release of torch writes its combiners differently, and they must still be free to reorder."""
 
 import pytest
 

@@ -77,7 +77,7 @@ def test_the_backend_passes_on_a_mode_and_options(monkeypatch):
 def test_a_torch_that_lacks_a_hooked_function_is_named():
     expected = rf"needs torch\.nn\.Gone\.method, which torch {torch.__version__[:4]}"
     with pytest.raises(triton_ext.TritonExtError, match=expected):
-        patching.install({"torch.nn:Gone.method": print})
+        patching.Patcher().install({"torch.nn:Gone.method": print})
 
 
 @pytest.mark.parametrize("arrival", ["source", "pickle"])

@@ -7,7 +7,7 @@ CPU. Torch's own code is told that there is none, since it would go on to call t
 import contextlib
 from collections.abc import Iterator
 
-from ....core.patching import Scope
+from ....core.patching import Patcher
 from ..triton_driver import Driver
 
 
@@ -21,6 +21,6 @@ def standing_in(driver: Driver) -> Iterator[None]:
             part.install(patches, driver)
         patches.install(dynamo.WRAPPERS)
 
-    with Scope() as patches:
+    with Patcher() as patches:
         patches.when_imported("torch", install)
         yield

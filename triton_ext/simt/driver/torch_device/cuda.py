@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from ....core.errors import TritonExtError
-from ....core.patching import Scope, Wrapper
+from ....core.patching import Patcher, Wrapper
 from .. import triton_driver
 from ..launches import MAX_BYTES
 from ..triton_driver import Driver
@@ -127,7 +127,7 @@ _ACCELERATOR: dict[str, Wrapper] = {
 }
 
 
-def install(patches: Scope, driver: Driver) -> None:
+def install(patches: Patcher, driver: Driver) -> None:
     cuda = torch.cuda
     for name, version in _VERSIONS[driver.get_current_target().backend].items():
         patches.set(torch.version, name, version)

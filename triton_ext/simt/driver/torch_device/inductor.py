@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from ....core.patching import Patches, Scope, find
+from ....core.patching import Patcher, Patches, find
 from ..triton_driver import Driver
 from .stand_ins import returning
 
@@ -58,7 +58,7 @@ def _forget_device() -> None:
         torch._dynamo.reset_code_caches()
 
 
-def _configure(patches: Scope, config: Any) -> None:
+def _configure(patches: Patcher, config: Any) -> None:
     for name, value in _CONFIG.items():
         if entry := config._config.get(name):
             # Unlike `config.patch`, this holds in every thread.
@@ -74,7 +74,8 @@ def _device_properties(driver: Driver, _: Any, record: Any, device: Any) -> Any:
 
 def _system(driver: Driver, stock: Any) -> dict[str, Any]:
     """This is in the key of each cached graph. Bypass torch's cache, which holds the first GPU's."""
-    system = {**getattr(stock, "__wrapped__", stock)(), "virtual_gpu": driver.session.device.target}
+    uncached = stock.__wrapped__ if hasattr(stock, "cache_info") else stock
+    system = {**uncached(), "virtual_gpu": driver.session.device.target}
     return {**system, "hash": hashlib.sha256(repr(system).encode()).hexdigest()}
 
 
@@ -119,7 +120,7 @@ def _wrappers(driver: Driver) -> Patches:
     }
 
 
-def install(patches: Scope, driver: Driver) -> None:
+def install(patches: Patcher, driver: Driver) -> None:
     _forget_device()
     patches.callback(_forget_device)
     patches.when_imported("torch._inductor.config", functools.partial(_configure, patches))

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 import torch.utils._device
 
-from ....core.patching import Scope
+from ....core.patching import Patcher
 from ..triton_driver import Driver
 from .residence import is_gpu, redirected
 from .stand_ins import program_asks
@@ -80,7 +80,7 @@ def _register_kernel(mode: Redirect, stock: Any, op: Any, device_types: Any, fn:
     return fn
 
 
-def _generator_class(patches: Scope) -> type:
+def _generator_class(patches: Patcher) -> type:
     """Torch's own is built in, and cannot be changed."""
 
     class Kind(type(torch._C.Generator)):  # type: ignore[misc]
@@ -105,7 +105,7 @@ _WRAPPERS = (
 )
 
 
-def install(patches: Scope, _: Driver) -> None:
+def install(patches: Patcher, _: Driver) -> None:
     for owner, name, wrapper in _WRAPPERS:
         patches.wrap(owner, name, wrapper)
     patches.set(torch, "Generator", _generator_class(patches))
