@@ -1,6 +1,5 @@
 #include "Analysis/Addresses.h"
 
-#include "IR/Ops.h"
 #include "llvm/Support/xxhash.h"
 
 namespace triton_ext {
@@ -16,24 +15,6 @@ uint64_t mix(uint64_t a, uint64_t b) {
 /// tile, so that it cuts no tile short and puts different rows far apart.
 uint64_t typical(uint64_t seed) {
   return Addresses::kMinGuess + ((seed & 0xfff) << 8);
-}
-
-bool holds(Comparison comparison, int64_t a, int64_t b) {
-  switch (comparison) {
-  case Comparison::Eq:
-    return a == b;
-  case Comparison::Ne:
-    return a != b;
-  case Comparison::Lt:
-    return a < b;
-  case Comparison::Le:
-    return a <= b;
-  case Comparison::Gt:
-    return a > b;
-  case Comparison::Ge:
-    return a >= b;
-  }
-  return false;
 }
 
 /// The probe of a broadcast's or transpose's operand that gives its `probe`.
@@ -136,7 +117,7 @@ uint64_t Addresses::evaluate(Operation *op, unsigned probe,
       return isUniform(op->getOperand(0)) ? b : a;
     return a + b;
   case Arithmetic::Compare:
-    return holds(comparisonOf(op), a, b);
+    return holds<int64_t>(comparisonOf(op), a, b);
   default:
     return a & 1 ? b : operand(2);
   }
@@ -157,12 +138,10 @@ Addresses::Samples Addresses::sample(Value value, Operation *op) const {
 
   uint64_t seed;
   if (!op) {
-    Operation *loop = value.getParentBlock()->getParentOp();
-    if (kindOf(loop) == OpKind::For)
-      return {sampleAt(loop->getOperand(0), 0) +
-              (iteration == Iteration::First
-                   ? 0
-                   : sampleAt(loop->getOperand(2), 0))};
+    if (ForOp loop = ForOp::owning(value))
+      return {
+          sampleAt(loop.getLowerBound(), 0) +
+          (iteration == Iteration::First ? 0 : sampleAt(loop.getStep(), 0))};
     if (holdsPointers(value.getType()) && !isTensor(value))
       return result;
     seed = cast<BlockArgument>(value).getArgNumber();
@@ -171,7 +150,7 @@ Addresses::Samples Addresses::sample(Value value, Operation *op) const {
            cast<OpResult>(value).getResultNumber();
     switch (kindOf(op)) {
     case OpKind::Constant:
-      return Samples(result.size(), constantOf(op).value_or(0));
+      return Samples(result.size(), constantOf(value).value_or(0));
     case OpKind::MakeRange:
       return fill([&](unsigned probe) {
         return rangeStartOf(op) + (uint64_t(1) << probe) / 2;
@@ -220,8 +199,7 @@ void Addresses::traceBases(ArrayRef<Value> pointers) {
         continue;
       SmallVector<Value> sources;
       if (const Merge *merge = flow.mergeOf(pointer))
-        for (OpOperand *source : merge->sources)
-          sources.push_back(source->get());
+        sources = merge->sourceValues();
       else if (isComputation(pointer.getDefiningOp()))
         sources = pointer.getDefiningOp()->getOperands();
       llvm::erase_if(sources,

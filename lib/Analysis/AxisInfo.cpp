@@ -1,8 +1,5 @@
 #include "Analysis/AxisInfo.h"
 
-#include "IR/Ops.h"
-#include "IR/Places.h"
-
 namespace triton_ext {
 namespace {
 
@@ -79,9 +76,10 @@ AxisInfo::AxisInfo(ModuleOp module, const ControlFlow &flow, Corrector correct)
   solve(module, correct);
 }
 
-AxisInfo::AxisInfo(ModuleOp module, const ControlFlow &flow, const Signs &signs)
+AxisInfo::AxisInfo(ModuleOp module, const ControlFlow &flow, const Signs &signs,
+                   Corrector correct)
     : flow(flow), signs(&signs), host(Session::of(module.getContext()).host) {
-  solve(module, {});
+  solve(module, correct);
 }
 
 void AxisInfo::solve(ModuleOp module, Corrector correct) {
@@ -111,9 +109,7 @@ bool AxisInfo::update(Value value, Operation *op, Corrector correct) {
   // The launcher checks the hints on a kernel's arguments.
   if (op ? !signs && !op->getDiscardableAttrDictionary().empty()
          : !signs || !merge)
-    for (auto [name, field] : {std::pair("contiguity", &Axis::contiguity),
-                               std::pair("divisibility", &Axis::divisibility),
-                               std::pair("constancy", &Axis::constancy)})
+    for (auto [name, field] : kAxisHints)
       for (auto [axis, hint] : llvm::zip(axes, hintOf(value, name)))
         axis.*field = divisorOf(hint);
   for (auto [axis, size] : llvm::zip(axes, shapeOf(value))) {
@@ -126,9 +122,8 @@ bool AxisInfo::update(Value value, Operation *op, Corrector correct) {
   for (Axis &axis : axes)
     axis.divisibility = std::max(axis.divisibility, divisor);
   if (merge &&
-      llvm::any_of(
-          merge->sources,
-          [&](OpOperand *source) { return facts.contains(source->get()); }) &&
+      llvm::any_of(merge->sourceValues(),
+                   [&](Value source) { return facts.contains(source); }) &&
       !reached.insert(value).second)
     for (auto [axis, old] : llvm::zip(axes, facts.at(value)))
       axis = meet(axis, old);
@@ -151,9 +146,8 @@ AxisInfo::Axes AxisInfo::merged(Value value, const Merge &merge) const {
   return axes;
 }
 
-Axis AxisInfo::operand(Operation *op, unsigned index, unsigned dim,
-                       int64_t size) const {
-  Value value = op->getOperand(index);
+/// A scalar operand counts as a splat of `size` elements.
+Axis AxisInfo::along(Value value, unsigned dim, int64_t size) const {
   auto known = facts.find(value);
   if (known == facts.end())
     return {};
@@ -176,8 +170,7 @@ Axis AxisInfo::quotient(Operation *op, Axis a, Axis b, int64_t size) const {
     return result;
   }
   result.constancy = std::max(result.constancy, run);
-  int64_t divisor =
-      constantOf(stripConverts(op->getOperand(1)).getDefiningOp()).value_or(0);
+  int64_t divisor = constantOf(cast<BinaryOp>(op).getRhs()).value_or(0);
   if (divisor == divisorOf(divisor) || divisor == -divisorOf(divisor))
     result.divisibility =
         std::max<int64_t>(everyDivisor(a) / divisorOf(divisor), 1);
@@ -186,15 +179,16 @@ Axis AxisInfo::quotient(Operation *op, Axis a, Axis b, int64_t size) const {
 
 Axis AxisInfo::elementwise(Operation *op, unsigned dim, int64_t size) const {
   Axis result{1, 1, size};
-  bool forgetsFill = !signs && kindOf(op) == OpKind::Load;
-  for (unsigned i = 0; i < op->getNumOperands() && !(forgetsFill && i == 2);
-       ++i)
+  // Triton ignores the value of a load's masked elements.
+  bool forgetsFill = !signs && isa<LoadOp>(op);
+  for (Value operand :
+       op->getOperands().take_front(forgetsFill ? 2 : op->getNumOperands()))
     result.constancy =
-        std::min(result.constancy, operand(op, i, dim, size).constancy);
+        std::min(result.constancy, along(operand, dim, size).constancy);
   Arithmetic arithmetic = arithmeticOf(op);
   if (arithmetic == Arithmetic::Other)
     return result;
-  Axis a = operand(op, 0, dim, size);
+  Axis a = along(op->getOperand(0), dim, size);
   Value value = op->getResult(0);
   if (arithmetic == Arithmetic::Cast) {
     // A run does not survive a change of its unit, or of its sign bit.
@@ -204,12 +198,10 @@ Axis AxisInfo::elementwise(Operation *op, unsigned dim, int64_t size) const {
       shorten(a, int64_t(1) << (width - 1), 1);
     return a;
   }
-  Axis b = operand(op, 1, dim, size);
-  auto rightConstant = [&] {
-    return constantOf(stripConverts(op->getOperand(1)).getDefiningOp());
-  };
+  Axis b = along(op->getOperand(1), dim, size);
+  std::optional<int64_t> rightConstant = constantOf(op->getOperand(1));
 
-  int64_t shift = std::clamp<int64_t>(rightConstant().value_or(0), 0, 30);
+  int64_t shift = std::clamp<int64_t>(rightConstant.value_or(0), 0, 30);
 
   switch (arithmetic) {
   case Arithmetic::Add:
@@ -228,7 +220,7 @@ Axis AxisInfo::elementwise(Operation *op, unsigned dim, int64_t size) const {
                : 2});
     break;
   case Arithmetic::Mul:
-    if (rightConstant() == 1)
+    if (rightConstant == 1)
       return a;
     result.divisibility = product(everyDivisor(a), everyDivisor(b));
     break;
@@ -237,8 +229,12 @@ Axis AxisInfo::elementwise(Operation *op, unsigned dim, int64_t size) const {
         signs || shift ? everyDivisor(a) : a.divisibility, int64_t(1) << shift);
     break;
   case Arithmetic::ShiftRight:
-    if (rightConstant() == shift)
+    if (rightConstant == shift)
       result.divisibility = std::max<int64_t>(everyDivisor(a) >> shift, 1);
+    // A shift rounds down whatever the sign. Triton does not see these runs.
+    if (signs)
+      result.constancy = std::max(
+          result.constancy, uncutRun(a, {1, int64_t(1) << shift, b.constancy}));
     break;
   case Arithmetic::Div:
   case Arithmetic::Rem:
@@ -252,7 +248,7 @@ Axis AxisInfo::elementwise(Operation *op, unsigned dim, int64_t size) const {
     break;
   }
   case Arithmetic::Select:
-    result = meet(b, operand(op, 2, dim, size));
+    result = meet(b, along(op->getOperand(2), dim, size));
     if (signs || host >= k3_8)
       shorten(result, a.constancy, 1);
     result.contiguity = std::min(result.contiguity, a.constancy);
@@ -292,49 +288,49 @@ AxisInfo::Axes AxisInfo::compute(Value value, Operation *op) const {
     shape.push_back(1);
   Axes axes(shape.size());
   if (!op) {
-    Operation *loop = value.getParentBlock()->getParentOp();
-    if (kindOf(loop) == OpKind::For)
-      axes[0].divisibility = std::min(operand(loop, 0, 0, 1).divisibility,
-                                      operand(loop, 2, 0, 1).divisibility);
+    if (ForOp loop = ForOp::owning(value))
+      axes[0].divisibility =
+          std::min(along(loop.getLowerBound(), 0, 1).divisibility,
+                   along(loop.getStep(), 0, 1).divisibility);
     return axes;
   }
 
   OpKind kind = kindOf(op);
-  if (op->getNumOperands() && !facts.contains(op->getOperand(0)))
+  Value source = op->getNumOperands() ? op->getOperand(0) : Value();
+  if (source && !facts.contains(source))
     return axes;
   if (kind == OpKind::Reshape && !(signs && mayReorder(op)))
-    return reshaped(op->getOperand(0), shape);
+    return reshaped(source, shape);
   for (auto [dim, axis] : llvm::enumerate(axes)) {
     int64_t size = shape[dim];
     switch (kind) {
     case OpKind::Constant:
-      axis = {1, divisorOf(constantOf(op).value_or(1)), size};
+      axis = {1, divisorOf(constantOf(value).value_or(1)), size};
       break;
     case OpKind::MakeRange:
       axis = {size, divisorOf(rangeStartOf(op)), 1};
       break;
     case OpKind::Splat:
     case OpKind::Convert:
-      axis = operand(op, 0, dim, size);
+      axis = along(source, dim, size);
       break;
     case OpKind::Elementwise:
     case OpKind::Load:
       axis = elementwise(op, dim, size);
       break;
     case OpKind::ExpandDims:
-      if (dim != axisOf(op)) {
-        axis = operand(op, 0, dim - (dim > axisOf(op)), size);
-        break;
-      }
-      axis.divisibility = commonDivisor(of(op->getOperand(0)));
+      if (dim == axisOf(op))
+        axis.divisibility = commonDivisor(of(source));
+      else
+        axis = along(source, dim - (dim > axisOf(op)), size);
       break;
     case OpKind::Broadcast:
-      axis = operand(op, 0, dim, size);
-      if (shapeOf(op->getOperand(0))[dim] == 1)
+      axis = along(source, dim, size);
+      if (shapeOf(source)[dim] == 1)
         axis.constancy = size;
       break;
     case OpKind::Trans:
-      axis = operand(op, 0, transposeOrderOf(op)[dim], size);
+      axis = along(source, transposeOrderOf(op)[dim], size);
       break;
     default:
       break;
@@ -352,16 +348,16 @@ Basis AxisInfo::varyingBits(Value value) const {
 }
 
 unsigned AxisInfo::maxVector(Operation *access, unsigned dim) const {
-  Places places = placesOf(access);
-  const Axis &axis = of(places.tensor)[dim];
-  int64_t bytes = places.elementBytes;
-  int64_t alignment = axis.divisibility * places.unitBytes;
-  if (places.base)
-    alignment = std::min(alignment, of(places.base)[0].divisibility);
+  AddressOperands address = addressOperandsOf(access);
+  const Axis &axis = of(address.tensor)[dim];
+  int64_t bytes = address.elementBytes;
+  int64_t alignment = axis.divisibility * address.unitBytes;
+  if (address.base)
+    alignment = std::min(alignment, of(address.base)[0].divisibility);
   int64_t vector =
       std::min({axis.contiguity, alignment / bytes, kMaxVectorBytes / bytes});
-  if (places.mask)
-    vector = std::min(vector, of(places.mask)[dim].constancy);
+  if (address.mask)
+    vector = std::min(vector, of(address.mask)[dim].constancy);
   return std::max<int64_t>(vector, 1);
 }
 

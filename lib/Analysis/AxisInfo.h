@@ -23,6 +23,12 @@ struct Axis {
   bool operator==(const Axis &) const = default;
 };
 
+/// The hint that sets each member.
+constexpr std::pair<StringLiteral, int64_t Axis::*> kAxisHints[] = {
+    {kContiguity, &Axis::contiguity},
+    {kDivisibility, &Axis::divisibility},
+    {kConstancy, &Axis::constancy}};
+
 /// How many bytes, or else ones, neighbours in a run are apart.
 int64_t unitOf(Value value);
 
@@ -37,7 +43,8 @@ public:
   /// At least what Triton believes.
   AxisInfo(ModuleOp module, const ControlFlow &flow, Corrector correct = {});
   /// What is proved.
-  AxisInfo(ModuleOp module, const ControlFlow &flow, const Signs &signs);
+  AxisInfo(ModuleOp module, const ControlFlow &flow, const Signs &signs,
+           Corrector correct = {});
 
   const Axes &of(Value value) const { return facts.at(value); }
   /// The bits of a row-major index on which `value` may depend.
@@ -53,7 +60,7 @@ private:
   Axis elementwise(Operation *op, unsigned dim, int64_t size) const;
   Axis quotient(Operation *op, Axis a, Axis b, int64_t size) const;
   Axes reshaped(Value source, ArrayRef<int64_t> shape) const;
-  Axis operand(Operation *op, unsigned index, unsigned dim, int64_t size) const;
+  Axis along(Value value, unsigned dim, int64_t size) const;
 
   const ControlFlow &flow;
   /// Null for Triton's beliefs.

@@ -1,7 +1,5 @@
 #include "Analysis/Distinctness.h"
 
-#include "IR/Ops.h"
-
 #include <numeric>
 
 namespace triton_ext {
@@ -54,44 +52,28 @@ struct Bound {
 };
 
 std::optional<int64_t> smallNumberOf(Value value) {
-  std::optional<int64_t> number =
-      constantOf(stripConverts(value).getDefiningOp());
+  std::optional<int64_t> number = constantOf(value);
   return number > -kUnbounded && number < kUnbounded ? number : std::nullopt;
 }
 
 /// A pointer to booleans is cast to one to bytes.
 bool keepsValue(Operation *op) {
-  return isNamed(op, {"arith.extsi"}) ||
-         (isNamed(op, {"tt.bitcast"}) &&
-          holdsPointers(op->getOperand(0).getType()) &&
-          holdsPointers(op->getResult(0).getType()) &&
-          unitOf(op->getOperand(0)) == unitOf(op->getResult(0)));
+  return isSignExtension(op) || isSameSizePointerCast(op);
 }
 
-/// Steps from a view's result to its operand. Returns false for another op.
-bool stepThroughView(Value &value, Axes &axes) {
-  Operation *op = value.getDefiningOp();
-  switch (op ? kindOf(op) : OpKind::Unknown) {
-  case OpKind::Splat:
-    axes.clear();
-    break;
-  case OpKind::ExpandDims:
-    axes.erase(axes.begin() + axisOf(op));
-    break;
-  case OpKind::Trans: {
-    Axes result = axes;
-    for (auto [to, from] : llvm::enumerate(transposeOrderOf(op)))
-      axes[from] = result[to];
-    break;
+/// Replaces `value` and `axes` with those before any broadcasts and the like.
+void skipViews(Value &value, Axes &axes) {
+  for (Operation *op; (op = value.getDefiningOp()); value = op->getOperand(0)) {
+    OpKind kind = kindOf(op);
+    if (kind == OpKind::Splat)
+      axes.clear();
+    else if (kind == OpKind::ExpandDims)
+      axes.erase(axes.begin() + axisOf(op));
+    else if (kind == OpKind::Trans)
+      axes = untranspose(op, axes);
+    else if (kind != OpKind::Broadcast && kind != OpKind::Convert)
+      return;
   }
-  case OpKind::Broadcast:
-  case OpKind::Convert:
-    break;
-  default:
-    return false;
-  }
-  value = op->getOperand(0);
-  return true;
 }
 
 bool isInLoop(Value value) {
@@ -126,13 +108,12 @@ public:
   Prover(Scope scope, const AxisInfo &proved, const Signs &signs)
       : scope(scope), proved(proved), signs(signs) {}
 
-  Distinctness prove(Operation *access) {
-    Value pointer = access->getOperand(0);
-    ArrayRef<int64_t> shape = shapeOf(pointer);
+  Distinctness prove(AccessOp access) {
+    ArrayRef<int64_t> shape = access.getShape();
     Axes axes = llvm::to_vector<4>(llvm::seq<unsigned>(shape.size()));
     auto holds = [&] {
       settled.clear();
-      settle(pointer, axes);
+      settle(access.getPtr(), axes);
       return llvm::all_of(axes, [&](unsigned axis) {
         return shape[axis] == 1 ||
                llvm::is_contained(settled, Index{{}, {axis}});
@@ -140,7 +121,7 @@ public:
     };
     if (holds())
       return Distinctness::Always;
-    if (Value mask = maskOf(access))
+    if (Value mask = access.getMask())
       addBounds(mask, isTensor(mask) ? axes : Axes());
     return !bounds.empty() && holds() ? Distinctness::UnderMask
                                       : Distinctness::Unproved;
@@ -154,17 +135,16 @@ private:
     if (!isUniform(value) || ++steps > kMaxSteps)
       return std::nullopt;
     Axes axes(shapeOf(value).size());
-    while (stepThroughView(value, axes))
-      ;
+    skipViews(value, axes);
     if (std::optional<int64_t> number = smallNumberOf(value))
       return Stride{*number, {}};
     Operation *op = value.getDefiningOp();
-    if (op && keepsValue(op))
+    if (keepsValue(op))
       return strideOf(op->getOperand(0));
-    if (op && arithmeticOf(op) == Arithmetic::Mul &&
-        integerWidthOf(value) >= 32) {
-      std::optional<Stride> a = strideOf(op->getOperand(0)),
-                            b = strideOf(op->getOperand(1));
+    if (auto product = BinaryOp::match(value, Arithmetic::Mul);
+        product && integerWidthOf(value) >= 32) {
+      std::optional<Stride> a = strideOf(product.getLhs()),
+                            b = strideOf(product.getRhs());
       return a && b && a->multiply(*b) ? a : std::nullopt;
     }
     if (scope == Scope::AllIterations && isInLoop(value))
@@ -188,11 +168,11 @@ private:
   }
 
   /// Adds what grows by `step` in each iteration of `loop`.
-  bool addIterations(Sum &sum, Operation *loop, Value step, Stride stride) {
+  bool addIterations(Sum &sum, ForOp loop, Value step, Stride stride) {
     std::optional<Stride> own = strideOf(step);
-    std::optional<int64_t> first = smallNumberOf(loop->getOperand(0)),
-                           end = smallNumberOf(loop->getOperand(1)),
-                           pace = smallNumberOf(loop->getOperand(2));
+    std::optional<int64_t> first = smallNumberOf(loop.getLowerBound()),
+                           end = smallNumberOf(loop.getUpperBound()),
+                           pace = smallNumberOf(loop.getStep());
     int64_t iterations =
         first && end && pace > 0 && end > first
             ? std::min<int64_t>(llvm::divideCeil(*end - *first, *pace),
@@ -200,25 +180,24 @@ private:
             : kUnbounded;
     if (!own || !stride.multiply(*own))
       return false;
-    add(sum, {{loop->getRegion(0).getArgument(0), {}}, stride, iterations});
+    add(sum, {{loop.getInductionVar(), {}}, stride, iterations});
     return true;
   }
 
   bool addLoopArgument(Sum &sum, BlockArgument argument, const Axes &axes,
                        const Stride &stride) {
-    Operation *loop = argument.getOwner()->getParentOp();
-    Value initial = loop->getOperand(0), step = loop->getOperand(2);
-    if (argument.getArgNumber()) {
+    ForOp loop = ForOp::owning(argument);
+    Value initial = loop.getLowerBound(), step = loop.getStep();
+    if (argument != loop.getInductionVar()) {
       auto [first, next] = sourcesOf(argument);
-      Operation *update = stripConverts(next->get()).getDefiningOp();
-      if (!update ||
-          !llvm::is_contained({Arithmetic::Add, Arithmetic::AddPointer},
+      auto update = dyn_cast_or_null<BinaryOp>(producerOf(next->get()));
+      if (!llvm::is_contained({Arithmetic::Add, Arithmetic::AddPointer},
                               arithmeticOf(update)) ||
-          stripConverts(update->getOperand(0)) != argument ||
-          !isUniform(update->getOperand(1)))
+          stripConverts(update.getLhs()) != argument ||
+          !isUniform(update.getRhs()))
         return false;
       initial = first->get();
-      step = update->getOperand(1);
+      step = update.getRhs();
     }
     return addTerms(sum, initial, axes, stride) &&
            (scope == Scope::OneIteration ||
@@ -227,17 +206,16 @@ private:
 
   /// The digit that a quotient or remainder by a constant is.
   std::optional<Index> digitOf(Value value, Axes axes) {
-    while (stepThroughView(value, axes))
-      ;
-    Operation *op = value.getDefiningOp();
-    Arithmetic arithmetic = op ? arithmeticOf(op) : Arithmetic::Other;
+    skipViews(value, axes);
+    auto op = value.getDefiningOp<BinaryOp>();
+    Arithmetic arithmetic = arithmeticOf(op);
     if (arithmetic != Arithmetic::Div && arithmetic != Arithmetic::Rem)
       return Index{value, axes};
-    std::optional<int64_t> base = smallNumberOf(op->getOperand(1));
-    if (base <= 0 || signs.of(op->getOperand(0)) != Sign::NonNegative ||
+    std::optional<int64_t> base = smallNumberOf(op.getRhs());
+    if (base <= 0 || signs.of(op.getLhs()) != Sign::NonNegative ||
         ++steps > kMaxSteps)
       return std::nullopt;
-    std::optional<Index> digit = digitOf(op->getOperand(0), axes);
+    std::optional<Index> digit = digitOf(op.getLhs(), axes);
     if (!digit)
       return std::nullopt;
     int64_t cut = digit->low * *base;
@@ -282,21 +260,20 @@ private:
 
   /// Adds `value` times `stride`, less what is equal for all elements.
   bool addTerms(Sum &sum, Value value, Axes axes, const Stride &stride) {
-    while (stepThroughView(value, axes))
-      ;
+    skipViews(value, axes);
     if (strideOf(value))
       return true;
     if (++steps > kMaxSteps)
       return false;
     Operation *op = value.getDefiningOp();
-    if (op && kindOf(op) == OpKind::MakeRange) {
+    if (kindOf(op) == OpKind::MakeRange) {
       add(sum, {{{}, axes}, stride, shapeOf(value)[0]});
       return true;
     }
     Sum extended = sum;
     if (op ? kindOf(op) == OpKind::Elementwise &&
                  addArithmetic(extended, op, axes, stride)
-           : kindOf(value.getParentBlock()->getParentOp()) == OpKind::For &&
+           : ForOp::owning(value) &&
                  addLoopArgument(extended, cast<BlockArgument>(value), axes,
                                  stride))
       sum = std::move(extended);
@@ -307,8 +284,7 @@ private:
   }
 
   void addBounds(Value mask, Axes axes) {
-    while (stepThroughView(mask, axes))
-      ;
+    skipViews(mask, axes);
     Operation *op = mask.getDefiningOp();
     if (!op || ++steps > kMaxSteps)
       return;
@@ -416,7 +392,7 @@ private:
 
 } // namespace
 
-Distinctness distinctnessOf(Operation *access, Scope scope,
+Distinctness distinctnessOf(AccessOp access, Scope scope,
                             const AxisInfo &proved, const Signs &signs) {
   return Prover(scope, proved, signs).prove(access);
 }

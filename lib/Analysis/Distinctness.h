@@ -10,7 +10,6 @@
 #pragma once
 
 #include "Analysis/AxisInfo.h"
-#include "Analysis/Signs.h"
 
 namespace triton_ext {
 
@@ -20,7 +19,7 @@ enum class Distinctness { Unproved, UnderMask, Always };
 enum class Scope { OneIteration, AllIterations };
 
 /// Whether equal addresses can only be those of one position in the tile.
-Distinctness distinctnessOf(Operation *access, Scope scope,
+Distinctness distinctnessOf(AccessOp access, Scope scope,
                             const AxisInfo &proved, const Signs &signs);
 
 } // namespace triton_ext

@@ -1,7 +1,6 @@
 #include "Analysis/Evaluator.h"
 
-#include "IR/Ops.h"
-#include "llvm/ADT/StringSwitch.h"
+#include "IR/Views.h"
 
 #include <cmath>
 
@@ -9,47 +8,6 @@ namespace triton_ext {
 namespace {
 
 using enum Opcode;
-
-/// Both vendors' libraries have the same routines under several names.
-std::optional<Opcode> opcodeOfRoutine(StringRef symbol) {
-  return llvm::StringSwitch<std::optional<Opcode>>(symbol)
-      .Cases({"__nv_exp", "__nv_expf", "__nv_fast_expf", "__ocml_exp_f32",
-              "__ocml_exp_f64", "__triton_hip_fast_expf"},
-             Exp)
-      .Cases({"__nv_exp2", "__nv_exp2f", "__ocml_exp2_f32", "__ocml_exp2_f64"},
-             Exp2)
-      .Cases({"__nv_fast_fdividef", "__triton_hip_fast_fdividef"}, Div)
-      .Default(std::nullopt);
-}
-
-std::optional<Opcode> opcodeOf(Operation *op) {
-  if (isNamed(op, {"tt.extern_elementwise"}))
-    return opcodeOfRoutine(stringOf(op, "symbol"));
-  return llvm::StringSwitch<std::optional<Opcode>>(nameOf(op))
-      .Case("arith.constant", Constant)
-      .Cases({"arith.addi", "arith.addf"}, Add)
-      .Cases({"arith.subi", "arith.subf"}, Sub)
-      .Cases({"arith.muli", "arith.mulf"}, Mul)
-      .Case("math.fma", Fma)
-      .Cases({"arith.divf", "tt.precise_divf", "tt.approx_divf"}, Div)
-      .Case("arith.negf", Negate)
-      .Cases({"math.absf", "math.absi"}, Abs)
-      .Case("math.exp", Exp)
-      .Case("math.exp2", Exp2)
-      .Case("arith.andi", And)
-      .Case("arith.ori", Or)
-      .Case("arith.xori", Xor)
-      .Cases({"arith.minsi", "arith.minui", "arith.minnumf", "arith.minimumf"},
-             Min)
-      .Cases({"arith.maxsi", "arith.maxui", "arith.maxnumf", "arith.maximumf"},
-             Max)
-      .Cases({"arith.cmpi", "arith.cmpf"}, Compare)
-      .Case("arith.select", Select)
-      .Cases({"arith.extf", "arith.truncf", "arith.extsi", "arith.extui",
-              "arith.trunci", "arith.sitofp", "arith.uitofp"},
-             Cast)
-      .Default(std::nullopt);
-}
 
 unsigned arityOf(Opcode opcode) {
   if (opcode == Constant)
@@ -76,21 +34,18 @@ bool comparesFloats(int64_t predicate, double a, double b) {
          outcomes[uint64_t(predicate) % kOrdered];
 }
 
-template <typename Integer>
-bool comparesIntegers(int64_t predicate, Integer a, Integer b) {
-  bool outcomes[] = {a == b, a != b, (a < b), a <= b, (a > b), a >= b};
-  return outcomes[predicate];
+/// The opcodes that floats and integers share. A cast keeps `a`.
+template <typename Number>
+Number computeCommon(Opcode opcode, Number a, Number b) {
+  return opcode == Add   ? a + b
+         : opcode == Sub ? a - b
+         : opcode == Mul ? a * b
+                         : a;
 }
 
 double computeFloat(const Instruction &instruction, double a, double b,
                     double c) {
   switch (instruction.opcode) {
-  case Add:
-    return a + b;
-  case Sub:
-    return a - b;
-  case Mul:
-    return a * b;
   case Fma:
     return a * b + c;
   case Div:
@@ -109,7 +64,7 @@ double computeFloat(const Instruction &instruction, double a, double b,
       return NAN;
     return instruction.opcode == Min ? std::fmin(a, b) : std::fmax(a, b);
   default:
-    return a;
+    return computeCommon(instruction.opcode, a, b);
   }
 }
 
@@ -118,12 +73,6 @@ uint64_t computeInteger(const Instruction &instruction, uint64_t a,
   // Widening with the sign keeps the unsigned order too.
   bool isLess = instruction.isUnsigned ? a < b : int64_t(a) < int64_t(b);
   switch (instruction.opcode) {
-  case Add:
-    return a + b;
-  case Sub:
-    return a - b;
-  case Mul:
-    return a * b;
   case Abs:
     return int64_t(a) < 0 ? -a : a;
   case And:
@@ -137,14 +86,14 @@ uint64_t computeInteger(const Instruction &instruction, uint64_t a,
   case Max:
     return isLess ? b : a;
   default:
-    return a;
+    return computeCommon(instruction.opcode, a, b);
   }
 }
 
 } // namespace
 
 Evaluator::Evaluator(Operation *reduce) {
-  Region &region = reduce->getRegion(0);
+  Region &region = cast<ReduceOrScanOp>(reduce).getCombineOp();
   for (Value argument : region.getArguments()) {
     if (!isScalar(argument.getType()))
       unreadable = reduce;
@@ -173,7 +122,7 @@ SmallVector<unsigned, 4> Evaluator::addRegion(Region &region) {
 unsigned Evaluator::numberOf(Value value, Operation *user) {
   // Triton's canonicalizer moves constants out of the region.
   Operation *outer = value.getDefiningOp();
-  if (!numbers.contains(value) && outer && kindOf(outer) == OpKind::Constant)
+  if (!numbers.contains(value) && kindOf(outer) == OpKind::Constant)
     addOp(outer);
   if (!numbers.contains(value) && !unreadable)
     unreadable = user;
@@ -203,15 +152,16 @@ void Evaluator::addOp(Operation *op) {
   }
   Instruction instruction{*opcode, op, op->getResult(0).getType(), operands};
   instruction.isUnsigned = isUnsigned(op);
-  instruction.propagatesNan = isNamed(op, {"arith.minimumf", "arith.maximumf"});
-  instruction.predicate = isNamed(op, {"arith.cmpi"})
+  instruction.propagatesNan = propagatesNan(op);
+  instruction.predicate = arithmeticOf(op) == Arithmetic::Compare
                               ? int64_t(comparisonOf(op))
                               : integerOf(op, "predicate").value_or(0);
   if (auto real = dyn_cast_or_null<FloatAttr>(attributeOf(op, "value")))
     instruction.constant.real = real.getValueAsDouble();
   else if (opcode == Constant && !instruction.isFloat())
-    instruction.constant.whole = llvm::SignExtend64(
-        constantOf(op).value_or(0), instruction.type.getIntOrFloatBitWidth());
+    instruction.constant.whole =
+        llvm::SignExtend64(constantOf(op->getResult(0)).value_or(0),
+                           instruction.type.getIntOrFloatBitWidth());
   numbers[op->getResult(0)] = code.size();
   code.push_back(instruction);
 }
@@ -226,12 +176,12 @@ Scalar Evaluator::execute(const Instruction &instruction) const {
   if (instruction.opcode == Select)
     return a.whole ? b : c;
   if (instruction.opcode == Compare) {
-    int64_t predicate = instruction.predicate;
-    bool holds = source.isFloat() ? comparesFloats(predicate, a.real, b.real)
-                 : instruction.isUnsigned
-                     ? comparesIntegers<uint64_t>(predicate, a.whole, b.whole)
-                     : comparesIntegers(predicate, a.whole, b.whole);
-    return {0, -int64_t(holds)};
+    auto how = Comparison(instruction.predicate);
+    bool outcome =
+        source.isFloat() ? comparesFloats(instruction.predicate, a.real, b.real)
+        : instruction.isUnsigned ? holds<uint64_t>(how, a.whole, b.whole)
+                                 : holds(how, a.whole, b.whole);
+    return {0, -int64_t(outcome)};
   }
   if (instruction.opcode == Cast && !source.isFloat()) {
     if (instruction.isUnsigned)

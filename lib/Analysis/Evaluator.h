@@ -2,7 +2,7 @@
 // both sides of each branch computed and one of them selected.
 #pragma once
 
-#include "IR/Session.h"
+#include "IR/Opcode.h"
 
 namespace triton_ext {
 
@@ -11,29 +11,6 @@ namespace triton_ext {
 struct Scalar {
   double real = 0;
   int64_t whole = 0;
-};
-
-enum class Opcode {
-  Input,
-  Constant,
-  Add,
-  Sub,
-  Mul,
-  Fma,
-  Div,
-  Negate,
-  Abs,
-  Exp,
-  Exp2,
-  And,
-  Or,
-  Xor,
-  Min,
-  Max,
-  Compare,
-  Select,
-  /// To another width, or from an integer to a float.
-  Cast,
 };
 
 struct Instruction {

@@ -1,7 +1,6 @@
 #include "Analysis/Frequencies.h"
 
 #include "IR/ControlFlow.h"
-#include "IR/Ops.h"
 
 namespace triton_ext {
 namespace {
@@ -13,19 +12,18 @@ constexpr double kBranchTaken = 0.75;
 /// Keeps sums of costs precise however deep the loops.
 constexpr double kMaxFrequency = 4096;
 
-double tripCountOf(Operation *loop) {
-  if (kindOf(loop) != OpKind::For)
+double tripCountOf(Operation *op) {
+  auto loop = dyn_cast<ForOp>(op);
+  if (!loop)
     return kUsualTripCount;
-  auto constant = [](Value value) { return constantOf(value.getDefiningOp()); };
-  Value first = loop->getOperand(0), last = loop->getOperand(1);
+  Value first = loop.getLowerBound(), last = loop.getUpperBound();
   std::optional<double> length;
-  Operation *sum = last.getDefiningOp();
-  if (constant(first) && constant(last))
-    length = double(*constant(last)) - *constant(first);
-  else if (sum && arithmeticOf(sum) == Arithmetic::Add &&
-           sum->getOperand(0) == first)
-    length = constant(sum->getOperand(1));
-  int64_t step = constant(loop->getOperand(2)).value_or(0);
+  if (constantOf(first) && constantOf(last))
+    length = double(*constantOf(last)) - *constantOf(first);
+  else if (auto sum = BinaryOp::match(last, Arithmetic::Add);
+           sum && sum.getLhs() == first)
+    length = constantOf(sum.getRhs());
+  int64_t step = constantOf(loop.getStep()).value_or(0);
   if (!length || step <= 0)
     return kUsualTripCount;
   return *length <= step

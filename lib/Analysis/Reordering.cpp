@@ -1,7 +1,6 @@
 #include "Analysis/Reordering.h"
 
 #include "IR/ControlFlow.h"
-#include "IR/Ops.h"
 
 namespace triton_ext {
 namespace {
@@ -11,10 +10,8 @@ namespace {
 using Permutation = SmallVector<std::pair<Basis, Basis>>;
 
 Permutation permutationOf(Operation *op, Layouts &layouts) {
-  LinearLayout in =
-      layouts.of(op->getOperand(0))->linear.withoutDuplicateRegisters();
-  LinearLayout out =
-      layouts.of(op->getResult(0))->linear.withoutDuplicateRegisters();
+  LinearLayout in = layouts.ofSource(op)->linear.withoutDuplicateRegisters();
+  LinearLayout out = layouts.ofResult(op)->linear.withoutDuplicateRegisters();
   // A cat's second operand follows the first in each thread's registers.
   if (kindOf(op) == OpKind::Cat)
     in.reg.push_back(Basis(1) << indexBits(in.shape));
@@ -29,10 +26,10 @@ Permutation permutationOf(Operation *op, Layouts &layouts) {
 }
 
 /// Whether some result of a reduce depends on another's operand.
-bool mixesOperands(Operation *reduce) {
-  if (!reduce->getRegion(0).hasOneBlock())
+bool mixesOperands(ReduceOp reduce) {
+  if (!reduce.getCombineOp().hasOneBlock())
     return true;
-  Block &body = reduce->getRegion(0).front();
+  Block &body = reduce.getCombineOp().front();
   DenseMap<Value, unsigned> sources;
   for (BlockArgument argument : body.getArguments())
     sources[argument] = argument.getArgNumber() % reduce->getNumOperands();
@@ -65,17 +62,17 @@ bool feedsOnlyReduces(Value value) {
 
 /// Whether a reduce takes a reshape that permutes, together with values that
 /// differ and that stay in their order.
-bool separatesOperands(Operation *reduce, Layouts &layouts) {
+bool separatesOperands(ReduceOp reduce, Layouts &layouts) {
   bool permutes = false, stays = false;
   for (Value operand : reduce->getOperands()) {
-    Operation *op = stripConverts(operand).getDefiningOp();
+    Operation *op = producerOf(operand);
     if (op && mayReorder(op))
       permutes |= shapeOf(operand).size() == 1 &&
                   feedsOnlyReduces(op->getResult(0)) &&
                   !permutationOf(op, layouts).empty();
     else
-      stays |= !op || !llvm::is_contained({OpKind::Constant, OpKind::Splat},
-                                          kindOf(op));
+      stays |=
+          !llvm::is_contained({OpKind::Constant, OpKind::Splat}, kindOf(op));
   }
   return permutes && stays && mixesOperands(reduce);
 }
@@ -119,9 +116,8 @@ findMismatchedReshapes(ModuleOp module, Layouts &layouts,
 
 bool separatesKeysFromPayloads(ModuleOp module, Layouts &layouts) {
   return findMismatchedReshapes(module, layouts) ||
-         llvm::any_of(opsInOrder(module), [&](Operation *op) {
-           return kindOf(op) == OpKind::Reduce &&
-                  separatesOperands(op, layouts);
+         llvm::any_of(opsOfType<ReduceOp>(module), [&](ReduceOp reduce) {
+           return separatesOperands(reduce, layouts);
          });
 }
 

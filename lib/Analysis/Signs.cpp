@@ -1,6 +1,5 @@
 #include "Analysis/Signs.h"
 
-#include "IR/Ops.h"
 #include "llvm/ADT/MapVector.h"
 
 #include <cmath>
@@ -16,60 +15,47 @@ constexpr int64_t kMaxFactor = 1 << 24;
 /// Enough for what a loop multiplies to overflow, and not for what it steps.
 constexpr unsigned kGrowingSweeps = 8;
 
-std::optional<int64_t> numberOf(Value value) {
-  return constantOf(stripConverts(value).getDefiningOp());
-}
-
 bool isView(Operation *op) {
   using enum OpKind;
   return llvm::is_contained(
       {Splat, ExpandDims, Broadcast, Reshape, Trans, Convert}, kindOf(op));
 }
 
-bool isGridValue(Operation *op) {
-  return isNamed(op, {"tt.get_program_id", "tt.get_num_programs"});
-}
-
 /// The value that a `tl.assume` claims not to be negative, or null.
 Value assumedNonNegative(Operation *op) {
-  if (!isNamed(op, {"llvm.intr.assume"}) || op->getNumOperands() != 1)
+  if (!isAssume(op) || op->getNumOperands() != 1)
     return {};
-  Operation *test = op->getOperand(0).getDefiningOp();
-  if (!test || arithmeticOf(test) != Arithmetic::Compare)
+  auto test = BinaryOp::match(op->getOperand(0), Arithmetic::Compare);
+  if (!test)
     return {};
   Comparison comparison = comparisonOf(test);
   bool isAbove = comparison == Comparison::Gt || comparison == Comparison::Ge;
   bool isBelow = comparison == Comparison::Lt || comparison == Comparison::Le;
-  return (isAbove || isBelow) && numberOf(test->getOperand(isAbove)) >= 0
+  return (isAbove || isBelow) && constantOf(test->getOperand(isAbove)) >= 0
              ? test->getOperand(isBelow)
              : Value();
 }
 
 /// Whether `op` is `x - x / y * y`, a remainder spelled out.
-bool isExpandedRemainder(Operation *op) {
-  Operation *product = op->getOperand(1).getDefiningOp();
-  if (!product || arithmeticOf(product) != Arithmetic::Mul)
-    return false;
-  return llvm::any_of(product->getOpOperands(), [&](OpOperand &factor) {
-    Operation *quotient = factor.get().getDefiningOp();
-    return quotient && arithmeticOf(quotient) == Arithmetic::Div &&
-           quotient->getOperand(0) == op->getOperand(0) &&
-           quotient->getOperand(1) ==
-               product->getOperand(1 - factor.getOperandNumber());
-  });
+bool isExpandedRemainder(BinaryOp op) {
+  auto isQuotient = [&](Value value, Value divisor) {
+    auto quotient = BinaryOp::match(value, Arithmetic::Div);
+    return quotient && quotient.getLhs() == op.getLhs() &&
+           quotient.getRhs() == divisor;
+  };
+  auto product = BinaryOp::match(op.getRhs(), Arithmetic::Mul);
+  return product && (isQuotient(product.getLhs(), product.getRhs()) ||
+                     isQuotient(product.getRhs(), product.getLhs()));
 }
 
 } // namespace
 
-Signs::Signs(ModuleOp module, const ControlFlow &flow) : flow(flow) {
+Signs::Signs(ModuleOp module, const ControlFlow &flow, Distrust distrusts)
+    : flow(flow) {
   SmallVector<Value> integers;
   for (Operation *op : opsInOrder(module)) {
-    SmallVector<Value> values(op->getResults());
-    for (Region &region : op->getRegions())
-      for (Block &block : region)
-        llvm::append_range(values, block.getArguments());
-    llvm::append_range(integers,
-                       llvm::make_filter_range(values, integerWidthOf));
+    integers.append(
+        llvm::filter_to_vector(valuesDefinedBy(op), integerWidthOf));
     assumed.insert(assumedNonNegative(op));
   }
   for (Value value : integers)
@@ -79,7 +65,9 @@ Signs::Signs(ModuleOp module, const ControlFlow &flow) : flow(flow) {
   for (unsigned sweep = 0; std::exchange(changed, false); ++sweep)
     for (Value value : integers) {
       auto [sign, size] = compute(value);
-      if (size >= std::ldexp(1, integerWidthOf(value) - 1))
+      Operation *op = flow.mergeOf(value) ? nullptr : value.getDefiningOp();
+      if (size >= std::ldexp(1, integerWidthOf(value) - 1) ||
+          (distrusts && op && distrusts(*this, op)))
         sign = std::max(sign, Unknown);
       // An assumption is the author's word, and no proof.
       if (assumed.contains(value))
@@ -98,22 +86,21 @@ Sign Signs::ofDividend(Operation *op) const {
 Signs::Facts Signs::compute(Value value) const {
   if (const Merge *merge = flow.mergeOf(value)) {
     Facts worst{NonNegative, 0};
-    for (OpOperand *source : merge->sources) {
-      Facts found = facts.lookup(source->get());
+    for (Value source : merge->sourceValues()) {
+      Facts found = facts.lookup(source);
       worst = {std::max(worst.sign, found.sign),
                std::max(worst.size, found.size)};
     }
     return worst;
   }
   Operation *op = value.getDefiningOp();
-  if (!op) {
-    Operation *loop = value.getParentBlock()->getParentOp();
-    if (kindOf(loop) != OpKind::For)
-      return {};
-    Facts first = facts.lookup(loop->getOperand(0));
+  if (ForOp loop = ForOp::owning(value)) {
+    Facts first = facts.lookup(loop.getLowerBound());
     return {first.sign,
-            first.size + kUsualSize * facts.lookup(loop->getOperand(2)).size};
+            first.size + kUsualSize * facts.lookup(loop.getStep()).size};
   }
+  if (!op)
+    return {};
   // Widened with its sign, a true boolean is minus one.
   if (integerWidthOf(value) == 1)
     return {Unknown, 1};
@@ -121,7 +108,7 @@ Signs::Facts Signs::compute(Value value) const {
     return facts.lookup(op->getOperand(0));
   switch (kindOf(op)) {
   case OpKind::Constant:
-    if (std::optional<int64_t> number = constantOf(op))
+    if (std::optional<int64_t> number = constantOf(value))
       return {*number < 0 ? LikelyNegative : NonNegative,
               std::abs(double(*number))};
     return {};
@@ -129,7 +116,8 @@ Signs::Facts Signs::compute(Value value) const {
     return {rangeStartOf(op) < 0 ? LikelyNegative : NonNegative,
             std::abs(double(rangeStartOf(op))) + shapeOf(value)[0] - 1};
   case OpKind::Elementwise:
-    return isGridValue(op) ? Facts{NonNegative} : ofArithmetic(op);
+    return isProgramId(op) || isNumPrograms(op) ? Facts{NonNegative}
+                                                : ofArithmetic(op);
   default:
     return {};
   }
@@ -149,10 +137,11 @@ Signs::Facts Signs::ofArithmetic(Operation *op) const {
   Sign divided = isUnsigned(op)     ? std::min(a.sign, Unknown)
                  : isTensor(result) ? a.sign
                                     : std::min(a.sign, PossiblyNegative);
-  std::optional<int64_t> number = numberOf(right);
+  std::optional<int64_t> number = constantOf(right);
   switch (arithmetic) {
   case Sub:
-    return {isExpandedRemainder(op) ? divided : ofSum(result), a.size + b.size};
+    return {isExpandedRemainder(cast<BinaryOp>(op)) ? divided : ofSum(result),
+            a.size + b.size};
   case Add:
     return {worst > Unknown ? ofSum(result) : worst, a.size + b.size};
   case Mul:
@@ -181,9 +170,9 @@ Signs::Facts Signs::ofArithmetic(Operation *op) const {
   case Max:
     return {isUnsigned(op) ? worst : std::min(a.sign, b.sign), larger};
   case Cast:
-    if (isNamed(op, {"arith.extui"}) && a.sign != NonNegative)
+    if (isZeroExtension(op) && a.sign != NonNegative)
       return {NonNegative, std::ldexp(1, integerWidthOf(left)) - 1};
-    if (isNamed(op, {"arith.extui", "arith.extsi"}))
+    if (isZeroExtension(op) || isSignExtension(op))
       return a;
     return {std::max(a.sign, Unknown), a.size};
   default:
@@ -203,17 +192,17 @@ Sign Signs::ofSum(Value sum) const {
   for (unsigned count = 0; !pending.empty(); ++count) {
     auto [value, factor] = pending.pop_back_val();
     Operation *op = value.getDefiningOp();
-    Operation *parent = value.getParentBlock()->getParentOp();
-    Arithmetic arithmetic = op ? arithmeticOf(op) : Arithmetic::Other;
+    ForOp loop = ForOp::owning(value);
+    Arithmetic arithmetic = arithmeticOf(op);
     std::optional<int64_t> number =
-        numberOf(arithmetic == Arithmetic::Mul ? op->getOperand(1) : value);
+        constantOf(arithmetic == Arithmetic::Mul ? op->getOperand(1) : value);
     if (count == kMaxTerms || std::abs(factor) > kMaxFactor ||
         std::abs(double(number.value_or(0))) > kMaxFactor)
       return PossiblyNegative;
 
     // An assumption holds for a sum as a whole.
     bool isOpen = value == sum || !assumed.contains(value);
-    if (op && isOpen && (isView(op) || isNamed(op, {"arith.extsi"}))) {
+    if (isOpen && (isView(op) || isSignExtension(op))) {
       pending.emplace_back(op->getOperand(0), factor);
     } else if (isOpen && (arithmetic == Arithmetic::Add ||
                           arithmetic == Arithmetic::Sub)) {
@@ -224,14 +213,13 @@ Sign Signs::ofSum(Value sum) const {
       pending.emplace_back(op->getOperand(0), factor * *number);
     } else if (number && arithmetic != Arithmetic::Mul) {
       constant += factor * *number;
-    } else if (op && isNamed(op, {"tt.get_num_programs"})) {
+    } else if (isNumPrograms(op)) {
       gridSizes[axisOf(op)] += factor;
-    } else if (op && isGridValue(op) && factor < 0) {
+    } else if (isProgramId(op) && factor < 0) {
       gridSizes[axisOf(op)] += factor;
       constant -= factor;
-    } else if (!op && kindOf(parent) == OpKind::For && !flow.mergeOf(value) &&
-               factor < 0) {
-      pending.emplace_back(parent->getOperand(1), factor);
+    } else if (loop && value == loop.getInductionVar() && factor < 0) {
+      pending.emplace_back(loop.getUpperBound(), factor);
       constant -= factor;
     } else if (isTensor(value)) {
       terms.emplace_back(of(value), factor);

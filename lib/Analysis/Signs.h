@@ -24,7 +24,10 @@ enum class Sign {
 
 class Signs {
 public:
-  Signs(ModuleOp module, const ControlFlow &flow);
+  /// Picks the ops whose results are never proved non-negative.
+  using Distrust = function_ref<bool(const Signs &, Operation *)>;
+
+  Signs(ModuleOp module, const ControlFlow &flow, Distrust distrusts = {});
 
   Sign of(Value value) const { return facts.lookup(value).sign; }
   /// That of a division's or remainder's left operand, as the op reads it.

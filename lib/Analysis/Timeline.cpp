@@ -1,7 +1,6 @@
 #include "Analysis/Timeline.h"
 
 #include "IR/ControlFlow.h"
-#include "IR/Ops.h"
 
 namespace triton_ext {
 
@@ -17,7 +16,6 @@ Timeline::Timeline(Operation *function,
   LoopBarriers loops;
   markForward(function, 0, loops, isBarrier);
   marks[function] = {};
-  nearest = kNever;
   markBackward(function, kNever);
 }
 
@@ -32,17 +30,13 @@ unsigned Timeline::markForward(Operation *parent, unsigned sure,
       LoopBarriers::ScopeTy scope(loops);
       sureHere = afterEntry;
       for (Operation &op : block) {
-        Mark mark;
-        mark.position = ++clock;
-        mark.anyBefore = nearest;
-        mark.sureBefore = sureHere;
-        mark.barrier = isBarrier(&op);
-        if (mark.barrier)
-          nearest = sureHere = mark.position;
-        marks[&op] = mark;
-        if (kindOf(&op) == OpKind::For) {
+        bool barrier = isBarrier(&op);
+        marks[&op] = {++clock, sureHere, kNever, barrier};
+        if (barrier)
+          sureHere = clock;
+        if (auto loop = dyn_cast<ForOp>(&op)) {
           // A second pass over a range runs only if the first one did.
-          std::pair bounds(op.getOperand(0), op.getOperand(1));
+          std::pair bounds(loop.getLowerBound(), loop.getUpperBound());
           unsigned inside = std::max(sureHere, loops.lookup(bounds));
           loops.insert(bounds, markForward(&op, inside, loops, isBarrier));
         } else {
@@ -65,25 +59,21 @@ void Timeline::markBackward(Operation *parent, unsigned sure) {
       for (Operation &op : llvm::reverse(block)) {
         markBackward(&op, sureHere);
         Mark &mark = marks[&op];
-        mark.anyAfter = nearest;
         mark.sureAfter = sureHere;
         if (mark.barrier)
-          nearest = sureHere = mark.position;
+          sureHere = mark.position;
       }
     }
 }
 
-Separation Timeline::separation(const Span &span) const {
+bool Timeline::isSeparated(const Span &span) const {
   const Mark &from = marks.at(span.from), &to = marks.at(span.to);
   unsigned start = from.position, stop = to.position;
   if (span.loop) {
     start = extents.at(span.loop).first;
     stop = extents.at(span.loop).second + 1;
   }
-  if (from.sureAfter < stop || to.sureBefore > start)
-    return Separation::Always;
-  return from.anyAfter < stop || to.anyBefore > start ? Separation::OnSomePaths
-                                                      : Separation::None;
+  return from.sureAfter < stop || to.sureBefore > start;
 }
 
 SmallVector<Timeline::Span, 3> Timeline::spans(Operation *first,

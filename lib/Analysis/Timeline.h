@@ -6,8 +6,6 @@
 
 namespace triton_ext {
 
-enum class Separation { None, OnSomePaths, Always };
-
 /// The ops of a function by position, with some of them marked as barriers.
 class Timeline {
 public:
@@ -21,15 +19,15 @@ public:
 
   Timeline(Operation *function, function_ref<bool(Operation *)> isBarrier);
 
-  Separation separation(const Span &span) const;
+  /// Whether every path of `span` passes a barrier.
+  bool isSeparated(const Span &span) const;
   /// The ways to get from one to the other, where `first` is written first.
   static SmallVector<Span, 3> spans(Operation *first, Operation *second);
 
 private:
   struct Mark {
     unsigned position = 0;
-    /// The nearest barriers on any path, and on every path.
-    unsigned anyBefore = 0, anyAfter = kNever;
+    /// The nearest barriers that are on every path.
     unsigned sureBefore = 0, sureAfter = kNever;
     bool barrier = false;
   };
@@ -47,7 +45,7 @@ private:
   DenseMap<Operation *, Mark> marks;
   /// The first and last position of each op with regions, by its first block.
   DenseMap<Block *, std::pair<unsigned, unsigned>> extents;
-  unsigned clock = 0, nearest = 0;
+  unsigned clock = 0;
 };
 
 } // namespace triton_ext

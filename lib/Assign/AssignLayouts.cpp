@@ -22,9 +22,9 @@
 #include "Assign/Legality.h"
 #include "Assign/Rewrite.h"
 #include "Assign/Search.h"
+#include "IR/Allocation.h"
 #include "IR/DeadCode.h"
 #include "IR/Json.h"
-#include "Lowering/Allocation.h"
 #include "Observable/Keeper.h"
 #include "Stock/Workarounds.h"
 

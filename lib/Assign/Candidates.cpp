@@ -2,7 +2,6 @@
 
 #include "Assign/Legality.h"
 #include "Graph/Tilings.h"
-#include "IR/Ops.h"
 #include "Lowering/Faults.h"
 
 namespace triton_ext {
@@ -45,7 +44,7 @@ private:
   /// A layout to spread from a placed value, or else from a variable.
   struct Seed {
     Value value;
-    unsigned variable;
+    size_t variable;
     const Layout *layout;
   };
 
@@ -53,7 +52,7 @@ private:
   /// siblings then do too.
   Choice firstChoice(const Variable &variable) {
     Operation *op = variable.op();
-    if (op && kindOf(op) == OpKind::Reshape && mayReorder(op))
+    if (kindOf(op) == OpKind::Reshape && mayReorder(op))
       return *chooseByOperand(kernel.layouts, op, variable.present.in);
     return variable.present;
   }
@@ -68,17 +67,16 @@ private:
     }
     for (auto [index, variable] : llvm::enumerate(graph.variables))
       if (isAccess(variable.op())) {
-        seeds.push_back({{}, unsigned(index), variable.present.in});
+        seeds.push_back({{}, index, variable.present.in});
         for (Operation *op : variable.ops)
-          seeds.push_back(
-              {{}, unsigned(index), coalescedTiling(kernel, op, ~0u)});
+          seeds.push_back({{}, index, coalescedTiling(kernel, op, ~0u)});
       }
   }
 
   void seedReductions() {
     for (auto [index, variable] : llvm::enumerate(graph.variables)) {
       Operation *op = variable.op();
-      if (!op || (kindOf(op) != OpKind::Reduce && kindOf(op) != OpKind::Scan))
+      if (!isa_and_present<ReduceOrScanOp>(op))
         continue;
       SmallVector<const Layout *> bases;
       for (Choice choice : propagated[index])
@@ -87,17 +85,16 @@ private:
           bases.push_back(choice.in);
       if (bases.empty() && variable.present.in->is(Encoding::Blocked))
         bases.push_back(variable.present.in);
-      seeds.push_back({{}, unsigned(index), variable.present.in});
+      seeds.push_back({{}, index, variable.present.in});
       for (const Layout *base : bases) {
         if (kindOf(op) == OpKind::Scan)
-          seeds.push_back({{},
-                           unsigned(index),
-                           packedTiling(kernel.layouts, base, axisOf(op))});
+          seeds.push_back(
+              {{}, index, packedTiling(kernel.layouts, base, axisOf(op))});
         auto [tilings, isNew] = variants.try_emplace({base, axisOf(op)});
         if (isNew)
           tilings->second = reductionTilings(kernel.layouts, base, axisOf(op));
         for (const Layout *tiling : tilings->second)
-          seeds.push_back({{}, unsigned(index), tiling});
+          seeds.push_back({{}, index, tiling});
       }
     }
   }
@@ -105,14 +102,13 @@ private:
   /// The layout that an upcast came with may split what it must have together.
   void seedUpcasts() {
     for (auto [index, variable] : llvm::enumerate(graph.variables)) {
-      Operation *op = variable.op();
-      if (!op || kindOf(op) != OpKind::Upcast)
+      if (kindOf(variable.op()) != OpKind::Upcast)
         continue;
       const Layout *present = variable.present.in;
       for (unsigned dim = 0; dim < present->shape().size(); ++dim)
         seeds.push_back(
             {{},
-             unsigned(index),
+             index,
              vectorTiling(kernel.layouts, present, dim, kUpcastGroup)});
     }
   }
@@ -120,7 +116,7 @@ private:
   /// A reduce or scan is right with one element to a thread and its axis first.
   void addLastResort(Variable &variable) {
     Operation *op = variable.op();
-    if (!op || (kindOf(op) != OpKind::Reduce && kindOf(op) != OpKind::Scan))
+    if (!isa_and_present<ReduceOrScanOp>(op))
       return;
     Choice choice = *chooseByOperand(
         kernel.layouts, op,
@@ -141,7 +137,7 @@ private:
             hasSeveralDimensionOrders(variable))
           tiling =
               packedTiling(kernel.layouts, tiling, tiling->encoding->order[1]);
-        seeds.push_back({{}, unsigned(index), tiling});
+        seeds.push_back({{}, index, tiling});
       }
     }
   }

@@ -1,6 +1,5 @@
 #include "Assign/Dump.h"
 
-#include "IR/Ops.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -42,13 +41,14 @@ std::string Dump::nameOf(const Layout *layout) {
 void Dump::analysis(Kernel &kernel) {
   if (!begin("analyse"))
     return;
-  for (Operation *op : opsInOrder(kernel.module)) {
-    if (!isAccess(op) || !isTensor(op->getOperand(0)))
+  for (AccessOp op : opsOfType<AccessOp>(kernel.module)) {
+    if (!isTensor(op.getPtr()))
       continue;
     os << place(op) << ": widest vectors";
-    for (unsigned dim = 0; dim < shapeOf(op->getOperand(0)).size(); ++dim)
+    for (unsigned dim = 0; dim < op.getShape().size(); ++dim)
       os << ' ' << kernel.axes.maxVector(op, dim);
-    if (Operation *leader = kernel.ordering.leaderOf(op); leader != op)
+    if (Operation *leader = kernel.ordering.leaderOf(op);
+        leader != op.getOperation())
       os << ", tied to " << place(leader);
     if (kernel.ordering.mayBeClobbered(op))
       os << ", may be clobbered";
@@ -152,8 +152,8 @@ void Dump::converts(Kernel &kernel) {
     return;
   for (Operation *op : opsInOrder(kernel.module))
     if (changesLayout(op)) {
-      os << place(op) << ": " << nameOf(kernel.layouts.of(op->getOperand(0)));
-      os << " -> " << nameOf(kernel.layouts.of(op->getResult(0))) << '\n';
+      os << place(op) << ": " << nameOf(kernel.layouts.ofSource(op));
+      os << " -> " << nameOf(kernel.layouts.ofResult(op)) << '\n';
     }
 }
 

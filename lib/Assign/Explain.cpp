@@ -1,5 +1,6 @@
 #include "Assign/Explain.h"
 
+#include "Assign/Formulate.h"
 #include "IR/Json.h"
 #include "Lowering/Moves.h"
 
@@ -11,14 +12,6 @@ namespace json = llvm::json;
 /// An alternative that costs this much more would not fit or not lower.
 constexpr double kUnworkable = 1e8;
 
-/// A value that some of its users need in another layout than its own.
-struct Need {
-  Value value;
-  const Layout *from, *to;
-  SmallVector<const Use *, 2> uses;
-  double frequency = 0, cost = 0;
-};
-
 class Explainer {
 public:
   Explainer(Kernel &kernel, const Graph &graph, Costs &costs,
@@ -28,11 +21,11 @@ public:
 
   json::Array run() {
     json::Array entries;
-    for (const Need &need : chosen) {
+    for (const Demand &need : chosen) {
       json::Object entry =
           describeMove(need.value, need.from, need.to, layouts);
-      entry["cost"] = need.cost;
-      entry["producer"] = describeEnd(originOf(need.value), producerOf(need));
+      entry["cost"] = costOf(need);
+      entry["producer"] = describeEnd(originOf(need.value), portOf(need));
       const Use &use = *need.uses.front();
       entry["consumer"] = describeEnd(use.operand->getOwner(), use.consumer);
       entry["alternative"] = alternativeTo(need);
@@ -42,30 +35,22 @@ public:
   }
 
 private:
-  Port producerOf(const Need &need) const {
+  Port portOf(const Demand &need) const {
     return graph.materialized(need.value)->producer;
   }
 
-  std::vector<Need> needsOf(ArrayRef<unsigned> labels) {
-    std::vector<Need> needs;
-    for (const auto &[value, materialized] : graph.values) {
-      const Layout *from = graph.chosenAt(materialized.producer, labels).out;
-      llvm::SmallMapVector<const Layout *, Need, 2> byLayout;
-      for (unsigned index : materialized.uses) {
-        const Use &use = graph.uses[index];
-        const Layout *to = graph.neededBy(use, labels);
-        Need &need = byLayout.insert({to, {value, from, to, {}}}).first->second;
-        need.uses.push_back(&use);
-        need.frequency = std::max(need.frequency, costs.frequencyOf(use));
-      }
-      for (auto &[to, need] : byLayout)
-        if (costs.howSupplied(value, from, to, need.frequency) ==
-            Supply::Converted) {
-          need.cost = costs.convert(value, from, to, need.frequency);
-          needs.push_back(need);
-        }
-    }
+  std::vector<Demand> needsOf(ArrayRef<unsigned> labels) {
+    std::vector<Demand> needs =
+        costs.demandsOf(labels, /*skipsBypassed=*/false);
+    std::erase_if(needs, [&](const Demand &need) {
+      return costs.howSupplied(need.value, need.from, need.to,
+                               need.frequency) != Supply::Converted;
+    });
     return needs;
+  }
+
+  double costOf(const Demand &need) {
+    return costs.convert(need.value, need.from, need.to, need.frequency);
   }
 
   json::Object describeEnd(Operation *op, Port port) const {
@@ -77,13 +62,13 @@ private:
   /// Rules out every pair of labels that converts between the value and `use`.
   /// If the convert moved data, one that only renames registers is let through.
   /// False if no pair is left.
-  bool forbid(const Need &need, const Use &use, Problem &narrowed) {
+  bool forbid(const Demand &need, const Use &use, Problem &narrowed) {
     auto isFree = [&](const Layout *from, const Layout *to) {
       return loweringOf(need.value, from, to) == Conversion::Registers;
     };
     bool allowsFree = !isFree(need.from, need.to);
     auto penalty = [&](unsigned row, unsigned column) {
-      const Layout *from = graph.choiceAt(producerOf(need), row).out;
+      const Layout *from = graph.choiceAt(portOf(need), row).out;
       const Layout *to =
           graph.atSource(use, graph.choiceAt(use.consumer, column).*use.side);
       bool converts = costs.howSupplied(need.value, from, to, need.frequency) ==
@@ -92,27 +77,13 @@ private:
                                                            : 0;
     };
 
-    Port producer = producerOf(need), consumer = use.consumer;
-    if (producer.isFixed() && consumer.isFixed())
-      return false;
-    if (producer.isFixed() || consumer.isFixed() ||
-        producer.variable == consumer.variable) {
-      std::vector<double> &node =
-          narrowed.nodes[(producer.isFixed() ? consumer : producer).variable];
-      for (auto [label, cost] : llvm::enumerate(node))
-        cost += penalty(label, label);
-      return true;
-    }
-    Problem::Edge edge{producer.variable, consumer.variable, {}};
-    for (unsigned row = 0; row < graph.countChoices(producer); ++row)
-      for (unsigned column = 0; column < graph.countChoices(consumer); ++column)
-        edge.costs.push_back(penalty(row, column));
-    narrowed.edges.push_back(std::move(edge));
-    return true;
+    Port producer = portOf(need), consumer = use.consumer;
+    addPairCosts(narrowed, producer.variable, consumer.variable, penalty);
+    return !producer.isFixed() || !consumer.isFixed();
   }
 
   /// Null if no workable choice of layouts does without the convert.
-  json::Value alternativeTo(const Need &need) {
+  json::Value alternativeTo(const Demand &need) {
     Problem narrowed = problem;
     for (const Use *use : need.uses)
       if (!forbid(need, *use, narrowed))
@@ -145,10 +116,10 @@ private:
               costs.variable(variable, variable.choices[solution.labels[i]]));
 
     llvm::MapVector<Value, double> added;
-    for (const Need &need : needsOf(labels))
-      added[need.value] += need.cost;
-    for (const Need &need : chosen)
-      added[need.value] -= need.cost;
+    for (const Demand &need : needsOf(labels))
+      added[need.value] += costOf(need);
+    for (const Demand &need : chosen)
+      added[need.value] -= costOf(need);
     for (auto [value, cost] : added)
       consider(originOf(value), "convert", cost);
     return mostExpensive;
@@ -159,7 +130,7 @@ private:
   Costs &costs;
   const Problem &problem;
   const Solution &solution;
-  std::vector<Need> chosen;
+  std::vector<Demand> chosen;
 };
 
 } // namespace

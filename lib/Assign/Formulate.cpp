@@ -1,7 +1,5 @@
 #include "Assign/Formulate.h"
 
-#include "IR/Ops.h"
-
 namespace triton_ext {
 namespace {
 
@@ -65,12 +63,15 @@ private:
       const Use &use = graph.uses[index];
       End end = consumerEnd(use);
       if (use.views.empty() && expectations.isEpilogueValue(*use.operand)) {
-        connect(producer, end, [&](unsigned row, unsigned column) {
-          const Layout *from = producer.layouts[row], *to = end.layouts[column];
-          return expectations.bypassesConvert(*use.operand, from, to)
-                     ? 0
-                     : costs.supply(value, from, to, end.frequency);
-        });
+        addPairCosts(
+            problem, producer.node, end.node,
+            [&](unsigned row, unsigned column) {
+              const Layout *from = producer.layouts[row],
+                           *to = end.layouts[column];
+              return expectations.bypassesConvert(*use.operand, from, to)
+                         ? 0
+                         : costs.supply(value, from, to, end.frequency);
+            });
         continue;
       }
       auto same = llvm::find_if(consumers, [&](const End &other) {
@@ -86,10 +87,12 @@ private:
     if (consumers.size() > 1 && anyFree)
       return addRelay(value, producer, consumers);
     for (const End &consumer : consumers)
-      connect(producer, consumer, [&](unsigned row, unsigned column) {
-        return costs.supply(value, producer.layouts[row],
-                            consumer.layouts[column], consumer.frequency);
-      });
+      addPairCosts(problem, producer.node, consumer.node,
+                   [&](unsigned row, unsigned column) {
+                     return costs.supply(value, producer.layouts[row],
+                                         consumer.layouts[column],
+                                         consumer.frequency);
+                   });
   }
 
   /// A convert is paid once however many ops use it. Edges cannot say that, but
@@ -109,51 +112,32 @@ private:
         relay.layouts.push_back(layout);
     problem.nodes.emplace_back(relay.layouts.size(), 0.0);
 
-    connect(producer, relay, [&](unsigned row, unsigned label) {
-      return label >= passing
-                 ? costs.supply(value, producer.layouts[row],
-                                relay.layouts[label], relay.frequency)
-             : label == row ? 0
-                            : kImpossible;
-    });
+    addPairCosts(
+        problem, producer.node, relay.node, [&](unsigned row, unsigned label) {
+          return label >= passing
+                     ? costs.supply(value, producer.layouts[row],
+                                    relay.layouts[label], relay.frequency)
+                 : label == row ? 0
+                                : kImpossible;
+        });
     for (const End &consumer : consumers) {
       // Triton merges chains of converts, so a user in a third layout converts
       // from the producer's, which a shared label does not tell. The passing
       // labels come first, and leave their mean for that.
       SmallVector<double, 16> usual(consumer.layouts.size());
-      connect(relay, consumer, [&](unsigned label, unsigned column) {
-        const Layout *from = relay.layouts[label],
-                     *to = consumer.layouts[column];
-        double cost = costs.supply(value, from, to, consumer.frequency);
-        if (label < passing)
-          usual[column] += cost / passing;
-        else if (from != to)
-          cost = std::max(cost, usual[column]);
-        return cost;
-      });
+      addPairCosts(problem, relay.node, consumer.node,
+                   [&](unsigned label, unsigned column) {
+                     const Layout *from = relay.layouts[label],
+                                  *to = consumer.layouts[column];
+                     double cost =
+                         costs.supply(value, from, to, consumer.frequency);
+                     if (label < passing)
+                       usual[column] += cost / passing;
+                     else if (from != to)
+                       cost = std::max(cost, usual[column]);
+                     return cost;
+                   });
     }
-  }
-
-  /// `cost` takes a label of each end, and gets those of `from` in order.
-  void connect(const End &from, const End &to,
-               function_ref<double(unsigned, unsigned)> cost) {
-    bool fromFixed = from.node == Port::kFixed,
-         toFixed = to.node == Port::kFixed;
-    if (fromFixed && toFixed)
-      return;
-    if (fromFixed || toFixed || from.node == to.node) {
-      std::vector<double> &node =
-          problem.nodes[fromFixed ? to.node : from.node];
-      for (unsigned label = 0; label < node.size(); ++label)
-        node[label] += cost(fromFixed ? 0 : label, toFixed ? 0 : label);
-      return;
-    }
-    Problem::Edge &edge =
-        problem.edges.emplace_back(Problem::Edge{from.node, to.node, {}});
-    edge.costs.reserve(from.layouts.size() * to.layouts.size());
-    for (unsigned row = 0; row < from.layouts.size(); ++row)
-      for (unsigned column = 0; column < to.layouts.size(); ++column)
-        edge.costs.push_back(cost(row, column));
   }
 
   const Graph &graph;
@@ -163,6 +147,25 @@ private:
 };
 
 } // namespace
+
+void addPairCosts(Problem &problem, unsigned from, unsigned to,
+                  function_ref<double(unsigned, unsigned)> cost) {
+  bool fromFixed = from == Port::kFixed, toFixed = to == Port::kFixed;
+  if (fromFixed && toFixed)
+    return;
+  if (fromFixed || toFixed || from == to) {
+    std::vector<double> &node = problem.nodes[fromFixed ? to : from];
+    for (unsigned label = 0; label < node.size(); ++label)
+      node[label] += cost(fromFixed ? 0 : label, toFixed ? 0 : label);
+    return;
+  }
+  size_t rows = problem.nodes[from].size(), columns = problem.nodes[to].size();
+  Problem::Edge &edge = problem.edges.emplace_back(Problem::Edge{from, to, {}});
+  edge.costs.reserve(rows * columns);
+  for (unsigned row = 0; row < rows; ++row)
+    for (unsigned column = 0; column < columns; ++column)
+      edge.costs.push_back(cost(row, column));
+}
 
 Problem formulate(const Graph &graph, Costs &costs) {
   return Formulation(graph, costs).run();

@@ -14,4 +14,9 @@ namespace triton_ext {
 /// nodes follow, which only the costs need.
 Problem formulate(const Graph &graph, Costs &costs);
 
+/// Adds a cost for each pair of labels of two nodes, visiting those of `from`
+/// in order. The nodes may be equal, and `Port::kFixed` has the one label 0.
+void addPairCosts(Problem &problem, unsigned from, unsigned to,
+                  function_ref<double(unsigned, unsigned)> cost);
+
 } // namespace triton_ext

@@ -1,7 +1,6 @@
 #include "Assign/Gathers.h"
 
 #include "IR/Edits.h"
-#include "IR/Ops.h"
 #include "Lowering/Gathers.h"
 
 namespace triton_ext {
@@ -12,8 +11,8 @@ static bool wouldBeTiled(Operation *gather) {
 }
 
 void keepCheapGathers(ModuleOp module, Costs &costs) {
-  for (Operation *op : opsInOrder(module))
-    if (kindOf(op) == OpKind::Gather && wouldBeTiled(op) &&
+  for (GatherOp op : opsOfType<GatherOp>(module))
+    if (wouldBeTiled(op) &&
         costs.work.prefersCurrentLayouts(
             op, [&](const Usage &usage) { return costs.prices.of(usage); }))
       markEfficient(op);
@@ -21,11 +20,11 @@ void keepCheapGathers(ModuleOp module, Costs &costs) {
 
 void wrapSharedGathers(ModuleOp module, Layouts &layouts,
                        bool tilingIsUpcoming) {
-  for (Operation *op : opsInOrder(module)) {
-    if (kindOf(op) != OpKind::Gather || (tilingIsUpcoming && wouldBeTiled(op)))
+  for (GatherOp op : opsOfType<GatherOp>(module)) {
+    if (tilingIsUpcoming && wouldBeTiled(op))
       continue;
-    const Layout *source = layouts.of(op->getOperand(0)),
-                 *indices = layouts.of(op->getOperand(1));
+    const Layout *source = layouts.of(op.getSrc()),
+                 *indices = layouts.of(op.getIndices());
     if (source->known && indices->known &&
         !gathersByShuffles(source->linear, indices->linear, axisOf(op)))
       wrapIndices(op);

@@ -1,7 +1,6 @@
 #include "Assign/Invariants.h"
 
 #include "Assign/Legality.h"
-#include "IR/Ops.h"
 
 namespace triton_ext {
 namespace {

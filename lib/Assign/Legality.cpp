@@ -1,7 +1,6 @@
 #include "Assign/Legality.h"
 
 #include "Graph/Pins.h"
-#include "IR/Ops.h"
 #include "Lowering/Faults.h"
 
 namespace triton_ext {
@@ -15,8 +14,7 @@ SmallVector<Value> operandsOf(const Variable &variable) {
   for (Operation *op : variable.ops)
     llvm::append_range(operands, op->getOperands());
   if (variable.merge)
-    for (OpOperand *source : variable.merge->sources)
-      operands.push_back(source->get());
+    operands.append(variable.merge->sourceValues());
   return operands;
 }
 
@@ -40,18 +38,16 @@ bool unrollsTooFar(Kernel &kernel, const Variable &variable,
 
 /// Such an op emits no code, however many elements a thread holds.
 bool onlyRenames(const Variable &variable) {
-  return variable.op() && (kindOf(variable.op()) == OpKind::Trans ||
-                           kindOf(variable.op()) == OpKind::Reshape);
+  return kindOf(variable.op()) == OpKind::Trans ||
+         kindOf(variable.op()) == OpKind::Reshape;
 }
 
 bool mayHoldOperandLayout(const Variable &variable) {
-  if (variable.ops.empty())
-    return false;
   using enum OpKind;
   return llvm::is_contained({Elementwise, ExpandDims, Broadcast, Reshape, Trans,
                              Join, Split, Load, LocalLoad, Constant, Splat,
                              MakeRange, Upcast},
-                            kindOf(variable.ops.front()));
+                            kindOf(variable.op()));
 }
 
 } // namespace
@@ -99,10 +95,10 @@ bool isLegal(Kernel &kernel, const Variable &variable, Choice choice) {
 
 Operation *findOpWithoutLayout(const Graph &graph) {
   for (const Variable &variable : graph.variables)
-    if (Operation *op = variable.op())
-      if (kindOf(op) == OpKind::Upcast &&
-          !isLegalUpcast(graph.kernel, op, variable.choices.front()))
-        return op;
+    if (Operation *op = variable.op();
+        kindOf(op) == OpKind::Upcast &&
+        !isLegalUpcast(graph.kernel, op, variable.choices.front()))
+      return op;
   return nullptr;
 }
 

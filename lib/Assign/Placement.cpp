@@ -1,7 +1,5 @@
 #include "Assign/Placement.h"
 
-#include "IR/Ops.h"
-
 namespace triton_ext {
 namespace {
 
@@ -44,7 +42,7 @@ bool followsSource(Kernel &kernel, Frequencies &frequencies,
       llvm::none_of(convert->getUsers(), isMatmul))
     return true;
   return kernel.target.vendor == Target::Amd &&
-         kernel.layouts.of(convert->getResult(0))->is(Encoding::DotOperand) &&
+         kernel.layouts.ofResult(convert)->is(Encoding::DotOperand) &&
          llvm::any_of(convert->getUsers(), [&](Operation *user) {
            return frequencies.of(user->getBlock()) >
                   frequencies.of(source.getParentBlock());

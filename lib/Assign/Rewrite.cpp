@@ -2,9 +2,7 @@
 
 #include "Assign/Placement.h"
 #include "IR/Edits.h"
-#include "IR/Ops.h"
 #include "Lowering/Faults.h"
-#include "llvm/ADT/SetVector.h"
 
 namespace triton_ext {
 namespace {
@@ -26,8 +24,7 @@ public:
         isNvidia(kernel.target.vendor == Target::Nvidia) {
     for (Operation *op : opsInOrder(kernel.module)) {
       if (kindOf(op) == OpKind::Convert)
-        oldConverts[{stripConverts(op->getOperand(0)),
-                     layouts.of(op->getResult(0))}]
+        oldConverts[{stripConverts(op->getOperand(0)), layouts.ofResult(op)}]
             .push_back(op);
     }
     if (mergesNeedOneEncoding(kernel.target))
@@ -111,7 +108,7 @@ private:
     Operation *user = use.operand->getOwner(),
               *shared = version.getDefiningOp();
     if (!isNvidia || !isMatmul(user) || !layout->is(Encoding::DotOperand) ||
-        !shared || kindOf(shared) != OpKind::Convert ||
+        kindOf(shared) != OpKind::Convert ||
         user->getBlock() == value.getParentBlock())
       return version;
     Value &own = operandConverts[{version, user->getBlock()}];
@@ -147,7 +144,7 @@ private:
     std::optional<Choice> choice = chooseByResult(layouts, op, layout);
     if (isOriginal && op->getNumOperands() && isTensor(op->getOperand(0)) &&
         kindOf(op) != OpKind::Elementwise)
-      choice = {layouts.of(op->getOperand(0)), layout};
+      choice = {layouts.ofSource(op), layout};
     if (!choice || choice->out != layout) {
       const Layout *nearest = choice ? choice->out : layouts.of(value);
       return convert(value, obtain(value, nearest, frequency), layout);
@@ -190,9 +187,9 @@ private:
 
   void connectLoops() {
     for (Block *body : widenedLoops) {
-      Operation *loop = body->getParentOp();
+      auto loop = cast<ForOp>(body->getParentOp());
       for (BlockArgument copy :
-           body->getArguments().drop_front(loop->getNumResults() + 1))
+           loop.getRegionIterArgs().drop_front(loop->getNumResults()))
         appendSources(loop, carriedAgain[copy][0], carriedAgain[copy][1]);
     }
   }

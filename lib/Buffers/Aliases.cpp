@@ -1,7 +1,5 @@
 #include "Buffers/Aliases.h"
 
-#include "IR/Ops.h"
-
 namespace triton_ext {
 
 /// Calls are not followed: a callee is an unknown user.
@@ -11,12 +9,7 @@ static bool isLocal(const Merge *merge) {
 
 /// The results of `op` and the arguments of its blocks that are descriptors.
 static SmallVector<Value> buffersDefinedBy(Operation *op) {
-  SmallVector<Value> values(op->getResults());
-  for (Region &region : op->getRegions())
-    for (Block &block : region)
-      llvm::append_range(values, block.getArguments());
-  llvm::erase_if(values, std::not_fn(isBuffer));
-  return values;
+  return llvm::filter_to_vector(valuesDefinedBy(op), isBuffer);
 }
 
 Aliases::Aliases(Operation *function, const ControlFlow &flow) : flow(flow) {
@@ -85,13 +78,9 @@ ArrayRef<const Buffer *> Aliases::behind(Value name) const {
 }
 
 bool allocates(Operation *root) {
-  return root
-      ->walk([](Operation *op) {
-        return op->getNumResults() && isBuffer(op->getResult(0))
-                   ? WalkResult::interrupt()
-                   : WalkResult::advance();
-      })
-      .wasInterrupted();
+  return llvm::any_of(opsInOrder(root), [](Operation *op) {
+    return op->getNumResults() && isBuffer(op->getResult(0));
+  });
 }
 
 } // namespace triton_ext

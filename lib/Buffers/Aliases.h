@@ -3,7 +3,6 @@
 
 #include "IR/ControlFlow.h"
 #include "IR/Memory.h"
-#include "llvm/ADT/SetVector.h"
 
 namespace triton_ext {
 

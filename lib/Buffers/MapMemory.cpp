@@ -2,9 +2,9 @@
 // are needed at once, and whether two owners ever meet. It changes nothing.
 
 #include "Buffers/Liveness.h"
+#include "IR/Allocation.h"
 #include "IR/Json.h"
 #include "IR/Ops.h"
-#include "Lowering/Allocation.h"
 #include "Target/Target.h"
 
 namespace triton_ext {
@@ -217,13 +217,10 @@ struct MapMemoryPass : ModulePass<MapMemoryPass> {
     DenseMap<Operation *, Extent> extents = probedExtents(module);
     ControlFlow flow(module);
 
-    llvm::StringMap<Operation *> functions;
     Operation *kernel = nullptr;
     for (Operation &op : *module.getBody())
-      if (kindOf(&op) == OpKind::Func) {
-        functions[symbolOf(&op)] = &op;
-        kernel = isPublic(&op) ? &op : kernel;
-      }
+      if (kindOf(&op) == OpKind::Func && isPublic(&op))
+        kernel = &op;
     if (!kernel)
       refuse("the module holds no kernel");
 
@@ -234,7 +231,7 @@ struct MapMemoryPass : ModulePass<MapMemoryPass> {
         return {dispatchBytes(op)};
       if (kindOf(op) != OpKind::Call)
         return extents.at(op);
-      Operation *callee = functions.lookup(calleeOf(op));
+      Operation *callee = findFunction(module, calleeOf(op));
       if (callee && extents.try_emplace(callee).second) {
         FunctionMap map(callee, flow, extentOf);
         extents[callee] = {map.total(Space::Shared)};

@@ -5,7 +5,7 @@
 #include "Buffers/Liveness.h"
 #include "IR/Edits.h"
 #include "IR/Layouts.h"
-#include "IR/Ops.h"
+#include "IR/Views.h"
 #include "Lowering/Conversion.h"
 #include "mlir/IR/Dominance.h"
 
@@ -97,14 +97,13 @@ SmallVector<Placement> planAll(Liveness &liveness) {
 /// A rough size. Reduces and the like need little, but more than nothing.
 uint64_t guessScratch(Operation *op, Layouts &layouts) {
   OpKind kind = kindOf(op);
-  if (kind == OpKind::Reduce || kind == OpKind::Scan) {
-    const LinearLayout &in = layouts.of(op->getOperand(0))->linear;
-    return countBases(in.warp, maskOf(in.shape, axisOf(op))) > 0;
-  }
+  if (auto reduce = dyn_cast<ReduceOrScanOp>(op))
+    return countBases(layouts.of(reduce.getSrc())->linear.warp,
+                      reduce.getAxisBits()) > 0;
   if (kind != OpKind::Convert)
     return kind == OpKind::Histogram;
   Value result = op->getResult(0);
-  const Layout *from = layouts.of(op->getOperand(0)), *to = layouts.of(result);
+  const Layout *from = layouts.ofSource(op), *to = layouts.of(result);
   return from->known && to->known
              ? classifyConversion(from->linear, to->linear,
                                   elementBytes(result.getType()))

@@ -1,7 +1,7 @@
-// The two halves of asking Triton for sizes; Lowering/Allocation.h says how.
+// The two halves of asking Triton for sizes; IR/Allocation.h says how.
 
+#include "IR/Allocation.h"
 #include "IR/Text.h"
-#include "Lowering/Allocation.h"
 
 namespace triton_ext {
 namespace {

@@ -1,7 +1,6 @@
 #include "Check/Buffers.h"
 
 #include "IR/Memory.h"
-#include "IR/Ops.h"
 
 namespace triton_ext {
 namespace {
@@ -82,8 +81,7 @@ void Families::findIdle(ArrayRef<Operation *> ops, const ControlFlow &flow) {
   while (!pending.empty()) {
     Value value = pending.pop_back_val();
     if (const Merge *merge = flow.mergeOf(value)) {
-      for (OpOperand *source : merge->sources)
-        need(source->get());
+      llvm::for_each(merge->sourceValues(), need);
     } else if (Operation *op = value.getDefiningOp();
                op && !gathersTokens(op)) {
       idle.erase(op);

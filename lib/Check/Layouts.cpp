@@ -1,7 +1,6 @@
 #include "Analysis/Reordering.h"
 #include "Check/Difference.h"
 #include "IR/ControlFlow.h"
-#include "IR/Ops.h"
 
 #include <set>
 
@@ -119,8 +118,7 @@ void checkLayouts(const Matches &matches, ModuleOp module, Layouts &layouts) {
   ControlFlow flow(module);
   for (const Merge &merge : flow.merges()) {
     SmallVector<Value> values(merge.targets.begin(), merge.targets.end());
-    for (OpOperand *source : merge.sources)
-      values.push_back(source->get());
+    values.append(merge.sourceValues());
     if (!llvm::all_equal(layoutsOf(values, layouts)))
       throw Difference{merge.owner, "carries one value in different layouts"};
   }

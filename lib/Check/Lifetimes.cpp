@@ -105,13 +105,14 @@ private:
            });
   }
 
-  /// The descriptors that may come from `alloc`, which are fewer than its
-  /// family.
-  SetVector<Value> namesOf(Operation *alloc) const {
+  /// The users of every descriptor that may derive from `alloc`.
+  SetVector<Operation *> usersOf(Operation *alloc) const {
     SetVector<Value> names;
     names.insert(alloc->getResult(0));
+    SetVector<Operation *> users;
     for (size_t i = 0; i < names.size(); ++i)
       for (OpOperand &use : Value(names[i]).getUses()) {
+        users.insert(use.getOwner());
         if (const Merge *merge = flow.mergeFedBy(&use))
           names.insert_range(merge->targets);
         else if (auto targets = handedTo(use))
@@ -121,13 +122,6 @@ private:
             if (families.related(result, use.get()))
               names.insert(result);
       }
-    return names;
-  }
-
-  SetVector<Operation *> usersOf(Operation *alloc) const {
-    SetVector<Operation *> users;
-    for (Value name : namesOf(alloc))
-      users.insert_range(name.getUsers());
     return users;
   }
 

@@ -16,26 +16,10 @@
 namespace triton_ext {
 namespace {
 
-/// The ops that a compilation has made of each exposed one.
-using Copies = std::map<uint64_t, SmallVector<Operation *, 1>>;
-
-Copies copiesIn(const Exposed &side) {
-  Copies copies;
-  if (side.module)
-    for (Operation *op : opsInOrder(side.module))
-      if (auto found = side.exposures.find(op); found != side.exposures.end())
-        copies[found->second.id].push_back(op);
-  return copies;
-}
-
 unsigned deepestLoopOf(ArrayRef<Operation *> ops) {
   unsigned deepest = 0;
-  for (Operation *op : ops) {
-    unsigned depth = 0;
-    while ((op = op->getParentOp()))
-      depth += kindOf(op) == OpKind::For;
-    deepest = std::max(deepest, depth);
-  }
+  for (Operation *op : ops)
+    deepest = std::max(deepest, loopDepthOf(op));
   return deepest;
 }
 
@@ -60,8 +44,9 @@ class Comparer {
 public:
   Comparer(const Exposed &ours, const Exposed &stock, Layouts &layouts)
       : ours(ours), stock(stock), layouts(layouts),
-        target(Target::of(ours.module)), ourCopies(copiesIn(ours)),
-        stockCopies(copiesIn(stock)) {}
+        target(Target::of(ours.module)),
+        ourCopies(groupById(ours.module, ours.exposures)),
+        stockCopies(groupById(stock.module, stock.exposures)) {}
 
   void run(Detail detail) {
     for (CopiedEffect copied : findCopiedEffects(ours.module, ours.exposures))
@@ -184,7 +169,7 @@ private:
   const Exposed &ours, &stock;
   Layouts &layouts;
   Target target;
-  Copies ourCopies, stockCopies;
+  OpsById ourCopies, stockCopies;
 };
 
 } // namespace

@@ -1,7 +1,6 @@
 #include "Cost/Costs.h"
 
 #include "Cost/Stalls.h"
-#include "IR/Ops.h"
 
 namespace triton_ext {
 namespace {
@@ -45,6 +44,27 @@ ResourceUsage Costs::resourceUsageWithoutConverts() {
   return {usage, present.peak(), present.peakFrequency()};
 }
 
+std::vector<Demand> Costs::demandsOf(ArrayRef<unsigned> labels,
+                                     bool skipsBypassed) {
+  std::vector<Demand> demands;
+  for (const auto &[value, materialized] : graph.values) {
+    const Layout *from = graph.chosenAt(materialized.producer, labels).out;
+    llvm::SmallMapVector<const Layout *, Demand, 2> byLayout;
+    for (unsigned index : materialized.uses) {
+      const Use &use = graph.uses[index];
+      const Layout *to = graph.neededBy(use, labels);
+      if (skipsBypassed &&
+          kernel.expectations.bypassesConvert(*use.operand, from, to))
+        continue;
+      Demand &own = byLayout.insert({to, {value, from, to, {}}}).first->second;
+      own.uses.push_back(&use);
+      own.frequency = std::max(own.frequency, frequencyOf(use));
+    }
+    llvm::append_range(demands, llvm::make_second_range(byLayout));
+  }
+  return demands;
+}
+
 ResourceUsage Costs::resourceUsageOf(ArrayRef<unsigned> labels) {
   Usage usage = fixed;
   for (auto [variable, label] : llvm::zip(graph.variables, labels))
@@ -53,20 +73,11 @@ ResourceUsage Costs::resourceUsageOf(ArrayRef<unsigned> labels) {
     if (graph.isCheap(use.source))
       usage += 1.0 / graph.fanOut(use.source) *
                rematerializing(use.source, graph.neededBy(use, labels));
-  for (const auto &[value, materialized] : graph.values) {
-    const Layout *from = graph.chosenAt(materialized.producer, labels).out;
-    llvm::SmallMapVector<const Layout *, double, 2> needs;
-    for (unsigned index : materialized.uses) {
-      const Use &use = graph.uses[index];
-      const Layout *to = graph.neededBy(use, labels);
-      if (!kernel.expectations.bypassesConvert(*use.operand, from, to))
-        needs[to] = std::max(needs[to], frequencyOf(use));
-    }
-    for (auto [to, frequency] : needs)
-      usage += howSupplied(value, from, to, frequency) == Supply::Rematerialized
-                   ? rematerializing(value, to)
-                   : converting(value, from, to, frequency);
-  }
+  for (auto &[value, from, to, uses, frequency] :
+       demandsOf(labels, /*skipsBypassed=*/true))
+    usage += howSupplied(value, from, to, frequency) == Supply::Rematerialized
+                 ? rematerializing(value, to)
+                 : converting(value, from, to, frequency);
   Registers registers(graph, work.frequencies, [&](Value value) {
     value = stripConverts(value);
     const Materialized *materialized = graph.materialized(value);

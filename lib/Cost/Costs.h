@@ -11,6 +11,14 @@ namespace triton_ext {
 /// How a value that is computed in one layout gets to a user.
 enum class Supply { Unchanged, Rematerialized, Converted };
 
+/// A value, and those of its uses that need it in one layout.
+struct Demand {
+  Value value;
+  const Layout *from, *to;
+  SmallVector<const Use *, 2> uses;
+  double frequency = 0;
+};
+
 class Costs {
 public:
   /// Prices start from the kernel in the layouts that it has, without its
@@ -38,6 +46,9 @@ public:
   /// How often a convert for `use` runs, at best.
   double frequencyOf(const Use &use);
 
+  /// What is asked of each materialized value under `labels`. With
+  /// `skipsBypassed`, not by the stores whose convert Triton will drop.
+  std::vector<Demand> demandsOf(ArrayRef<unsigned> labels, bool skipsBypassed);
   /// The whole kernel, with these labels for its variables.
   ResourceUsage resourceUsageOf(ArrayRef<unsigned> labels);
   Prices pricesAt(const ResourceUsage &resources) const {

@@ -4,8 +4,8 @@
 #include "Cost/Prices.h"
 #include "Cost/Stalls.h"
 #include "Cost/Work.h"
+#include "IR/Allocation.h"
 #include "IR/Ops.h"
-#include "Lowering/Allocation.h"
 #include "Lowering/Faults.h"
 
 namespace triton_ext {

@@ -1,6 +1,5 @@
 #include "Cost/OnChip.h"
 
-#include "IR/Ops.h"
 #include "Lowering/Conversion.h"
 #include "Lowering/Gathers.h"
 #include "Lowering/Instructions.h"
@@ -172,7 +171,8 @@ Usage OnChip::scan(Operation *op, const LinearLayout &layout) const {
 
 Usage OnChip::shuffledGather(Operation *op, double shuffles) const {
   // A select keeps or drops what each one brings.
-  return shuffles * wordsIn(elementBytes(op->getOperand(0).getType())) *
+  return shuffles *
+         wordsIn(elementBytes(cast<GatherOp>(op).getSrc().getType())) *
          (shuffle() + Usage{.instructions = 1});
 }
 
@@ -183,7 +183,7 @@ Usage OnChip::gather(Operation *op, const LinearLayout &source,
     return shuffledGather(op, indices.elementsPerThread() << countBases(
                                   source.reg, maskOf(source.shape, axis)));
   // The buffer is row-major, and has no swizzle.
-  unsigned bytes = elementBytes(op->getOperand(0).getType());
+  unsigned bytes = elementBytes(cast<GatherOp>(op).getSrc().getType());
   auto side = [&](const LinearLayout &layout, unsigned leastConflicts) {
     BufferLayout buffer{.fastestDim = unsigned(layout.shape.size() - 1)};
     return sharedTraffic(
@@ -193,7 +193,7 @@ Usage OnChip::gather(Operation *op, const LinearLayout &source,
   };
   return 2 * barrier() + kSharedSetup + side(source, 1) +
          side(indices, kRandomConflicts) +
-         scratch(tensorBytes(op->getOperand(0)));
+         scratch(tensorBytes(cast<GatherOp>(op).getSrc()));
 }
 
 Usage OnChip::conversion(const Layout *from, const Layout *to,

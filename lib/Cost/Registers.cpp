@@ -1,11 +1,8 @@
 #include "Cost/Registers.h"
 
 #include "Cost/Usage.h"
-#include "IR/Ops.h"
-#include "IR/Places.h"
 #include "Lowering/Conversion.h"
 #include "Lowering/Instructions.h"
-#include "mlir/IR/TypeUtilities.h"
 
 #include <numeric>
 
@@ -47,7 +44,8 @@ double registersOf(const Graph &graph, Value value, const Layout *layout) {
     return kIndexShare * count * words;
   // Narrow elements share a register only if they came as a vector.
   Operation *op = value.getDefiningOp();
-  if (Places places = op ? placesOf(op) : Places(); places && words < 1) {
+  if (AddressOperands address = op ? addressOperandsOf(op) : AddressOperands();
+      address && words < 1) {
     unsigned dim = layout->linear.contiguousDim();
     words = std::max(words, 1.0 / std::min(layout->linear.runAlong(dim),
                                            axes.maxVector(op, dim)));
@@ -61,23 +59,22 @@ bool isSynchronizationPoint(const Kernel &kernel, Operation *op,
                             LayoutOf layoutOf) {
   using enum OpKind;
   OpKind kind = kindOf(op);
-  if (kind != Convert && kind != Reduce && kind != Scan)
+  if (auto reduce = dyn_cast<ReduceOrScanOp>(op)) {
+    const Layout *in = layoutOf(reduce.getSrc());
+    return !in->known || countBases(in->linear.warp, reduce.getAxisBits());
+  }
+  if (kind != Convert)
     return llvm::is_contained(
                {Barrier, For, While, If, Call, Gather, Histogram, LocalWrite},
                kind) ||
            waitsForBlock(op);
-  const Layout *in = layoutOf(op->getOperand(0));
-  if (!in->known)
-    return true;
-  if (kind != Convert)
-    return countBases(in->linear.warp, maskOf(in->shape(), axisOf(op)));
-  const Layout *out = layoutOf(op->getResult(0));
-  return in != out &&
-         (!out->known ||
-          classifyConversion(in->linear, out->linear,
-                             elementBytes(op->getResult(0).getType()),
-                             kernel.target.shared)
-                  .kind > Conversion::Shuffles);
+  const Layout *in = layoutOf(op->getOperand(0)),
+               *out = layoutOf(op->getResult(0));
+  return !in->known || !out->known ||
+         classifyConversion(in->linear, out->linear,
+                            elementBytes(op->getResult(0).getType()),
+                            kernel.target.shared)
+                 .kind > Conversion::Shuffles;
 }
 
 Registers::Registers(const Graph &graph, Frequencies &frequencies,

@@ -1,7 +1,5 @@
 #include "Cost/Stalls.h"
 
-#include "IR/Ops.h"
-
 namespace triton_ext {
 
 /// As a share of device memory's, since some loads hit a cache.

@@ -1,7 +1,5 @@
 #include "Cost/Traffic.h"
 
-#include "IR/Ops.h"
-#include "IR/Places.h"
 #include "Lowering/Instructions.h"
 
 namespace triton_ext {
@@ -21,26 +19,27 @@ static constexpr unsigned kMaxScatters = 2;
 /// The most that Triton is ever told about a pointer argument.
 static constexpr int64_t kKnownAlignment = 16;
 
-static uint64_t strideAt(const Kernel &kernel, const Places &places,
+static uint64_t strideAt(const Kernel &kernel, const AddressOperands &address,
                          unsigned bit) {
-  return kernel.addresses.stride(places.tensor, bit) * places.unitBytes;
+  return kernel.addresses.stride(address.tensor, bit) * address.unitBytes;
 }
 
 /// What divides the start of each row of neighbours, up to a sector.
-static uint64_t rowAlignment(const Kernel &kernel, const Places &places) {
-  ArrayRef<int64_t> shape = shapeOf(places.tensor);
+static uint64_t rowAlignment(const Kernel &kernel,
+                             const AddressOperands &address) {
+  ArrayRef<int64_t> shape = shapeOf(address.tensor);
   uint64_t alignment = kSectorBytes;
-  for (auto [dim, axis] : llvm::enumerate(kernel.axes.of(places.tensor))) {
-    int64_t rowBytes = axis.contiguity * places.elementBytes;
-    int64_t divisor = axis.divisibility * places.unitBytes;
-    if (places.base)
-      divisor = std::min(divisor, kernel.axes.of(places.base)[0].divisibility);
+  for (auto [dim, axis] : llvm::enumerate(kernel.axes.of(address.tensor))) {
+    int64_t rowBytes = axis.contiguity * address.elementBytes;
+    int64_t divisor = axis.divisibility * address.unitBytes;
+    if (address.base)
+      divisor = std::min(divisor, kernel.axes.of(address.base)[0].divisibility);
     if (axis.contiguity > 1 && divisor < std::min(rowBytes, kKnownAlignment))
       alignment = std::min<uint64_t>(alignment, divisor);
     if (axis.contiguity > 1 || shape[dim] == 1)
       continue;
     uint64_t stride =
-        strideAt(kernel, places, llvm::Log2_32(strideOf(shape, dim)));
+        strideAt(kernel, address, llvm::Log2_32(strideOf(shape, dim)));
     if (stride > kSectorBytes)
       alignment = llvm::MinAlign(alignment, stride);
   }
@@ -65,21 +64,21 @@ static double footprint(ArrayRef<uint64_t> strides, double bytes,
 
 /// The strides of the index bits that move the address, ascending.
 static SmallVector<uint64_t, 16> allStrides(const Kernel &kernel,
-                                            const Places &places) {
+                                            const AddressOperands &address) {
   SmallVector<uint64_t, 16> strides;
-  for (unsigned bit = 0; bit < indexBits(shapeOf(places.tensor)); ++bit)
-    if (uint64_t stride = strideAt(kernel, places, bit))
+  for (unsigned bit = 0; bit < indexBits(shapeOf(address.tensor)); ++bit)
+    if (uint64_t stride = strideAt(kernel, address, bit))
       strides.push_back(stride);
   llvm::sort(strides);
   return strides;
 }
 
 /// How many times over the warps halve each cache line between them.
-static unsigned lineSplits(const Kernel &kernel, const Places &places,
+static unsigned lineSplits(const Kernel &kernel, const AddressOperands &address,
                            const LinearLayout &layout) {
   return llvm::count_if(layout.warp, [&](Basis basis) {
     uint64_t stride =
-        basis ? strideAt(kernel, places, llvm::Log2_32(basis)) : 0;
+        basis ? strideAt(kernel, address, llvm::Log2_32(basis)) : 0;
     return stride && stride < kCacheLineBytes;
   });
 }
@@ -99,18 +98,18 @@ static unsigned scatters(ArrayRef<uint64_t> allStrides,
 
 static unsigned widestAlong(const Kernel &kernel, Operation *access,
                             unsigned dim) {
-  Places places = placesOf(access);
+  AddressOperands address = addressOperandsOf(access);
   // AMD's loads need no alignment, so LLVM joins neighbours that have no mask.
   if (kernel.target.vendor == Target::Amd && kindOf(access) == OpKind::Load &&
-      !maskOf(access) && isPlainRead(access))
-    return std::min<int64_t>(kernel.axes.of(places.tensor)[dim].contiguity,
-                             kKnownAlignment / places.elementBytes);
+      !address.mask && isPlainRead(access))
+    return std::min<int64_t>(kernel.axes.of(address.tensor)[dim].contiguity,
+                             kKnownAlignment / address.elementBytes);
   return kernel.axes.maxVector(access, dim);
 }
 
 Traffic trafficOf(const Kernel &kernel, Operation *access,
                   const LinearLayout &layout) {
-  Places places = placesOf(access);
+  AddressOperands address = addressOperandsOf(access);
   unsigned vector = 1;
   for (unsigned dim = 0; dim < layout.shape.size(); ++dim)
     if (unsigned run = layout.runAlong(dim); run > 1)
@@ -122,7 +121,7 @@ Traffic trafficOf(const Kernel &kernel, Operation *access,
   SmallVector<uint64_t, 6> strides;
   for (Basis basis : layout.lane)
     if (basis)
-      strides.push_back(strideAt(kernel, places, llvm::Log2_32(basis)));
+      strides.push_back(strideAt(kernel, address, llvm::Log2_32(basis)));
   llvm::sort(strides);
 
   double scale = instructions;
@@ -136,20 +135,20 @@ Traffic trafficOf(const Kernel &kernel, Operation *access,
   // Of the warps that hold an element, only one writes it.
   if (infoOf(access).global != Effect::Reads)
     scale /= layout.warpCopies();
-  double alignment = rowAlignment(kernel, places);
+  double alignment = rowAlignment(kernel, address);
   auto touched = [&](double granule) {
-    return scale *
-           footprint(strides, vector * places.elementBytes, alignment, granule);
+    return scale * footprint(strides, vector * address.elementBytes, alignment,
+                             granule);
   };
   double sectors = touched(kSectorBytes);
-  auto all = allStrides(kernel, places);
+  auto all = allStrides(kernel, address);
   double warps = 1u << (layout.warp.size() + countBases(layout.block));
   double least = std::min(
-      footprint(all, places.elementBytes, alignment, kSectorBytes) / warps,
+      footprint(all, address.elementBytes, alignment, kSectorBytes) / warps,
       sectors);
-  double bytes = std::min(std::ldexp(places.elementBytes, all.size()) / warps,
+  double bytes = std::min(std::ldexp(address.elementBytes, all.size()) / warps,
                           least * kSectorBytes);
-  bytes *= 1 + kSplitPenalty * lineSplits(kernel, places, layout) +
+  bytes *= 1 + kSplitPenalty * lineSplits(kernel, address, layout) +
            kScatterPenalty * scatters(all, strides);
   return {instructions, touched(kCacheLineBytes), sectors, least, bytes};
 }

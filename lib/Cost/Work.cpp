@@ -1,10 +1,7 @@
 #include "Cost/Work.h"
 
 #include "Cost/Traffic.h"
-#include "IR/ControlFlow.h"
 #include "IR/Memory.h"
-#include "IR/Ops.h"
-#include "IR/Places.h"
 #include "Lowering/Gathers.h"
 
 #include <numeric>
@@ -97,7 +94,8 @@ Usage Work::access(Operation *op, const LinearLayout &layout) {
   // The one thread that acts tells the others through shared memory.
   if (!op->use_empty() && layout.threadCopies() > 1)
     usage += 2 * (onChip.barrier() +
-                  onChip.sharedTraffic(layout, placesOf(op).elementBytes, 1));
+                  onChip.sharedTraffic(layout,
+                                       addressOperandsOf(op).elementBytes, 1));
   return usage;
 }
 
@@ -116,7 +114,7 @@ Usage Work::matmul(Operation *op) {
       std::reduce(left.begin(), left.end(), 1.0, std::multiplies());
   double fmas = elements * right.back() / kernel.target.warps;
   const Layout *result =
-      op->getNumResults() ? kernel.layouts.of(op->getResult(0)) : nullptr;
+      op->getNumResults() ? kernel.layouts.ofResult(op) : nullptr;
   if (result && result->is(Encoding::Blocked) &&
       !kernel.expectations.matmulsArePlaceholders)
     return {.instructions = fmas / kernel.target.lanes};
@@ -138,7 +136,7 @@ Usage Work::once(Operation *op, Choice choice, bool isSource) {
   case OpKind::Load:
   case OpKind::Store:
   case OpKind::Atomic:
-    return placesOf(op) ? access(op, layout) : Usage();
+    return addressOperandsOf(op) ? access(op, layout) : Usage();
   case OpKind::Reduce:
     return onChip.reduce(op, layout);
   case OpKind::Scan:
@@ -193,14 +191,14 @@ Usage Work::onceInCurrentLayouts(Operation *op) {
     return onChip.barrier();
   if (isMatmul(op))
     return matmul(op);
-  if (Places places = placesOf(op)) {
-    const Layout *layout = kernel.layouts.of(places.tensor);
+  if (AddressOperands address = addressOperandsOf(op)) {
+    const Layout *layout = kernel.layouts.of(address.tensor);
     if (!layout->known)
       return {};
     Usage usage = access(op, layout->linear);
     if (Value buffer = firstBufferOf(op))
       usage +=
-          onChip.bufferTraffic(layout, places.elementBytes,
+          onChip.bufferTraffic(layout, address.elementBytes,
                                bufferLayoutOf(buffer, layout->shape().size()));
     return usage;
   }
@@ -211,10 +209,8 @@ Usage Work::onceInCurrentLayouts(Operation *op) {
     return {};
   // What a reduce's combiner does, that counts.
   if (operands.empty() && results.empty())
-    return llvm::is_contained({OpKind::Reduce, OpKind::Scan},
-                              kindOf(op->getParentOp()))
-               ? Usage()
-               : onChip.element(op);
+    return isa<ReduceOrScanOp>(op->getParentOp()) ? Usage()
+                                                  : onChip.element(op);
   Value in = operands.empty() ? results.front() : operands.front();
   Value out = results.empty() ? in : results.front();
   Choice present{kernel.layouts.of(in), kernel.layouts.of(out)};
@@ -237,8 +233,8 @@ Usage Work::inCurrentLayouts(Operation *op) {
 
 bool Work::prefersCurrentLayouts(Operation *op,
                                  function_ref<double(const Usage &)> price) {
-  const Layout *source = kernel.layouts.of(op->getOperand(0)),
-               *indices = kernel.layouts.of(op->getResult(0));
+  const Layout *source = kernel.layouts.ofSource(op),
+               *indices = kernel.layouts.ofResult(op);
   if (!source->known || !indices->known || !source->linear.block.empty() ||
       !fitsBuffer(op->getOperand(0)))
     return false;

@@ -1,7 +1,6 @@
 #include "Graph/Graph.h"
 
 #include "Graph/Pins.h"
-#include "IR/Ops.h"
 #include "Lowering/Instructions.h"
 
 namespace triton_ext {
@@ -56,11 +55,11 @@ const Layout *Graph::atSource(const Use &use, const Layout *layout) const {
 Graph::Chain Graph::chainOf(Operation *op) const {
   using enum OpKind;
   OpKind kind = kindOf(op);
-  bool isSmallLoad =
-      kind == Load && isPlainRead(op) && !kernel.ordering.mayBeClobbered(op) &&
-      kernel.constraints.mayCopy(op) &&
-      kernel.layouts.of(op->getResult(0))->linear.elementsPerThread() <=
-          kMaxCopiedElementsPerThread;
+  bool isSmallLoad = kind == Load && isPlainRead(op) &&
+                     !kernel.ordering.mayBeClobbered(op) &&
+                     kernel.constraints.mayCopy(op) &&
+                     kernel.layouts.ofResult(op)->linear.elementsPerThread() <=
+                         kMaxCopiedElementsPerThread;
   if (!isArithmetic(op) && !isSmallLoad && kind != LocalLoad)
     return {};
 
@@ -79,9 +78,7 @@ Graph::Chain Graph::chainOf(Operation *op) const {
 /// A loop can carry a second copy of an index tensor that it only steps along.
 Graph::Chain Graph::chainOf(BlockArgument carried) const {
   Chain chain{true, false, 1, 0};
-  SmallVector<Value> pending;
-  for (OpOperand *source : sourcesOf(carried))
-    pending.push_back(source->get());
+  SmallVector<Value> pending = kernel.flow.mergeOf(carried)->sourceValues();
   while (!pending.empty()) {
     Value value = stripConverts(pending.pop_back_val());
     Operation *op = value.getDefiningOp();
@@ -91,7 +88,7 @@ Graph::Chain Graph::chainOf(BlockArgument carried) const {
       Chain outer = chains.lookup(value);
       chain.repeatable &= outer.repeatable;
       chain.size += outer.size;
-    } else if (op && isArithmetic(op) && !isPinned(kernel, op)) {
+    } else if (isArithmetic(op) && !isPinned(kernel, op)) {
       ++chain.size;
       llvm::append_range(pending, op->getOperands());
     } else {
@@ -167,8 +164,8 @@ void Graph::addOp(Operation *op) {
       for (BlockArgument argument : block.getArguments())
         if (isTensor(argument) && !kernel.flow.mergeOf(argument))
           define(argument, Port());
-  if (kindOf(op) == OpKind::For)
-    for (BlockArgument carried : op->getRegion(0).getArguments())
+  if (auto loop = dyn_cast<ForOp>(op))
+    for (BlockArgument carried : loop.getRegionIterArgs())
       if (isTensor(carried) && !values[carried].producer.isFixed()) {
         Chain chain = chains[carried] = chainOf(carried);
         values[carried].copyable = chain.repeatable;

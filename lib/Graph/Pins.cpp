@@ -1,9 +1,7 @@
 #include "Graph/Pins.h"
 
 #include "Graph/Rules.h"
-#include "IR/Ops.h"
 #include "Lowering/Faults.h"
-#include "Lowering/Scans.h"
 
 namespace triton_ext {
 namespace {
@@ -25,7 +23,7 @@ bool mustPermuteAsInStock(Kernel &kernel, Operation *op) {
 bool adjoinsStockReshape(Kernel &kernel, ValueRange inputs,
                          ValueRange outputs) {
   auto comesFromOne = [&](Value value) {
-    return mustPermuteAsInStock(kernel, stripConverts(value).getDefiningOp());
+    return mustPermuteAsInStock(kernel, producerOf(value));
   };
   auto feedsOne = [&](Value value) {
     return !allUsersPastConverts(value, [&](Operation *user) {
@@ -39,16 +37,14 @@ bool adjoinsStockReshape(Kernel &kernel, ValueRange inputs,
 /// order of elements, so is a replicated scan, which we avoid before 3.7 but
 /// which need not be wrong.
 bool isWrongInStock(Kernel &kernel, Operation *op) {
-  OpKind kind = kindOf(op);
-  if (kind != OpKind::Reduce && kind != OpKind::Scan && kind != OpKind::Atomic)
-    return false;
-  const Layout *in = kernel.layouts.of(op->getOperand(0));
+  const Layout *in =
+      isa<ReduceOrScanOp, AtomicOp>(op) ? kernel.layouts.ofSource(op) : nullptr;
   if (!in)
     return false;
-  return kind == OpKind::Scan && (kernel.keepsReductionOrder ||
-                                  kernel.constraints.keepsTree(op) ||
-                                  adjoinsStockReshape(kernel, op->getOperands(),
-                                                      op->getResults()))
+  return isa<ScanOp>(op) && (kernel.keepsReductionOrder ||
+                             kernel.constraints.keepsTree(op) ||
+                             adjoinsStockReshape(kernel, op->getOperands(),
+                                                 op->getResults()))
              ? !scanFindsItsRegisters(in, axisOf(op))
              : !lowersCorrectly(kernel.target, op, in);
 }
@@ -56,8 +52,7 @@ bool isWrongInStock(Kernel &kernel, Operation *op) {
 } // namespace
 
 bool comesFromCat(Value value) {
-  Operation *op = stripConverts(value).getDefiningOp();
-  return op && kindOf(op) == OpKind::Cat;
+  return kindOf(producerOf(value)) == OpKind::Cat;
 }
 
 bool isPinned(Kernel &kernel, Operation *op) {
@@ -79,8 +74,7 @@ bool isPinned(Kernel &kernel, Operation *op) {
     return hasEfficientLayout(op);
   case OpKind::Cat: {
     // Any other cat permutes, and its siblings must go on permuting alike.
-    Choice present{kernel.layouts.of(op->getOperand(0)),
-                   kernel.layouts.of(op->getResult(0))};
+    Choice present{kernel.layouts.ofSource(op), kernel.layouts.ofResult(op)};
     return chooseByOperand(kernel.layouts, op, present.in) != present;
   }
   case OpKind::Reduce:
@@ -92,7 +86,7 @@ bool isPinned(Kernel &kernel, Operation *op) {
     // both trusting the layout to be the coalesced one.
     if (target.vendor == Target::Amd &&
         (elementBytes(op->getResult(0).getType()) < 4 ||
-         (target.host < k3_7 && maskOf(op))))
+         (target.host < k3_7 && cast<AtomicOp>(op).getMask())))
       return true;
     [[fallthrough]];
   case OpKind::Load:
@@ -127,19 +121,16 @@ DenseSet<const Merge *> pinnedMerges(Kernel &kernel) {
   for (Operation *op : opsInOrder(kernel.module))
     if (isAsyncDot(op))
       llvm::append_range(inFlight, op->getResults());
-  while (!inFlight.empty())
-    for (OpOperand &use : inFlight.pop_back_val().getUses())
-      if (const Merge *merge = kernel.flow.mergeFedBy(&use))
-        if (pinned.insert(merge).second)
-          inFlight.append(merge->targets);
+  for (Value value :
+       forwardSlice(inFlight, kernel.flow, [](auto &) { return false; }))
+    if (const Merge *merge = kernel.flow.mergeOf(value))
+      pinned.insert(merge);
 
   for (const Merge &merge : kernel.flow.merges()) {
-    auto sources = llvm::map_to_vector(
-        merge.sources, [](OpOperand *source) { return source->get(); });
     if (const Layout *layout = kernel.layouts.of(merge.targets.front()))
       if (!layout->known || kernel.staysAsInStock(merge.owner) ||
           llvm::any_of(merge.targets, feedsEfficientReshape) ||
-          adjoinsStockReshape(kernel, sources, merge.targets))
+          adjoinsStockReshape(kernel, merge.sourceValues(), merge.targets))
         pinned.insert(&merge);
   }
   return pinned;

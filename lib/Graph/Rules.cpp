@@ -33,13 +33,6 @@ const Layout *plain(Layouts &layouts, const Layout *layout) {
              : layout;
 }
 
-Dims inverse(ArrayRef<unsigned> order) {
-  Dims result(order.size());
-  for (auto [position, dim] : llvm::enumerate(order))
-    result[dim] = position;
-  return result;
-}
-
 /// The other side of a rearranging op, going towards its result or its operand.
 const Layout *rearrange(Layouts &layouts, Operation *op, const Layout *layout,
                         bool forward) {
@@ -49,8 +42,9 @@ const Layout *rearrange(Layouts &layouts, Operation *op, const Layout *layout,
     return layouts.encode(
         linear.reshaped(forward ? resultShape(op) : operandShape(op)));
   if (kind == OpKind::Trans) {
-    Dims order = transposeOrderOf(op);
-    return layouts.encode(linear.transposed(forward ? order : inverse(order)));
+    Dims dims = llvm::to_vector<4>(llvm::seq<unsigned>(linear.shape.size()));
+    return layouts.encode(linear.transposed(forward ? transposeOrderOf(op)
+                                                    : untranspose(op, dims)));
   }
   if (forward == (kind == OpKind::Join))
     return layouts.encode(linear.joined());
@@ -84,20 +78,21 @@ const Layout *packedSide(Layouts &layouts, Operation *op, const Layout *out) {
     return nullptr;
   if (!out->is(Encoding::DotOperand))
     return layouts.encode(*packed);
-  const Layout *in =
-      layouts.withKWidth(out, encoding.kWidth / 2, operandShape(op));
+  const Layout *in = layouts.operand(encoding.parent, encoding.operandIndex,
+                                     operandShape(op), encoding.kWidth / 2);
   return in->known && in->linear == *packed ? in : nullptr;
 }
 
 std::optional<Choice> unpacking(Layouts &layouts, Operation *op,
                                 const Layout *given, bool forward) {
   const Layout *out = given;
+  const Encoding &encoding = *given->encoding;
   if (forward && !given->known)
     return std::nullopt;
   if (forward)
     out = given->is(Encoding::DotOperand)
-              ? layouts.withKWidth(given, 2 * given->encoding->kWidth,
-                                   resultShape(op))
+              ? layouts.operand(encoding.parent, encoding.operandIndex,
+                                resultShape(op), 2 * encoding.kWidth)
               : layouts.encode(given->linear.unpacked(axisOf(op)));
   const Layout *in = packedSide(layouts, op, out);
   if (!in)

@@ -1,6 +1,5 @@
 #include "Graph/Tilings.h"
 
-#include "IR/Ops.h"
 #include "llvm/ADT/Sequence.h"
 
 namespace triton_ext {
@@ -21,7 +20,11 @@ public:
     for (unsigned dim = 0; dim < enc.rank; ++dim)
       room.push_back(shape[dim] >>
                      countBases(like->linear.block, maskOf(shape, dim)));
-    give(enc.sizePerThread, order[0], vector, vector);
+    giveVector(order[0], vector);
+  }
+
+  void giveVector(unsigned dim, unsigned size) {
+    give(enc.sizePerThread, dim, size, size);
   }
 
   void giveLanes(unsigned dim, unsigned most = ~0u) {
@@ -32,8 +35,8 @@ public:
   /// Where no lanes run along `dim`, each thread may as well hold neighbours,
   /// which lets a reduction's results be loaded and stored as vectors.
   void packIfLaneless(unsigned dim) {
-    if (unsigned all = room[dim]; enc.threadsPerWarp[dim] == 1)
-      give(enc.sizePerThread, dim, all, all);
+    if (enc.threadsPerWarp[dim] == 1)
+      giveVector(dim, room[dim]);
   }
 
   /// Threads that found no room replicate along `spareDim`.
@@ -70,7 +73,7 @@ private:
 
 const Layout *coalescedTiling(Kernel &kernel, Operation *access,
                               unsigned maxVector) {
-  Value pointer = access->getOperand(0);
+  Value pointer = cast<AccessOp>(access).getPtr();
   const Layout *present = kernel.layouts.of(pointer);
   const LinearLayout &linear = present->linear;
   if (!linear.block.empty() && !present->is(Encoding::Blocked))
@@ -97,6 +100,15 @@ const Layout *coalescedTiling(Kernel &kernel, Operation *access,
   unsigned vector =
       std::min({maxVector, share, kernel.axes.maxVector(access, order[0])});
   return Tiling(present, order, vector).fill(kernel.layouts);
+}
+
+const Layout *blockedTiling(Layouts &layouts, const Layout *like,
+                            ArrayRef<unsigned> order,
+                            const Dims &sizePerThread) {
+  Tiling tiling(like, order, 1);
+  for (unsigned dim : order)
+    tiling.giveVector(dim, sizePerThread[dim]);
+  return tiling.fill(layouts);
 }
 
 const Layout *vectorTiling(Layouts &layouts, const Layout *like, unsigned dim,

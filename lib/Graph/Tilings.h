@@ -18,6 +18,12 @@ const Layout *packedTiling(Layouts &layouts, const Layout *base, unsigned dim);
 SmallVector<const Layout *> reductionTilings(Layouts &layouts,
                                              const Layout *base, unsigned axis);
 
+/// For the threads of `like`, filling the dimensions in `order` as Triton's
+/// coalescing does.
+const Layout *blockedTiling(Layouts &layouts, const Layout *like,
+                            ArrayRef<unsigned> order,
+                            const Dims &sizePerThread);
+
 /// For the threads of `like`: vectors along `dim`, which is the fastest.
 const Layout *vectorTiling(Layouts &layouts, const Layout *like, unsigned dim,
                            unsigned vector);

@@ -10,7 +10,7 @@ StringRef stringOf(Operation *op, StringRef name) {
 }
 
 bool isNamed(Operation *op, std::initializer_list<StringRef> names) {
-  return llvm::is_contained(names, nameOf(op));
+  return op && llvm::is_contained(names, nameOf(op));
 }
 
 DictionaryAttr propertiesOf(Operation *op) {
@@ -53,8 +53,7 @@ std::optional<int64_t> integerOf(Operation *op, StringRef name) {
   return toInteger(attributeOf(op, name));
 }
 
-SmallVector<int64_t> hintOf(Value value, StringRef name) {
-  SmallString<32> key({"tt.", name});
+SmallVector<int64_t> hintOf(Value value, StringRef key) {
   Attribute hint;
   if (Operation *op = value.getDefiningOp()) {
     hint = op->getDiscardableAttr(key);

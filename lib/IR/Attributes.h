@@ -7,6 +7,7 @@
 namespace triton_ext {
 
 inline StringRef nameOf(Operation *op) { return op->getName().getStringRef(); }
+/// False for null.
 bool isNamed(Operation *op, std::initializer_list<StringRef> names);
 
 /// Null if the op has none.
@@ -18,7 +19,10 @@ StringRef stringOf(Operation *op, StringRef name);
 std::optional<int64_t> integerOf(Operation *op, StringRef name);
 /// Nothing for an attribute that is null or no integer.
 std::optional<int64_t> toInteger(Attribute attribute);
-/// The integer hint `tt.<name>` on a value, one entry per dimension.
+constexpr StringLiteral kContiguity = "tt.contiguity",
+                        kDivisibility = "tt.divisibility",
+                        kConstancy = "tt.constancy";
+/// One of those hints on a value, with one entry per dimension.
 SmallVector<int64_t> hintOf(Value value, StringRef name);
 
 /// Sets an attribute wherever the op keeps it; a null `value` removes it.

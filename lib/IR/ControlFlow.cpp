@@ -1,11 +1,13 @@
 #include "IR/ControlFlow.h"
 
-#include "IR/Ops.h"
-
 namespace triton_ext {
 
 static OpOperand *passedBy(Region &region, unsigned index) {
   return &region.front().back().getOpOperand(index);
+}
+
+SmallVector<Value, 2> Merge::sourceValues() const {
+  return llvm::map_to_vector<2>(sources, std::mem_fn(&OpOperand::get));
 }
 
 ControlFlow::ControlFlow(ModuleOp module) {
@@ -111,6 +113,29 @@ void ControlFlow::addCalls(Operation *function, ArrayRef<Operation *> calls) {
         operandsAt(returns, i));
 }
 
+SetVector<Value> backwardSlice(ValueRange roots, const ControlFlow *flow,
+                               function_ref<bool(Operation *)> follows) {
+  SetVector<Value> slice(roots.begin(), roots.end());
+  for (size_t i = 0; i < slice.size(); ++i)
+    if (const Merge *merge = flow ? flow->mergeOf(slice[i]) : nullptr)
+      slice.insert_range(merge->sourceValues());
+    else if (Operation *op = slice[i].getDefiningOp(); op && follows(op))
+      slice.insert_range(llvm::make_filter_range(op->getOperands(), isTensor));
+  return slice;
+}
+
+SetVector<Value> forwardSlice(ValueRange roots, const ControlFlow &flow,
+                              function_ref<bool(OpOperand &)> follows) {
+  SetVector<Value> slice(roots.begin(), roots.end());
+  for (size_t i = 0; i < slice.size(); ++i)
+    for (OpOperand &use : slice[i].getUses())
+      if (const Merge *merge = flow.mergeFedBy(&use))
+        slice.insert_range(merge->targets);
+      else if (follows(use))
+        slice.insert_range(use.getOwner()->getResults());
+  return slice;
+}
+
 bool repeats(Region &region) {
   OpKind kind = kindOf(region.getParentOp());
   if (kind == OpKind::For || kind == OpKind::While)
@@ -161,6 +186,26 @@ std::vector<Operation *> opsInOrder(Operation *root) {
       ops.push_back(op);
   });
   return ops;
+}
+
+SmallVector<Value> valuesDefinedBy(Operation *op) {
+  SmallVector<Value> values(op->getResults());
+  for (Region &region : op->getRegions())
+    for (Block &block : region)
+      llvm::append_range(values, block.getArguments());
+  return values;
+}
+
+unsigned loopDepthOf(Operation *op) {
+  ForOp loop = op->getParentOfType<ForOp>();
+  return loop ? loopDepthOf(loop) + 1 : 0;
+}
+
+Operation *findFunction(ModuleOp module, StringRef symbol) {
+  for (Operation &op : *module.getBody())
+    if (kindOf(&op) == OpKind::Func && symbolOf(&op) == symbol)
+      return &op;
+  return nullptr;
 }
 
 } // namespace triton_ext

@@ -1,7 +1,8 @@
 // How values travel through loops, conditionals, branches and calls.
 #pragma once
 
-#include "IR/Session.h"
+#include "IR/Views.h"
+#include "llvm/ADT/SetVector.h"
 
 #include <deque>
 
@@ -14,6 +15,8 @@ struct Merge {
   SmallVector<Value, 2> targets;
   /// A loop's initial value comes first.
   SmallVector<OpOperand *, 2> sources;
+
+  SmallVector<Value, 2> sourceValues() const;
 };
 
 class ControlFlow {
@@ -40,6 +43,15 @@ private:
   DenseMap<OpOperand *, const Merge *> bySource;
 };
 
+/// `roots` and the tensors that they are computed from. The slice goes through
+/// the ops that `follows` accepts and, given a `flow`, through every merge.
+SetVector<Value> backwardSlice(ValueRange roots, const ControlFlow *flow,
+                               function_ref<bool(Operation *)> follows);
+/// `roots` and the values that are computed from them. The slice goes through
+/// the uses that `follows` accepts, and through every merge.
+SetVector<Value> forwardSlice(ValueRange roots, const ControlFlow &flow,
+                              function_ref<bool(OpOperand &)> follows);
+
 /// Whether control may run through `region` more than once per entry to its op.
 bool repeats(Region &region);
 
@@ -57,5 +69,17 @@ void recreateWithResults(Operation *op, ArrayRef<Value> kept);
 
 /// The ops under `root`, parents first, in the order in which they are written.
 std::vector<Operation *> opsInOrder(Operation *root);
+/// Those of them that are an `Op`.
+template <typename Op> SmallVector<Op> opsOfType(Operation *root) {
+  SmallVector<Op> ops;
+  root->walk<WalkOrder::PreOrder>([&](Op op) { ops.push_back(op); });
+  return ops;
+}
+/// The results of `op`, and then the arguments of its blocks.
+SmallVector<Value> valuesDefinedBy(Operation *op);
+/// How many `scf.for` loops lie around `op`.
+unsigned loopDepthOf(Operation *op);
+/// Null if `module` has no function of that name.
+Operation *findFunction(ModuleOp module, StringRef symbol);
 
 } // namespace triton_ext

@@ -1,7 +1,6 @@
 #include "IR/DeadCode.h"
 
 #include "IR/ControlFlow.h"
-#include "IR/Ops.h"
 
 namespace triton_ext {
 namespace {
@@ -31,8 +30,7 @@ DenseSet<Value> liveValues(ModuleOp module) {
     Value value = pending.pop_back_val();
     if (const Merge *merge = flow.mergeOf(value)) {
       llvm::for_each(merge->targets, mark);
-      for (OpOperand *source : merge->sources)
-        mark(source->get());
+      llvm::for_each(merge->sourceValues(), mark);
     } else if (Operation *op = value.getDefiningOp()) {
       llvm::for_each(op->getOperands(), mark);
     }

@@ -4,12 +4,17 @@
 
 namespace triton_ext {
 
+static Operation *create(OpBuilder builder, Location location, StringRef name,
+                         ValueRange operands, TypeRange types) {
+  return builder.create(location, builder.getStringAttr(name), operands, types);
+}
+
 void setType(Value value, Type type) {
   if (value.getType() == type)
     return;
   value.setType(type);
   Operation *op = value.getDefiningOp();
-  if (op && kindOf(op) == OpKind::Constant)
+  if (kindOf(op) == OpKind::Constant)
     if (auto splat =
             dyn_cast_or_null<SplatElementsAttr>(attributeOf(op, "value")))
       replaceAttribute(op, "value", splat.resizeSplat(cast<ShapedType>(type)));
@@ -41,10 +46,10 @@ void wrapIndices(Operation *gather) {
   bits.propertiesAttr = builder.getDictionaryAttr(builder.getNamedAttr(
       "value",
       DenseElementsAttr::get(type, APInt(element.getWidth(), length - 1))));
-  OperationState cut(gather->getLoc(), "arith.andi");
-  cut.addOperands({indices, builder.create(bits)->getResult(0)});
-  cut.addTypes(type);
-  gather->setOperand(1, builder.create(cut)->getResult(0));
+  Value mask = builder.create(bits)->getResult(0);
+  gather->setOperand(
+      1, create(builder, gather->getLoc(), "arith.andi", {indices, mask}, type)
+             ->getResult(0));
 }
 
 void refreshSignature(Operation *function) {
@@ -59,10 +64,8 @@ void refreshSignature(Operation *function) {
 }
 
 Operation *createConvert(Location location, Value source, Type type) {
-  OperationState state(location, "ttg.convert_layout");
-  state.addOperands(source);
-  state.addTypes(type);
-  return Operation::create(state);
+  return create(OpBuilder(type.getContext()), location, "ttg.convert_layout",
+                source, type);
 }
 
 void createBarrierBefore(Operation *op) {
@@ -77,16 +80,14 @@ void createBarrierBefore(Operation *op) {
 
 void createDeallocAfter(Operation *op, Value buffer) {
   OpBuilder builder(op->getBlock(), std::next(op->getIterator()));
-  OperationState state(buffer.getLoc(), "ttg.local_dealloc");
-  state.addOperands(buffer);
-  builder.create(state);
+  create(builder, buffer.getLoc(), "ttg.local_dealloc", buffer, {});
 }
 
 void replaceWithPoison(Value buffer) {
   OpBuilder builder(buffer.getDefiningOp());
-  OperationState state(buffer.getLoc(), "ub.poison");
-  state.addTypes(buffer.getType());
-  buffer.replaceAllUsesWith(builder.create(state)->getResult(0));
+  buffer.replaceAllUsesWith(
+      create(builder, buffer.getLoc(), "ub.poison", {}, buffer.getType())
+          ->getResult(0));
 }
 
 } // namespace triton_ext

@@ -315,22 +315,14 @@ const Layout *Layouts::slice(const Layout *layout, unsigned dim) {
   return slot;
 }
 
-const Layout *Layouts::operand(const Layout *blocked, unsigned index,
-                               ArrayRef<int64_t> shape) {
-  return get(read(("dot_op<{opIdx = " + Twine(index) +
-                   ", parent = " + textOf(attribute(blocked->encoding)) + "}>")
-                      .str()),
-             shape);
-}
-
-const Layout *Layouts::withKWidth(const Layout *operand, unsigned kWidth,
-                                  ArrayRef<int64_t> shape) {
-  const Encoding &enc = *operand->encoding;
-  return get(read(("dot_op<{opIdx = " + Twine(enc.operandIndex) +
-                   ", parent = " + textOf(attributes.lookup(enc.parent)) +
-                   ", kWidth = " + Twine(kWidth) + "}>")
-                      .str()),
-             shape);
+const Layout *Layouts::operand(const Encoding *parent, unsigned index,
+                               ArrayRef<int64_t> shape,
+                               std::optional<unsigned> kWidth) {
+  std::string text = "dot_op<{opIdx = " + std::to_string(index) +
+                     ", parent = " + textOf(attribute(parent));
+  if (kWidth)
+    text += ", kWidth = " + std::to_string(*kWidth);
+  return get(read(text + "}>"), shape);
 }
 
 const Layout *Layouts::encode(const LinearLayout &linear) {

@@ -32,6 +32,9 @@ public:
 
   /// The layout of a tensor; null for any other value.
   const Layout *of(Value value);
+  /// Those of an op's first operand and first result.
+  const Layout *ofSource(Operation *op) { return of(op->getOperand(0)); }
+  const Layout *ofResult(Operation *op) { return of(op->getResult(0)); }
   /// `type` with the encoding of `layout`.
   Type retype(Type type, const Layout *layout) const;
   Attribute attribute(const Encoding *encoding) const {
@@ -43,12 +46,10 @@ public:
   const Layout *create(const Encoding &encoding, ArrayRef<int64_t> shape);
   /// `layout` without dimension `dim`.
   const Layout *slice(const Layout *layout, unsigned dim);
-  /// The layout of operand `index` of a dot whose result is `blocked`.
-  const Layout *operand(const Layout *blocked, unsigned index,
-                        ArrayRef<int64_t> shape);
-  /// A dot operand's layout with another `kWidth`, on a tensor of `shape`.
-  const Layout *withKWidth(const Layout *operand, unsigned kWidth,
-                           ArrayRef<int64_t> shape);
+  /// The layout of operand `index` of a dot whose result has `parent`.
+  const Layout *operand(const Encoding *parent, unsigned index,
+                        ArrayRef<int64_t> shape,
+                        std::optional<unsigned> kWidth = {});
   /// Spells `linear` as a blocked encoding where one fits.
   const Layout *encode(const LinearLayout &linear);
 

@@ -69,6 +69,27 @@ BufferLayout bufferLayoutOf(Value buffer, unsigned rank) {
           /*isTailored=*/!text.contains("swizzled_shared")};
 }
 
+std::optional<Wait> waitOf(Operation *op) {
+  // Some count instructions, of which a group has an unknown number.
+  auto onlyZero = [&](StringRef name) {
+    return integerOf(op, name) == 0 ? std::optional(0u) : std::nullopt;
+  };
+  StringRef name = nameOf(op);
+  if (name == "ttg.async_wait")
+    return Wait{Queue::Copies, integerOf(op, "num")};
+  if (name == "amdg.async_wait")
+    return Wait{Queue::Copies, onlyZero("num_inst")};
+  if (name == "ttng.warp_group_dot_wait")
+    return Wait{Queue::Dots, integerOf(op, "pendings")};
+  if (name == "ttng.async_tma_store_wait")
+    return Wait{Queue::Stores, integerOf(op, "pendings")};
+  if (name == "amdg.async_tdm_intrinsic_wait")
+    return Wait{Queue::Tdm, onlyZero("count")};
+  if (name == "amdg.async_tdm_wait" && !op->getNumOperands())
+    return Wait{Queue::Tdm, integerOf(op, "num")};
+  return std::nullopt;
+}
+
 Role roleOf(Operation *op) {
   Role role = infoOf(op).role;
   // Text that Triton has not verified may give a known name to anything.

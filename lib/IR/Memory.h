@@ -21,6 +21,14 @@ uint64_t nominalBytes(Value buffer);
 /// How the elements of a descriptor of `rank` dimensions are arranged.
 BufferLayout bufferLayoutOf(Value buffer, unsigned rank);
 
+/// A wait for asynchronous ops.
+struct Wait {
+  Queue queue;
+  /// How many of the latest groups may still be running, if that is known.
+  std::optional<unsigned> pending;
+};
+std::optional<Wait> waitOf(Operation *op);
+
 Role roleOf(Operation *op);
 /// Whether `op` is a view that has every byte of its first operand.
 bool viewsWholeBuffer(Operation *op);

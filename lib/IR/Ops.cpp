@@ -2,7 +2,6 @@
 
 #include "IR/Assembly.h"
 #include "mlir/IR/BuiltinTypes.h"
-#include "mlir/IR/TypeUtilities.h"
 
 namespace triton_ext {
 namespace {
@@ -47,6 +46,8 @@ bool isAddress(Value value) {
 } // namespace
 
 OpKind kindOf(Operation *op) {
+  if (!op)
+    return OpKind::Unknown;
   const OpInfo &entry = infoOf(op);
   if (entry.cost == CostClass::Routine &&
       (op->getNumRegions() != isNamed(op, {"tt.map_elementwise"}) ||
@@ -135,9 +136,7 @@ bool isComputation(Operation *op) {
 }
 
 bool isAccess(Operation *op) {
-  OpKind kind = op ? kindOf(op) : OpKind::Unknown;
-  return kind == OpKind::Load || kind == OpKind::Store ||
-         kind == OpKind::Atomic;
+  return kindOf(op) >= OpKind::Load && kindOf(op) <= OpKind::Atomic;
 }
 
 bool isPlainRead(Operation *op) {
@@ -146,13 +145,13 @@ bool isPlainRead(Operation *op) {
          (kind == OpKind::Load && !integerOf(op, "isVolatile").value_or(0));
 }
 
-std::optional<int64_t> constantOf(Operation *op) {
-  if (!op || kindOf(op) != OpKind::Constant)
-    return std::nullopt;
-  Attribute value = attributeOf(op, "value");
-  if (auto splat = dyn_cast_or_null<SplatElementsAttr>(value))
-    value = splat.getSplatValue<Attribute>();
-  return toInteger(value);
+Attribute constantAttrOf(Value value) {
+  Operation *op = producerOf(value);
+  if (kindOf(op) != OpKind::Constant)
+    return {};
+  Attribute constant = attributeOf(op, "value");
+  auto splat = dyn_cast_or_null<SplatElementsAttr>(constant);
+  return splat ? splat.getSplatValue<Attribute>() : constant;
 }
 
 unsigned axisOf(Operation *op) { return integerOf(op, "axis").value_or(-1); }
@@ -164,13 +163,6 @@ Dims transposeOrderOf(Operation *op) {
 
 int64_t rangeStartOf(Operation *op) {
   return integerOf(op, "start").value_or(0);
-}
-
-Value maskOf(Operation *op) {
-  unsigned index = kindOf(op) == OpKind::Load ? 1 : 2;
-  return index < op->getNumOperands() && !isCompareAndSwap(op)
-             ? op->getOperand(index)
-             : Value();
 }
 
 StringRef symbolOf(Operation *function) {
@@ -188,6 +180,19 @@ bool isPublic(Operation *function) {
 }
 
 bool isCompareAndSwap(Operation *op) { return isNamed(op, {"tt.atomic_cas"}); }
+bool isProgramId(Operation *op) { return isNamed(op, {"tt.get_program_id"}); }
+bool isAssume(Operation *op) { return isNamed(op, {"llvm.intr.assume"}); }
+bool isUnscaledDot(Operation *op) { return isNamed(op, {"tt.dot"}); }
+bool isSignExtension(Operation *op) { return isNamed(op, {"arith.extsi"}); }
+bool isZeroExtension(Operation *op) { return isNamed(op, {"arith.extui"}); }
+
+bool isSameSizePointerCast(Operation *op) {
+  if (!isNamed(op, {"tt.bitcast"}))
+    return false;
+  Type from = op->getOperand(0).getType(), to = op->getResult(0).getType();
+  return holdsPointers(from) && holdsPointers(to) &&
+         pointeeBytes(from) == pointeeBytes(to);
+}
 
 bool changesLayout(Operation *op) {
   return infoOf(op).kind == OpKind::Convert && op->getNumOperands() == 1 &&
@@ -199,13 +204,12 @@ bool mayReorder(Operation *op) {
 }
 
 Value indicesBeforeWrapping(Operation *gather) {
-  Operation *cut = stripConverts(gather->getOperand(1)).getDefiningOp();
-  if (!cut || arithmeticOf(cut) != Arithmetic::And ||
-      cut->getNumOperands() != 2)
-    return {};
-  Operation *bits = stripConverts(cut->getOperand(1)).getDefiningOp();
+  Operation *cut = producerOf(gather->getOperand(1));
   int64_t last = shapeOf(gather->getOperand(0))[axisOf(gather)] - 1;
-  return bits && constantOf(bits) == last ? cut->getOperand(0) : Value();
+  return arithmeticOf(cut) == Arithmetic::And &&
+                 constantOf(cut->getOperand(1)) == last
+             ? cut->getOperand(0)
+             : Value();
 }
 
 bool hasEfficientLayout(Operation *op) {
@@ -294,12 +298,16 @@ bool requestsPipelining(Operation *loop) {
 }
 
 Value stripConverts(Value value) {
-  while (Operation *op = value.getDefiningOp()) {
-    if (kindOf(op) != OpKind::Convert)
-      break;
-    value = op->getOperand(0);
-  }
+  while (kindOf(value.getDefiningOp()) == OpKind::Convert)
+    value = value.getDefiningOp()->getOperand(0);
   return value;
+}
+
+OpOperand *soleUseOf(Value value, ArrayRef<OpKind> past) {
+  while (value.hasOneUse() &&
+         llvm::is_contained(past, kindOf(*value.user_begin())))
+    value = value.user_begin()->getResult(0);
+  return value.hasOneUse() ? &*value.use_begin() : nullptr;
 }
 
 bool allUsersPastConverts(Value value, function_ref<bool(Operation *)> holds) {

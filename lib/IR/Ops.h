@@ -17,14 +17,20 @@ constexpr int kSharedSpace = 1, kGlobalSpaces = 2 | 4, kAllSpaces = 31;
 
 inline const OpInfo &infoOf(Operation *op) { return infoOf(nameOf(op)); }
 /// The table's kind, or `Unknown` for an op that is not what its name says,
-/// such as packed assembly.
+/// such as packed assembly, and for null.
 OpKind kindOf(Operation *op);
 /// The same for its treatment.
 Treatment treatmentOf(Operation *op);
 /// What `op` itself may do to global memory.
 Effect globalEffectOf(Operation *op);
-inline Arithmetic arithmeticOf(Operation *op) { return infoOf(op).arithmetic; }
+inline Arithmetic arithmeticOf(Operation *op) {
+  return op ? infoOf(op).arithmetic : Arithmetic::Other;
+}
 Comparison comparisonOf(Operation *op);
+template <typename Integer> bool holds(Comparison how, Integer a, Integer b) {
+  bool outcomes[] = {a == b, a != b, (a < b), a <= b, (a > b), a >= b};
+  return outcomes[unsigned(how)];
+}
 /// Whether `op` reads its integers as unsigned, where that makes a difference.
 bool isUnsigned(Operation *op);
 
@@ -37,18 +43,43 @@ bool isAccess(Operation *op);
 /// Whether `op` only reads memory, so that an unused one can go.
 bool isPlainRead(Operation *op);
 
-/// The value of an integer constant or a splat of one.
-std::optional<int64_t> constantOf(Operation *op);
+/// The element of a constant or of a constant splat, converts aside; or null.
+Attribute constantAttrOf(Value value);
+inline std::optional<int64_t> constantOf(Value value) {
+  return toInteger(constantAttrOf(value));
+}
 
 unsigned axisOf(Operation *op);
 Dims transposeOrderOf(Operation *op);
+/// Reorders one entry per dimension of a transpose's result for its operand.
+template <typename List> List untranspose(Operation *op, const List &entries) {
+  List result = entries;
+  for (auto [to, from] : llvm::enumerate(transposeOrderOf(op)))
+    result[from] = entries[to];
+  return result;
+}
 int64_t rangeStartOf(Operation *op);
-/// The mask of a load, store or atomic; null if there is none.
-Value maskOf(Operation *op);
 StringRef symbolOf(Operation *function);
 StringRef calleeOf(Operation *call);
 bool isPublic(Operation *function);
 bool isCompareAndSwap(Operation *op);
+bool isProgramId(Operation *op);
+inline bool isNumPrograms(Operation *op) {
+  return isNamed(op, {"tt.get_num_programs"});
+}
+bool isAssume(Operation *op);
+inline bool isInlineAssembly(Operation *op) {
+  return isNamed(op, {"tt.elementwise_inline_asm"});
+}
+bool isUnscaledDot(Operation *op);
+bool isSignExtension(Operation *op);
+bool isZeroExtension(Operation *op);
+/// Whether `op` casts pointers to another element type of the same size.
+bool isSameSizePointerCast(Operation *op);
+/// Whether a float minimum or maximum gives NaN if either operand is NaN.
+inline bool propagatesNan(Operation *op) {
+  return isNamed(op, {"arith.minimumf", "arith.maximumf"});
+}
 /// Whether `op` is a convert, even one that an attribute pins in place.
 bool changesLayout(Operation *op);
 /// Whether a reshape may permute its elements.
@@ -93,6 +124,12 @@ bool requestsPipelining(Operation *loop);
 
 /// `value` before any converts.
 Value stripConverts(Value value);
+/// The op that defines `value` before any converts; null for an argument.
+inline Operation *producerOf(Value value) {
+  return stripConverts(value).getDefiningOp();
+}
+/// The only use of `value`, looking through ops of the kinds `past`; or null.
+OpOperand *soleUseOf(Value value, ArrayRef<OpKind> past);
 /// Whether `holds` for each op that takes `value`, after any converts.
 bool allUsersPastConverts(Value value, function_ref<bool(Operation *)> holds);
 

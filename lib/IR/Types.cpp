@@ -1,7 +1,6 @@
 #include "IR/Types.h"
 
 #include "Layout/LinearLayout.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace triton_ext {

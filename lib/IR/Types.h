@@ -2,6 +2,7 @@
 #pragma once
 
 #include "IR/Session.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace triton_ext {
 

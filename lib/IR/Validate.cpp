@@ -2,9 +2,7 @@
 
 #include "IR/ControlFlow.h"
 #include "IR/Memory.h"
-#include "IR/Ops.h"
 #include "mlir/IR/Dominance.h"
-#include "mlir/IR/TypeUtilities.h"
 
 namespace triton_ext {
 namespace {
@@ -149,7 +147,8 @@ bool isWellFormed(Operation *op) {
   case Load:
   case Store:
   case Atomic:
-    return !operands.empty() && holdsPointers(operands[0].getType()) &&
+    return operands.size() > (kindOf(op) == Store) &&
+           holdsPointers(operands[0].getType()) &&
            results.size() == (kindOf(op) != Store) && allShaped(operands, in) &&
            allShaped(results, in);
   case LocalLoad:

@@ -363,10 +363,9 @@ static Encoding guessBlocked(const LinearLayout &layout,
 std::optional<Encoding> asBlocked(const LinearLayout &layout) {
   if (!layout.block.empty())
     return std::nullopt;
-  bool replicates = layout.threadCopies() > 1 || layout.hasDuplicateRegisters();
+  unsigned spares = layout.isReplicated() ? layout.shape.size() : 1;
   for (unsigned inner = layout.reg.size() + 1; inner-- > 0;)
-    for (unsigned spare = 0; spare < (replicates ? layout.shape.size() : 1);
-         ++spare) {
+    for (unsigned spare = 0; spare < spares; ++spare) {
       Encoding guess = guessBlocked(layout, inner, spare);
       if (blocked(guess, layout.shape) == layout)
         return guess;

@@ -3,6 +3,8 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/MathExtras.h"
 
+#include <numeric>
+
 namespace triton_ext {
 
 unsigned indexBits(ArrayRef<int64_t> shape) {
@@ -38,6 +40,10 @@ Basis transposeIndex(ArrayRef<int64_t> shape, ArrayRef<unsigned> order,
 
 unsigned countBases(ArrayRef<Basis> bases, Basis mask) {
   return llvm::count_if(bases, [&](Basis basis) { return basis & mask; });
+}
+
+Basis unionOf(ArrayRef<Basis> bases) {
+  return std::reduce(bases.begin(), bases.end(), Basis(0), std::bit_or());
 }
 
 template <typename Fn> static void mapBases(LinearLayout &layout, Fn fn) {

@@ -34,6 +34,9 @@ Basis transposeIndex(ArrayRef<int64_t> shape, ArrayRef<unsigned> order,
 /// How many of `bases` touch `mask`.
 unsigned countBases(ArrayRef<Basis> bases, Basis mask = ~0u);
 
+/// The bits that any of `bases` has.
+Basis unionOf(ArrayRef<Basis> bases);
+
 struct LinearLayout {
   Shape shape;
   Bases reg, lane, warp, block;
@@ -49,6 +52,9 @@ struct LinearLayout {
     return warpCopies() << (lane.size() - countBases(lane));
   }
   bool hasDuplicateRegisters() const { return countBases(reg) != reg.size(); }
+  bool isReplicated() const {
+    return threadCopies() > 1 || hasDuplicateRegisters();
+  }
   /// Whether every row-major index is in the same warps in both layouts.
   bool sameWarps(const LinearLayout &other) const;
   /// Whether every row-major index is in the same threads in both layouts.

@@ -2,7 +2,6 @@
 
 #include "IR/ControlFlow.h"
 #include "IR/Memory.h"
-#include "IR/Ops.h"
 #include "Lowering/Conversion.h"
 #include "Lowering/Gathers.h"
 #include "Lowering/Queues.h"
@@ -29,18 +28,14 @@ enum class Use {
 /// Whether `from` has copies, and each of its warps may hold all that the warp
 /// needs for `to`.
 bool mayPickFromCopies(const LinearLayout &from, const LinearLayout &to) {
-  auto withinWarp = [](const LinearLayout &layout) {
-    Basis bits = 0;
-    for (Basis basis : llvm::concat<const Basis>(layout.reg, layout.lane))
-      bits |= basis;
-    return bits;
-  };
-  return from.threadCopies() > 1 && !(withinWarp(to) & ~withinWarp(from));
+  Basis held = unionOf(from.reg) | unionOf(from.lane);
+  return from.threadCopies() > 1 &&
+         !((unionOf(to.reg) | unionOf(to.lane)) & ~held);
 }
 
 Use useOfConvert(Operation *op, Layouts &layouts, const Target &target) {
-  const Layout *in = layouts.of(op->getOperand(0));
-  const Layout *out = layouts.of(op->getResult(0));
+  const Layout *in = layouts.ofSource(op);
+  const Layout *out = layouts.ofResult(op);
   if (in == out)
     return Use::None;
   if (!in || !in->known || !out->known || kindOf(op) != OpKind::Convert)
@@ -67,9 +62,8 @@ Use useOfConvert(Operation *op, Layouts &layouts, const Target &target) {
 Use useOfAtomic(Operation *op, Layouts &layouts, const Target &target) {
   if (op->use_empty())
     return Use::None;
-  const Layout *layout = layouts.of(op->getResult(0));
-  if (layout && layout->known && layout->linear.threadCopies() == 1 &&
-      !layout->linear.hasDuplicateRegisters())
+  const Layout *layout = layouts.ofResult(op);
+  if (layout && layout->known && !layout->linear.isReplicated())
     return Use::None;
   bool isCertain = !layout || (layout->known && kindOf(op) == OpKind::Atomic &&
                                target.vendor == Target::Nvidia &&
@@ -144,16 +138,15 @@ private:
   /// ReduceDataDuplication gives an operand a buffer, and that a full barrier.
   bool becomesBuffer(Operation *op) {
     return kindOf(op) == OpKind::Convert && fitsBuffer(op->getResult(0)) &&
-           layouts.of(op->getResult(0))->is(Encoding::DotOperand);
+           layouts.ofResult(op)->is(Encoding::DotOperand);
   }
 
   bool mayUseSharedMemory(Operation *call) {
-    for (Operation &callee : *call->getParentOfType<ModuleOp>().getBody())
-      if (symbolOf(&callee) == calleeOf(call))
-        return llvm::any_of(opsInOrder(&callee), [&](Operation *op) {
-          return kindOf(op) == OpKind::Call || useOf(op) != Use::None;
-        });
-    return true;
+    Operation *callee =
+        findFunction(call->getParentOfType<ModuleOp>(), calleeOf(call));
+    return !callee || llvm::any_of(opsInOrder(callee), [&](Operation *op) {
+      return kindOf(op) == OpKind::Call || useOf(op) != Use::None;
+    });
   }
 
   Use useOf(Operation *op) {
@@ -168,7 +161,7 @@ private:
     case OpKind::Reduce:
     case OpKind::Scan:
     case OpKind::Gather: {
-      const Layout *in = layouts.of(op->getOperand(0));
+      const Layout *in = layouts.ofSource(op);
       const Layout *last = layouts.of(op->getOperands().back());
       if (!in->known || !last->known)
         return Use::Unclear;

@@ -7,13 +7,6 @@ namespace triton_ext {
 
 static constexpr unsigned kShuffleBytes = 4;
 
-static Basis unionOf(ArrayRef<Basis> bases) {
-  Basis all = 0;
-  for (Basis basis : bases)
-    all |= basis;
-  return all;
-}
-
 /// A matrix instruction spreads a 16-byte vector of one side over some lanes of
 /// the other. Returns how many elements of it stay in one lane, or 0 if the
 /// layouts do not allow it.

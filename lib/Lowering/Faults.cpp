@@ -1,14 +1,9 @@
 #include "Lowering/Faults.h"
 
-#include "IR/Ops.h"
-#include "Lowering/Scans.h"
+#include "IR/Views.h"
 
 namespace triton_ext {
 namespace {
-
-bool isReplicated(const LinearLayout &layout) {
-  return layout.threadCopies() > 1 || layout.hasDuplicateRegisters();
-}
 
 bool hasAdjacentLanes(const LinearLayout &layout, Basis axis) {
   unsigned bits = 0;
@@ -43,7 +38,7 @@ bool isLegalAtomic(const Target &target, Operation *op,
   if (target.vendor == Target::Amd && target.host < k3_7 &&
       isCompareAndSwap(op) && !layout.reg.empty())
     return false;
-  if (target.host >= k3_8 || !isReplicated(layout))
+  if (target.host >= k3_8 || !layout.isReplicated())
     return true;
   // Every copy of a thread would act, or all but one would miss the result.
   if (target.vendor == Target::Amd)
@@ -54,15 +49,52 @@ bool isLegalAtomic(const Target &target, Operation *op,
 
 } // namespace
 
+bool scanFindsItsRegisters(const Layout *blocked, unsigned axis) {
+  if (!blocked->is(Encoding::Blocked))
+    return false;
+  LinearLayout layout = blocked->linear.withoutDuplicateRegisters();
+  ArrayRef<int64_t> shape = layout.shape;
+
+  // The bits of each dimension that it takes for one thread's neighbours. It
+  // goes through the dimensions once, as the registers first name them.
+  Dims own(shape.size(), 0);
+  unsigned previous = 0;
+  for (Basis basis : layout.reg) {
+    unsigned dim = dimOf(shape, basis);
+    if (basis != strideOf(shape, dim) << own[dim] ||
+        (own[dim] && dim != previous))
+      break;
+    ++own[previous = dim];
+  }
+
+  // It expects those first and the repeats after, both in the layout's order.
+  SmallVector<bool> isAlongAxis;
+  for (bool repeats : {false, true})
+    for (unsigned dim : blocked->encoding->order) {
+      unsigned all = countBases(layout.reg, maskOf(shape, dim));
+      isAlongAxis.append(repeats ? all - own[dim] : own[dim], dim == axis);
+    }
+  Basis along = maskOf(shape, axis);
+  if (!llvm::equal(isAlongAxis, layout.reg, [&](bool expected, Basis basis) {
+        return expected == bool(basis & along);
+      }))
+    return false;
+
+  // With the whole axis in one thread, it adds a later group's own total to the
+  // group, in place of the total before it.
+  return countBases(layout.lane, along) || countBases(layout.warp, along) ||
+         !own[axis] || own[axis] == countBases(layout.reg, along);
+}
+
 bool lowersCorrectly(const Target &target, Operation *op, const Layout *in) {
   const LinearLayout &layout = in->linear;
   switch (kindOf(op)) {
   case OpKind::Scan:
     return in->is(Encoding::Blocked) && scanFindsItsRegisters(in, axisOf(op)) &&
-           !countBases(layout.block, maskOf(in->shape(), axisOf(op))) &&
-           (target.host >= k3_7 || !isReplicated(layout));
+           !countBases(layout.block, cast<ReduceOrScanOp>(op).getAxisBits()) &&
+           (target.host >= k3_7 || !layout.isReplicated());
   case OpKind::Reduce: {
-    Basis axis = maskOf(in->shape(), axisOf(op));
+    Basis axis = cast<ReduceOrScanOp>(op).getAxisBits();
     return (target.host >= k3_7 || !countBases(layout.block, axis)) &&
            (target.host >= k3_8 ||
             (hasAdjacentLanes(layout, axis) &&
@@ -71,7 +103,7 @@ bool lowersCorrectly(const Target &target, Operation *op, const Layout *in) {
                findsAxis(layout, layout.warp, axisOf(op))))));
   }
   case OpKind::Cat:
-    return !isReplicated(layout);
+    return !layout.isReplicated();
   case OpKind::Atomic:
     return isLegalAtomic(target, op, layout);
   default:
@@ -113,8 +145,8 @@ bool upcastsCorrectly(Operation *op, const LinearLayout &in,
 bool isPossiblyMiscompiled(const Target &target, Operation *op,
                            Layouts &layouts) {
   // Such a scan aborts, and a small one has no layout without copies.
-  if (kindOf(op) == OpKind::Scan && target.host < k3_7)
-    return layouts.of(op->getOperand(0))->linear.hasDuplicateRegisters();
+  if (auto scan = dyn_cast<ScanOp>(op); scan && target.host < k3_7)
+    return layouts.of(scan.getSrc())->linear.hasDuplicateRegisters();
   // A convert may have been folded into a cat already.
   return kindOf(op) == OpKind::Cat ||
          (target.host < k3_8 &&

@@ -10,6 +10,10 @@ namespace triton_ext {
 /// Triton upcasts this many of a thread's bytes at once.
 constexpr unsigned kUpcastGroup = 4;
 
+/// Triton's scan infers the order of a blocked layout's registers from its
+/// sizes. This tells whether it infers the true one.
+bool scanFindsItsRegisters(const Layout *blocked, unsigned axis);
+
 /// Whether a reduce, scan, cat or atomic is right with its operands in `in`.
 /// True for other ops.
 bool lowersCorrectly(const Target &target, Operation *op, const Layout *in);

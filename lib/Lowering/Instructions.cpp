@@ -1,6 +1,6 @@
 #include "Lowering/Instructions.h"
 
-#include "IR/Ops.h"
+#include "IR/Views.h"
 
 namespace triton_ext {
 
@@ -10,11 +10,9 @@ unsigned instructionsPerElement(Operation *op) {
     return 0;
   unsigned words = elementBytes(op->getResult(0).getType()) == 8 ? 2 : 1;
   switch (cost) {
-  case CostClass::Division: {
+  case CostClass::Division:
     // By a constant it is a multiplication and a few shifts.
-    Operation *divisor = stripConverts(op->getOperand(1)).getDefiningOp();
-    return (constantOf(divisor) ? 4 : 16) * words;
-  }
+    return (constantOf(cast<BinaryOp>(op).getRhs()) ? 4 : 16) * words;
   case CostClass::Special:
     return kSpecialInstructions * words;
   case CostClass::Routine:

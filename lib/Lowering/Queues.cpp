@@ -1,7 +1,7 @@
 #include "Lowering/Queues.h"
 
+#include "IR/Allocation.h"
 #include "IR/Ops.h"
-#include "Lowering/Allocation.h"
 #include "Target/Target.h"
 
 namespace triton_ext {
@@ -10,7 +10,8 @@ namespace {
 /// Just before the allocation, AMD recounts a wait from its tokens.
 bool mayBeRelaxed(Operation *wait) {
   auto module = wait->getParentOfType<ModuleOp>();
-  return wait->getNumOperands() && !allocatedTotal(module, Space::Shared) &&
+  return waitsForBlock(wait) && wait->getNumOperands() &&
+         !allocatedTotal(module, Space::Shared) &&
          Target::of(module).vendor == Target::Amd;
 }
 
@@ -21,7 +22,7 @@ std::optional<int64_t> predicateOf(Operation *op) {
   });
   // A product's first flag says whether to accumulate.
   size_t index = isMatmul(op);
-  return index < flags.size() ? constantOf(flags[index].getDefiningOp()) : 1;
+  return index < flags.size() ? constantOf(flags[index]) : 1;
 }
 
 } // namespace
@@ -37,41 +38,13 @@ Queue queueOf(Operation *op) {
 }
 
 bool closesGroup(Operation *op, Queue queue) {
-  if (queue == Queue::Copies)
-    return nameOf(op) == "ttg.async_commit_group";
-  return queueOf(op) == queue;
+  return queue == Queue::Copies ? gathersTokens(op) : queueOf(op) == queue;
 }
 
 std::optional<unsigned> groupsLeftBy(Operation *op, Queue queue) {
-  auto count = [&](StringRef name) -> std::optional<unsigned> {
-    return integerOf(op, name);
-  };
-  // These count instructions, of which a group has an unknown number.
-  auto onlyZero = [&](StringRef name) {
-    return count(name) == 0 ? count(name) : std::nullopt;
-  };
-  StringRef name = nameOf(op);
-  switch (queue) {
-  case Queue::Copies:
-    if (name == "amdg.async_wait")
-      return onlyZero("num_inst");
-    return name == "ttg.async_wait" && !mayBeRelaxed(op) ? count("num")
-                                                         : std::nullopt;
-  case Queue::Dots:
-    return name == "ttng.warp_group_dot_wait" ? count("pendings")
-                                              : std::nullopt;
-  case Queue::Stores:
-    return name == "ttng.async_tma_store_wait" ? count("pendings")
-                                               : std::nullopt;
-  case Queue::Tdm:
-    if (name == "amdg.async_tdm_intrinsic_wait")
-      return onlyZero("count");
-    return name == "amdg.async_tdm_wait" && !op->getNumOperands()
-               ? count("num")
-               : std::nullopt;
-  default:
-    return std::nullopt;
-  }
+  std::optional<Wait> wait = waitOf(op);
+  return wait && wait->queue == queue && !mayBeRelaxed(op) ? wait->pending
+                                                           : std::nullopt;
 }
 
 bool signalsAfter(Operation *op, Queue queue) {

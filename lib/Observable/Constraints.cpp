@@ -1,10 +1,7 @@
 #include "Observable/Constraints.h"
 
 #include "Analysis/Reordering.h"
-#include "IR/Ops.h"
 #include "Observable/Facts.h"
-
-#include <map>
 
 namespace triton_ext {
 
@@ -12,26 +9,14 @@ Constraints::Constraints(ModuleOp module, const ControlFlow &flow,
                          Layouts &layouts, const EquivalentReduces &equivalent,
                          bool isReference)
     : exposures(readExposures(module)), layouts(layouts) {
-  std::map<uint64_t, SmallVector<Operation *, 1>> rounding;
-  for (Operation *op : opsInOrder(module)) {
-    auto found = exposures.find(op);
-    if (found == exposures.end())
-      continue;
-    const Exposure &exposure = found->second;
+  for (const auto &[op, exposure] : exposures)
     if (exposure.pin >= Pin::Collision ||
         (isReference && (exposure.pin != Pin::None || exposure.unprovedRuns)))
       pinned.insert(op);
-    if (exposure.rounds)
-      rounding[exposure.id].push_back(op);
-  }
   if (isReference)
     pinCopies(module, flow);
-  for (ArrayRef<uint64_t> ids : equivalent) {
-    SmallVector<Operation *> ops;
-    for (uint64_t id : ids)
-      ops.append(rounding[id]);
+  for (ArrayRef<Operation *> ops : opsOf(equivalent, module, exposures))
     tie(ops, isReference);
-  }
 }
 
 /// Which elements a tree pairs also depends on the ops that may permute them
@@ -62,7 +47,10 @@ void Constraints::tie(ArrayRef<Operation *> equivalent, bool isReference) {
   std::map<std::pair<Shape, unsigned>, Operation *> firsts;
   for (Operation *op : equivalent)
     leaders[op] =
-        firsts.try_emplace({Shape(shapeOf(op->getOperand(0))), axisOf(op)}, op)
+        firsts
+            .try_emplace(
+                {Shape(shapeOf(cast<ReduceOrScanOp>(op).getSrc())), axisOf(op)},
+                op)
             .first->second;
   if (!isReference ||
       (firsts.size() == 1 &&

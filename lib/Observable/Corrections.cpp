@@ -1,8 +1,6 @@
 #include "Observable/Corrections.h"
 
-#include "IR/Ops.h"
 #include "IR/Tags.h"
-#include "llvm/ADT/SetVector.h"
 
 namespace triton_ext {
 namespace {
@@ -40,12 +38,12 @@ public:
     Arithmetic arithmetic = arithmeticOf(op);
     // The author's own hint on an op's runs has the last word.
     bool losesConstancy =
-        !hasHint(value, "constancy") &&
+        !hasHint(value, kConstancy) &&
         (arithmetic == Arithmetic::Div ? mayDivideNegative(op)
                                        : forgetsFill(believed, op, axes));
     bool isRemainder = arithmetic == Arithmetic::Rem &&
-                       !hasHint(value, "contiguity") &&
-                       !hasHint(value, "divisibility");
+                       !hasHint(value, kContiguity) &&
+                       !hasHint(value, kDivisibility);
     for (auto [dim, axis] : llvm::enumerate(axes)) {
       if (losesConstancy)
         axis.constancy = std::min(axis.constancy, truth[dim].constancy);
@@ -55,7 +53,7 @@ public:
       int64_t longer =
           isRemainder ? believed.of(op->getOperand(0))[dim].contiguity : 1;
       if (axis.contiguity < std::max(longer, stock.of(value)[dim].contiguity) &&
-          (isRemainder || hasHint(value, "divisibility") ||
+          (isRemainder || hasHint(value, kDivisibility) ||
            kindOf(op) == OpKind::Elementwise))
         axis.divisibility =
             std::min(axis.divisibility,
@@ -77,9 +75,9 @@ private:
 
   static bool forgetsFill(const AxisInfo &believed, Operation *op,
                           const Axes &axes) {
-    return kindOf(op) == OpKind::Load && op->getNumOperands() == 3 &&
-           isTensor(op->getOperand(2)) &&
-           !llvm::equal(axes, believed.of(op->getOperand(2)),
+    auto load = dyn_cast<LoadOp>(op);
+    return load && load.getOther() && isTensor(load.getOther()) &&
+           !llvm::equal(axes, believed.of(load.getOther()),
                         [](const Axis &loaded, const Axis &fill) {
                           return loaded.constancy <= fill.constancy;
                         });
@@ -87,10 +85,7 @@ private:
 
   void note(Operation *op, const Axes &before, const Axes &after) {
     NamedAttrList hints;
-    for (auto [name, field] :
-         {std::pair("tt.contiguity", &Axis::contiguity),
-          std::pair("tt.divisibility", &Axis::divisibility),
-          std::pair("tt.constancy", &Axis::constancy)}) {
+    for (auto [name, field] : kAxisHints) {
       auto numbersOf = [field](const Axes &axes) {
         return llvm::map_to_vector(
             axes, [field](const Axis &axis) { return int32_t(axis.*field); });
@@ -110,12 +105,11 @@ private:
   Corrections &corrections;
 };
 
-bool isNarrowed(Operation *access, const AxisInfo &stock,
+bool isNarrowed(AccessOp access, const AxisInfo &stock,
                 const AxisInfo &corrected) {
-  return llvm::any_of(
-      llvm::seq(shapeOf(access->getOperand(0)).size()), [&](unsigned dim) {
-        return corrected.maxVector(access, dim) < stock.maxVector(access, dim);
-      });
+  return llvm::any_of(llvm::seq(access.getShape().size()), [&](unsigned dim) {
+    return corrected.maxVector(access, dim) < stock.maxVector(access, dim);
+  });
 }
 
 /// The ops that compute the addresses and masks of the accesses that lose
@@ -123,22 +117,13 @@ bool isNarrowed(Operation *access, const AxisInfo &stock,
 SetVector<Operation *> sliceOfNarrowed(ModuleOp module, const ControlFlow &flow,
                                        const AxisInfo &stock,
                                        const AxisInfo &corrected) {
-  SetVector<Value> values;
-  for (Operation *op : opsInOrder(module))
-    if (isAccess(op) && isNarrowed(op, stock, corrected)) {
-      values.insert(op->getOperand(0));
-      if (Value mask = maskOf(op))
-        values.insert(mask);
-    }
+  SmallVector<Value> roots;
+  for (AccessOp access : opsOfType<AccessOp>(module))
+    if (isNarrowed(access, stock, corrected))
+      roots.append({access.getPtr(), access.getMask()});
+  llvm::erase(roots, Value());
   SetVector<Operation *> slice;
-  for (size_t i = 0; i < values.size(); ++i) {
-    Operation *op = values[i].getDefiningOp();
-    if (const Merge *merge = flow.mergeOf(values[i]))
-      for (OpOperand *source : merge->sources)
-        values.insert(source->get());
-    else if (op && slice.insert(op))
-      values.insert_range(llvm::make_filter_range(op->getOperands(), isTensor));
-  }
+  backwardSlice(roots, &flow, [&](Operation *op) { return slice.insert(op); });
   return slice;
 }
 

@@ -1,7 +1,6 @@
 #include "Observable/Effects.h"
 
 #include "IR/ControlFlow.h"
-#include "IR/Ops.h"
 
 namespace triton_ext {
 

@@ -1,8 +1,6 @@
 #include "Observable/Exposure.h"
 
 #include "IR/ControlFlow.h"
-#include "IR/Ops.h"
-#include "IR/Places.h"
 #include "IR/Tags.h"
 
 namespace triton_ext {
@@ -19,9 +17,18 @@ int64_t familyOf(Operation *op) {
 
 } // namespace
 
+OpsById groupById(ModuleOp module, const Exposures &exposures) {
+  OpsById groups;
+  if (!exposures.empty())
+    for (Operation *op : opsInOrder(module))
+      if (auto found = exposures.find(op); found != exposures.end())
+        groups[found->second.id].push_back(op);
+  return groups;
+}
+
 const Layout *workingLayoutOf(Operation *op, Layouts &layouts) {
-  if (Places places = placesOf(op))
-    return layouts.of(places.tensor);
+  if (AddressOperands address = addressOperandsOf(op))
+    return layouts.of(address.tensor);
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
     if (isTensor(value))
       return layouts.of(value);
@@ -58,7 +65,7 @@ std::optional<Exposure> readExposure(Operation *op) {
       uint64_t(at[2]) > uint64_t(Pin::Effect))
     return std::nullopt;
   auto reason = dyn_cast_or_null<StringAttr>(tagOf(op, kReasonTag));
-  bool combines = kindOf(op) == OpKind::Reduce || kindOf(op) == OpKind::Scan;
+  bool combines = isa<ReduceOrScanOp>(op);
   return Exposure{uint64_t(at[1]), Pin(at[2]),      combines && at[3],
                   bool(at[4]),     bool(at[5]),     Basis(at[6]),
                   Basis(at[7]),    unsigned(at[8]), reason ? reason.str() : ""};

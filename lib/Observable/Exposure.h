@@ -15,6 +15,8 @@
 
 #include "IR/Layouts.h"
 
+#include <map>
+
 namespace triton_ext {
 
 /// Why an op must have the very layout that stock gives it.
@@ -59,6 +61,11 @@ struct Exposure {
 };
 
 using Exposures = DenseMap<Operation *, Exposure>;
+
+/// The ops that a compilation has made of each exposed op, by its id, in the
+/// order in which they are written.
+using OpsById = std::map<uint64_t, SmallVector<Operation *, 1>>;
+OpsById groupById(ModuleOp module, const Exposures &exposures);
 
 /// The layout in which `op` does its work; null for an op on scalars.
 const Layout *workingLayoutOf(Operation *op, Layouts &layouts);

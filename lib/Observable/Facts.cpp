@@ -1,6 +1,5 @@
 #include "Observable/Facts.h"
 
-#include "IR/Ops.h"
 #include "Observable/Corrections.h"
 
 namespace triton_ext {
@@ -18,7 +17,7 @@ Basis unprovedRunsOf(const Facts &facts, Value value) {
 /// Triton follows runs through integer arithmetic and selects alone.
 bool isTracked(Value value) {
   Operation *op = value.getDefiningOp();
-  return isTensor(value) && (!op || !hintOf(value, "constancy").empty() ||
+  return isTensor(value) && (!op || !hintOf(value, kConstancy).empty() ||
                              (kindOf(op) == OpKind::Elementwise
                                   ? arithmeticOf(op) != Arithmetic::Other
                                   : kindOf(op) != OpKind::Load &&
@@ -35,13 +34,11 @@ void noteUnprovedFacts(const Facts &facts, Operation *op, Exposure &exposure) {
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
     if (isTracked(value) && (isComputation(op) || value.getDefiningOp() != op))
       exposure.unprovedRuns |= unprovedRunsOf(facts, value);
-  if (!isAccess(op))
-    return;
-  Value pointer = op->getOperand(0);
-  for (unsigned dim = 0; dim < shapeOf(pointer).size(); ++dim)
-    exposure.unprovedVector |=
-        bitsBetween(pointer, dim, facts.proved.maxVector(op, dim),
-                    facts.believed.maxVector(op, dim));
+  if (auto access = dyn_cast<AccessOp>(op))
+    for (unsigned dim = 0; dim < access.getShape().size(); ++dim)
+      exposure.unprovedVector |=
+          bitsBetween(access.getPtr(), dim, facts.proved.maxVector(op, dim),
+                      facts.believed.maxVector(op, dim));
 }
 
 bool reliesOnUnprovedFact(Operation *op) {
@@ -57,13 +54,11 @@ Reliance::Reliance(const Exposure &exposure, const Layout *layout) {
   vector = exposure.unprovedVector;
   if (!layout->known || indexBits(layout->shape()) != exposure.size)
     return;
-  Basis inThread = 0, inVector = 0;
-  for (Basis basis : layout->linear.reg)
-    inThread |= basis;
+  Basis inVector = 0;
   for (unsigned dim = 0; dim < layout->shape().size(); ++dim)
     inVector |=
         (layout->linear.runAlong(dim) - 1) * strideOf(layout->shape(), dim);
-  runs &= inThread;
+  runs &= unionOf(layout->linear.reg);
   vector &= inVector;
 }
 

@@ -1,25 +1,10 @@
 #include "Observable/Rounding.h"
 
-#include "IR/Ops.h"
-
-#include <map>
 #include <set>
 
 namespace triton_ext {
-namespace {
 
-/// The only use of `value`, past converts and new dimensions of one.
-OpOperand *soleUseOf(Value value) {
-  while (value.hasOneUse()) {
-    OpKind kind = kindOf(*value.user_begin());
-    if (kind != OpKind::Convert && kind != OpKind::ExpandDims)
-      return &*value.use_begin();
-    value = value.user_begin()->getResult(0);
-  }
-  return nullptr;
-}
-
-} // namespace
+static constexpr OpKind kTransparent[] = {OpKind::Convert, OpKind::ExpandDims};
 
 EquivalentReduces findEquivalentReduces(ModuleOp module,
                                         const Exposures &exposures,
@@ -49,6 +34,20 @@ EquivalentReduces findEquivalentReduces(ModuleOp module) {
                                Detail::Positions);
 }
 
+SmallVector<SmallVector<Operation *>> opsOf(const EquivalentReduces &classes,
+                                            ModuleOp module,
+                                            const Exposures &exposures) {
+  OpsById byId = groupById(module, exposures);
+  return llvm::map_to_vector(classes, [&](ArrayRef<uint64_t> ids) {
+    SmallVector<Operation *> ops;
+    for (uint64_t id : ids)
+      for (Operation *op : byId[id])
+        if (exposures.at(op).rounds)
+          ops.push_back(op);
+    return ops;
+  });
+}
+
 SmallVector<uint64_t> flatten(const EquivalentReduces &equivalent) {
   SmallVector<uint64_t> flat;
   for (const auto &ids : equivalent) {
@@ -69,23 +68,22 @@ EquivalentReduces unflatten(ArrayRef<uint64_t> ids) {
 }
 
 bool isSoleTermOfAccumulator(Operation *reduce) {
-  Operation *loop = reduce->getParentOp();
-  OpOperand *term = kindOf(loop) == OpKind::For && reduce->getNumResults() == 1
-                        ? soleUseOf(reduce->getResult(0))
+  auto loop = dyn_cast<ForOp>(reduce->getParentOp());
+  OpOperand *term = loop && reduce->getNumResults() == 1
+                        ? soleUseOf(reduce->getResult(0), kTransparent)
                         : nullptr;
   if (!term || term->getOwner()->getNumOperands() != 2 ||
       kindOf(term->getOwner()) != OpKind::Elementwise)
     return false;
   Operation *update = term->getOwner();
-  OpOperand *yielded = soleUseOf(update->getResult(0));
+  OpOperand *yielded = soleUseOf(update->getResult(0), kTransparent);
   if (!yielded || yielded->getOwner() != &reduce->getBlock()->back())
     return false;
-  Value total =
-      reduce->getBlock()->getArgument(yielded->getOperandNumber() + 1);
+  Value total = loop.getRegionIterArgs()[yielded->getOperandNumber()];
   Value other = stripConverts(update->getOperand(1 - term->getOperandNumber()));
   Operation *scaling = other.getDefiningOp();
   return other == total ||
-         (scaling && isFloatProduct(scaling) &&
+         (isFloatProduct(scaling) &&
           llvm::any_of(scaling->getOperands(), [&](Value factor) {
             return stripConverts(factor) == total;
           }));
@@ -93,9 +91,9 @@ bool isSoleTermOfAccumulator(Operation *reduce) {
 
 bool addsSharedProduct(Operation *op) {
   return isFloatSum(op) && llvm::any_of(op->getOperands(), [](Value operand) {
-           Operation *product = stripConverts(operand).getDefiningOp();
-           return product && isFloatProduct(product) &&
-                  !soleUseOf(product->getResult(0));
+           Operation *product = producerOf(operand);
+           return isFloatProduct(product) &&
+                  !soleUseOf(product->getResult(0), kTransparent);
          });
 }
 

@@ -23,6 +23,11 @@ EquivalentReduces findEquivalentReduces(ModuleOp module,
 /// Those of a tagged module, as the pass ties them.
 EquivalentReduces findEquivalentReduces(ModuleOp module);
 
+/// The reduces and scans of `module` in each class.
+SmallVector<SmallVector<Operation *>> opsOf(const EquivalentReduces &classes,
+                                            ModuleOp module,
+                                            const Exposures &exposures);
+
 /// As a pass's option: the ids of each class, and then a zero.
 SmallVector<uint64_t> flatten(const EquivalentReduces &equivalent);
 EquivalentReduces unflatten(ArrayRef<uint64_t> ids);

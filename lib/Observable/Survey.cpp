@@ -1,7 +1,6 @@
 #include "Observable/Survey.h"
 
 #include "Analysis/Combiners.h"
-#include "IR/Ops.h"
 #include "Observable/Facts.h"
 #include "Observable/Rounding.h"
 #include "Observable/Trees.h"
@@ -22,8 +21,7 @@ Survey::Survey(ModuleOp module, bool corrects) {
   std::vector<Operation *> ops = opsInOrder(module);
   for (Operation *op : ops) {
     Exposure exposure;
-    OpKind kind = kindOf(op);
-    if (kind == OpKind::Reduce || kind == OpKind::Scan) {
+    if (isa<ReduceOrScanOp>(op)) {
       Combiner combiner = classifyCombiner(op);
       if (!combiner.whyUnknown.empty())
         exposure.pin = combiner.copiesAgree ? Pin::Tree : Pin::AsymmetricTree;
@@ -34,7 +32,7 @@ Survey::Survey(ModuleOp module, bool corrects) {
         disagreeing.push_back(op);
     } else if (isUnrepeatable(op)) {
       exposure.pin = Pin::Effect;
-    } else if (isAccess(op) && kind != OpKind::Load && !marks.at(op).distinct &&
+    } else if (isa<StoreOp, AtomicOp>(op) && !marks.at(op).distinct &&
                !reducesIntoMemory(op)) {
       exposure.pin = Pin::Collision;
     }

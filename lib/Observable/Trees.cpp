@@ -1,15 +1,13 @@
 #include "Observable/Trees.h"
 
-#include "IR/Ops.h"
-
 namespace triton_ext {
 unsigned countFusedProducts(Operation *op, Layouts &layouts) {
   return llvm::count_if(op->getOperands(), [&](Value operand) {
     Operation *product = productBehind(operand);
     for (Operation *step = operand.getDefiningOp(); product && step != product;
          step = step->getOperand(0).getDefiningOp())
-      if (changesLayout(step) && !sameThreads(layouts.of(step->getOperand(0)),
-                                              layouts.of(step->getResult(0))))
+      if (changesLayout(step) &&
+          !sameThreads(layouts.ofSource(step), layouts.ofResult(step)))
         return false;
     return bool(product);
   });
@@ -17,17 +15,19 @@ unsigned countFusedProducts(Operation *op, Layouts &layouts) {
 
 Tree treeOf(Operation *op, Layouts &layouts, Detail detail) {
   constexpr int64_t kNextLevel = -1;
-  const Layout *layout = layouts.of(op->getOperand(0));
+  auto reduce = cast<ReduceOrScanOp>(op);
+  const Layout *layout = layouts.of(reduce.getSrc());
   const LinearLayout &linear = layout->linear;
-  Basis axis = maskOf(linear.shape, axisOf(op));
-  Tree tree = {int64_t(kindOf(op)), linear.shape[axisOf(op)]};
+  Basis axis = reduce.getAxisBits();
+  Tree tree = {int64_t(kindOf(op)), linear.shape[reduce.getAxis()]};
   if (!layout->known)
     tree.push_back(reinterpret_cast<intptr_t>(layout));
   for (const Bases &level :
        {linear.reg, linear.lane, linear.warp, linear.block}) {
     for (Basis basis : level)
       if (basis & axis)
-        tree.push_back((basis & axis) / strideOf(linear.shape, axisOf(op)));
+        tree.push_back((basis & axis) /
+                       strideOf(linear.shape, reduce.getAxis()));
     tree.push_back(kNextLevel);
   }
   if (detail >= Detail::Packing)
@@ -57,17 +57,13 @@ Operation *productBehind(Value value) {
 SetVector<Operation *> usersOfResults(ArrayRef<Operation *> reduces,
                                       const ControlFlow &flow) {
   SetVector<Operation *> users;
-  SetVector<Value> values;
+  SmallVector<Value> results;
   for (Operation *op : reduces)
-    values.insert_range(op->getResults());
-  for (size_t i = 0; i < values.size(); ++i)
-    for (OpOperand &use : values[i].getUses()) {
+    llvm::append_range(results, op->getResults());
+  for (Value value : forwardSlice(results, flow, [](auto &) { return true; }))
+    for (OpOperand &use : value.getUses()) {
       const Merge *merge = flow.mergeFedBy(&use);
       users.insert(merge ? merge->owner : use.getOwner());
-      if (merge)
-        values.insert_range(merge->targets);
-      else
-        values.insert_range(use.getOwner()->getResults());
     }
   return users;
 }

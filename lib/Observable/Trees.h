@@ -4,7 +4,6 @@
 
 #include "IR/ControlFlow.h"
 #include "IR/Layouts.h"
-#include "llvm/ADT/SetVector.h"
 
 namespace triton_ext {
 

@@ -2,7 +2,6 @@
 
 #include "Analysis/Addresses.h"
 #include "Analysis/Distinctness.h"
-#include "IR/Ops.h"
 #include "IR/Tags.h"
 #include "llvm/Support/xxhash.h"
 
@@ -120,9 +119,10 @@ Marks markOps(ModuleOp module, const ControlFlow &flow, const AxisInfo &proved,
       continue;
     Mark &mark = marks[op];
     mark.id = marks.size();
-    if (!isAccess(op))
+    auto access = dyn_cast<AccessOp>(op);
+    if (!access)
       continue;
-    Value pointer = op->getOperand(0);
+    Value pointer = access.getPtr();
     mark.bases = 0;
     for (unsigned base : addresses.bases(pointer).set_bits())
       mark.bases |= base < 64 ? uint64_t(1) << base : ~uint64_t(0);
@@ -138,9 +138,10 @@ Marks markOps(ModuleOp module, const ControlFlow &flow, const AxisInfo &proved,
     mark.depth = form.depth;
     mark.accumulates = reducesIntoMemory(op) && !ordersMemory(op);
     auto distinctIn = [&](Scope scope) -> uint64_t {
-      Distinctness found = distinctnessOf(op, scope, proved, signs);
-      return found == Distinctness::UnderMask ? forms.of(maskOf(op)).number
-                                              : found == Distinctness::Always;
+      Distinctness found = distinctnessOf(access, scope, proved, signs);
+      return found == Distinctness::UnderMask
+                 ? forms.of(access.getMask()).number
+                 : found == Distinctness::Always;
     };
     mark.distinct = distinctIn(Scope::OneIteration);
     mark.distinctInLoops = mark.distinct && mark.depth

@@ -1,8 +1,6 @@
 #include "Order/Order.h"
 
-#include "IR/ControlFlow.h"
 #include "IR/Edits.h"
-#include "IR/Ops.h"
 #include "Order/Hazards.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/xxhash.h"
@@ -16,14 +14,6 @@ auto functionsOf(ModuleOp module) {
   return llvm::make_filter_range(
       llvm::make_pointer_range(*module.getBody()),
       [](Operation *op) { return kindOf(op) == OpKind::Func; });
-}
-
-Operation *counterpartOf(Operation *function, const Program *program) {
-  if (program)
-    for (Operation *other : functionsOf(program->module))
-      if (symbolOf(other) == symbolOf(function))
-        return other;
-  return nullptr;
 }
 
 /// The tensors that are not just index arithmetic.
@@ -48,7 +38,10 @@ void inspect(const Program &ours, const Reference &reference, Layouts &layouts,
   Target target = Target::of(ours.module);
   DenseSet<Operation *> bypassed(llvm::from_range, ours.bypassed.values());
   for (Operation *function : functionsOf(ours.module)) {
-    Operation *counterpart = counterpartOf(function, reference.program);
+    Operation *counterpart =
+        reference.program
+            ? findFunction(reference.program->module, symbolOf(function))
+            : nullptr;
     auto against = [&](function_ref<bool(Operation *)> vanishes,
                        bool exceptInOneLayout) {
       std::optional<Trace> stock;
@@ -81,7 +74,7 @@ void inspect(const Program &ours, const Reference &reference, Layouts &layouts,
             /*exceptInOneLayout=*/true);
     against(
         [&](Operation *op) {
-          return !layouts.of(op->getResult(0))->is(Encoding::DotOperand);
+          return !layouts.ofResult(op)->is(Encoding::DotOperand);
         },
         false);
   }
@@ -110,22 +103,12 @@ unsigned coldestPoint(ArrayRef<Step> steps, unsigned index,
   return spot;
 }
 
-Operation *enclosingLoop(Operation *op) {
-  do
-    op = op->getParentOp();
-  while (op && kindOf(op) != OpKind::For);
-  return op;
-}
-
 bool crossesBlocks(Operation *op, Layouts &layouts) {
-  OpKind kind = kindOf(op);
-  if (!changesLayout(op) && kind != OpKind::Reduce)
-    return false;
-  const Layout *in = layouts.of(op->getOperand(0));
-  return kind == OpKind::Reduce
-             ? countBases(in->linear.block, maskOf(in->shape(), axisOf(op)))
-             : in && in->linear.block !=
-                         layouts.of(op->getResult(0))->linear.block;
+  if (auto reduce = dyn_cast<ReduceOp>(op))
+    return countBases(layouts.of(reduce.getSrc())->linear.block,
+                      reduce.getAxisBits());
+  const Layout *in = changesLayout(op) ? layouts.ofSource(op) : nullptr;
+  return in && in->linear.block != layouts.ofResult(op)->linear.block;
 }
 
 /// Each such exchange, by the mark of the access that is written before it.
@@ -147,19 +130,16 @@ double countBarriers(ModuleOp module, Layouts &layouts) {
   double count = 0;
   for (Operation *function : functionsOf(module)) {
     Barriers barriers(function, layouts, target, never);
-    for (Operation *op : opsInOrder(function)) {
-      double weight = barriers.countAt(op);
-      for (Operation *loop = op; weight && (loop = enclosingLoop(loop));)
-        weight *= kTripCount;
-      count += weight;
-    }
+    for (Operation *op : opsInOrder(function))
+      if (unsigned here = barriers.countAt(op))
+        count += here * std::pow(kTripCount, loopDepthOf(op));
   }
   return count;
 }
 
 /// Zero outside of any loop.
 uint64_t loopOf(Operation *op, const Marks &marks) {
-  return marks.lookup(enclosingLoop(op)).id;
+  return marks.lookup(op->getParentOfType<ForOp>()).id;
 }
 
 } // namespace
@@ -217,8 +197,8 @@ Operation *findEarlyLoad(const Program &ours, const Reference &reference) {
     uint64_t loop = loopOf(op, reference.program->marks);
     if (effect == Effect::Reads && stockPlaces.insert({mark.id, loop}).second)
       stockLoops[mark.id].push_back(loop);
-    for (Operation *outer = enclosingLoop(op);
-         outer && effect == Effect::Writes; outer = enclosingLoop(outer))
+    for (Operation *outer = op;
+         effect == Effect::Writes && (outer = outer->getParentOfType<ForOp>());)
       writtenBases[reference.program->marks.lookup(outer).id] |=
           reference.disjoint ? mark.bases : ~uint64_t(0);
   }

@@ -1,9 +1,6 @@
 #include "Order/Ordering.h"
 
 #include "Analysis/Timeline.h"
-#include "IR/ControlFlow.h"
-#include "IR/Ops.h"
-#include "Lowering/Barriers.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace triton_ext {
@@ -57,7 +54,7 @@ Ordering::Ordering(ModuleOp module, Layouts &layouts, const Target &target,
     while (function->getParentOp() != module)
       function = function->getParentOp();
     if (!isPublic(function) ||
-        shapeOf(leader->getOperand(0)) != shapeOf(op->getOperand(0)))
+        cast<AccessOp>(leader).getShape() != cast<AccessOp>(op).getShape())
       pinned.insert(leader);
   }
 }
@@ -82,7 +79,7 @@ void Ordering::constrain(Operation *function, const Marks &marks,
                          Layouts &layouts, const Target &target) {
   // Of the converts, only those to a matmul's operand are likely to stay.
   Barriers barriers(function, layouts, target, [&](Operation *convert) {
-    return !layouts.of(convert->getResult(0))->is(Encoding::DotOperand);
+    return !layouts.ofResult(convert)->is(Encoding::DotOperand);
   });
   Timeline likely(
       function, [&](Operation *op) { return isCertain(barriers.before(op)); });
@@ -90,13 +87,12 @@ void Ordering::constrain(Operation *function, const Marks &marks,
     return kindOf(op) == OpKind::Barrier && waitsForBlock(op);
   });
   auto layoutOf = [&](Operation *op) {
-    return isAccess(op) ? layouts.of(op->getOperand(0)) : nullptr;
+    return isAccess(op) ? layouts.of(cast<AccessOp>(op).getPtr()) : nullptr;
   };
   // Where a barrier is likely to stay, let the layouts part.
   auto tie = [&](Operation *a, Operation *b) {
     for (const Timeline::Span &span : Timeline::spans(a, b)) {
-      if ((writes(span.from) ? written : likely).separation(span) ==
-          Separation::Always)
+      if ((writes(span.from) ? written : likely).isSeparated(span))
         continue;
       ties.unionSets(a, b);
       if (Operation *load = writes(a) ? b : a; !writes(load))

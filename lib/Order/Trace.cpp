@@ -1,9 +1,6 @@
 #include "Order/Trace.h"
 
-#include "IR/ControlFlow.h"
 #include "IR/Memory.h"
-#include "IR/Ops.h"
-#include "llvm/ADT/SetVector.h"
 
 namespace triton_ext {
 namespace {
@@ -14,9 +11,9 @@ enum Part : unsigned { kAccess, kBefore, kAfter, kFirstBorder, kParts = 64 };
 /// How many of stock's copies of one load are tried for a like layout.
 constexpr unsigned kMaxCopies = 8;
 
-bool runsAtLeastOnce(Operation *loop) {
-  auto first = constantOf(loop->getOperand(0).getDefiningOp());
-  auto end = constantOf(loop->getOperand(1).getDefiningOp());
+bool runsAtLeastOnce(ForOp loop) {
+  auto first = constantOf(loop.getLowerBound());
+  auto end = constantOf(loop.getUpperBound());
   return first && end && 0 <= *first && *first < *end;
 }
 
@@ -41,7 +38,7 @@ bool isUsedByAll(Value value, Layouts &layouts) {
           return true;
         values.insert(user->getResult(0));
       } else if (kind == For
-                     ? use.getOperandNumber() < 3
+                     ? cast<ForOp>(user).isBoundOrStep(use)
                      : globalEffectOf(user) != Effect::None &&
                            llvm::any_of(user->getOperands(), isEverywhere)) {
         return true;
@@ -104,7 +101,7 @@ private:
     step.writes = effect == Effect::Writes;
     auto tensors = llvm::make_filter_range(op->getOperands(), isTensor);
     if (Operation *convert = bypassed.lookup(op))
-      step.layout = layouts.of(convert->getOperand(0));
+      step.layout = layouts.ofSource(convert);
     else if (!tensors.empty() && step.mark.offsets)
       step.layout = layouts.of(*tensors.begin());
     step.scalar = tensors.empty() && isAccess(op);
@@ -123,8 +120,8 @@ private:
     Effect effect = globalEffectOf(op);
     OpKind kind = kindOf(op);
     // Not every thread runs these regions, so no barrier can go there.
-    bool perElement = kind == OpKind::Reduce || kind == OpKind::Scan ||
-                      infoOf(op).cost == CostClass::Routine;
+    bool perElement =
+        isa<ReduceOrScanOp>(op) || infoOf(op).cost == CostClass::Routine;
     if (perElement)
       for (Operation *inner : opsInOrder(op))
         effect = std::max(effect, globalEffectOf(inner));
@@ -161,7 +158,8 @@ private:
       steps[before + 1].loopDepth = depth;
       ends.truncate(1);
     }
-    if (kind == OpKind::For ? !runsAtLeastOnce(op) : kind == OpKind::Unknown)
+    if (kind == OpKind::For ? !runsAtLeastOnce(cast<ForOp>(op))
+                            : kind == OpKind::Unknown)
       ends.push_back(before);
 
     depth -= isLoop;

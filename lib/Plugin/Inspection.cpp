@@ -1,10 +1,10 @@
 // The passes that only report what one of our analyses finds. Passes.def says
 // what each is for.
 
+#include "IR/Allocation.h"
 #include "IR/ControlFlow.h"
 #include "IR/Json.h"
 #include "IR/Ops.h"
-#include "Lowering/Allocation.h"
 #include "Lowering/Barriers.h"
 #include "Lowering/Moves.h"
 #include "Observable/Rounding.h"

@@ -2,13 +2,12 @@
 
 #include "IR/ControlFlow.h"
 #include "IR/DeadCode.h"
-#include "IR/Ops.h"
+#include "IR/Opcode.h"
+#include "IR/TileBuilder.h"
 #include "Observable/Rounding.h"
-#include "Restructure/Builder.h"
 #include "Restructure/RescaleFactor.h"
 #include "Target/Target.h"
 #include "mlir/AsmParser/AsmParser.h"
-#include "mlir/IR/TypeUtilities.h"
 
 namespace triton_ext {
 namespace {
@@ -20,54 +19,40 @@ constexpr int kMaxAddedRegisters = 8;
 /// product, or its sum of halves, could overflow where no row's does.
 Attribute identityOf(Operation *combiner) {
   Type type = getElementTypeOrSelf(combiner->getResult(0));
+  std::optional<Opcode> opcode = opcodeOf(combiner);
+  bool isMax = opcode == Opcode::Max, isMin = opcode == Opcode::Min;
   if (auto real = dyn_cast<FloatType>(type)) {
     const llvm::fltSemantics &format = real.getFloatSemantics();
-    if (isNamed(combiner, {"arith.addf"}) && real.getWidth() >= 32)
+    if (opcode == Opcode::Add && real.getWidth() >= 32)
       return FloatAttr::get(type, APFloat::getZero(format, /*Negative=*/true));
-    if (isNamed(combiner, {"arith.maxnumf", "arith.minnumf"}))
-      return FloatAttr::get(type, APFloat::getQNaN(format));
-    if (isNamed(combiner, {"arith.maximumf", "arith.minimumf"}))
-      return FloatAttr::get(
-          type, APFloat::getInf(format, isNamed(combiner, {"arith.maximumf"})));
-    return {};
+    if (isMax || isMin)
+      return FloatAttr::get(type, propagatesNan(combiner)
+                                      ? APFloat::getInf(format, isMax)
+                                      : APFloat::getQNaN(format));
   }
   if (!type.isSignlessInteger())
     return {};
   unsigned bits = type.getIntOrFloatBitWidth();
-  if (isNamed(combiner,
-              {"arith.addi", "arith.ori", "arith.xori", "arith.maxui"}))
-    return IntegerAttr::get(type, APInt::getZero(bits));
-  if (isNamed(combiner, {"arith.andi", "arith.minui"}))
+  if ((isMax || isMin) && !isUnsigned(combiner))
+    return IntegerAttr::get(type, isMax ? APInt::getSignedMinValue(bits)
+                                        : APInt::getSignedMaxValue(bits));
+  if (isMin || opcode == Opcode::And)
     return IntegerAttr::get(type, APInt::getAllOnes(bits));
-  if (isNamed(combiner, {"arith.muli"}))
-    return IntegerAttr::get(type, APInt(bits, 1));
-  if (isNamed(combiner, {"arith.maxsi"}))
-    return IntegerAttr::get(type, APInt::getSignedMinValue(bits));
-  if (isNamed(combiner, {"arith.minsi"}))
-    return IntegerAttr::get(type, APInt::getSignedMaxValue(bits));
+  if (isMax || llvm::is_contained(
+                   {Opcode::Add, Opcode::Or, Opcode::Xor, Opcode::Mul}, opcode))
+    return IntegerAttr::get(type, APInt(bits, opcode == Opcode::Mul));
   return {};
 }
 
 bool subtracts(Operation *op, Operation *combiner) {
-  return (isNamed(op, {"arith.subf"}) && isNamed(combiner, {"arith.addf"})) ||
-         (isNamed(op, {"arith.subi"}) && isNamed(combiner, {"arith.addi"}));
+  return opcodeOf(op) == Opcode::Sub && opcodeOf(combiner) == Opcode::Add;
 }
 
-/// The only use of `value` past converts, if all of them are in its block.
-/// With `expansions`, it also looks past `expand_dims`, and lists those.
-OpOperand *soleUse(Value value,
-                   SmallVector<Operation *> *expansions = nullptr) {
-  while (value.hasOneUse()) {
-    Operation *user = *value.user_begin();
-    if (user->getBlock() != value.getParentBlock())
-      break;
-    if (expansions && kindOf(user) == OpKind::ExpandDims)
-      expansions->push_back(user);
-    else if (kindOf(user) != OpKind::Convert)
-      return &*value.use_begin();
-    value = user->getResult(0);
-  }
-  return nullptr;
+/// The only use of `value`, if it is in the same block.
+OpOperand *soleUse(Value value, ArrayRef<OpKind> past = OpKind::Convert) {
+  OpOperand *use = soleUseOf(value, past);
+  return use && use->getOwner()->getBlock() == value.getParentBlock() ? use
+                                                                      : nullptr;
 }
 
 /// The number of the carried value that `use` is a term of: nothing but
@@ -100,8 +85,8 @@ struct Accumulation {
 Value rescaleFactorOf(BlockArgument total, OpOperand *term) {
   Operation *update = term->getOwner();
   OpOperand *scaled = soleUse(total), *yielded = soleUse(update->getResult(0));
-  if (!scaled || !isNamed(scaled->getOwner(), {"arith.mulf"}) ||
-      !isNamed(update, {"arith.addf"}) ||
+  if (!scaled || !isFloatProduct(scaled->getOwner()) ||
+      opcodeOf(update) != Opcode::Add ||
       kindOf(yielded->getOwner()) != OpKind::Yield)
     return {};
   Operation *product = scaled->getOwner();
@@ -113,15 +98,15 @@ Value rescaleFactorOf(BlockArgument total, OpOperand *term) {
 }
 
 std::optional<Accumulation> accumulationOf(Operation *reduce) {
-  if (kindOf(reduce) != OpKind::Reduce ||
-      kindOf(reduce->getParentOp()) != OpKind::For)
+  auto loop = dyn_cast<ForOp>(reduce->getParentOp());
+  if (!loop || !isa<ReduceOp>(reduce))
     return std::nullopt;
   Operation *combiner = soleCombinerOf(reduce);
   if (!combiner || !identityOf(combiner) ||
       (isFloatSum(combiner) && !isSoleTermOfAccumulator(reduce)))
     return std::nullopt;
-  SmallVector<Operation *> expansions;
-  OpOperand *term = soleUse(reduce->getResult(0), &expansions);
+  OpOperand *term =
+      soleUse(reduce->getResult(0), {OpKind::Convert, OpKind::ExpandDims});
   Operation *update = term ? term->getOwner() : nullptr;
   if (!update ||
       (update->getName() != combiner->getName() &&
@@ -131,25 +116,26 @@ std::optional<Accumulation> accumulationOf(Operation *reduce) {
       totalFedBy(soleUse(update->getResult(0)), combiner);
   if (!index)
     return std::nullopt;
-  BlockArgument total = reduce->getBlock()->getArgument(*index + 1);
+  SmallVector<Operation *> expansions;
+  for (Operation *op = reduce; op != update; op = *op->user_begin())
+    if (kindOf(op) == OpKind::ExpandDims)
+      expansions.push_back(op);
+  BlockArgument total = loop.getRegionIterArgs()[*index];
   Value factor = expansions.empty() ? rescaleFactorOf(total, term) : Value();
   if (!factor && totalFedBy(soleUse(total), combiner) != index)
     return std::nullopt;
   return Accumulation{reduce, combiner, expansions, term, total, factor};
 }
 
+bool isAccumulated(Operation *op) { return accumulationOf(op).has_value(); }
+
 /// The bits of an index along `axis` that tell a thread's own elements apart.
 /// Nothing if some bit is shared between registers and threads, or blocks.
 std::optional<Basis> bitsInThread(const Layout *layout, unsigned axis) {
   const LinearLayout &linear = layout->linear;
-  if (!layout->known || !linear.block.empty())
-    return std::nullopt;
-  Basis own = 0, others = 0;
-  for (Basis basis : linear.reg)
-    own |= basis;
-  for (Basis basis : llvm::concat<const Basis>(linear.lane, linear.warp))
-    others |= basis;
-  if (own & others)
+  Basis own = unionOf(linear.reg);
+  if (!layout->known || !linear.block.empty() ||
+      (own & (unionOf(linear.lane) | unionOf(linear.warp))))
     return std::nullopt;
   return (own & maskOf(linear.shape, axis)) / strideOf(linear.shape, axis);
 }
@@ -191,21 +177,12 @@ void keepRolled(Operation *loop) {
 
 /// The sums that must stay in their loops, to round as a twin that stays does.
 DenseSet<Operation *> findBoundToLoops(ModuleOp module) {
-  Exposures exposures = readExposures(module);
-  DenseMap<uint64_t, SmallVector<Operation *, 1>> reduces;
-  for (const auto &[op, exposure] : exposures)
-    reduces[exposure.id].push_back(op);
-  DenseSet<Operation *> boundToLoops;
-  for (ArrayRef<uint64_t> ids : findEquivalentReduces(module)) {
-    SmallVector<Operation *> equivalent;
-    for (uint64_t id : ids)
-      equivalent.append(reduces[id]);
-    if (!llvm::all_of(equivalent, [](Operation *op) {
-          return accumulationOf(op).has_value();
-        }))
-      boundToLoops.insert_range(equivalent);
-  }
-  return boundToLoops;
+  DenseSet<Operation *> bound;
+  for (ArrayRef<Operation *> equivalent :
+       opsOf(findEquivalentReduces(module), module, readExposures(module)))
+    if (!llvm::all_of(equivalent, isAccumulated))
+      bound.insert_range(equivalent);
+  return bound;
 }
 
 class Deferral {
@@ -219,7 +196,7 @@ public:
     if (!found || boundToLoops.contains(reduce))
       return false;
     // A convert that only made the reduce cheaper can go with it.
-    Value operand = reduce->getOperand(0);
+    Value operand = cast<ReduceOp>(reduce).getSrc();
     for (Value tile : {stripConverts(operand), operand}) {
       std::optional<Basis> own = bitsInThread(layouts.of(tile), axisOf(reduce));
       if (own && *own + 1 < shapeOf(tile)[axisOf(reduce)] &&
@@ -236,9 +213,8 @@ private:
     int added =
         layouts.of(tile)->linear.elementsPerThread() >> llvm::popcount(own);
     // The total goes with its last term, but its initial value must be kept.
-    Operation *initial =
-        stripConverts(sourcesOf(found.total)[0]->get()).getDefiningOp();
-    if (stripConverts(otherTerms(found)) == found.total && initial &&
+    Operation *initial = producerOf(sourcesOf(found.total)[0]->get());
+    if (stripConverts(otherTerms(found)) == found.total &&
         kindOf(initial) == OpKind::Constant) {
       const Layout *total = layouts.of(found.total);
       added -= total ? total->linear.elementsPerThread() : 1;
@@ -275,7 +251,7 @@ private:
     update->getResult(0).replaceAllUsesWith(otherTerms(found));
     keepRolled(loop);
     recreateWithResults(loop, SmallVector<Value>(loop->getResults()));
-    finishAfter(body->getParentOp(), found);
+    finishAfter(cast<ForOp>(body->getParentOp()), found);
   }
 
   Value rescale(TileBuilder &builder, const Accumulation &found,
@@ -291,20 +267,19 @@ private:
                                         layouts.get(layout->encoding, column)),
                          axis, layout);
     } else {
-      factors = builder.create("tt.splat", found.factor, partials.getType());
+      factors = builder.splat(found.factor, partials.getType());
     }
-    return builder.create("arith.mulf", {partials, factors},
-                          partials.getType());
+    return builder.multiply(partials, factors);
   }
 
-  void finishAfter(Operation *loop, const Accumulation &found) {
-    Value result = loop->getResult(found.total.getArgNumber() - 1);
+  void finishAfter(ForOp loop, const Accumulation &found) {
+    Value result = loop.getTiedLoopResult(found.total);
     auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
     TileBuilder after(layouts, loop->getNextNode(), found.reduce->getLoc());
     Value sum = after.reduce(found.reduce, loop->getResults().back(),
                              axisOf(found.reduce));
     for (Operation *op : found.expansions)
-      sum = after.expand(sum, axisOf(op), layouts.of(op->getResult(0)));
+      sum = after.expand(sum, axisOf(op), layouts.ofResult(op));
     auto [initial, yielded] = sourcesOf(found.total);
     Value rest =
         stripConverts(yielded->get()) == found.total ? initial->get() : result;
@@ -323,9 +298,7 @@ private:
 } // namespace
 
 bool accumulatesReduces(ModuleOp module) {
-  return llvm::any_of(opsInOrder(module), [](Operation *op) {
-    return accumulationOf(op).has_value();
-  });
+  return llvm::any_of(opsInOrder(module), isAccumulated);
 }
 
 unsigned deferReduces(ModuleOp module) {

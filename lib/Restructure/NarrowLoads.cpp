@@ -1,12 +1,12 @@
 #include "Restructure/NarrowLoads.h"
 
-#include "IR/ControlFlow.h"
+#include "Analysis/EqualRuns.h"
+#include "Graph/Tilings.h"
 #include "IR/DeadCode.h"
 #include "IR/Ops.h"
 #include "IR/Tags.h"
+#include "IR/TileBuilder.h"
 #include "Order/Marks.h"
-#include "Restructure/Builder.h"
-#include "Restructure/Runs.h"
 #include "Restructure/Sampler.h"
 #include "Target/Target.h"
 #include "llvm/ADT/MapVector.h"
@@ -14,10 +14,7 @@
 namespace triton_ext {
 namespace {
 
-/// The pipeliner leaves a load alone if a thread's vector is narrower.
-constexpr unsigned kMinCopyBytes = 4;
-
-bool hasRuns(Operation *op, const Runs &runs) {
+bool hasRuns(Operation *op, const EqualRuns &runs) {
   return kindOf(op) == OpKind::Load &&
          llvm::any_of(runs.of(op->getResult(0)),
                       [](int64_t run) { return run > 1; });
@@ -60,31 +57,15 @@ DenseSet<Value> operandParts(ModuleOp module) {
 /// Spreads the small tile over the threads, in the order of the wide one.
 const Layout *layoutFor(const Sample &sample, Layouts &layouts) {
   const Layout *wide = layouts.of(sample.value);
-  Encoding encoding = *wide->encoding;
-  Shape shape = sample.shape();
-  int64_t lanes = 1 << wide->linear.lane.size(),
-          warps = 1 << wide->linear.warp.size();
-  int64_t share = std::max<int64_t>(
-      {(int64_t(1) << indexBits(shape)) / (lanes * warps),
-       kMinCopyBytes / elementBytes(sample.value.getType()), 1});
-  for (unsigned dim : encoding.order) {
-    auto claim = [&, rest = shape[dim]](int64_t &available) mutable {
-      int64_t count = std::min(available, rest);
-      available /= count;
-      rest /= count;
-      return count;
-    };
-    int64_t vector =
-        sample.steps[dim] > 1
-            ? 1
-            : std::min<int64_t>(encoding.sizePerThread[dim], share);
-    encoding.sizePerThread[dim] = claim(vector);
-    encoding.threadsPerWarp[dim] = claim(lanes);
-    encoding.warpsPerCTA[dim] = claim(warps);
-  }
-  encoding.threadsPerWarp[encoding.order.back()] *= lanes;
-  encoding.warpsPerCTA[encoding.order.back()] *= warps;
-  return layouts.create(encoding, shape);
+  const Layout *like = layouts.get(wide->encoding, sample.shape());
+  size_t threadBits = wide->linear.lane.size() + wide->linear.warp.size();
+  unsigned share =
+      std::max({1u << indexBits(like->shape()) >> threadBits,
+                kMinCopyBytes / elementBytes(sample.value.getType()), 1u});
+  Dims sizes = wide->encoding->sizePerThread;
+  for (auto [size, step] : llvm::zip(sizes, sample.steps))
+    size = step > 1 ? 1 : std::min(size, share);
+  return blockedTiling(layouts, like, wide->encoding->order, sizes);
 }
 
 class Narrowing {
@@ -166,7 +147,7 @@ private:
 
   Target::Vendor vendor;
   Layouts layouts;
-  Runs runs;
+  EqualRuns runs;
   Marks marks;
   DenseSet<Value> operands;
   Sampler sampler;
@@ -178,7 +159,7 @@ private:
 } // namespace
 
 bool loadsRuns(ModuleOp module) {
-  Runs runs(module);
+  EqualRuns runs(module);
   return llvm::any_of(opsInOrder(module),
                       [&](Operation *op) { return hasRuns(op, runs); });
 }

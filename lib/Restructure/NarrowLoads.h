@@ -6,9 +6,9 @@
 // arithmetic that follows on that small tile, and repeats the result.
 //
 // Why that is the same program: address, mask and fill value are proved equal
-// within a run (Runs.h), and the load is plain and keeps its place and its
-// mark. The order of accesses is held to stock's afterwards, as for any other
-// load.
+// within a run (Analysis/EqualRuns.h), and the load is plain and keeps its
+// place and its mark. The order of accesses is held to stock's afterwards, as
+// for any other load.
 #pragma once
 
 #include "IR/Session.h"

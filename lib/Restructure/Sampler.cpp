@@ -2,9 +2,8 @@
 
 #include "IR/ControlFlow.h"
 #include "IR/Edits.h"
-#include "IR/Ops.h"
+#include "IR/TileBuilder.h"
 #include "Observable/Facts.h"
-#include "Restructure/Builder.h"
 
 #include <set>
 
@@ -22,27 +21,9 @@ bool isWhole(const Sample &sample) {
 bool hasHintsToLose(Value value) {
   return llvm::count_if(shapeOf(value), [](int64_t size) { return size > 1; }) >
              1 &&
-         (!hintOf(value, "contiguity").empty() ||
-          !hintOf(value, "divisibility").empty() ||
-          !hintOf(value, "constancy").empty());
-}
-
-Value takeRange(TileBuilder &builder, Operation *range, int64_t step,
-                RankedTensorType type) {
-  Builder attributes(range->getContext());
-  auto integer = [&](int64_t n) { return attributes.getI32IntegerAttr(n); };
-  Value first = builder.constant(type, integer(rangeStartOf(range)));
-  if (type.getDimSize(0) == 1)
-    return first;
-  Value counts = builder.create(
-      "tt.make_range", {}, type,
-      {attributes.getNamedAttr("start", integer(0)),
-       attributes.getNamedAttr("end", integer(type.getDimSize(0)))});
-  Value offsets = builder.create(
-      "arith.muli", {counts, builder.constant(type, integer(step))}, type);
-  return rangeStartOf(range)
-             ? builder.create("arith.addi", {offsets, first}, type)
-             : offsets;
+         llvm::any_of(kAxisHints, [&](auto hint) {
+           return !hintOf(value, hint.first).empty();
+         });
 }
 
 } // namespace
@@ -72,7 +53,7 @@ Sampler::partsOf(const Sample &sample) const {
   if (Operation *op = value.getDefiningOp(); op && reliesOnUnprovedFact(op))
     return std::nullopt;
   if (auto argument = dyn_cast<BlockArgument>(value)) {
-    if (kindOf(argument.getOwner()->getParentOp()) != OpKind::For)
+    if (!ForOp::owning(argument))
       return std::nullopt;
     auto [initial, yielded] = sourcesOf(argument);
     return {{{initial->get(), steps}, {yielded->get(), steps}}};
@@ -85,8 +66,7 @@ Sampler::partsOf(const Sample &sample) const {
   case OpKind::Convert:
     break;
   case OpKind::Elementwise:
-    if (op->getNumResults() != 1 || op->getNumRegions() ||
-        isNamed(op, {"tt.elementwise_inline_asm"}))
+    if (op->getNumResults() != 1 || op->getNumRegions() || isInlineAssembly(op))
       return std::nullopt;
     break;
   case OpKind::Load:
@@ -101,8 +81,7 @@ Sampler::partsOf(const Sample &sample) const {
       step = std::min(step, size);
     break;
   case OpKind::Trans:
-    for (auto [to, from] : llvm::enumerate(transposeOrderOf(op)))
-      steps[from] = sample.steps[to];
+    steps = untranspose(op, steps);
     break;
   default:
     return std::nullopt;
@@ -174,7 +153,7 @@ Value Sampler::takeResult(const Sample &sample, ArrayRef<Sample> parts) {
   auto type = cast<RankedTensorType>(withShape(sample.value, sample.shape()));
   TileBuilder builder(layouts, op, op->getLoc());
   if (kindOf(op) == OpKind::MakeRange)
-    return result = takeRange(builder, op, sample.steps[0], type);
+    return result = builder.range(type, rangeStartOf(op), sample.steps[0]);
   if (kindOf(op) == OpKind::Broadcast && operands[0].getType() == type)
     return result = operands[0];
   if (kindOf(op) == OpKind::Load) {

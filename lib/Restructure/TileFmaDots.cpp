@@ -7,9 +7,8 @@
 
 #include "Analysis/Frequencies.h"
 #include "IR/ControlFlow.h"
-#include "IR/Ops.h"
+#include "IR/TileBuilder.h"
 #include "Lowering/Banks.h"
-#include "Restructure/Builder.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace triton_ext {
@@ -34,11 +33,8 @@ Staging stagingOf(Value operand, Layouts &layouts) {
         (kind != OpKind::Convert && kind != OpKind::Elementwise &&
          kind != OpKind::Trans))
       break;
-    if (kind == OpKind::Trans) {
-      Dims outer = dims;
-      for (auto [to, from] : llvm::enumerate(transposeOrderOf(op)))
-        dims[from] = outer[to];
-    }
+    if (kind == OpKind::Trans)
+      dims = untranspose(op, dims);
     operand = op->getOperand(0);
     bytes = std::min(bytes, elementBytes(operand.getType()));
   }
@@ -66,20 +62,20 @@ public:
       : layouts(module.getContext()), shared(Target::of(module).shared) {}
 
   bool takes(Operation *op) {
-    if (!isNamed(op, {"tt.dot"}))
+    if (!isUnscaledDot(op))
       return false;
-    const Layout *layout = layouts.of(op->getResult(0));
+    const Layout *layout = layouts.ofResult(op);
     return layout->is(Encoding::Blocked) && layout->known &&
            layout->linear.block.empty() && layout->shape().size() <= 3 &&
            layout->encoding->order[0] + 1 == layout->shape().size() &&
-           layouts.of(op->getOperand(0))->is(Encoding::DotOperand) &&
+           layouts.ofSource(op)->is(Encoding::DotOperand) &&
            layouts.of(op->getOperand(1))->is(Encoding::DotOperand);
   }
 
   /// Takes dots of one shape and layout, which may pass results to one another
   /// and so must stay alike. Returns whether it changed them.
   bool tile(ArrayRef<Operation *> dots) {
-    const Layout *present = layouts.of(dots[0]->getResult(0)), *best = nullptr;
+    const Layout *present = layouts.ofResult(dots[0]), *best = nullptr;
     Reads before = readsOf(dots, present), least;
     for (const Layout *tiling :
          tilings(present, elementBytes(dots[0]->getResult(0).getType()))) {
@@ -135,7 +131,8 @@ private:
 
   const Layout *operandIn(const Layout *tiling, Operation *dot,
                           unsigned index) {
-    return layouts.operand(tiling, index, shapeOf(dot->getOperand(index)));
+    return layouts.operand(tiling->encoding, index,
+                           shapeOf(dot->getOperand(index)));
   }
 
   Reads readsOf(ArrayRef<Operation *> dots, const Layout *tiling) {
@@ -200,7 +197,7 @@ struct TileFmaDotsPass : ModulePass<TileFmaDotsPass> {
     llvm::MapVector<const Layout *, SmallVector<Operation *>> alike;
     for (Operation *op : opsInOrder(module))
       if (tiler.takes(op))
-        alike[tiler.layouts.of(op->getResult(0))].push_back(op);
+        alike[tiler.layouts.ofResult(op)].push_back(op);
     size_t tiled = 0;
     for (const auto &[layout, dots] : alike)
       tiled += tiler.tile(dots) ? dots.size() : 0;

@@ -2,28 +2,20 @@
 
 #include "IR/Edits.h"
 #include "IR/Memory.h"
-#include "IR/Ops.h"
-#include "llvm/ADT/SetVector.h"
 
 namespace triton_ext {
 namespace {
-
-/// The narrowest asynchronous copy.
-constexpr unsigned kMinCopyBytes = 4;
 
 bool isAmdMatrix(const Layout *layout) {
   return layout && (layout->is(Encoding::Mfma) || layout->is(Encoding::Wmma));
 }
 
 /// Whether a store's value is a matmul's result, after ops of one operand.
-bool storesMatrixResult(Operation *store, Layouts &layouts) {
-  Value value = store->getOperand(1);
-  for (Operation *op = value.getDefiningOp(); op && isTensor(value);
-       op = value.getDefiningOp()) {
-    if (!isComputation(op) || op->getNumOperands() != 1)
-      break;
+bool storesMatrixResult(StoreOp store, Layouts &layouts) {
+  Value value = store.getValue();
+  for (Operation *op; (op = value.getDefiningOp()) && isTensor(value) &&
+                      isComputation(op) && op->getNumOperands() == 1;)
     value = op->getOperand(0);
-  }
   return isAmdMatrix(layouts.of(value));
 }
 
@@ -36,7 +28,7 @@ SmallVector<Value> loadsBehind(Value operand) {
   for (size_t i = 0; i < slice.size(); ++i) {
     using enum OpKind;
     Operation *op = slice[i].getDefiningOp();
-    OpKind kind = op ? kindOf(op) : Unknown;
+    OpKind kind = kindOf(op);
     if (kind == Load)
       loads.push_back(slice[i]);
     else if (llvm::is_contained({Constant, Convert, Elementwise, ExpandDims,
@@ -55,22 +47,14 @@ SmallVector<Value> loadsBehind(Value operand) {
 SmallVector<Operation *> loadsFeeding(ArrayRef<Value> roots,
                                       const ControlFlow *flow) {
   SmallVector<Operation *> loads;
-  SetVector<Value> chain(roots.begin(), roots.end());
-  for (size_t i = 0; i < chain.size(); ++i) {
-    if (const Merge *merge = flow ? flow->mergeOf(chain[i]) : nullptr) {
-      for (OpOperand *source : merge->sources)
-        chain.insert(source->get());
-      continue;
-    }
-    Operation *op = chain[i].getDefiningOp();
-    OpKind kind = op ? kindOf(op) : OpKind::Unknown;
-    if (kind == OpKind::Load)
+  backwardSlice(roots, flow, [&](Operation *op) {
+    using enum OpKind;
+    if (isa<LoadOp>(op))
       loads.push_back(op);
-    else if (kind == OpKind::Convert || kind == OpKind::Trans ||
-             kind == OpKind::Reshape ||
-             (kind == OpKind::Elementwise && op->getNumOperands() == 1))
-      chain.insert(op->getOperand(0));
-  }
+    return llvm::is_contained({Convert, Trans, Reshape, Elementwise},
+                              kindOf(op)) &&
+           op->getNumOperands() == 1;
+  });
   return loads;
 }
 
@@ -125,28 +109,30 @@ Expectations::Expectations(ModuleOp module, Upcoming upcoming,
   }
 
   for (Operation *op : ops) {
-    OpKind kind = kindOf(op);
     // A dot's layouts are placeholders for now, so no access should adapt to
     // them; and the real ones are derived from the loads' order.
     if (upcoming.matmul && hasMatmul && isAccess(op))
       kept.insert(op);
     // AMD's OptimizeEpilogue picked the layouts of these.
-    if (kind == OpKind::Store && storesMatrixResult(op, layouts) &&
-        !layouts.of(op->getOperand(1))->is(Encoding::Blocked))
+    if (auto store = dyn_cast<StoreOp>(op);
+        store && storesMatrixResult(store, layouts) &&
+        !layouts.of(store.getValue())->is(Encoding::Blocked))
       kept.insert(op);
-    if (kind == OpKind::For && upcoming.stages &&
+    if (auto loop = dyn_cast<ForOp>(op);
+        loop && upcoming.stages &&
         (upcoming.stages > 1 || requestsPipelining(op))) {
       // One stage's tiles are in use while the others' are on their way.
-      residentBytes =
-          std::max(residentBytes, keepPipelinedLoads(op, layouts, flow, axes) *
-                                      std::max(upcoming.stages - 1, 1u));
+      residentBytes = std::max(residentBytes,
+                               keepPipelinedLoads(loop, layouts, flow, axes) *
+                                   std::max(upcoming.stages - 1, 1u));
     }
   }
 }
 
 bool Expectations::isEpilogueValue(OpOperand &operand) const {
-  return epilogueIsUpcoming && kindOf(operand.getOwner()) == OpKind::Store &&
-         operand.getOperandNumber() == 1 && hasMatmul;
+  auto store = dyn_cast<StoreOp>(operand.getOwner());
+  return epilogueIsUpcoming && hasMatmul && store &&
+         &operand == &store.getValueMutable();
 }
 
 bool Expectations::bypassesConvert(OpOperand &operand, const Layout *from,
@@ -157,23 +143,24 @@ bool Expectations::bypassesConvert(OpOperand &operand, const Layout *from,
 
 Operation *Expectations::bypassedConvert(Operation *op,
                                          Layouts &layouts) const {
-  if (kindOf(op) != OpKind::Store || !isTensor(op->getOperand(1)) ||
-      !isEpilogueValue(op->getOpOperand(1)))
+  auto store = dyn_cast<StoreOp>(op);
+  if (!store || !isTensor(store.getValue()) ||
+      !isEpilogueValue(store.getValueMutable()))
     return nullptr;
-  Operation *step = op->getOperand(1).getDefiningOp();
-  while (step && step->hasOneUse() && kindOf(step) == OpKind::Elementwise &&
+  Operation *step = store.getValue().getDefiningOp();
+  while (kindOf(step) == OpKind::Elementwise && step->hasOneUse() &&
          step->getNumOperands() == 1)
     step = step->getOperand(0).getDefiningOp();
   bool matches =
-      step && kindOf(step) == OpKind::Convert && step->hasOneUse() &&
-      bypassesConvert(op->getOpOperand(1), layouts.of(step->getOperand(0)),
-                      layouts.of(op->getOperand(1)));
+      kindOf(step) == OpKind::Convert && step->hasOneUse() &&
+      bypassesConvert(store.getValueMutable(), layouts.ofSource(step),
+                      layouts.of(store.getValue()));
   return matches ? step : nullptr;
 }
 
 void preventBuffer(Operation *convert, Layouts &layouts) {
   Value source = convert->getOperand(0);
-  const Layout *operand = layouts.of(convert->getResult(0));
+  const Layout *operand = layouts.ofResult(convert);
   if (fitsBuffer(source) || !operand->is(Encoding::DotOperand) ||
       !operand->known)
     return;
@@ -186,10 +173,10 @@ void preventBuffer(Operation *convert, Layouts &layouts) {
 
 /// The pipeliner takes the loads that a loop's matmuls depend on, or all of
 /// them if the user asked for it.
-uint64_t Expectations::keepPipelinedLoads(Operation *loop, Layouts &layouts,
+uint64_t Expectations::keepPipelinedLoads(ForOp loop, Layouts &layouts,
                                           const ControlFlow &flow,
                                           const AxisInfo &axes) {
-  Block &body = loop->getRegion(0).front();
+  Block &body = *loop.getBody();
   SetVector<Operation *> slice;
   for (Operation &op : body) {
     if (kindOf(&op) == OpKind::For || kindOf(&op) == OpKind::While)
@@ -200,7 +187,7 @@ uint64_t Expectations::keepPipelinedLoads(Operation *loop, Layouts &layouts,
   for (size_t i = 0; i < slice.size(); ++i)
     for (Value operand : slice[i]->getOperands()) {
       if (const Merge *merge = flow.mergeOf(operand))
-        if (merge->owner == loop)
+        if (merge->owner == loop.getOperation())
           operand = merge->sources.back()->get();
       Operation *definition = operand.getDefiningOp();
       if (definition && definition->getBlock() == &body)

@@ -7,6 +7,9 @@
 
 namespace triton_ext {
 
+/// The pipeliner leaves a load alone if a thread's vector is narrower.
+constexpr unsigned kMinCopyBytes = 4;
+
 /// Which of the host's passes have yet to run.
 struct Upcoming {
   /// AccelerateMatmul, which gives dots their real layouts.
@@ -58,7 +61,7 @@ public:
 
 private:
   /// Returns the bytes that one stage buffers.
-  uint64_t keepPipelinedLoads(Operation *loop, Layouts &layouts,
+  uint64_t keepPipelinedLoads(ForOp loop, Layouts &layouts,
                               const ControlFlow &flow, const AxisInfo &axes);
 
   bool stagesEveryLoad, epilogueIsUpcoming;

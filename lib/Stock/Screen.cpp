@@ -1,8 +1,6 @@
 #include "Stock/Screen.h"
 
 #include "IR/ControlFlow.h"
-#include "IR/Ops.h"
-#include "llvm/ADT/SetVector.h"
 
 #include <set>
 
@@ -74,20 +72,16 @@ bool multipliesLayouts(ModuleOp module, const ControlFlow &flow,
 /// for. Around a loop that rearranges the value, each copy asks for another.
 bool recomputesForEver(const Merge &carried, const ControlFlow &flow,
                        unsigned threads) {
-  SetVector<Value> behind;
-  behind.insert(carried.targets.front());
-  for (size_t i = 0; i < behind.size(); ++i) {
-    Operation *op = behind[i].getDefiningOp();
-    if (const Merge *merge = flow.mergeOf(behind[i]))
-      for (OpOperand *source : merge->sources)
-        behind.insert(source->get());
-    else if (op && isAnchor(op, threads))
-      return false;
-    else if (op)
-      behind.insert_range(llvm::make_filter_range(op->getOperands(), isTensor));
-  }
+  Value target = carried.targets.front();
+  bool isAnchored = false;
+  SetVector<Value> behind = backwardSlice(target, &flow, [&](Operation *op) {
+    isAnchored |= isAnchor(op, threads);
+    return !isAnchored;
+  });
+  if (isAnchored)
+    return false;
   SetVector<Value> ahead;
-  ahead.insert(carried.targets.front());
+  ahead.insert(target);
   for (size_t i = 0; i < ahead.size(); ++i)
     for (OpOperand &use : ahead[i].getUses())
       for (Value result : fedBy(use, flow))

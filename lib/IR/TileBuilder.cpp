@@ -1,7 +1,6 @@
-#include "Restructure/Builder.h"
+#include "IR/TileBuilder.h"
 
 #include "IR/Ops.h"
-#include "mlir/IR/TypeUtilities.h"
 
 namespace triton_ext {
 
@@ -29,7 +28,7 @@ Value TileBuilder::create(StringRef name, ValueRange operands, Type type,
 Value TileBuilder::copy(Operation *op, ValueRange operands, Type type) {
   Operation *clone = builder.clone(*op);
   clone->setOperands(operands);
-  for (StringRef hint : {"tt.contiguity", "tt.divisibility", "tt.constancy"})
+  for (StringRef hint : {kContiguity, kDivisibility, kConstancy})
     clone->removeDiscardableAttr(hint);
   clone->getResult(0).setType(type);
   return clone->getResult(0);
@@ -40,6 +39,28 @@ Value TileBuilder::constant(Type type, Attribute element) {
                 builder.getNamedAttr(
                     "value", DenseElementsAttr::get(cast<ShapedType>(type),
                                                     ArrayRef(element))));
+}
+
+Value TileBuilder::range(RankedTensorType type, int64_t start, int64_t step) {
+  auto integer = [&](int64_t n) { return builder.getI32IntegerAttr(n); };
+  Value first = constant(type, integer(start));
+  if (type.getDimSize(0) == 1)
+    return first;
+  Value counts =
+      create("tt.make_range", {}, type,
+             {builder.getNamedAttr("start", integer(0)),
+              builder.getNamedAttr("end", integer(type.getDimSize(0)))});
+  Value offsets = multiply(counts, constant(type, integer(step)));
+  return start ? create("arith.addi", {offsets, first}, type) : offsets;
+}
+
+Value TileBuilder::splat(Value scalar, Type type) {
+  return create("tt.splat", scalar, type);
+}
+
+Value TileBuilder::multiply(Value a, Value b) {
+  return create(integerWidthOf(a) ? "arith.muli" : "arith.mulf", {a, b},
+                a.getType());
 }
 
 Value TileBuilder::convert(Value value, const Layout *layout) {

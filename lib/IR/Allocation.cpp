@@ -1,7 +1,6 @@
-#include "Lowering/Allocation.h"
+#include "IR/Allocation.h"
 
 #include "IR/ControlFlow.h"
-#include "IR/Ops.h"
 #include "mlir/IR/IRMapping.h"
 
 #include <numeric>

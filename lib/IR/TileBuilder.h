@@ -23,6 +23,11 @@ public:
   /// A tensor whose elements are all `element`.
   Value constant(Type type, Attribute element);
 
+  /// `start`, `start + step` and so on.
+  Value range(RankedTensorType type, int64_t start, int64_t step);
+  Value splat(Value scalar, Type type);
+  /// Of floats or of integers.
+  Value multiply(Value a, Value b);
   /// Gives `value` itself if it is a scalar or has that layout.
   Value convert(Value value, const Layout *layout);
   /// Keeps each element in its thread.
