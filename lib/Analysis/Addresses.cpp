@@ -12,7 +12,7 @@ uint64_t mix(uint64_t a, uint64_t b) {
 }
 
 /// Stands in for a size, a stride or a loaded index: aligned, and larger than a
-/// tile, so that it cuts no tile short and puts different rows far apart.
+/// tile, so that it masks no part of a tile and puts different rows far apart.
 uint64_t typical(uint64_t seed) {
   return Addresses::kMinGuess + ((seed & 0xfff) << 8);
 }
@@ -94,7 +94,7 @@ uint64_t Addresses::evaluate(Operation *op, unsigned probe,
   case Arithmetic::Mul:
     return a * b;
   case Arithmetic::Div:
-    // One size over another is a size too.
+    // The quotient of two sizes is a size too.
     if (!isTensor(op->getResult(0)) && std::min(a, b) >= kMinGuess)
       return typical(mix(a, b));
     return int64_t(b) > 0 ? int64_t(a) / int64_t(b) : a;
@@ -110,7 +110,7 @@ uint64_t Addresses::evaluate(Operation *op, unsigned probe,
     return a << (b & 63);
   case Arithmetic::ShiftRight:
     return a >> (b & 63);
-  // One side is a bound that is seldom hit: follow the side that moves.
+  // Assume that the uniform side is a bound that is seldom hit.
   case Arithmetic::Min:
   case Arithmetic::Max:
     if (isUniform(op->getOperand(0)) != isUniform(op->getOperand(1)))

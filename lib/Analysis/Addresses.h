@@ -15,16 +15,17 @@ public:
   /// Made-up values are at least this large.
   static constexpr uint64_t kMinGuess = 1 << 20;
 
-  /// Which trip of its loop a counter is sampled on. Carried values are always
-  /// on the first, so only there do `p += n` and `p + i * n` agree; but a
-  /// counter of zero hides the strides that depend on it.
+  /// The iteration in which an induction variable is sampled. Carried values
+  /// are always sampled in the first, so only there do `p += n` and `p + i * n`
+  /// agree. But an induction variable of zero hides the strides that depend on
+  /// it.
   enum class Iteration { First, Second };
 
   Addresses(ModuleOp module, const ControlFlow &flow,
             Iteration iteration = Iteration::Second);
 
-  /// Byte offsets from the pointer's base. Pointers that are computed alike
-  /// from their bases always have equal samples.
+  /// Byte offsets from the pointer's base. Pointers that are computed the same
+  /// way from their bases always have equal samples.
   const Samples &offsets(Value pointer) const { return samples.at(pointer); }
   /// How many bytes the pointer moves when index bit `bit` is set.
   uint64_t stride(Value pointer, unsigned bit) const;

@@ -51,7 +51,8 @@ Axis sum(const Axis &a, const Axis &b, int64_t scale, bool commutes) {
   return result;
 }
 
-/// Along an axis without runs, each element is the first of one.
+/// What divides every element. Along an axis with a contiguity of one, the
+/// divisibility holds for all elements.
 int64_t commonDivisor(const AxisInfo::Axes &axes) {
   int64_t divisor = 1;
   for (const Axis &axis : axes)
@@ -59,7 +60,8 @@ int64_t commonDivisor(const AxisInfo::Axes &axes) {
   return divisor;
 }
 
-/// The runs of `counting` that no multiple of the constant `step` cuts.
+/// The length of the contiguous runs of `counting` that cross no multiple of
+/// the uniform `step`.
 int64_t uncutRun(const Axis &counting, const Axis &step) {
   return std::min({counting.contiguity, counting.divisibility,
                    step.divisibility, step.constancy});
@@ -159,7 +161,8 @@ Axis AxisInfo::along(Value value, unsigned dim, int64_t size) const {
 /// Of a division or a remainder.
 Axis AxisInfo::quotient(Operation *op, Axis a, Axis b, int64_t size) const {
   Axis result{1, 1, std::min(a.constancy, b.constancy)};
-  // Triton sees runs only where the dividend is one, and the divisor one value.
+  // Triton finds runs only if the dividend is contiguous, and the divisor
+  // constant, along the whole axis.
   bool hasRuns = signs ? signs->ofDividend(op) == Sign::NonNegative
                        : std::min(a.contiguity, b.constancy) == size;
   int64_t run = hasRuns ? uncutRun(a, b) : 1;
@@ -191,7 +194,8 @@ Axis AxisInfo::elementwise(Operation *op, unsigned dim, int64_t size) const {
   Axis a = along(op->getOperand(0), dim, size);
   Value value = op->getResult(0);
   if (arithmetic == Arithmetic::Cast) {
-    // A run does not survive a change of its unit, or of its sign bit.
+    // A contiguous run does not survive a change of the pointee's size, and
+    // must not cross the new sign bit.
     if (signs && unitOf(value) != unitOf(op->getOperand(0)))
       shorten(a, 1, 1);
     if (unsigned width = integerWidthOf(value); signs && width && width < 32)

@@ -1,10 +1,10 @@
-// What is known of each axis of a value: what Triton believes, or what of that
-// is proved. Its lowering vectorises an access as far as it believes, and gives
-// a thread's elements one result where it believes them to be equal.
+// Contiguity, divisibility and constancy, in two modes: what Triton's AxisInfo
+// believes, and what is proved. Triton vectorises an access as far as it
+// believes, and computes once the elements that it believes to be equal.
 //
-// Triton believes too much. It trusts hints, takes quotients and remainders of
-// negative numbers to come in runs, forgets a load's fill value, and lets some
-// ops keep the alignment of a run that they break up.
+// Triton's analysis is unsound. It trusts hints, takes quotients and remainders
+// of negative numbers to come in runs, forgets a load's fill value, and keeps
+// the alignment of a contiguous run across some ops that split it.
 #pragma once
 
 #include "Analysis/Signs.h"
@@ -29,7 +29,7 @@ constexpr std::pair<StringLiteral, int64_t Axis::*> kAxisHints[] = {
     {kDivisibility, &Axis::divisibility},
     {kConstancy, &Axis::constancy}};
 
-/// How many bytes, or else ones, neighbours in a run are apart.
+/// The step within a contiguous run: the pointee's size for a pointer, or one.
 int64_t unitOf(Value value);
 
 class AxisInfo {
@@ -40,7 +40,7 @@ public:
   /// Takes a value and what Triton believes of it, and may correct that.
   using Corrector = function_ref<void(const AxisInfo &, Value, Axes &)>;
 
-  /// At least what Triton believes.
+  /// At least what Triton believes. A test compares the two.
   AxisInfo(ModuleOp module, const ControlFlow &flow, Corrector correct = {});
   /// What is proved.
   AxisInfo(ModuleOp module, const ControlFlow &flow, const Signs &signs,

@@ -23,14 +23,15 @@ constexpr uint64_t kMinCases = 64;
 /// Far above the rounding of doubles near one, and far below that of floats.
 constexpr double kTolerance = 1e-11;
 
-/// What an instruction gives, if not one of a member's inputs or a constant
-/// that stands in for them.
+/// The origins of a result other than a member: a constant, or a computed
+/// value.
 constexpr int kLiteral = -1, kComputed = -2;
 
 /// How a combiner uses one member of its tuple.
 struct Member {
   bool isCompared = false, feedsExponential = false;
-  /// Whether its sign is dropped, turned, or read as the highest bit.
+  /// Whether it is negated, its absolute value is taken, or it is read as
+  /// unsigned.
   bool signMatters = false;
   SmallVector<Scalar> constants;
 };
@@ -136,7 +137,7 @@ private:
   void reject(StringRef why, bool copiesAgree) {
     if (verdict.whyUnknown.empty())
       verdict.whyUnknown = ("its combiner " + why).str();
-    // The copies of a scan's result are all computed in one order.
+    // All copies of a scan's result are computed in one reduction order.
     verdict.copiesAgree &= copiesAgree || isScan;
   }
 
@@ -243,7 +244,7 @@ private:
   SmallVector<Scalar> casesOf(unsigned index, const Group &group) const {
     const Member &member = members[index];
     const Instruction &input = code[index];
-    // Minus infinity is the logarithm of a gate that is shut, or of padding.
+    // Minus infinity occurs as the logarithm of a zero gate, and as padding.
     if (input.isFloat() && member.feedsExponential && !member.isCompared)
       return {{-INFINITY, 0}, {-1.3863, 0}, {-0.4055, 0}, {0.6931, 0}};
     if (input.isFloat() && member.isCompared)

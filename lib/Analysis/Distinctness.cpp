@@ -10,7 +10,7 @@ constexpr int64_t kUnbounded = int64_t(1) << 31;
 /// Bounds the work on one access, whose expression may share subexpressions.
 constexpr unsigned kMaxSteps = 1024;
 
-/// For each dimension of a value, the access's that it runs along.
+/// For each dimension of a value, the corresponding dimension of the access.
 using Axes = Dims;
 
 /// A number times values that are equal for all elements.
@@ -29,7 +29,7 @@ struct Stride {
 };
 
 /// An axis of the tile if `root` is null. Otherwise `root / low % (high /
-/// low)`, where the counter of a loop stands for the number of its iteration.
+/// low)`, where an induction variable stands for the number of its iteration.
 struct Index {
   Value root;
   Axes axes;
@@ -45,7 +45,7 @@ struct Term {
 };
 using Sum = SmallVector<Term>;
 
-/// The mask keeps these terms, with a constant, from zero to below `limit`.
+/// The mask keeps the sum of these terms and a constant in [0, `limit`).
 struct Bound {
   Sum terms;
   Stride limit;
@@ -56,7 +56,7 @@ std::optional<int64_t> smallNumberOf(Value value) {
   return number > -kUnbounded && number < kUnbounded ? number : std::nullopt;
 }
 
-/// A pointer to booleans is cast to one to bytes.
+/// Triton casts a pointer to booleans to a pointer to bytes.
 bool keepsValue(Operation *op) {
   return isSignExtension(op) || isSameSizePointerCast(op);
 }
@@ -278,7 +278,7 @@ private:
                                  stride))
       sum = std::move(extended);
     else
-      // An index of which nothing is known, which is no digit of anything.
+      // Treat the value as an opaque index.
       add(sum, {{value, axes, 0, 0}, stride, kUnbounded});
     return true;
   }
@@ -305,8 +305,8 @@ private:
       bounds.push_back({terms, *limit});
   }
 
-  /// Splits `sum` if it has a multiple of the bound's terms, and the strides of
-  /// all others clear that.
+  /// Splits a sum that contains a multiple of the bound's terms, if the strides
+  /// of its other terms exceed that multiple of the limit.
   bool splitAt(const Bound &bound, Sum high) {
     Sum low;
     int64_t scale = 0;
@@ -357,8 +357,8 @@ private:
         return;
   }
 
-  /// Notes the indices that are equal wherever `value` is, and goes on with
-  /// each value of which that settles enough digits.
+  /// Notes the indices that are equal wherever `value` is. Recurses into each
+  /// value whose digits are then all known to be equal.
   void settle(Value value, const Axes &axes) {
     size_t first = settled.size();
     Sum sum;

@@ -2,9 +2,10 @@
 //
 // The address is read as a sum of indices times strides. An index is a position
 // along an axis of the tile, a loop's iteration, or a digit of another such
-// sum, as in `i // 64 % 8`. Two equal addresses have equal indices if each
-// stride clears all that the smaller ones reach. A stride that is known only at
-// run time may be zero, unless the mask keeps the smaller indices below it.
+// sum, as in `i // 64 % 8`. Equal addresses have equal indices if each stride
+// exceeds the range of the terms with smaller strides. A stride that is known
+// only at run time may be zero, unless the mask keeps the smaller indices below
+// it.
 //
 // Offsets are taken not to overflow their type.
 #pragma once

@@ -1,5 +1,5 @@
-// The region of a reduce or scan as straight-line code that can be run, with
-// both sides of each branch computed and one of them selected.
+// The region of a reduce or scan as straight-line code that can be evaluated,
+// with both sides of each branch computed and one of them selected.
 #pragma once
 
 #include "IR/Opcode.h"
@@ -36,7 +36,7 @@ public:
 
   Tuple combine(const Tuple &left, const Tuple &right);
 
-  /// Unless it is null, this op could not be read and the code is incomplete.
+  /// The first unsupported op, if any. The code is then incomplete.
   Operation *unreadable = nullptr;
   /// The left tuple's inputs come first, and then the right one's.
   std::vector<Instruction> code;

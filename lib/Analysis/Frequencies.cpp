@@ -5,8 +5,8 @@
 namespace triton_ext {
 namespace {
 
-/// Trips of a loop with unknown bounds, and the range for known ones: code in
-/// even a short loop may be unrolled, and no loop should drown out the rest.
+/// The trip count assumed for unknown bounds, and the clamp on known ones. Even
+/// a short loop may be unrolled, and no loop should outweigh all other code.
 constexpr double kUsualTripCount = 8, kMinTripCount = 4, kMaxTripCount = 128;
 constexpr double kBranchTaken = 0.75;
 /// Keeps sums of costs precise however deep the loops.

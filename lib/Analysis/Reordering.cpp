@@ -60,8 +60,8 @@ bool feedsOnlyReduces(Value value) {
   });
 }
 
-/// Whether a reduce takes a reshape that permutes, together with values that
-/// differ and that stay in their order.
+/// Whether a reduce takes one operand from a reshape that permutes, and another
+/// that is neither permuted nor uniform.
 bool separatesOperands(ReduceOp reduce, Layouts &layouts) {
   bool permutes = false, stays = false;
   for (Value operand : reduce->getOperands()) {

@@ -12,7 +12,8 @@ using enum Sign;
 /// Bounds the search through a sum, and keeps its numbers within 64 bits.
 constexpr unsigned kMaxTerms = 64;
 constexpr int64_t kMaxFactor = 1 << 24;
-/// Enough for what a loop multiplies to overflow, and not for what it steps.
+/// Enough sweeps for a value that a loop multiplies to overflow, but not one
+/// that it increments.
 constexpr unsigned kGrowingSweeps = 8;
 
 bool isView(Operation *op) {
@@ -36,7 +37,7 @@ Value assumedNonNegative(Operation *op) {
              : Value();
 }
 
-/// Whether `op` is `x - x / y * y`, a remainder spelled out.
+/// Whether `op` is `x - x / y * y`, which is a remainder.
 bool isExpandedRemainder(BinaryOp op) {
   auto isQuotient = [&](Value value, Value divisor) {
     auto quotient = BinaryOp::match(value, Arithmetic::Div);
@@ -69,7 +70,7 @@ Signs::Signs(ModuleOp module, const ControlFlow &flow, Distrust distrusts)
       if (size >= std::ldexp(1, integerWidthOf(value) - 1) ||
           (distrusts && op && distrusts(*this, op)))
         sign = std::max(sign, Unknown);
-      // An assumption is the author's word, and no proof.
+      // `tl.assume` is not checked, so it proves nothing.
       if (assumed.contains(value))
         sign = std::min(sign, Unknown);
       Facts &known = facts[value];
@@ -133,7 +134,8 @@ Signs::Facts Signs::ofArithmetic(Operation *op) const {
   Facts a = facts.lookup(left), b = facts.lookup(right);
   Sign worst = std::max(a.sign, b.sign);
   double larger = std::max(a.size, b.size);
-  // A scalar quotient or remainder numbers a tile, as in a grouped matmul.
+  // A scalar quotient or remainder is usually a tile's index, as in a grouped
+  // matmul.
   Sign divided = isUnsigned(op)     ? std::min(a.sign, Unknown)
                  : isTensor(result) ? a.sign
                                     : std::min(a.sign, PossiblyNegative);
@@ -180,8 +182,8 @@ Signs::Facts Signs::ofArithmetic(Operation *op) const {
   }
 }
 
-/// A counter stays below its loop's end, and a program's number below the
-/// grid's size. So counting either of them down gives no negative number.
+/// An induction variable stays below its upper bound, and a program id below
+/// the grid's size. So `n - 1 - i` is not negative for either.
 Sign Signs::ofSum(Value sum) const {
   // Only scalars cancel, since one vector may lie along two axes.
   llvm::SmallMapVector<Value, int64_t, 8> scalars;
@@ -241,7 +243,7 @@ Sign Signs::ofSum(Value sum) const {
       continue;
     Sign own = factor < 0 ? LikelyNegative : sign;
     mayBeOutweighed |= own == Unknown || own == PossiblyNegative;
-    // What is scaled numbers a tile.
+    // A scaled term is usually a tile's index.
     worst = std::max(
         worst, std::abs(factor) > 1 ? std::min(own, PossiblyNegative) : own);
   }

@@ -2,8 +2,9 @@
 // what holds of quotients and remainders depends on it.
 //
 // A sum or product may overflow into its sign, as a hash does. It is trusted
-// only if it fits its type for the first few hundred programs and iterations:
-// past those, an index would first leave any array that its type can index.
+// only if it fits its type for the first few hundred programs and iterations.
+// An index that overflows later would first run past any array that its type
+// can index.
 #pragma once
 
 #include "IR/ControlFlow.h"
@@ -15,8 +16,8 @@ enum class Sign {
   NonNegative,
   /// It depends on an argument, or on what was loaded.
   Unknown,
-  /// A subtraction or a negative constant can make it negative, but may be
-  /// outweighed, as in `i + n - shift`, or may number tiles.
+  /// A subtraction or a negative constant can make it negative, but other terms
+  /// may make up for that, as in `i + n - shift`, or it is a tile's index.
   PossiblyNegative,
   /// It subtracts from something that starts at zero, as in `i - centre`.
   LikelyNegative,
@@ -34,12 +35,12 @@ public:
   Sign ofDividend(Operation *op) const;
 
 private:
-  /// Stands for a program's number, a count of iterations or an argument.
+  /// The assumed magnitude of a program id, a trip count or an argument.
   static constexpr double kUsualSize = 256;
 
   struct Facts {
     Sign sign = Sign::Unknown;
-    /// How large it gets, where each of those is at most its usual size.
+    /// Its largest magnitude under that assumption.
     double size = kUsualSize;
   };
 

@@ -35,7 +35,7 @@ unsigned Timeline::markForward(Operation *parent, unsigned sure,
         if (barrier)
           sureHere = clock;
         if (auto loop = dyn_cast<ForOp>(&op)) {
-          // A second pass over a range runs only if the first one did.
+          // A second loop over the same range runs only if the first one did.
           std::pair bounds(loop.getLowerBound(), loop.getUpperBound());
           unsigned inside = std::max(sureHere, loops.lookup(bounds));
           loops.insert(bounds, markForward(&op, inside, loops, isBarrier));

@@ -9,8 +9,8 @@ namespace triton_ext {
 /// The ops of a function by position, with some of them marked as barriers.
 class Timeline {
 public:
-  /// A run of the kernel from one op to a later one, or around `loop` to an op
-  /// of its next iteration.
+  /// The paths from one op to a later one, or around `loop` to an op of its
+  /// next iteration.
   struct Span {
     Operation *from, *to;
     /// The loop's first block, which stays when the op is recreated.
@@ -33,7 +33,7 @@ private:
   };
   static constexpr unsigned kNever = ~0u;
 
-  /// The last barrier that a loop with these bounds runs on every trip.
+  /// The last barrier that a loop with these bounds runs in every iteration.
   using LoopBarriers = llvm::ScopedHashTable<std::pair<Value, Value>, unsigned>;
 
   /// Returns the last barrier that is sure to precede the end of the last

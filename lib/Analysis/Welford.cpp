@@ -17,8 +17,8 @@ struct State {
   double mean, squares, weight;
 };
 
-/// The states that are tried take every path only if the combiner compares no
-/// more than its inputs, their sums and differences, and zero or one.
+/// The test states cover every path only if the combiner compares nothing but
+/// its inputs, their sums and differences, zero and one.
 bool hasOnlyPlainGuards(ArrayRef<Instruction> code, ArrayRef<unsigned> members,
                         unsigned size) {
   // How many inputs each instruction adds up, and whether they are `members`.

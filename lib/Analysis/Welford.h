@@ -1,5 +1,5 @@
 // Tells whether a combiner computes Welford's merge of a mean, a sum of squared
-// deviations and a weight, in any order and spelling.
+// deviations and a weight, however it is written.
 #pragma once
 
 #include "Analysis/Evaluator.h"

@@ -7,8 +7,8 @@
 namespace triton_ext {
 namespace {
 
-/// The solver's time grows with the cube of a variable's choices. Layouts that
-/// the kernel already has leave room for those that we think up.
+/// The solver's time grows with the cube of a variable's choices. The kernel's
+/// own layouts get only some of the slots, to leave room for new ones.
 constexpr unsigned kMaxInherited = 10, kMaxChoices = 16;
 /// How many of a reduction's layouts get variants.
 constexpr unsigned kMaxVariedLayouts = 2;
@@ -41,7 +41,7 @@ public:
   }
 
 private:
-  /// A layout to spread from a placed value, or else from a variable.
+  /// A layout to spread from a value, or else from a variable.
   struct Seed {
     Value value;
     size_t variable;
@@ -99,7 +99,7 @@ private:
     }
   }
 
-  /// The layout that an upcast came with may split what it must have together.
+  /// An upcast's current layout may split a group of bytes among threads.
   void seedUpcasts() {
     for (auto [index, variable] : llvm::enumerate(graph.variables)) {
       if (kindOf(variable.op()) != OpKind::Upcast)
@@ -113,7 +113,8 @@ private:
     }
   }
 
-  /// A reduce or scan is right with one element to a thread and its axis first.
+  /// A reduce or scan is always correct with one element to a thread and its
+  /// axis first.
   void addLastResort(Variable &variable) {
     Operation *op = variable.op();
     if (!isa_and_present<ReduceOrScanOp>(op))
@@ -126,7 +127,8 @@ private:
   }
 
   /// Between a wide neighbour and a narrow one, a width in between may suit
-  /// both; and between two orders, short vectors in each.
+  /// both; and between two dimension orders, short vectors along both
+  /// dimensions.
   void seedNarrowerVectors() {
     for (auto [index, variable] : llvm::enumerate(graph.variables)) {
       if (!isAccess(variable.op()) || variable.choices.size() == 1)
@@ -164,8 +166,8 @@ private:
     for (const Seed &seed : std::exchange(seeds, {})) {
       const Encoding &root = seed.layout->encoding->unsliced();
       towardsOperand = root.kind == Encoding::DotOperand;
-      // An FMA operand is a whole row or column per thread: nothing gains by
-      // it.
+      // An FMA operand has a whole row or column per thread, which suits no
+      // other op.
       if (towardsOperand && root.parent->kind == Encoding::Blocked)
         continue;
       visited.clear();
@@ -179,8 +181,8 @@ private:
     }
   }
 
-  /// A seed gives each value one layout, or permuting views would multiply
-  /// them; but a vector may be broadcast along both rows and columns.
+  /// A seed gives each value one layout, or else transposes would multiply
+  /// them. A vector gets one for each axis along which it is broadcast.
   void reach(Value value, const Layout *layout) {
     std::pair<Value, unsigned> visit(
         value, layout->is(Encoding::Slice) ? layout->encoding->slicedDim : 0);
@@ -236,7 +238,7 @@ private:
       variable.choices.push_back(*choice);
     }
     propagated[index].push_back(*choice);
-    // An access may respell what it is offered; its neighbours need not.
+    // An access may drop duplicate registers, but its neighbours need not.
     if (isAccess(variable.op()))
       choice = {layout, layout};
 

@@ -1,7 +1,7 @@
 // Phase "propose": the layouts that each variable may choose from.
 //
 // Takes:   the graph.
-// Gives:   at least one choice for each variable. Any of them is right.
+// Gives:   at least one choice for each variable. Each of them is correct.
 // Mutates: the variables' choices, and not the module.
 #pragma once
 

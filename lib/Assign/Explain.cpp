@@ -97,7 +97,7 @@ private:
         {"dearest_change", mostExpensiveChange(other.labels)}};
   }
 
-  /// The op or the new convert that adds most to the cost under `labels`.
+  /// The op or the new convert that adds the most to the cost under `labels`.
   json::Value mostExpensiveChange(ArrayRef<unsigned> labels) {
     json::Value mostExpensive = nullptr;
     double most = 0;

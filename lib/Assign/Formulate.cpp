@@ -5,7 +5,7 @@ namespace {
 
 /// Breaks ties in favour of the input, so that a second run changes nothing.
 constexpr double kChange = 0.001;
-/// Dearer than anything that is merely prohibitive.
+/// More than kProhibitive.
 constexpr double kImpossible = 1e10;
 
 /// A node and the layout that each of its labels gives a value. A fixed port
@@ -95,9 +95,10 @@ private:
                    });
   }
 
-  /// A convert is paid once however many ops use it. Edges cannot say that, but
-  /// a node between them can. Its first labels pass the producer's layout on,
-  /// and each of the others is a layout that several users share.
+  /// A convert is paid for once, however many ops use it. Edges cannot express
+  /// that, so a relay node goes between the producer and its users. Its first
+  /// labels pass the producer's layout on, and the others are the layouts that
+  /// several users share.
   void addRelay(Value value, const End &producer, ArrayRef<End> consumers) {
     End relay{unsigned(problem.nodes.size()), producer.layouts};
     llvm::SmallMapVector<const Layout *, unsigned, 32> votes;
@@ -121,9 +122,10 @@ private:
                                 : kImpossible;
         });
     for (const End &consumer : consumers) {
-      // Triton merges chains of converts, so a user in a third layout converts
-      // from the producer's, which a shared label does not tell. The passing
-      // labels come first, and leave their mean for that.
+      // Triton folds chains of converts, so a user in a third layout really
+      // converts from the producer's. A shared label does not tell that layout,
+      // so charge at least the mean over the passing labels, which are visited
+      // first.
       SmallVector<double, 16> usual(consumer.layouts.size());
       addPairCosts(problem, relay.node, consumer.node,
                    [&](unsigned label, unsigned column) {

@@ -11,7 +11,7 @@
 namespace triton_ext {
 
 /// Node i is variable i, and its labels are that variable's choices. Further
-/// nodes follow, which only the costs need.
+/// nodes follow, which model shared converts.
 Problem formulate(const Graph &graph, Costs &costs);
 
 /// Adds a cost for each pair of labels of two nodes, visiting those of `from`

@@ -91,7 +91,7 @@ void verifySolution(const Problem &problem, const Solution &solution) {
 void verifyRewrite(const Graph &graph, const Solution &solution) {
   Phase phase{"rewrite"};
   Layouts &layouts = graph.kernel.layouts;
-  // A loop may have been made anew, so merges are left to the checker.
+  // A loop may have been recreated, so merges are left to the checker.
   auto isOp = [&](Port port) {
     return !port.isFixed() && !graph.variables[port.variable].merge;
   };

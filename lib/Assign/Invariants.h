@@ -1,5 +1,5 @@
-// What each phase promises the next. A broken promise is refused by the phase's
-// name, where the checker would only find its effect, if any. Nothing mutates.
+// The invariants between phases. A violation is reported with the phase's name,
+// while the checker would find only its effect, if any.
 #pragma once
 
 #include "Graph/Graph.h"
@@ -7,7 +7,7 @@
 
 namespace triton_ext {
 
-/// Each tensor operand is one use, of a value that is placed or cheap.
+/// Each tensor operand is one use, of a value that is materialized or cheap.
 void verifyGraph(const Graph &graph);
 /// Each variable has distinct choices of its own shapes, legal unless it has
 /// only one.
@@ -17,8 +17,8 @@ void verifyCandidates(const Graph &graph);
 void verifyProblem(const Graph &graph, const Problem &problem);
 /// A label for each node, at the cost that it claims.
 void verifySolution(const Problem &problem, const Solution &solution);
-/// Each op takes and gives the layouts chosen for it, and each convert has a
-/// place.
+/// Each op takes and gives the layouts chosen for it, and each convert is in a
+/// block.
 void verifyRewrite(const Graph &graph, const Solution &solution);
 
 } // namespace triton_ext

@@ -73,7 +73,7 @@ bool isLegal(Kernel &kernel, const Variable &variable, Choice choice) {
   if (choice.in->encoding->unsliced().kind == Encoding::DotOperand &&
       choice != variable.present && !mayHoldOperandLayout(variable))
     return false;
-  // Every choice of a cat has its copies where the present one has them.
+  // Every choice of a cat replicates along the same bits as its current one.
   for (Value operand : operandsOf(variable))
     if (comesFromCat(operand) && shapeOf(operand) == choice.in->shape() &&
         !mayFollowCat(kernel.target,

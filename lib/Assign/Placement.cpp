@@ -32,7 +32,7 @@ Operation *coldestPoint(Frequencies &frequencies, Operation *convert) {
   return spot;
 }
 
-/// Whether Triton's own passes would put it right behind its source. The
+/// Whether Triton's own passes would put it right after its source. The
 /// pipeliner schedules a load with its convert, and AMD frees the first copy of
 /// an operand that is hoisted out of a loop at once.
 bool followsSource(Kernel &kernel, Frequencies &frequencies,

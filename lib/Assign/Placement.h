@@ -1,4 +1,4 @@
-// Decides where in the kernel each convert stands.
+// Decides where each convert is inserted.
 #pragma once
 
 #include "Analysis/Frequencies.h"

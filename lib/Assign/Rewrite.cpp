@@ -74,8 +74,8 @@ private:
     return isMerge ? encodingForMerge(layout) : layout;
   }
 
-  /// A pinned merge decides its layout's spelling, or else the first to take
-  /// it.
+  /// Each layout gets the encoding of a pinned merge, or else of the first
+  /// merge that takes it.
   void settleMergeEncodings(const ControlFlow &flow) {
     mergeEncodings.emplace();
     for (const Merge &merge : flow.merges())
@@ -117,7 +117,7 @@ private:
     return own;
   }
 
-  /// `value` in `layout`: as it is, rebuilt or converted, but only once.
+  /// `value` in `layout`: as it is, rematerialized or converted, but only once.
   Value obtain(Value value, const Layout *layout, double frequency) {
     if (Value known = versions.lookup({value, layout}))
       return known;
@@ -158,7 +158,7 @@ private:
           std::next(op->getIterator(), !copiesGoFirst), copy);
       setType(copy->getResult(0), layouts.retype(value.getType(), layout));
     }
-    // Known already, in case its operands lead round a loop and back to it.
+    // Record it first, since its operands may lead back to it around a loop.
     versions[{value, layout}] = copy->getResult(0);
     for (OpOperand &operand : copy->getOpOperands())
       if (isTensor(operand.get())) {
@@ -211,9 +211,9 @@ private:
   Costs &costs;
   ArrayRef<unsigned> labels;
   bool isNvidia;
-  /// Set while rebuilding what loads need. The pipeliner stages a loop's
-  /// counter by its first user, and gives up on the loop if a later one needs
-  /// it sooner.
+  /// Set while rematerializing what loads need. The pipeliner stages an
+  /// induction variable by its first user, and gives up on the loop if a later
+  /// one needs it sooner.
   bool copiesGoFirst = false;
   DenseMap<std::pair<Value, const Layout *>, SmallVector<Operation *, 1>>
       oldConverts;
@@ -221,7 +221,7 @@ private:
   DenseMap<std::pair<Value, Block *>, Value> operandConverts;
   SmallVector<std::pair<OpOperand *, Value>> rewired;
   SmallVector<NewConvert> newConverts;
-  /// By canonical spelling; absent where the host takes any.
+  /// By canonical encoding; absent where the host takes any.
   std::optional<DenseMap<const Layout *, const Layout *>> mergeEncodings;
   /// The bodies of loops with new arguments, and each one's first and next
   /// value.

@@ -2,8 +2,8 @@
 //
 // Takes:   the graph and a label for each variable.
 // Gives:   nothing.
-// Mutates: the module. It retypes ops, adds copies and converts, and makes
-//          loops anew. It decides only where a convert stands.
+// Mutates: the module. It retypes ops, adds copies and converts, and recreates
+//          loops. It decides only where converts go.
 #pragma once
 
 #include "Cost/Costs.h"

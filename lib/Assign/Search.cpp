@@ -4,7 +4,7 @@
 
 namespace triton_ext {
 
-/// More rounds changed next to nothing.
+/// Further rounds hardly change the solution.
 static constexpr unsigned kMaxRounds = 4;
 /// A gap within this share of the time is not worth another round.
 static constexpr double kTolerance = 0.01;
@@ -21,7 +21,7 @@ Solution solveForTime(const Graph &graph, Costs &costs, Problem &problem) {
        round <= kMaxRounds &&
        shortest > (1 + kTolerance) * costs.prices.predict(resources);
        ++round) {
-    // A mean of tangents is a lower bound too, and does not swing to and fro.
+    // A mean of tangents is a lower bound too, and does not oscillate.
     costs.prices.approach(costs.pricesAt(resources), 1.0 / round);
     Problem posed = formulate(graph, costs);
     Solution solution = solve(posed);

@@ -5,9 +5,9 @@
 // Gives:   a label for each node.
 // Mutates: the prices and the problem, and not the module.
 //
-// Prices are a tangent to the time, which curves upwards. So if they foretell
-// the time of their own cheapest solution, no other solution is faster. If not,
-// that solution has crowded some unit, whose price then rises.
+// The prices are a tangent to the time, which is convex. So if they predict the
+// time of their own cheapest solution, no other solution is faster. If not,
+// that solution overloads some unit, whose price then rises.
 #pragma once
 
 #include "Cost/Costs.h"

@@ -1,4 +1,4 @@
-// The buffers of a function, and every name under which each one is used.
+// The buffers of a function, and the values (names) that alias each one.
 #pragma once
 
 #include "IR/ControlFlow.h"

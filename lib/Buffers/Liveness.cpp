@@ -168,8 +168,8 @@ bool Liveness::finishes(Operation *start, unsigned step,
     return false;
   if (role == Role::InvalidateBarrier)
     return true;
-  // In a ring of mbarriers, a wait may be for another turn than ours, unless it
-  // names our slot or lists our buffers as the ones that it releases.
+  // In a ring of mbarriers, a wait may be for another phase than ours, unless
+  // it names our slot or lists our buffers as the ones that it releases.
   auto isOurs = [&](Value name) {
     return llvm::any_of(aliases.behind(name), [&](const Buffer *buffer) {
       return buffer->users.contains(start) &&

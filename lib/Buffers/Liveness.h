@@ -14,7 +14,7 @@ namespace triton_ext {
 
 class Liveness {
 public:
-  /// The pipeliner switches off the ops that would run past a loop's end, and
+  /// The pipeliner predicates off the ops that would run past a loop's end, and
   /// leaves out their waits. A report may trust that; a rewrite must not.
   enum class Predicates { MayBeOn, OffUnlessAwaited };
 

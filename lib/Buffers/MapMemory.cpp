@@ -1,5 +1,5 @@
-// Lays our lifetimes over Triton's offsets: who has which bytes when, how many
-// are needed at once, and whether two owners ever meet. It changes nothing.
+// Combines our lifetimes with Triton's offsets, and reports which buffer has
+// which bytes when, the peak, and any overlap of live buffers.
 
 #include "Buffers/Liveness.h"
 #include "IR/Allocation.h"
@@ -16,7 +16,7 @@ namespace json = llvm::json;
 constexpr uint64_t kAddressBytes = 4;
 constexpr uint64_t kTensorColumns = 512;
 
-/// A stretch of memory and the steps during which it has one owner.
+/// A range of memory, and the steps during which it is live.
 struct Allocation {
   StringRef kind;
   Operation *op;
@@ -134,7 +134,7 @@ private:
   uint64_t peakIn(Operation *op, ArrayRef<uint64_t> load) const {
     uint64_t most = std::max(load[steps.first(op)], load[steps.last(op)]);
     // Regions that run side by side may each be at their own peak, on top of
-    // what is held until they join.
+    // what stays live until they join.
     uint64_t held = load[steps.last(op)], together = held;
     for (Region &region : op->getRegions()) {
       uint64_t inRegion = 0;

@@ -111,8 +111,8 @@ uint64_t guessScratch(Operation *op, Layouts &layouts) {
              : 0;
 }
 
-/// Whether the fullest step seems to be one at which some buffer is held only
-/// by its dealloc. If not, moving deallocs is not worth asking Triton about.
+/// Whether only a late dealloc seems to keep some buffer live at the peak. If
+/// not, moving deallocs is not worth another run of Triton's allocation.
 bool lateDeallocRaisesPeak(Liveness &liveness, Layouts &layouts) {
   const Steps &steps = liveness.steps;
   std::vector<uint64_t> needed(steps.size()), late(steps.size());

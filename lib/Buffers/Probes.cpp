@@ -1,4 +1,4 @@
-// The two halves of asking Triton for sizes; IR/Allocation.h says how.
+// The passes that write and read probes. IR/Allocation.h explains those.
 
 #include "IR/Allocation.h"
 #include "IR/Text.h"

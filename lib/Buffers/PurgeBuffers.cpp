@@ -10,7 +10,7 @@
 namespace triton_ext {
 namespace {
 
-/// Whether `op` can go along with the buffer that it makes or uses.
+/// Whether `op` can be erased with the buffer that it makes or uses.
 bool goesWithBuffer(Operation *op) {
   using enum Role;
   if (!llvm::is_contained(
@@ -59,7 +59,7 @@ SetVector<Operation *> findDeadOps(ModuleOp module) {
 
 void erase(Operation *op) {
   for (Value result : op->getResults()) {
-    // Control flow may still carry the descriptor, though to no one.
+    // Control flow may still carry the descriptor, though nothing uses it.
     if (isBuffer(result))
       replaceWithPoison(result);
     while (!result.use_empty()) {

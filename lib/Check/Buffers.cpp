@@ -10,7 +10,7 @@ bool touchesBuffer(Operation *op) {
          llvm::any_of(op->getResults(), isBuffer);
 }
 
-/// Whether `op` matters only if someone looks into its buffer.
+/// Whether `op` matters only if something reads its buffer.
 bool onlyServesBuffer(Operation *op) {
   Role role = roleOf(op);
   return role != Role::Unknown && role != Role::Access &&
@@ -62,7 +62,7 @@ void Families::findIdle(ArrayRef<Operation *> ops, const ControlFlow &flow) {
       idle.insert(op);
     else if (!isComputation(op) && !isPlainRead(op) && !gathersTokens(op))
       needOperands(op);
-    // Someone else may look into a buffer that the kernel did not allocate.
+    // Other code may read a buffer that the kernel did not allocate.
     auto needForeign = [&](Value value) {
       if (!isBuffer(value) || flow.mergeOf(value) || !members.contains(value))
         return;

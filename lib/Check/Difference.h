@@ -9,7 +9,7 @@
 namespace triton_ext {
 
 struct Difference {
-  /// Where it shows; its location names the source line.
+  /// The op whose location names the source line.
   Operation *op;
   std::string reason;
 };
@@ -30,7 +30,7 @@ void checkLayouts(const Matches &matches, ModuleOp after, Layouts &layouts);
 /// Checks that each op without a rule has layouts that it has in `stock`.
 void checkStockLayouts(ModuleOp ours, ModuleOp stock, Layouts &layouts);
 
-/// Checks that accesses that may alias have the order of `reference`.
+/// Checks that accesses that may alias have the memory order of `reference`.
 void checkMemoryOrder(const Program &ours, const Reference &reference,
                       Layouts &layouts);
 
@@ -40,8 +40,8 @@ struct Exposed {
   Exposures exposures;
 };
 
-/// Checks that the kernel cannot tell our layouts from stock's. Twins are
-/// compared in that `detail`.
+/// Checks that the kernel cannot tell our layouts from stock's. Equivalent
+/// reduces are compared in that `detail`.
 void checkObservable(const Exposed &ours, const Exposed &stock, Detail detail,
                      Layouts &layouts);
 

@@ -89,8 +89,8 @@ bool keptLayouts(Operation *before, Operation *after, Layouts &layouts) {
              layoutsOf(after->getResults(), layouts);
 }
 
-/// Where two reordered values meet element by element, their reshapes must
-/// permute alike if they did before.
+/// If two reordered values are combined element by element, their reshapes must
+/// still permute the same way if they did before.
 void checkSiblings(const Matches &matches, ModuleOp module, Layouts &layouts) {
   DenseMap<Operation *, Operation *> originals;
   for (auto [before, after] : matches)

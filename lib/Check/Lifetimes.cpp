@@ -1,7 +1,7 @@
 // Deallocs may move, so they are not paired up. Instead, no use of a buffer may
 // follow its dealloc, and the waits that its asynchronous users had before its
-// end must still be there: Triton hands the bytes on after the last op that
-// names it, finished or not.
+// end must still be there: Triton reuses the bytes after the last op that names
+// the buffer, even if that op is still running.
 
 #include "Check/Buffers.h"
 #include "IR/Memory.h"
@@ -12,7 +12,7 @@ namespace triton_ext {
 namespace {
 
 /// Visits what may run after `op`, whole regions at a time, until the buffer is
-/// allocated anew.
+/// allocated again.
 Operation *findAfter(Operation *op, Operation *alloc,
                      function_ref<bool(Operation *)> wanted) {
   SmallVector<Operation *> starts;
@@ -74,8 +74,7 @@ public:
     return nullptr;
   }
 
-  /// Each asynchronous or unknown user, with how well it is covered by the time
-  /// the buffer ends.
+  /// Each asynchronous or unknown user, with its `coverOf` at the buffer's end.
   SmallVector<std::pair<Operation *, unsigned>> cover(Operation *alloc) const {
     SetVector<Operation *> users = usersOf(alloc);
     unsigned end = 0;

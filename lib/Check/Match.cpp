@@ -1,6 +1,7 @@
 // Effects and control flow must pair up one to one, in order. Each pair then
 // claims that its operands are equal, and each claim is broken down into claims
-// about the operands of the ops behind it. A loop's argument may assume itself.
+// about the operands of the ops behind it. A claim about a loop's argument is
+// proved by induction.
 
 #include "Check/Buffers.h"
 #include "IR/Memory.h"
@@ -178,7 +179,8 @@ private:
     }
   }
 
-  /// Compares operands at once, to tell which of several like effects is odd.
+  /// Compares operands at once, to tell which of several similar effects
+  /// differs.
   bool isSame(Operation *before, Operation *after) {
     try {
       size_t first = claims.size();

@@ -69,7 +69,7 @@ public:
   }
 
 private:
-  /// Such an op has nothing to keep.
+  /// If stock miscompiles an op, there is no behaviour to preserve.
   bool isWrongInStock(ArrayRef<Operation *> originals) {
     return llvm::any_of(originals, [&](Operation *op) {
       const Layout *layout = workingLayoutOf(op, layouts);
@@ -99,8 +99,9 @@ private:
         throw Difference{op, whatShows(exposure.pin).str()};
   }
 
-  /// One of stock's copies may serve a user that needs the truth, so each of
-  /// ours relies on no more than all of them do, unless we have just the same.
+  /// A user may be correct under stock because of any one of its copies. So
+  /// each of ours must rely on no more than every one of those, unless the sets
+  /// are equal.
   void checkFacts(const Exposure &exposure, ArrayRef<Operation *> ops,
                   ArrayRef<Operation *> originals) {
     auto reliancesOf = [&](ArrayRef<Operation *> copies) {

@@ -91,8 +91,8 @@ Usage Costs::usageOf(const Variable &variable, Choice choice) {
   Usage usage;
   for (Operation *member : variable.ops)
     usage += work.op(member, choice, variable.isSource);
-  // Without a barrier the assembler finishes one row before it starts the next.
-  // Across one, every row is live.
+  // Without a barrier, ptxas finishes one row before it starts the next. Across
+  // a barrier, every row is live.
   if (Operation *op = variable.op(); usage.sharedBytes) {
     Machine machine(kernel.target);
     usage += std::max(present.across(op) - machine.registerLimit(), 0.0) *
@@ -147,13 +147,13 @@ Usage Costs::converting(Value value, const Layout *from, const Layout *to,
       conversions[llvm::Log2_32(bytes)].try_emplace({from, to});
   if (isNew) {
     entry->second = work.onChip.conversion(from, to, bytes);
-    // A matmul's operands are copied whoever holds them.
+    // A matmul's operands are replicated in any case.
     if (known && !operandLayouts.contains(to))
       entry->second.registers = std::max(work.copies(to, bytes).registers -
                                              work.copies(from, bytes).registers,
                                          0.0);
   }
-  // A frugal choice may do away with the pipeliner's buffers.
+  // When saving shared memory, the pipeliner's buffers may go away.
   Usage direct = kNoOpConvert + (objective == Objective::LeastSharedMemory
                                      ? frequency * entry->second
                                      : work.repeated(entry->second, frequency));
@@ -180,8 +180,8 @@ Usage Costs::throughPipeline(Value value, const Layout *from, const Layout *to,
                                                                 : direct;
   }
 
-  // A layout that only resembles an operand's imposes its own order on the
-  // buffer, and then the load is narrowed or not pipelined at all.
+  // A layout that only resembles an operand's imposes its own dimension order
+  // on the buffer, and then the load is narrowed or not pipelined at all.
   bool resembles =
       to->is(Encoding::NvidiaMma) ||
       (asOperand && to->encoding->unsliced().kind != Encoding::DotOperand);
@@ -191,7 +191,7 @@ Usage Costs::throughPipeline(Value value, const Layout *from, const Layout *to,
                : direct + Usage{.waits = frequency *
                                          kernel.target.gpu->memoryLatency};
   // The copy into the buffer happens anyway, and the convert is folded into the
-  // read, for better or worse. Only an operand's buffer is swizzled.
+  // read. Only an operand's buffer is swizzled.
   buffer.isTailored = to->is(Encoding::DotOperand);
   return frequency * work.onChip.bufferTraffic(to, bytes, buffer);
 }

@@ -1,5 +1,5 @@
-// What each choice that the solver has uses of the GPU, and what that costs at
-// the present prices. A wrong estimate makes a kernel slower, never wrong.
+// The resources that each of the solver's choices uses, and their cost at the
+// current prices. A wrong estimate makes a kernel slower, never wrong.
 #pragma once
 
 #include "Cost/Prices.h"
@@ -29,7 +29,7 @@ public:
   double variable(const Variable &variable, Choice choice) {
     return prices.of(usageOf(variable, choice));
   }
-  /// Computing `value` and all that it depends on afresh in `layout`.
+  /// Rematerializing `value` and its backward slice in `layout`.
   double rematerialize(Value value, const Layout *layout) {
     return prices.of(rematerializing(value, layout));
   }
@@ -37,7 +37,7 @@ public:
                  double frequency) {
     return prices.of(converting(value, from, to, frequency));
   }
-  /// The cheaper of converting a placed value and, if allowed, rebuilding it.
+  /// The cheaper of converting a value and, if allowed, rematerializing it.
   double supply(Value value, const Layout *from, const Layout *to,
                 double frequency);
   /// Which of those that is.

@@ -7,14 +7,14 @@
 namespace triton_ext {
 namespace {
 
-/// Next to nothing, but it puts such a convert on the smaller, narrower tensor.
+/// Negligible, but it moves such a convert to the smallest tensor.
 constexpr double kRenamedRegister = 0.001;
 /// Of 32 lanes that pick banks at random, the busiest bank gets about this
 /// many.
 constexpr unsigned kRandomConflicts = 3;
 /// Working out a thread's addresses in shared memory, once for each op.
 constexpr Usage kSharedSetup{.instructions = 12, .waits = 32};
-/// And working out which lane to read from.
+/// Working out which lane a shuffle reads from.
 constexpr double kShuffleSetup = 6;
 /// These include what it takes to get operands in place, and to wait for them.
 constexpr Usage kBarrier{.instructions = 6, .barriers = 1};
@@ -23,7 +23,7 @@ constexpr Usage kSharedAccess{.instructions = 2, .wavefronts = 1};
 constexpr double kSharedAccessGap = 3;
 /// For each byte that goes into a word or comes out of one.
 constexpr double kPackingInstructions = 1.5;
-/// A cluster's barrier, in those of a block.
+/// The cost of a cluster barrier, in block barriers.
 constexpr double kClusterBarriers = 16;
 
 Usage scratch(uint64_t bytes) { return {.sharedBytes = bytes}; }
@@ -80,8 +80,8 @@ Usage OnChip::bufferTraffic(const Layout *layout, unsigned bytes,
   const LinearLayout &linear = layout->linear;
   unsigned vector = std::min(linear.runAlong(buffer.fastestDim),
                              SharedMemory::kVectorBytes / bytes);
-  // Matrix moves serve the matrix units' layouts, and transpose 16-bit ones.
-  // Each of their matrices meets the banks as one register of every lane.
+  // ldmatrix serves MMA layouts, and can transpose 16-bit elements. Each of its
+  // matrices hits the banks like one register of every lane.
   bool movesMatrices =
       kernel.target.shared.loadsMatrices && !layout->is(Encoding::Blocked) &&
       linear.shape.size() > 1 &&
@@ -96,7 +96,7 @@ Usage OnChip::bufferTraffic(const Layout *layout, unsigned bytes,
 
 Usage OnChip::acrossLanes(const Combiner &combiner, double chains,
                           unsigned steps, bool isReduce) const {
-  // AMD reduces by moves between registers, which each take a wait state.
+  // AMD reduces with DPP moves, which each take a wait state.
   bool staysInRegisters = isReduce && kernel.target.vendor == Target::Amd;
   Usage move = staysInRegisters ? Usage{.instructions = 2} : shuffle();
   Usage usage = chains * steps * (combiner.words * move + combiner.work);
@@ -125,10 +125,10 @@ Usage OnChip::reduce(Operation *op, const LinearLayout &layout) const {
   if (!warpBits)
     return usage;
 
-  // Without idle lanes to gather the warps' results in, it takes two trips.
+  // Without idle lanes to gather the warps' results in, it takes two exchanges.
   unsigned idleLanes = layout.lane.size() - countBases(layout.lane, ~axis);
   double exchanges = idleLanes >= warpBits ? 1 : 2;
-  // Since 3.8 each operand makes them on its own, a vector at a time.
+  // Since 3.8 each operand is exchanged on its own, a vector at a time.
   double rounds = 0;
   for (Value operand : op->getOperands())
     rounds += std::ceil(partials * elementBytes(operand.getType()) /
@@ -215,8 +215,8 @@ Usage OnChip::conversion(const Layout *from, const Layout *to,
   }
 
   if (to->is(Encoding::DotOperand)) {
-    // A placeholder must not lure the operand out of its load's order, from
-    // which AccelerateMatmul derives the real layouts.
+    // A placeholder must not pull the operand out of its load's dimension
+    // order, from which AccelerateMatmul derives the real layouts.
     if (kernel.expectations.matmulsArePlaceholders)
       return 2 * barrier() + sharedTraffic(from->linear, bytes, 1);
     // It gets a whole buffer, ordered like its source, and shares its addresses
@@ -245,7 +245,8 @@ Usage OnChip::conversion(const Layout *from, const Layout *to,
                         ? 0
                         : kPackingInstructions *
                               (elements + from->linear.elementsPerThread())};
-  // About every other one follows another use of the scratch, and so a barrier.
+  // About half of the warp-local converts follow another use of the scratch,
+  // which takes a barrier.
   Usage reuse = (how.kind == Conversion::WarpShared ? 0.5 : 0) * barrier();
   return 2 * how.rounds * wait + reuse + kSharedSetup + packing +
          side(from, to) + side(to, from) + scratch(how.scratchBytes);

@@ -1,5 +1,5 @@
-// What one run uses of all that moves data within a block, by how Triton lowers
-// it: converts, reduces, scans and the accesses to buffers.
+// The resources for one execution of an op that moves data within a block: a
+// convert, reduce, scan, gather or access to a buffer.
 #pragma once
 
 #include "Cost/Usage.h"

@@ -3,10 +3,10 @@
 namespace triton_ext {
 namespace {
 
-/// Registers come by the dozen, so their price is the mean over this many.
+/// Occupancy changes in steps, so a register's price is a mean over this many.
 constexpr double kRegisterStep = 32;
-/// In issue slots. Of two choices that lose no block, the smaller leaves room
-/// for what Triton adds later, and a larger first cache.
+/// In issue slots. Of two choices with equal occupancy, the smaller leaves room
+/// for what Triton adds later, and a larger L1.
 constexpr double kKibibyte = 1;
 /// What one wave weighs in the mean when the full GPU comes first.
 constexpr double kTieBreakingShare = 0.03;

@@ -1,16 +1,16 @@
-// The solver needs a sum, and time is none. So each resource gets a price: what
-// one more of it would add to the time of the kernel as it is so far.
+// Linearizes the objective. The solver minimises a sum, so each resource gets a
+// price: the derivative of the predicted time at the current solution.
 #pragma once
 
 #include "Cost/Time.h"
 
 namespace triton_ext {
 
-/// What comes first: time in both regimes, time on a full GPU, or less shared
-/// memory.
+/// What to minimise: the time for both one wave and a full GPU, the time on a
+/// full GPU, or shared memory.
 enum class Objective { BothRegimes, FullGpu, LeastSharedMemory };
 
-/// What the solver is to lessen: a mean of the times in both regimes.
+/// A weighted geometric mean of the times for one wave and for a full GPU.
 double meanTime(const Machine &machine, const ResourceUsage &resources,
                 Objective objective);
 
@@ -21,9 +21,9 @@ public:
 
   /// In issue slots: the price of an instruction is one.
   double of(const Usage &usage) const;
-  /// The mean time that they foretell for another load.
+  /// The linear prediction of `meanTime` for other resources.
   double predict(const ResourceUsage &other) const;
-  /// Goes this share of the way to `other`.
+  /// Moves the prices this share of the way to `other`.
   void approach(const Prices &other, double share);
 
 private:

@@ -11,7 +11,7 @@ namespace {
 
 /// For pointers, counters and the temporaries of one element.
 constexpr double kScalarRegisters = 16;
-/// Booleans have registers of their own, and many indices are made again.
+/// Booleans have registers of their own, and many indices are rematerialized.
 constexpr double kPredicateShare = 0.1, kIndexShare = 0.5;
 
 /// Whether each element of the result comes from elements of the same thread,
@@ -36,7 +36,7 @@ double registersOf(const Graph &graph, Value value, const Layout *layout) {
     return 0;
   if (element.isInteger(1))
     return kPredicateShare * (1u << countBases(layout->linear.reg, differing));
-  // Neighbours among indices are one register and an immediate offset.
+  // Contiguous indices are one register and an immediate offset.
   for (auto [dim, axis] : llvm::enumerate(axes.of(value)))
     differing &= ~((axis.contiguity - 1) * strideOf(layout->shape(), dim));
   double count = 1u << countBases(layout->linear.reg, differing);
@@ -80,7 +80,7 @@ bool isSynchronizationPoint(const Kernel &kernel, Operation *op,
 Registers::Registers(const Graph &graph, Frequencies &frequencies,
                      LayoutOf layoutOf) {
   Kernel &kernel = graph.kernel;
-  // By position: the op, and the last meeting or write at or before it.
+  // By position: the op, and the last synchronization or write at or before it.
   std::vector<Operation *> ops;
   std::vector<unsigned> lastFence;
   std::vector<Value> values;
@@ -107,8 +107,8 @@ Registers::Registers(const Graph &graph, Frequencies &frequencies,
   });
 
   live.resize(ops.size() + 1);
-  // From where to where a local op in fact reads its operands. Users come
-  // first.
+  // The positions at which a local op really reads its operands. Users are
+  // visited first.
   DenseMap<Operation *, std::pair<unsigned, unsigned>> reads;
   for (Value value : llvm::reverse(values)) {
     if (!isTensor(value) || value.use_empty())

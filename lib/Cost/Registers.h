@@ -1,8 +1,9 @@
 // Estimates the registers that the assembler will give a thread.
 //
-// It works element by element, so a chain of arithmetic holds on to its inputs
-// and not to its steps, unless the threads meet on the way. It starts loads as
-// early as it may. docs/cost-model.md compares the estimate with the truth.
+// The assembler schedules element by element. So a chain of arithmetic keeps
+// its inputs live and not its intermediates, unless it crosses a
+// synchronization point. Loads start as early as they may. docs/cost-model.md
+// compares the estimate with measurements.
 #pragma once
 
 #include "Analysis/Frequencies.h"
@@ -16,10 +17,10 @@ class Registers {
 public:
   Registers(const Graph &graph, Frequencies &frequencies, LayoutOf layoutOf);
 
-  /// Those that it takes not to spill, at the worst place and at `op`.
+  /// The registers needed to avoid spills, at the peak and at `op`.
   double peak() const { return live[worst]; }
   double across(Operation *op) const { return live[extents.lookup(op).first]; }
-  /// How often the worst place runs.
+  /// How often the op at the peak runs.
   double peakFrequency() const { return worstFrequency; }
 
 private:
@@ -31,8 +32,8 @@ private:
   double worstFrequency = 1;
 };
 
-/// Whether the threads of a block meet in `op`, so that the assembler moves no
-/// access across it.
+/// Whether the threads of a block synchronize in `op`, so that the assembler
+/// moves no access across it.
 bool isSynchronizationPoint(const Kernel &kernel, Operation *op,
                             LayoutOf layoutOf);
 

@@ -2,12 +2,12 @@
 
 namespace triton_ext {
 
-/// As a share of device memory's, since some loads hit a cache.
+/// As a share of DRAM's latency, since some loads hit a cache.
 static constexpr double kMeanLatency = 0.7;
 
 static unsigned roundTripsIn(Block &block, const Kernel &kernel,
                              LayoutOf layoutOf) {
-  // The trips that are over before each op's results are there.
+  // The round trips that are over before each op's results are there.
   DenseMap<Operation *, unsigned> ready;
   unsigned fenced = 0, awaited = 0;
   for (Operation &op : block) {
@@ -17,7 +17,7 @@ static unsigned roundTripsIn(Block &block, const Kernel &kernel,
         roundTrips =
             std::max(roundTrips, ready.lookup(operand.getDefiningOp()));
     });
-    // What a loop only hands to its next trip has all of that to arrive.
+    // A load that is only yielded has the whole next iteration to arrive.
     if (&op != &block.back())
       awaited = std::max(awaited, roundTrips);
     if (globalEffectOf(&op) == Effect::Writes ||

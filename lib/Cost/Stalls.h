@@ -6,9 +6,9 @@
 
 namespace triton_ext {
 
-/// Loads that start together cost one trip to memory. Another trip starts where
-/// an address comes from a load, or a meeting or a write needs a load's result
-/// and so holds up the loads behind it.
+/// Loads that start together cost one round trip to memory. Another starts if
+/// an address comes from a load, or if a synchronization point or a write needs
+/// a load's result and so delays the loads after it.
 Usage loadStalls(const Kernel &kernel, Frequencies &frequencies,
                  LayoutOf layoutOf);
 

@@ -15,15 +15,15 @@ constexpr double kBarrierSkew = 1.5;
 constexpr double kReloadShare = 0.25;
 /// A grid of one wave leaves half of the multiprocessors idle, on average.
 constexpr double kBusyInOneWave = 0.5;
-/// Blocks that start together wait together, which shows this share of a warp's
-/// latencies in each wave.
+/// Blocks that start together also stall together, which exposes this share of
+/// a warp's latencies in each wave.
 constexpr double kLockstepShare = 0.3;
 
 struct Unit {
   StringRef name;
   /// The cycles for which one warp keeps it busy.
   double demand;
-  /// The warps that are at it, on average.
+  /// The mean number of warps in its queue.
   double queue = 0;
 };
 
@@ -125,7 +125,7 @@ double Machine::blocksByRegisters(double registers) const {
 }
 
 uint64_t Machine::sharedPerBlock(unsigned blocks) const {
-  // A GPU without a file of its own differs from its kin by its limit.
+  // A GPU without a file differs from the nearest one only in its limit.
   uint64_t all = gpu.sharedBytes - gpu.sharedBytesPerBlock + target.sharedLimit;
   return std::min<uint64_t>(all / blocks - gpu.sharedBytesReserved,
                             target.sharedLimit);

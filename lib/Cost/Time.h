@@ -21,7 +21,7 @@ struct Time {
 /// A whole kernel's use of the GPU.
 struct ResourceUsage {
   Usage usage;
-  /// Those that a thread would need not to spill.
+  /// The registers that a thread needs to avoid spills.
   double registers = 0;
   /// How often the code runs that needs them.
   double peakFrequency = 1;
@@ -42,8 +42,8 @@ public:
   /// With this many blocks resident.
   Time fullGpu(const ResourceUsage &resources, double blocks) const;
 
-  /// A fraction, since no estimate of registers is good enough to tell on which
-  /// side of a step it is.
+  /// Fractional, since the estimate of registers is too rough to tell on which
+  /// side of an occupancy step a kernel is.
   double blocksByRegisters(double registers) const;
   double blocksByShared(uint64_t bytes) const;
   /// The bytes that each of `blocks` may use.

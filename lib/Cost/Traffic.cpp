@@ -4,15 +4,15 @@
 
 namespace triton_ext {
 
-/// Lanes this far apart share fewer cache sets and channels with each doubling
-/// of the gap between them, which adds a share to the access. It is larger for
-/// a stride that we had to guess, since that may be small.
+/// Lanes this far apart use fewer cache sets and channels each time that their
+/// gap doubles, which adds a penalty. The penalty is larger for a guessed
+/// stride, since the real one may be small.
 static constexpr uint64_t kFarApart = 1024;
 static constexpr double kGapPenalty = 0.03, kGuessedGapPenalty = 0.1;
-/// Memory is slower by this share each time that warps halve a cache line.
+/// DRAM is slower by this share each time that warps halve a cache line.
 static constexpr double kSplitPenalty = 0.1;
 /// And by this one for each gap in what an instruction reaches, since it then
-/// opens more rows.
+/// opens more DRAM rows.
 static constexpr double kScatterPenalty = 0.03;
 static constexpr unsigned kMaxScatters = 2;
 
@@ -24,7 +24,7 @@ static uint64_t strideAt(const Kernel &kernel, const AddressOperands &address,
   return kernel.addresses.stride(address.tensor, bit) * address.unitBytes;
 }
 
-/// What divides the start of each row of neighbours, up to a sector.
+/// What divides the start of each contiguous row, up to a sector.
 static uint64_t rowAlignment(const Kernel &kernel,
                              const AddressOperands &address) {
   ArrayRef<int64_t> shape = shapeOf(address.tensor);
@@ -99,7 +99,8 @@ static unsigned scatters(ArrayRef<uint64_t> allStrides,
 static unsigned widestAlong(const Kernel &kernel, Operation *access,
                             unsigned dim) {
   AddressOperands address = addressOperandsOf(access);
-  // AMD's loads need no alignment, so LLVM joins neighbours that have no mask.
+  // AMD's loads need no alignment, so LLVM merges contiguous ones that have no
+  // mask.
   if (kernel.target.vendor == Target::Amd && kindOf(access) == OpKind::Load &&
       !address.mask && isPlainRead(access))
     return std::min<int64_t>(kernel.axes.of(address.tensor)[dim].contiguity,

@@ -14,7 +14,8 @@ struct Traffic {
   double cacheLines = 0, sectors = 0;
   /// The warp's share of the sectors that the block touches, in any layout.
   double leastSectors = 0;
-  /// Its share of the bytes. The rest of a sector is other blocks' as a rule.
+  /// Its share of the bytes. The rest of a sector usually belongs to other
+  /// blocks.
   double bytes = 0;
 };
 

@@ -1,5 +1,4 @@
-// What code asks of a GPU. Every choice of layouts comes down to one of these,
-// and Time.h turns the sum of them into cycles.
+// The resources that code uses. Time.h turns their sum into cycles.
 #pragma once
 
 #include <algorithm>
@@ -13,17 +12,17 @@ struct Usage {
   double instructions = 0;
   /// Those that also go to the unit for roots and exponentials.
   double specials = 0;
-  /// Multiply-adds in the matrix units, as so many of 16-bit floats.
+  /// Multiply-adds in the matrix units, scaled to 16-bit floats.
   double products = 0;
   /// Passes over the banks of shared memory, which shuffles take too.
   double wavefronts = 0;
-  /// Cycles of the first cache, which looks up one line in each.
+  /// Cycles of L1, which looks up one line in each.
   double requests = 0;
-  /// Sectors of 32 bytes to or from the second cache.
+  /// Sectors of 32 bytes to or from L2.
   double sectors = 0;
   /// Sectors that atomics update there.
   double atomics = 0;
-  /// Bytes to or from device memory.
+  /// Bytes to or from DRAM.
   double bytes = 0;
   /// Loads, stores and atomics of global memory.
   double accesses = 0;
@@ -31,12 +30,12 @@ struct Usage {
   /// Other cycles in which the warp can do nothing else.
   double waits = 0;
 
-  /// The registers that a thread holds for long, past those of an even share.
+  /// The long-lived registers that replication adds to a thread.
   double registers = 0;
   /// The most shared memory that the block has in use meanwhile.
   uint64_t sharedBytes = 0;
 
-  /// The members that grow with each run.
+  /// The members that add up over executions.
   static constexpr double Usage::*kFlows[] = {
       &Usage::instructions, &Usage::specials, &Usage::products,
       &Usage::wavefronts,   &Usage::requests, &Usage::sectors,

@@ -15,11 +15,11 @@ constexpr double kFoldedShare = 0.35;
 constexpr double kUpcastInstructions = 2;
 /// With its address, its predicate and the value of masked elements.
 constexpr double kAccessInstructions = 7;
-/// The share of a block's repeated reads of a sector that miss the first cache.
+/// The share of a block's repeated reads of a sector that miss L1.
 constexpr double kRefetchedShare = 0.2;
-/// The way on to the second cache is half as wide as the first cache.
+/// The path to L2 is half as wide as L1.
 constexpr double kWriteSlowdown = 2;
-/// The second cache merges part of a sector by reading it and writing it back.
+/// L2 merges part of a sector by reading it and writing it back.
 constexpr double kMergingPasses = 2;
 
 Value firstBufferOf(Operation *op) {
@@ -84,14 +84,15 @@ Usage Work::access(Operation *op, const LinearLayout &layout) {
   if (!isAtomic(op))
     return usage;
 
-  // They pass the first cache by, a sector at a time.
+  // Atomics bypass L1, a sector at a time.
   usage.atomics = traffic.sectors;
   usage.sectors = 0;
   usage.requests = kWriteSlowdown * transfers;
   // Each instruction waits for those before it, or holds up those after.
   if (ordersMemory(op))
     usage.waits += traffic.instructions * gpu.l2Latency;
-  // The one thread that acts tells the others through shared memory.
+  // One thread does the atomic, and broadcasts the result through shared
+  // memory.
   if (!op->use_empty() && layout.threadCopies() > 1)
     usage += 2 * (onChip.barrier() +
                   onChip.sharedTraffic(layout,
@@ -207,7 +208,7 @@ Usage Work::onceInCurrentLayouts(Operation *op) {
   auto results = llvm::filter_to_vector(ValueRange(op->getResults()), isTensor);
   if (kind == OpKind::Unknown || kind > OpKind::Barrier)
     return {};
-  // What a reduce's combiner does, that counts.
+  // A combiner's ops are counted with its reduce or scan.
   if (operands.empty() && results.empty())
     return isa<ReduceOrScanOp>(op->getParentOp()) ? Usage()
                                                   : onChip.element(op);

@@ -19,7 +19,7 @@ public:
   /// `usage` for each of `frequency` runs, with the buffers that are in use
   /// meanwhile.
   Usage repeated(Usage usage, double frequency) const;
-  /// Holding the copies that `layout` makes.
+  /// The registers for the replicas that `layout` makes.
   Usage copies(const Layout *layout, unsigned bytes) const;
 
   /// Whether a gather is cheaper in the layouts that it has than in those that

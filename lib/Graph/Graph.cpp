@@ -6,12 +6,13 @@
 namespace triton_ext {
 namespace {
 
-/// Index arithmetic up to this many instructions per element is simply redone.
-/// Anything dearer gets a variable, so that redoing it is a priced decision.
+/// Index arithmetic up to this many instructions per element is always
+/// rematerialized. Anything more expensive gets a variable, so the solver
+/// decides.
 constexpr unsigned kMaxCheapWeight = 48;
 /// Bounds the code that one copy adds, and the recursion that makes it.
 constexpr unsigned kMaxChainSize = 128, kMaxViewDepth = 32;
-/// A load is copied only if it is a vector or a sliver, not a tile.
+/// Only a small load may be rematerialized.
 constexpr unsigned kMaxCopiedElementsPerThread = 4;
 
 bool isView(OpKind kind) {
@@ -75,7 +76,7 @@ Graph::Chain Graph::chainOf(Operation *op) const {
   return chain.repeatable && chain.size <= kMaxChainSize ? chain : Chain();
 }
 
-/// A loop can carry a second copy of an index tensor that it only steps along.
+/// A loop can carry a second copy of an index tensor that it only advances.
 Graph::Chain Graph::chainOf(BlockArgument carried) const {
   Chain chain{true, false, 1, 0};
   SmallVector<Value> pending = kernel.flow.mergeOf(carried)->sourceValues();
@@ -102,8 +103,8 @@ Graph::Chain Graph::chainOf(BlockArgument carried) const {
 
 bool Graph::isRematerialized(Operation *op, const Chain &chain) const {
   Value result = op->getResult(0);
-  // Operand layouts are replicated; whether to compute in one is for the
-  // solver.
+  // Dot operand layouts replicate, so the solver decides whether to compute in
+  // one.
   if (kernel.expectations.isOperand(result) && chain.size != 1)
     return false;
   // Only a variable can refuse the layouts that a cat must not be converted to.

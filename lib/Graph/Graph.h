@@ -2,7 +2,7 @@
 // with every convert looked through.
 //
 // Takes:   the analysed kernel.
-// Gives:   variables without choices yet, placed values, and their uses.
+// Gives:   variables without choices yet, materialized values, and their uses.
 // Mutates: nothing.
 //
 // There is one variable per op, never per result, so the results of a reduce
@@ -17,17 +17,18 @@
 namespace triton_ext {
 
 struct Variable {
-  /// One op, several accesses or twins that must move together, or none for a
-  /// merge.
+  /// One op, several accesses or equivalent reduces that share a layout, or
+  /// none for a merge.
   SmallVector<Operation *, 1> ops;
   const Merge *merge = nullptr;
-  /// The source of a gather or histogram, which is free of the result's layout.
+  /// The source of a gather or histogram, which is independent of the result's
+  /// layout.
   bool isSource = false;
-  /// What it has in the input.
+  /// Its layouts in the input.
   Choice present;
   /// Filled in by `proposeCandidates`.
   SmallVector<Choice, 0> choices;
-  /// Its uses of placed values, and the values that it defines.
+  /// Its uses of materialized values, and the values that it defines.
   SmallVector<unsigned, 2> inputs;
   SmallVector<Value, 2> outputs;
 
@@ -48,8 +49,9 @@ struct Port {
 struct Use {
   OpOperand *operand;
   Port consumer;
-  /// The broadcasts and expand_dims on the way, the last one first. They cost
-  /// nothing, so each use gets its own and converts the smaller tensor.
+  /// The broadcasts and expand_dims on the way, the last one first. They are
+  /// free, so each use gets its own copies, and any convert is of the smaller
+  /// tensor.
   SmallVector<Operation *, 2> views;
   Value source;
   /// Which of the consumer's layouts it has. A scale has that of the result.
@@ -60,7 +62,7 @@ struct Use {
 struct Materialized {
   Port producer;
   SmallVector<unsigned, 2> uses;
-  /// Whether computing it again in another layout is allowed.
+  /// Whether it may also be rematerialized in another layout.
   bool copyable = false;
 };
 
@@ -68,9 +70,10 @@ class Graph {
 public:
   explicit Graph(Kernel &kernel);
 
-  /// Null for a value that is rebuilt in each layout that needs it.
+  /// Null for a value that is rematerialized in each layout that needs it.
   const Materialized *materialized(Value value) const;
-  /// Whether `value` is index arithmetic, with nothing placed behind it.
+  /// Whether `value` is index arithmetic, with no materialized value in its
+  /// slice.
   bool isCheap(Value value) const { return chains.lookup(value).cheap; }
   /// How many ops use `value`, converts aside.
   unsigned fanOut(Value value) const { return fanOuts.lookup_or(value, 1); }
@@ -102,7 +105,7 @@ public:
   llvm::MapVector<Value, Materialized> values;
 
 private:
-  /// The backward slice of a value, if all of it can be computed again.
+  /// The backward slice of a value, if all of it can be rematerialized.
   struct Chain {
     bool repeatable = false, cheap = false;
     /// Ops in the slice, counted once per path, and their instructions.

@@ -19,11 +19,12 @@ namespace triton_ext {
 struct FromStock {
   /// As `Ordering` takes it.
   ArrayRef<uint64_t> threadOrdered;
-  /// The reduces and scans that it computes alike.
+  /// The reduces and scans to which it gives the same tree.
   EquivalentReduces equivalentReduces;
-  /// Whether the module is stock's, or stands in for it.
+  /// Whether the module is stock's, or is its own reference.
   bool isReference = false;
-  /// Whether the module is stock's, and its reduces and scans keep their bits.
+  /// Whether the module is stock's, and its reduces and scans must give bitwise
+  /// the same results.
   bool keepsReductionOrder = false;
   /// Whether all of its ops keep their layouts.
   bool keepsLayouts = false;
@@ -46,7 +47,7 @@ struct Kernel {
       asInStock = opsToKeep(module, layouts, stock.keepsLayouts);
   }
 
-  /// Whether `op` stays as stock has it, where that is right.
+  /// Whether `op` keeps stock's layouts, unless those are miscompiled.
   bool staysAsInStock(Operation *op) const {
     return asInStock.contains(op) || constraints.isPinned(op);
   }

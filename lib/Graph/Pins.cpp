@@ -6,8 +6,8 @@
 namespace triton_ext {
 namespace {
 
-/// OptimizeThreadLocality makes reshapes that are right for their source's
-/// layout alone, yet Triton's canonicalizer folds a convert into them.
+/// OptimizeThreadLocality makes reshapes that are correct only for their
+/// source's layout, yet Triton's canonicalizer folds a convert into them.
 bool feedsEfficientReshape(Value value) {
   return llvm::any_of(value.getUsers(), [](Operation *user) {
     return kindOf(user) == OpKind::Reshape && hasEfficientLayout(user);
@@ -15,7 +15,8 @@ bool feedsEfficientReshape(Value value) {
 }
 
 /// The canonicalizer also folds a convert on either side into a reshape that
-/// may reorder, which then permutes otherwise than in stock and its siblings.
+/// may reorder, which then permutes differently from stock's and from its
+/// siblings.
 bool mustPermuteAsInStock(Kernel &kernel, Operation *op) {
   return op && mayReorder(op) && kernel.staysAsInStock(op);
 }
@@ -33,9 +34,9 @@ bool adjoinsStockReshape(Kernel &kernel, ValueRange inputs,
   return llvm::any_of(inputs, comesFromOne) || llvm::any_of(outputs, feedsOne);
 }
 
-/// Stock's layouts are kept only where they are right. For its bits or its
-/// order of elements, so is a replicated scan, which we avoid before 3.7 but
-/// which need not be wrong.
+/// Whether stock's layout is miscompiled, and so must not be kept. Before 3.7
+/// we avoid replicated scans, but they need not be wrong. So one is kept if its
+/// reduction order or its order of elements matters.
 bool isWrongInStock(Kernel &kernel, Operation *op) {
   const Layout *in =
       isa<ReduceOrScanOp, AtomicOp>(op) ? kernel.layouts.ofSource(op) : nullptr;
@@ -73,7 +74,8 @@ bool isPinned(Kernel &kernel, Operation *op) {
   case OpKind::Gather:
     return hasEfficientLayout(op);
   case OpKind::Cat: {
-    // Any other cat permutes, and its siblings must go on permuting alike.
+    // Any other cat permutes, and its siblings must go on permuting the same
+    // way.
     Choice present{kernel.layouts.ofSource(op), kernel.layouts.ofResult(op)};
     return chooseByOperand(kernel.layouts, op, present.in) != present;
   }

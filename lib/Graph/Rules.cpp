@@ -23,8 +23,8 @@ const Layout *unslice(Layouts &layouts, Operation *op, const Layout *layout,
 }
 
 /// `layout` without duplicate registers. Triton repeats an access for each of
-/// them, and its releases disagree on whether they count when ops that
-/// rearrange are verified.
+/// them, and its releases disagree on whether the verifier of a reshape and the
+/// like counts them.
 const Layout *plain(Layouts &layouts, const Layout *layout) {
   if (!layout->known)
     return nullptr;
@@ -68,7 +68,7 @@ std::optional<Choice> concatenation(Layouts &layouts, Operation *op,
 }
 
 /// The packed side of an fp4 upcast. Triton's verifier derives it from the
-/// result's spelling, by halving a size where there is one.
+/// result's encoding, by halving a size where there is one.
 const Layout *packedSide(Layouts &layouts, Operation *op, const Layout *out) {
   const Encoding &encoding = *out->encoding;
   std::optional<LinearLayout> packed =

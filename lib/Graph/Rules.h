@@ -1,5 +1,5 @@
-// The rule of each op: how one choice gives the layouts of all its operands and
-// results. Nothing here knows about costs.
+// The layout rule of each op: how one choice determines the layouts of all its
+// operands and results.
 #pragma once
 
 #include "IR/Layouts.h"

@@ -32,7 +32,7 @@ public:
   }
   void giveWarps(unsigned dim) { give(enc.warpsPerCTA, dim, warps, ~0u); }
 
-  /// Where no lanes run along `dim`, each thread may as well hold neighbours,
+  /// Where no lanes run along `dim`, each thread can hold contiguous elements,
   /// which lets a reduction's results be loaded and stored as vectors.
   void packIfLaneless(unsigned dim) {
     if (enc.threadsPerWarp[dim] == 1)

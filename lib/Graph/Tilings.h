@@ -1,4 +1,4 @@
-// Blocked layouts that no op of the kernel has yet.
+// Builds new blocked layouts as candidates.
 #pragma once
 
 #include "Graph/Kernel.h"

@@ -11,10 +11,11 @@ namespace {
 constexpr StringLiteral kOffset = "allocation.offset",
                         kColumn = "tensor_memory_col_offset",
                         kRow = "tensor_memory_row_offset";
-/// Two halves may share their columns; a third copy has to move on.
+/// Two half-height allocations may share columns, so only a third copy is sure
+/// to start at new ones.
 constexpr unsigned kTensorCopies = 3;
-/// What follows a fork's captures is aligned to four bytes. With the captures
-/// repeated as often, that rounds nothing.
+/// What follows a warp_specialize's captures is aligned to four bytes.
+/// Repeating the captures four times keeps that from rounding their size.
 constexpr unsigned kCaptureCopies = 4;
 
 ArrayRef<int32_t> partitionWarps(Operation *fork) {
@@ -111,7 +112,7 @@ private:
     llvm::append_range(alive, copy->getResults());
   }
 
-  /// A fork with the same captures and nothing to do.
+  /// An empty warp_specialize with the same captures.
   void addFork(Operation *fork) {
     Operation *holder = &fork->getRegion(1).front().front();
     bool outerCaptures = fork->getNumOperands();

@@ -1,8 +1,9 @@
 // What Triton's allocation passes leave on a module.
 //
 // They record offsets but no sizes, and the size of an op's scratch depends on
-// the release and the vendor. So we ask: a probe is a function with a copy of
-// one op, and whatever is allocated right behind that op starts at its size.
+// the release and the vendor. So we have Triton allocate probes. A probe is a
+// function with a copy of one op, and whatever is allocated right behind that
+// op starts at its size.
 #pragma once
 
 #include "IR/Memory.h"

@@ -8,7 +8,7 @@ namespace {
 
 using llvm::StringRef;
 
-/// The first is a declaration, such as ".reg".
+/// The empty name matches a declaration, such as ".reg".
 constexpr StringRef kPtx[] = {
     "",         "abs",  "add", "and",  "bfe",   "bfi",  "bfind", "brev", "clz",
     "copysign", "cos",  "cvt", "div",  "dp2a",  "dp4a", "ex2",   "fma",  "lg2",
@@ -45,7 +45,7 @@ bool isMathRoutine(StringRef symbol) {
 }
 
 bool isLaneLocal(StringRef text) {
-  // PTX's special registers, such as %laneid, all start alike.
+  // PTX's special registers, such as %laneid, all start with a percent sign.
   if (text.contains('%') || text.contains("/*") ||
       llvm::any_of(kCrossLane,
                    [&](StringRef word) { return text.contains(word); }))

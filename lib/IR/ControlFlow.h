@@ -62,8 +62,8 @@ std::array<OpOperand *, 2> sourcesOf(BlockArgument carried);
 /// operands in memory.
 void appendSources(Operation *loop, Value first, Value next);
 
-/// An op's results are fixed, so this moves the regions of an `scf.for` or
-/// `scf.if` into a new one. It has the results `kept`, and then one for each
+/// An op cannot gain or lose results, so this moves the regions of an `scf.for`
+/// or `scf.if` into a new one. It has the results `kept`, and then one for each
 /// further value that the regions yield.
 void recreateWithResults(Operation *op, ArrayRef<Value> kept);
 

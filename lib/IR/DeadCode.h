@@ -5,7 +5,7 @@
 namespace triton_ext {
 
 /// Erases the pure ops and plain reads that no effect depends on, and the
-/// values that `scf.for` and `scf.if` carry for no one.
+/// unused results of `scf.for` and `scf.if`.
 void eraseDeadCode(ModuleOp module);
 
 } // namespace triton_ext

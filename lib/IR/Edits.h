@@ -18,7 +18,7 @@ Operation *createConvert(Location location, Value source, Type type);
 void createBarrierBefore(Operation *op);
 
 void createDeallocAfter(Operation *op, Value buffer);
-/// Replaces a descriptor with one that points nowhere.
+/// Replaces all uses of a memory descriptor with poison.
 void replaceWithPoison(Value buffer);
 
 } // namespace triton_ext

@@ -14,7 +14,7 @@ llvm::json::Value toJson(Location location);
 llvm::json::Object toJson(Operation *op);
 /// The layout's bases as coordinates; null for one that we do not model.
 llvm::json::Value basesToJson(const Layout *layout);
-/// The layout's spelling and bases.
+/// The layout's encoding and bases.
 llvm::json::Object toJson(const Layout *layout, const Layouts &layouts);
 
 } // namespace triton_ext

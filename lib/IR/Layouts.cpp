@@ -11,8 +11,8 @@ constexpr int64_t kMaxField = 1 << 24;
 /// Bits of a register index, and of a lane, warp or block index.
 constexpr unsigned kMaxRegisterBits = 24, kMaxThreadBits = 7;
 
-/// The fields of one encoding. Anything odd makes the whole of it unknown,
-/// which keeps the layout where it is.
+/// The fields of one encoding. Any unexpected field makes the encoding unknown,
+/// and tensors in an unknown encoding are left as they are.
 class Fields {
 public:
   explicit Fields(DictionaryAttr fields) : fields(fields) {}
@@ -131,8 +131,8 @@ void readLinear(Fields &fields, Encoding &enc) {
   enc.block = fields.bases("block", enc.rank);
 }
 
-/// Whether each element has one home, up to replication: the algebra and the
-/// costs count on that.
+/// Whether each basis is zero or a distinct single bit, and all bits occur. The
+/// layout algebra and the cost model assume that.
 bool isPermutation(const LinearLayout &layout) {
   if (layout.reg.size() > kMaxRegisterBits ||
       std::max({layout.lane.size(), layout.warp.size(), layout.block.size()}) >
@@ -161,7 +161,7 @@ void print(raw_ostream &os, const SmallVector<Dims, 0> &points) {
   os << ']';
 }
 
-/// Spells `enc` exactly as Triton does, since equal text is what interns it.
+/// Prints `enc` exactly as Triton does, since attributes are interned by text.
 std::string textOf(const Encoding &enc) {
   std::string text;
   llvm::raw_string_ostream os(text);

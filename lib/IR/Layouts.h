@@ -1,4 +1,4 @@
-// Reads and spells Triton's layout attributes, and interns them so that equal
+// Parses and prints Triton's layout attributes, and interns them so that equal
 // layouts are equal pointers.
 #pragma once
 
@@ -50,7 +50,7 @@ public:
   const Layout *operand(const Encoding *parent, unsigned index,
                         ArrayRef<int64_t> shape,
                         std::optional<unsigned> kWidth = {});
-  /// Spells `linear` as a blocked encoding where one fits.
+  /// Gives `linear` a blocked encoding if one fits, and otherwise a linear one.
   const Layout *encode(const LinearLayout &linear);
 
 private:

@@ -92,7 +92,7 @@ std::optional<Wait> waitOf(Operation *op) {
 
 Role roleOf(Operation *op) {
   Role role = infoOf(op).role;
-  // Text that Triton has not verified may give a known name to anything.
+  // Unverified input may use a known name for an op of any form.
   bool givesBuffer = op->getNumResults() && isBuffer(op->getResult(0));
   if (role != Role::Unknown &&
       (op->getNumRegions() ||

@@ -33,14 +33,14 @@ Role roleOf(Operation *op);
 /// Whether `op` is a view that has every byte of its first operand.
 bool viewsWholeBuffer(Operation *op);
 
-/// Whether `op` is as good with one of its token operands taken away.
+/// Whether `op` stays valid if one of its token operands is removed.
 bool gathersTokens(Operation *op);
 
 /// Whether the regions of `op` run side by side, each on warps of its own.
 bool runsConcurrently(Operation *op);
 /// The outermost of the ops that make up one warp-specialized construct.
 bool isFork(Operation *op);
-/// The values that a warp-specialized construct hands `operand` on to; nothing
+/// The values that a warp-specialized construct passes `operand` to; nothing
 /// for an operand of any other op.
 std::optional<SmallVector<Value>> handedTo(OpOperand &operand);
 /// Whether `op` is the terminator of an `scf.forall`.

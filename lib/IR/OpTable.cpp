@@ -8,7 +8,7 @@ namespace triton_ext {
 namespace {
 
 struct Row {
-  /// Parted by spaces.
+  /// Separated by spaces.
   StringLiteral names;
   OpInfo info;
 };

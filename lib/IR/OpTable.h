@@ -52,20 +52,21 @@ enum class OpKind {
   Return,
 };
 
-/// Whose layouts an op gets.
+/// Which pass decides an op's layouts.
 enum class Treatment {
   /// It has a kind, and our pass chooses.
   HasRule,
   /// It has no tensors, or the pass that made it chose their layouts and
   /// stock's RemoveLayoutConversions leaves them too.
   Kept,
-  /// Its meaning may depend on layouts that only stock's pass can tell.
+  /// Its meaning may depend on its layouts, so it must get those that stock's
+  /// RemoveLayoutConversions gives it.
   NeedsStock,
   /// The table lacks its name. It gets the same as `NeedsStock`.
   Unlisted,
 };
 
-/// What an elementwise op computes, as far as addresses care.
+/// What an elementwise op computes, for the analyses of addresses.
 enum class Arithmetic {
   Other,
   Add,
@@ -115,7 +116,7 @@ enum class Role {
   View,
   /// It has no effect but on the contents of its buffer.
   Write,
-  /// It reads, or writes and tells someone.
+  /// It reads its buffer, or writes it and signals that.
   Access,
   InitBarrier,
   InvalidateBarrier,

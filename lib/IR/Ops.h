@@ -86,8 +86,7 @@ bool changesLayout(Operation *op);
 bool mayReorder(Operation *op);
 /// Whether an earlier pass chose this reshape's or gather's layouts for it.
 bool hasEfficientLayout(Operation *op);
-/// If a gather's indices are cut to the bits that its source's length needs:
-/// what they are cut from. Otherwise null.
+/// The indices of a gather before `wrapIndices` masked them, or null.
 Value indicesBeforeWrapping(Operation *gather);
 /// Whether the op's results may still be in flight when it returns.
 bool isAsyncDot(Operation *op);
@@ -102,16 +101,16 @@ bool isAtomic(Operation *op);
 bool reducesIntoMemory(Operation *op);
 /// Whether `op` is an atomic that acquires or releases.
 bool ordersMemory(Operation *op);
-/// Whether two runs of `op` on the same operands may differ, or leave a trace:
-/// a load that is volatile or fetches anew, and impure assembly or routines.
+/// Whether running `op` twice can differ from running it once: a volatile or
+/// `.cv` load, or impure assembly or an impure extern call.
 bool isUnrepeatable(Operation *op);
 /// Whether the op is lowered as, or with, a barrier in every layout.
 bool waitsForBlock(Operation *op);
-/// Whether it is a barrier that names global memory among what it orders.
+/// Whether it is a barrier whose address spaces include global memory.
 bool fencesGlobalMemory(Operation *op);
 /// Whether an upcast makes two elements of each, along its axis.
 bool unpacksPairs(Operation *upcast);
-/// Whether a read of shared memory works in its present layout alone.
+/// Whether a read of shared memory is correct only in its current layout.
 bool transposesPacked(Operation *op);
 /// Whether the op multiplies floats, or adds or subtracts them.
 bool isFloatProduct(Operation *op);
@@ -133,7 +132,7 @@ OpOperand *soleUseOf(Value value, ArrayRef<OpKind> past);
 /// Whether `holds` for each op that takes `value`, after any converts.
 bool allUsersPastConverts(Value value, function_ref<bool(Operation *)> holds);
 
-/// `op`'s attributes without the parts that only repeat or free its layouts.
+/// `op`'s attributes, except those that repeat a type or only steer layouts.
 SmallVector<NamedAttribute> meaningOf(Operation *op);
 
 } // namespace triton_ext

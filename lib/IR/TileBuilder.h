@@ -1,5 +1,5 @@
-// Makes ops in layouts that fit together. They are only a start: the next call
-// of assign-layouts chooses again.
+// Builds ops whose layouts are consistent. The next run of assign-layouts
+// chooses them again.
 #pragma once
 
 #include "IR/Layouts.h"

@@ -4,12 +4,13 @@
 namespace triton_ext {
 
 struct BufferLayout {
-  /// The dimension along which neighbours lie, and so make up a row.
+  /// The contiguous dimension, along which rows run.
   unsigned fastestDim = 0;
   /// Triton's swizzle: in row r, the groups of `vec` neighbours change places
   /// by an XOR with `r / perPhase % maxPhase`.
   unsigned vec = 1, perPhase = 1, maxPhase = 1;
-  /// Whether it was made to suit its readers in a way that we do not model.
+  /// Whether Triton chose it to avoid bank conflicts, in a way that we do not
+  /// model.
   bool isTailored = false;
 };
 

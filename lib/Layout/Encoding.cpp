@@ -65,8 +65,8 @@ public:
       }
   }
 
-  /// Covers one block's share of the tensor with more registers, in `order`.
-  /// What sticks out of the tensor replicates.
+  /// Repeats the tile in registers, in `order`, until it covers one block's
+  /// share of the tensor. Bases beyond the tensor become zero.
   LinearLayout fit(ArrayRef<unsigned> order, ArrayRef<Dims> cga,
                    int shared = -1) {
     Point whole(shape.begin(), shape.end()), share = whole;
@@ -127,7 +127,7 @@ LinearLayout blocked(const Encoding &enc, ArrayRef<int64_t> shape) {
 }
 
 LinearLayout linear(const Encoding &enc, ArrayRef<int64_t> shape) {
-  // Blocks are written in elements here, so they can ride along as warps.
+  // Block bases count elements here, so they can be treated as warp bases.
   SmallVector<Dims, 0> outer = enc.warp;
   outer.append(enc.block);
   Tile tile(shape);
@@ -148,7 +148,7 @@ LinearLayout linear(const Encoding &enc, ArrayRef<int64_t> shape) {
   LinearLayout layout = tile.fit(order, {});
   layout.block.assign(layout.warp.begin() + enc.warp.size(), layout.warp.end());
   layout.warp.truncate(enc.warp.size());
-  // Unlike the other families, it drops registers that stick out.
+  // Unlike the other families, it drops registers beyond the tensor.
   for (unsigned bit = enc.reg.size(); bit-- > 0;)
     if (!layout.reg[bit] && enc.reg[bit] != Dims(enc.rank, 0))
       layout.reg.erase(layout.reg.begin() + bit);
@@ -325,7 +325,8 @@ static Encoding guessBlocked(const LinearLayout &layout,
   enc.rank = layout.shape.size();
   enc.sizePerThread = enc.threadsPerWarp = enc.warpsPerCTA = Dims(enc.rank, 1);
 
-  // Each level visits dimensions in the one order, so they constrain it.
+  // Registers, lanes and warps share one dimension order, so each constrains
+  // it.
   SmallVector<uint64_t, 4> earlier(enc.rank, 0);
   auto read = [&](ArrayRef<Basis> bases, Dims *counts) {
     uint64_t seen = 0;

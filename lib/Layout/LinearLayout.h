@@ -63,7 +63,8 @@ struct LinearLayout {
   bool fillsBlock() const {
     return indexBits(shape) >= lane.size() + warp.size();
   }
-  /// The dimension along which threads hold or fetch neighbours.
+  /// The dimension along which a thread's registers, or else lanes, are
+  /// contiguous.
   unsigned contiguousDim() const;
   /// How many neighbours along `dim` sit in a thread's first registers.
   unsigned runAlong(unsigned dim) const;

@@ -7,7 +7,7 @@
 
 namespace triton_ext {
 
-/// How many times slower an access is than one that meets each bank once. Each
+/// How many times slower an access is than one without bank conflicts. Each
 /// lane takes its first `vector` registers at a time.
 unsigned bankConflicts(const LinearLayout &layout, unsigned elementBytes,
                        unsigned vector, BufferLayout buffer,

@@ -25,7 +25,7 @@ enum class Use {
   WritesBuffer,
 };
 
-/// Whether `from` has copies, and each of its warps may hold all that the warp
+/// Whether `from` is replicated, and each warp may already hold all that it
 /// needs for `to`.
 bool mayPickFromCopies(const LinearLayout &from, const LinearLayout &to) {
   Basis held = unionOf(from.reg) | unionOf(from.lane);
@@ -58,7 +58,7 @@ Use useOfConvert(Operation *op, Layouts &layouts, const Target &target) {
   return kind == Conversion::WarpShared ? Use::StaysInWarp : Use::Exchanges;
 }
 
-/// The one thread that acts tells those that hold copies.
+/// One thread does the atomic, and broadcasts the result to those with copies.
 Use useOfAtomic(Operation *op, Layouts &layouts, const Target &target) {
   if (op->use_empty())
     return Use::None;
@@ -135,7 +135,8 @@ private:
     }
   };
 
-  /// ReduceDataDuplication gives an operand a buffer, and that a full barrier.
+  /// ReduceDataDuplication passes a dot operand through a buffer, which takes a
+  /// full barrier.
   bool becomesBuffer(Operation *op) {
     return kindOf(op) == OpKind::Convert && fitsBuffer(op->getResult(0)) &&
            layouts.ofResult(op)->is(Encoding::DotOperand);
@@ -200,8 +201,8 @@ private:
   }
 
   Since visit(Block &block, Since since, bool records) {
-    // Buffers that this block has filled: a barrier comes before their first
-    // read. If another op may have drawn it forward, an access may follow it.
+    // Buffers that this block has filled, whose first read follows a barrier.
+    // The flag says that an op in between may have taken that barrier instead.
     llvm::SmallDenseMap<Value, bool> filled;
     for (Operation &op : block) {
       Use use = uses.lookup(&op);

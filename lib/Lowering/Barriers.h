@@ -37,7 +37,8 @@ public:
            waitsTwice.contains(op);
   }
 
-  /// Whether both use shared memory alike, and so get the same barriers.
+  /// Whether both use shared memory in the same way, and so get the same
+  /// barriers.
   bool isLike(const Barriers &other) const { return uses == other.uses; }
 
 private:

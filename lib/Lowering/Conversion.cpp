@@ -7,7 +7,7 @@ namespace triton_ext {
 
 static constexpr unsigned kShuffleBytes = 4;
 
-/// A matrix instruction spreads a 16-byte vector of one side over some lanes of
+/// ldmatrix or stmatrix spreads a 16-byte vector of one side over some lanes of
 /// the other. Returns how many elements of it stay in one lane, or 0 if the
 /// layouts do not allow it.
 static unsigned matrixRun(const LinearLayout &spread, Basis vectorRegisters,

@@ -12,8 +12,8 @@ bool hasAdjacentLanes(const LinearLayout &layout, Basis axis) {
   return !bits || llvm::isShiftedMask_32(bits);
 }
 
-/// Before 3.8, a reduce across warps finds a thread's place along the axis as
-/// though each dimension had its bits of `level` side by side.
+/// Before 3.8, a reduce across warps computes a thread's position along the
+/// axis as if each dimension's bits of `level` were adjacent.
 bool findsAxis(const LinearLayout &layout, ArrayRef<Basis> level,
                unsigned axis) {
   Dims dims;
@@ -55,8 +55,8 @@ bool scanFindsItsRegisters(const Layout *blocked, unsigned axis) {
   LinearLayout layout = blocked->linear.withoutDuplicateRegisters();
   ArrayRef<int64_t> shape = layout.shape;
 
-  // The bits of each dimension that it takes for one thread's neighbours. It
-  // goes through the dimensions once, as the registers first name them.
+  // How many bits of each dimension Triton takes to be contiguous in a thread.
+  // It visits each dimension once, in the order of the register bases.
   Dims own(shape.size(), 0);
   unsigned previous = 0;
   for (Basis basis : layout.reg) {
@@ -67,7 +67,8 @@ bool scanFindsItsRegisters(const Layout *blocked, unsigned axis) {
     ++own[previous = dim];
   }
 
-  // It expects those first and the repeats after, both in the layout's order.
+  // It expects those bits first and then the tile's repetitions, both in the
+  // layout's dimension order.
   SmallVector<bool> isAlongAxis;
   for (bool repeats : {false, true})
     for (unsigned dim : blocked->encoding->order) {
@@ -80,8 +81,8 @@ bool scanFindsItsRegisters(const Layout *blocked, unsigned axis) {
       }))
     return false;
 
-  // With the whole axis in one thread, it adds a later group's own total to the
-  // group, in place of the total before it.
+  // If one thread holds the whole axis in several groups, Triton adds to each
+  // later group its own total instead of the preceding one.
   return countBases(layout.lane, along) || countBases(layout.warp, along) ||
          !own[axis] || own[axis] == countBases(layout.reg, along);
 }
@@ -144,7 +145,7 @@ bool upcastsCorrectly(Operation *op, const LinearLayout &in,
 
 bool isPossiblyMiscompiled(const Target &target, Operation *op,
                            Layouts &layouts) {
-  // Such a scan aborts, and a small one has no layout without copies.
+  // A scan with duplicate registers aborts, and a small one always has them.
   if (auto scan = dyn_cast<ScanOp>(op); scan && target.host < k3_7)
     return layouts.of(scan.getSrc())->linear.hasDuplicateRegisters();
   // A convert may have been folded into a cat already.

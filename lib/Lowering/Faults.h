@@ -14,8 +14,8 @@ constexpr unsigned kUpcastGroup = 4;
 /// sizes. This tells whether it infers the true one.
 bool scanFindsItsRegisters(const Layout *blocked, unsigned axis);
 
-/// Whether a reduce, scan, cat or atomic is right with its operands in `in`.
-/// True for other ops.
+/// Whether a reduce, scan, cat or atomic is lowered correctly with its operands
+/// in `in`. True for other ops.
 bool lowersCorrectly(const Target &target, Operation *op, const Layout *in);
 
 /// Each group of bytes takes the scale of its first element. `scaleVaries` has
@@ -23,22 +23,22 @@ bool lowersCorrectly(const Target &target, Operation *op, const Layout *in);
 bool upcastsCorrectly(Operation *op, const LinearLayout &in,
                       const LinearLayout &out, Basis scaleVaries);
 
-/// Triton's canonicalizer folds a convert into the cat before it, going by the
-/// number of registers alone. That is right only if the copies lie alike.
+/// Triton's canonicalizer folds a convert into the cat before it, and checks
+/// only the number of registers. That is correct only if both layouts replicate
+/// along the same bits.
 bool mayFollowCat(const Target &target, const LinearLayout &cat,
                   const LinearLayout &layout);
 
 /// Before 3.8, Triton aborts on a WMMA layout over part of a tile.
 bool cutsWmmaTile(const Layout *layout);
 
-/// Whether an op of stock's code may have a fault that its layouts do not show,
-/// or that keeping them would not mend.
+/// Whether stock may have miscompiled `op` in a way that its layouts do not
+/// show, or that no change of them would fix.
 bool isPossiblyMiscompiled(const Target &target, Operation *op,
                            Layouts &layouts);
 
-/// Whether loops and branches must all spell equal layouts alike. AMD's
-/// lowering left a cast unresolved where one value reached branches in two
-/// spellings.
+/// Whether loops and branches must use one encoding for equal layouts. AMD's
+/// lowering leaves a cast unresolved if one value reaches branches in two.
 bool mergesNeedOneEncoding(const Target &target);
 
 } // namespace triton_ext

@@ -11,7 +11,7 @@ constexpr unsigned kSpecialInstructions = 4;
 /// Roughly how many instructions a pure op takes for one element.
 unsigned instructionsPerElement(Operation *op);
 
-/// The most neighbours that one instruction of an atomic updates.
+/// The most contiguous elements that one instruction of an atomic updates.
 unsigned widestAtomic(const Target &target, Operation *op);
 
 } // namespace triton_ext

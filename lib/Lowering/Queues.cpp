@@ -20,7 +20,7 @@ std::optional<int64_t> predicateOf(Operation *op) {
   auto flags = llvm::filter_to_vector(op->getOperands(), [](Value operand) {
     return operand.getType().isInteger(1);
   });
-  // A product's first flag says whether to accumulate.
+  // A matmul's first flag says whether to accumulate.
   size_t index = isMatmul(op);
   return index < flags.size() ? constantOf(flags[index]) : 1;
 }
@@ -32,7 +32,7 @@ Queue queueOf(Operation *op) {
   if (queue != Queue::None && isMatmul(op) && !isAsyncDot(op) &&
       !attributeOf(op, "is_async"))
     return Queue::None;
-  // A loop that is unrolled after pipelining ends with products that never run.
+  // A loop that is unrolled after pipelining ends with matmuls that never run.
   return queue == Queue::TensorCore && predicateOf(op) == 0 ? Queue::None
                                                             : queue;
 }

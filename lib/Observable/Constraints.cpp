@@ -19,8 +19,9 @@ Constraints::Constraints(ModuleOp module, const ControlFlow &flow,
     tie(ops, isReference);
 }
 
-/// Which elements a tree pairs also depends on the ops that may permute them
-/// on their way, and whose copy counts on those that take its result.
+/// Pins the ops that may permute the input of a kept tree, and the users of a
+/// result that differs between threads, whose layouts decide which copy is
+/// read.
 void Constraints::pinCopies(ModuleOp module, const ControlFlow &flow) {
   SmallVector<Operation *> sources;
   bool keepsTree = false;
@@ -32,7 +33,7 @@ void Constraints::pinCopies(ModuleOp module, const ControlFlow &flow) {
   pinned.insert_range(usersOfResults(sources, flow));
   if (!keepsTree)
     return;
-  // Where stock has parted keys from payloads, its order is wrong.
+  // If stock's reshapes separate keys from payloads, they are wrong to keep.
   bool keepsReshapes = !separatesKeysFromPayloads(module, layouts);
   for (Operation *op : opsInOrder(module))
     if (kindOf(op) == OpKind::Cat || (mayReorder(op) && keepsReshapes))
@@ -41,8 +42,8 @@ void Constraints::pinCopies(ModuleOp module, const ControlFlow &flow) {
       pinned.erase(op);
 }
 
-/// One variable stands for one shape and axis. The checker has the last word on
-/// twins that differ in those.
+/// Only reduces of one shape and axis can share a variable. The checker
+/// compares the trees of the others afterwards.
 void Constraints::tie(ArrayRef<Operation *> equivalent, bool isReference) {
   std::map<std::pair<Shape, unsigned>, Operation *> firsts;
   for (Operation *op : equivalent)

@@ -1,4 +1,4 @@
-// What the exposures of a module leave for the pass to choose.
+// The constraints that a module's exposures put on its layouts.
 #pragma once
 
 #include "Observable/Rounding.h"
@@ -7,8 +7,8 @@ namespace triton_ext {
 
 class Constraints {
 public:
-  /// `isReference` says that the module has stock's layouts, or stands in for
-  /// them. Without that only its accesses have, since Coalesce chose those.
+  /// `isReference` says that the module has stock's layouts, or is its own
+  /// reference. Otherwise only its accesses have them, from Coalesce.
   Constraints(ModuleOp module, const ControlFlow &flow, Layouts &layouts,
               const EquivalentReduces &equivalent, bool isReference);
 
@@ -17,11 +17,12 @@ public:
   bool keepsTree(Operation *op) const {
     return exposures.lookup(op).keepsTree();
   }
-  /// Twins with one leader must get one layout.
+  /// Equivalent reduces with one leader must get one layout.
   Operation *leaderOf(Operation *op) const { return leaders.lookup_or(op, op); }
-  /// Whether `op` may be computed again in whatever layout needs it.
+  /// Whether `op` may be rematerialized in any layout.
   bool mayCopy(Operation *op) const { return !exposures.contains(op); }
-  /// Whether `op` relies on unproved facts no further in `layout` than it does.
+  /// Whether `op` relies on no more unproved facts in `layout` than it does
+  /// now.
   bool allows(Operation *op, const Layout *layout) const;
 
   Exposures exposures;

@@ -36,7 +36,7 @@ public:
     const Axes &truth = proved.of(value);
     Axes before = axes;
     Arithmetic arithmetic = arithmeticOf(op);
-    // The author's own hint on an op's runs has the last word.
+    // The author's own hint on an op's runs takes precedence.
     bool losesConstancy =
         !hasHint(value, kConstancy) &&
         (arithmetic == Arithmetic::Div ? mayDivideNegative(op)
@@ -63,7 +63,7 @@ public:
     note(op, before, axes);
   }
 
-  /// The ops on which the vectors of some access rest.
+  /// The ops that some access needs uncorrected to stay vectorised.
   SetVector<Operation *> spared;
 
 private:

@@ -1,8 +1,8 @@
-// Where the kernel itself shows how a fact that Triton believes can be false, a
-// hint takes it back. That corrects stock's fault too.
+// Adds hints that retract a fact of Triton's AxisInfo, where the kernel's own
+// code shows that it can be false. That also fixes stock's miscompile.
 //
-// A correction only ever lowers a fact: a new belief, even a true one, could
-// lead Triton on to a false one that stock does not hold.
+// A correction only lowers a fact. From a new fact, even a true one, Triton
+// could derive a false one that stock does not use.
 #pragma once
 
 #include "Analysis/AxisInfo.h"
@@ -12,12 +12,12 @@ namespace triton_ext {
 /// The hints that each op is to get.
 using Corrections = DenseMap<Operation *, DictionaryAttr>;
 
-/// Takes what Triton believes without them, and returns what it does with them.
+/// Takes Triton's beliefs without the corrections, and returns those with them.
 AxisInfo findCorrections(ModuleOp module, const ControlFlow &flow,
                          const AxisInfo &stock, const AxisInfo &proved,
                          const Signs &signs, Corrections &corrections);
 
-/// Keeps them as tags, which change nothing of stock's code.
+/// Stores them as tags, which do not affect stock's code.
 void writeCorrections(const Corrections &corrections);
 bool hasCorrection(Operation *op);
 /// Gives ops the hints that their tags hold.

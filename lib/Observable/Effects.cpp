@@ -7,7 +7,7 @@ namespace triton_ext {
 SmallVector<CopiedEffect> findCopiedEffects(ModuleOp module,
                                             const Exposures &exposures) {
   SmallVector<CopiedEffect> copies;
-  // Copies stand together, so another effect ends the search.
+  // Copies are adjacent, so any other effect ends the search.
   DenseMap<uint64_t, Operation *> firsts;
   for (Operation *op : opsInOrder(module)) {
     auto found = exposures.find(op);

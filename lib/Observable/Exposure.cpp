@@ -9,8 +9,8 @@ namespace {
 constexpr StringLiteral kTag = "exposure", kReasonTag = "combiner";
 constexpr unsigned kFields = 9;
 
-/// A pass may make an access another op. Anything else that has its location
-/// only serves it.
+/// Tells an op from the helpers that inherit its location. All accesses are one
+/// family, since a pass may replace one by another kind.
 int64_t familyOf(Operation *op) {
   return globalEffectOf(op) != Effect::None ? -1 : int64_t(infoOf(op).kind);
 }

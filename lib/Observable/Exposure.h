@@ -1,5 +1,5 @@
-// What a kernel can observe of an op's layout. Each op keeps stock's choice as
-// far as it is exposed; only an analysis sets it free.
+// An op's exposure is what the kernel's results can reveal of its layout. The
+// op keeps that much of stock's layout, unless an analysis proves it harmless.
 //
 //   What can show                              Analysis
 //   the combining tree of a reduce or scan     Trees.h, Analysis/Combiners.h
@@ -8,9 +8,9 @@
 //   which thread makes an access               Analysis/Distinctness.h, Order/
 //   how often an effect runs                   Effects.h
 //
-// Exposures are found once, before Triton's passes obscure the kernel, and are
-// kept as tags. Constraints.h holds the pass to them, and Check/Observable.cpp
-// compares its result with stock's code.
+// Exposures are found once, before Triton's passes run, and are stored as tags.
+// Constraints.h applies them in our pass, and Check/Observable.cpp compares the
+// result with stock's code.
 #pragma once
 
 #include "IR/Layouts.h"
@@ -19,14 +19,14 @@
 
 namespace triton_ext {
 
-/// Why an op must have the very layout that stock gives it.
+/// Why an op must have exactly the layout that stock gives it.
 enum class Pin {
   None,
   /// It is a reduce or scan whose combiner is not known.
   Tree,
   /// It is such a reduce, and threads may end up with different results.
   AsymmetricTree,
-  /// It takes the result of one, so its layout decides whose copy counts.
+  /// It uses such a result, so its layout decides which thread's copy is read.
   Copies,
   /// It is a write whose elements may share an address.
   Collision,
@@ -43,10 +43,10 @@ struct Exposure {
   bool rounds = false, isSoleTerm = false;
   /// Whether it adds a product that other ops see rounded.
   bool sharesProduct = false;
-  /// The bits of an index along which Triton, without proof, takes elements to
-  /// be equal, and an access's to be one vector.
+  /// The index bits along which Triton assumes without proof that elements are
+  /// equal, and that an access is one aligned vector.
   Basis unprovedRuns = 0, unprovedVector = 0;
-  /// The number of elements that those are for, in bits.
+  /// The number of index bits of the tensor that those refer to.
   unsigned size = 0;
   /// Empty unless it keeps its tree.
   std::string whyUnknown;
@@ -70,8 +70,8 @@ OpsById groupById(ModuleOp module, const Exposures &exposures);
 /// The layout in which `op` does its work; null for an op on scalars.
 const Layout *workingLayoutOf(Operation *op, Layouts &layouts);
 
-/// The first op that is no access and must have stock's layout, which only
-/// stock's own pass can tell. With `treesOnly`, the first that keeps its tree.
+/// The first op, other than an access, that needs the layout from stock's
+/// RemoveLayoutConversions. With `treesOnly`, the first that keeps its tree.
 Operation *findExposedComputation(ModuleOp module, const Exposures &exposures,
                                   bool treesOnly = false);
 

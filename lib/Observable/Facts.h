@@ -1,6 +1,6 @@
 // Triton acts on facts about indices that may be false, and which elements then
-// go wrong depends on the layout. So a fact without proof is used no further
-// than stock uses it. Corrections.h takes back those that are visibly false.
+// go wrong depends on the layout. So our layouts must rely on an unproved fact
+// no more than stock's do. Corrections.h retracts those that are visibly false.
 #pragma once
 
 #include "Analysis/AxisInfo.h"

@@ -1,4 +1,4 @@
-// Lets a pass that runs on its own take its input for the reference.
+// Lets a standalone pass preserve the memory order of its own input.
 #pragma once
 
 #include "Order/Order.h"
@@ -7,8 +7,8 @@ namespace triton_ext {
 
 class MemoryOrderKeeper {
 public:
-  /// Does nothing for a module that comes with tags: whoever tagged it restores
-  /// the order at the end, from stock's code.
+  /// Does nothing for a tagged module. The driver that tagged it restores the
+  /// memory order at the end, from stock's code.
   MemoryOrderKeeper(ModuleOp module, bool hasPlaceholders, bool disjoint);
 
   bool isReference() const { return bool(input); }

@@ -1,11 +1,12 @@
-// A reduce's rounding may change, but a kernel can tell if it changes unevenly:
-// a running sum then misses the total that it is compared with, and terms that
-// cancelled no longer do. So there are three rules.
-//  - Reduces or scans that round, and that stock gives one tree, are twins.
-//    They keep one tree between them, since they may be given the same numbers.
+// A reduce may round differently than under stock, but a kernel can tell if two
+// of them change differently. A running sum may then miss the total that it is
+// compared with, or terms may no longer cancel. So there are three rules.
+//  - Reduces or scans that round, and that stock gives one tree, are
+//    equivalent. They must still share a tree, since they may get the same
+//    inputs.
 //  - Terms are regrouped only within one reduce and its own accumulator.
 //  - A product that is also used rounded, as in `x * s - max(x * s)`, fuses
-//    with its sum just where it does under stock.
+//    with its sum exactly where it does under stock.
 #pragma once
 
 #include "Observable/Exposure.h"
@@ -13,14 +14,14 @@
 
 namespace triton_ext {
 
-/// The ids of the ops in each class of twins, of two or more.
+/// The ids of the ops in each class of two or more equivalent reduces.
 using EquivalentReduces = SmallVector<SmallVector<uint64_t, 2>>;
 
 EquivalentReduces findEquivalentReduces(ModuleOp module,
                                         const Exposures &exposures,
                                         Layouts &layouts, Detail detail);
 
-/// Those of a tagged module, as the pass ties them.
+/// Those of a tagged module, compared by `Detail::Positions`.
 EquivalentReduces findEquivalentReduces(ModuleOp module);
 
 /// The reduces and scans of `module` in each class.

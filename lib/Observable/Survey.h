@@ -1,4 +1,4 @@
-// Runs the analyses of what a kernel can observe, and of its accesses' order.
+// Runs the analyses of what a kernel can observe, and of its memory order.
 #pragma once
 
 #include "Observable/Corrections.h"

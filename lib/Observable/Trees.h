@@ -18,11 +18,11 @@ enum class Detail {
   Fusion,
 };
 
-/// Equal where equal rows give equal bits, whatever the other dimensions are.
+/// Two ops with equal trees give bitwise equal results for equal rows.
 using Tree = std::vector<int64_t>;
 Tree treeOf(Operation *op, Layouts &layouts, Detail detail);
 
-/// The float product that `value` is, with only its elements moved about.
+/// The float product behind `value`, looking through views and cheap unary ops.
 Operation *productBehind(Value value);
 
 /// How many of a sum's operands are products that stay in their threads. Those

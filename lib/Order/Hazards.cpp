@@ -96,7 +96,7 @@ Hazards::State Hazards::entering(unsigned index,
 }
 
 void Hazards::run(Visitor visit) {
-  // Only the states that some step takes from afar are kept.
+  // Keep only the states that flow to a step other than the next one.
   BitVector isSource(steps.size()), closesLoop(steps.size());
   for (auto [index, step] : llvm::enumerate(steps))
     for (unsigned source : step.from)
@@ -124,7 +124,8 @@ void Hazards::run(Visitor visit) {
         BitVector partners = partnersOf(index, state);
         if (std::optional<unsigned> barrier =
                 partners.any() ? visit(index, partners) : std::nullopt) {
-          // What a loop carried before the barrier would go round it for ever.
+          // Drop the loop's old states, which would otherwise circulate for
+          // ever.
           for (unsigned inner = *barrier; inner < steps[*barrier].last; ++inner)
             exits.erase(inner);
           cross(steps[index = *barrier]);

@@ -1,8 +1,8 @@
 // Finds the pairs of accesses that can run with no barrier between them.
 //
-// It is a forward dataflow over sets of groups, where a group is the accesses
-// that the rule cannot tell apart. An access is checked against a whole set at
-// once, so no two are ever compared.
+// It is a forward dataflow over sets of groups, where a group holds the
+// accesses that the rule treats the same. Each access is checked against a
+// whole set at once, which avoids comparing all pairs.
 #pragma once
 
 #include "Order/Pairs.h"
@@ -30,8 +30,8 @@ public:
   }
 
 private:
-  /// Its bit in a set is twice its number, and one more once a loop has moved
-  /// its addresses on.
+  /// Group n is bit 2n of a set, or bit 2n + 1 once a loop has advanced its
+  /// addresses.
   struct Group {
     SmallVector<unsigned, 1> members;
     unsigned family;
@@ -45,8 +45,8 @@ private:
     BitVector partners[2];
   };
   struct State {
-    /// What has run since the last full barrier, and since any barrier; and
-    /// what of that stock has put a barrier behind.
+    /// The groups that have run since the last full barrier, those since any
+    /// barrier, and those of the latter that stock follows with a barrier.
     BitVector unfenced, unsynced, barrierRequired;
     bool operator==(const State &) const = default;
   };

@@ -13,7 +13,7 @@ namespace {
 constexpr StringLiteral kTag = "order";
 constexpr unsigned kFields = 8;
 
-/// What follows from how each value is computed.
+/// Value numbering, with the loop depth at which each value varies.
 class Forms {
 public:
   struct Form {
@@ -79,7 +79,7 @@ private:
     }
     // Two such ops may order the same elements differently.
     bool permutes = kind == Cat || mayReorder(op);
-    // As a number, an address tells its argument from the others.
+    // Cast to an integer, one pointer argument differs from another.
     if (op->getNumOperands() && holdsPointers(op->getOperand(0).getType()) &&
         !holdsPointers(result.getType()))
       key.push_back(uintptr_t(op));
@@ -91,7 +91,7 @@ private:
 
   DenseMap<Value, Form> forms;
   std::map<std::vector<uintptr_t>, uint64_t> numbers;
-  /// Past the sizes of elements, which number the pointer arguments.
+  /// Smaller numbers stand for pointer arguments, by their element size.
   uint64_t count = 8;
 };
 

@@ -1,6 +1,6 @@
-// Marks tell which ops of two compilations of one kernel are the same, and what
-// was known of an access's addresses before Triton's passes obscured them.
-// Between our calls they are kept as tags.
+// A mark identifies an op across two compilations of one kernel. It also
+// records what was known of an access's addresses before Triton's passes ran.
+// Marks are stored as tags.
 #pragma once
 
 #include "Analysis/AxisInfo.h"
@@ -12,18 +12,18 @@ struct Mark {
   uint64_t id = 0;
   /// The pointer arguments that the addresses may derive from, one bit each.
   uint64_t bases = ~uint64_t(0);
-  /// Equal where the offsets from those seem equal on the first trip of every
-  /// loop. Zero equals nothing.
+  /// Equal where the offsets from those seem equal in the first iteration of
+  /// every loop. Zero means unknown.
   uint64_t offsets = 0;
-  /// Equal where the offsets are computed alike, and so are equal.
+  /// Equal where the offsets are computed the same way, and so are equal.
   uint64_t form = 0;
   /// How many loops lie around the innermost value that the addresses change
   /// with.
   uint64_t depth = 0;
   /// Whether it is a relaxed atomic that only reduces into memory.
   bool accumulates = false;
-  /// Zero if two elements may have one address. Otherwise equal for accesses
-  /// that are sure of that for the same elements.
+  /// Zero if two elements may have one address. Otherwise it identifies the
+  /// mask under which the addresses are distinct.
   uint64_t distinct = 0;
   /// The same, for elements of any two iterations of its loops.
   uint64_t distinctInLoops = 0;

@@ -29,8 +29,8 @@ DenseSet<Value> dataIn(Operation *function) {
   return data;
 }
 
-/// Takes a function's steps with the reference on them, and their hazards.
-/// Returns whether it has changed the function.
+/// Takes a function's steps, with the reference projected onto them, and their
+/// hazards. Returns whether it has changed the function.
 using Inspector = function_ref<bool(std::vector<Step> &, Hazards &)>;
 
 void inspect(const Program &ours, const Reference &reference, Layouts &layouts,
@@ -80,8 +80,8 @@ void inspect(const Program &ours, const Reference &reference, Layouts &layouts,
   }
 }
 
-/// A barrier goes ahead of a loop if all that it waits for lies outside, and
-/// likewise ahead of a branch, unless stock has it inside.
+/// Hoists a barrier out of a loop if all the accesses that it waits for are
+/// outside. Likewise out of a branch, unless stock has it inside.
 unsigned coldestPoint(ArrayRef<Step> steps, unsigned index,
                       const BitVector &partners, const Hazards &hazards) {
   unsigned spot = index;

@@ -1,5 +1,5 @@
-// Keeps global accesses in the order that stock's code gives them. Triton puts
-// no barriers between them, so that order is a side effect of the layouts.
+// Preserves the memory order of stock's code. Triton puts no barriers between
+// global accesses on purpose, so that order is a side effect of the layouts.
 // `Pairs.h` has the rule.
 #pragma once
 
@@ -15,25 +15,25 @@ struct Program {
   Bypasses bypassed = Bypasses();
 };
 
-/// What the order is kept from.
+/// The code whose memory order is to be preserved.
 struct Reference {
-  /// Null if stock gives no code, and so may be taken to order everything.
+  /// Null if stock does not compile the kernel. Every pair is then ordered.
   const Program *program = nullptr;
-  /// Whether stock's pass has yet to run on it. Then the converts of index
-  /// arithmetic are no barriers, nor those between accesses in one layout.
+  /// Whether stock's RemoveLayoutConversions has yet to run on it. It would
+  /// remove the converts of index arithmetic and those between accesses in one
+  /// layout, so those do not count as barriers.
   bool hasPlaceholders = false;
-  /// Whether the kernel vouches that two arguments overlap only at the same
-  /// offsets.
+  /// Whether two arguments are declared to overlap only at the same offsets.
   bool disjoint = false;
 };
 
-/// Adds a barrier wherever an order is lost, and returns how many.
+/// Adds a barrier wherever the memory order is lost, and returns how many.
 unsigned restoreMemoryOrder(const Program &ours, const Reference &reference,
                             Layouts &layouts);
 
 struct LostMemoryOrder {
   Operation *first, *second;
-  /// Whether it was a barrier that stock had, and not the same threads.
+  /// Whether stock ordered them by a barrier, and not by thread.
   bool byBarrier;
 };
 
@@ -41,12 +41,12 @@ std::optional<LostMemoryOrder> findLostMemoryOrder(const Program &ours,
                                                    const Reference &reference,
                                                    Layouts &layouts);
 
-/// A load that runs ahead of its loop's writes in `ours` alone, which no
-/// barrier mends; or null.
+/// A load that only `ours` has pipelined ahead of its loop's writes, which no
+/// barrier can fix; or null.
 Operation *findEarlyLoad(const Program &ours, const Reference &reference);
 
 /// An exchange between the blocks of a cluster that only stock's code has, or
-/// null. Its barrier holds all of those blocks, and ours would hold one.
+/// null. It synchronizes the cluster, which a barrier of ours cannot do.
 Operation *findLostClusterBarrier(const Program &ours,
                                   const Reference &reference, Layouts &layouts);
 
@@ -55,12 +55,13 @@ Operation *findLostClusterBarrier(const Program &ours,
 bool waitsLonger(const Program &ours, const Reference &reference,
                  Layouts &layouts);
 
-/// An access that stock orders by its threads alone.
+/// An access that stock orders without a barrier, by giving it to the same
+/// threads as another.
 struct ThreadOrderedAccess {
   uint64_t mark;
   /// The `threadsDigest` of its layout.
   uint64_t threads;
-  /// Of its whole function, so that none may be added.
+  /// Whether its whole function has none, so that none should be added.
   bool hasNoBarriers;
 };
 

@@ -6,8 +6,8 @@
 namespace triton_ext {
 namespace {
 
-/// A kernel that stock runs without a barrier gets none for better coalescing:
-/// nothing says that it would gain.
+/// Better coalescing is not known to pay for a kernel's first barrier, so that
+/// one is priced out.
 constexpr unsigned kFirstBarrier = 1000;
 
 bool writes(Operation *op) { return globalEffectOf(op) == Effect::Writes; }
@@ -48,8 +48,8 @@ Ordering::Ordering(ModuleOp module, Layouts &layouts, const Target &target,
       continue;
     if (auto found = byMark.find(mark.id); found != byMark.end())
       stockThreads[op] = found->second;
-    // One variable cannot stand for two shapes, so such a class stays as it is.
-    // So does a callee's access: its caller's are out of sight.
+    // Tied accesses of different shapes cannot share a variable, so they are
+    // pinned. So are a callee's, which may alias those of its callers.
     Operation *leader = leaderOf(op), *function = op;
     while (function->getParentOp() != module)
       function = function->getParentOp();
@@ -89,7 +89,7 @@ void Ordering::constrain(Operation *function, const Marks &marks,
   auto layoutOf = [&](Operation *op) {
     return isAccess(op) ? layouts.of(cast<AccessOp>(op).getPtr()) : nullptr;
   };
-  // Where a barrier is likely to stay, let the layouts part.
+  // Where a barrier is likely to stay, the layouts may differ.
   auto tie = [&](Operation *a, Operation *b) {
     for (const Timeline::Span &span : Timeline::spans(a, b)) {
       if ((writes(span.from) ? written : likely).isSeparated(span))
@@ -100,7 +100,7 @@ void Ordering::constrain(Operation *function, const Marks &marks,
     }
   };
 
-  // Neighbours are enough, since ties carry on from one write to the next.
+  // Tying consecutive accesses is enough, since ties are transitive.
   struct Run {
     Operation *write = nullptr;
     SmallVector<Operation *> loads;

@@ -1,7 +1,7 @@
-// Steers the layouts of accesses that are likely to alias, so that they stay in
-// order without a barrier. Those are accesses through one argument, or at the
-// same offsets of two. It is `lib/Order` that makes sure of the order, of these
-// and of all others, once the layouts are chosen.
+// Steers the layouts of accesses that are likely to alias, so that they stay
+// ordered by thread and need no barrier. Those are accesses through one
+// argument, or at the same offsets of two. This is only an optimisation:
+// Order.h enforces the memory order once the layouts are chosen.
 #pragma once
 
 #include "IR/Layouts.h"
@@ -28,14 +28,15 @@ public:
   bool mayBeClobbered(Operation *load) const {
     return clobberable.contains(load);
   }
-  /// Whether any contested load is repeated by several warps, so that only a
-  /// barrier can keep it ahead of its write.
+  /// Whether several warps repeat such a load, so that only a barrier can keep
+  /// it ahead of the write.
   bool hasReplicatedLoads() const { return replicatedLoads; }
   /// How many warps may read each element of this load.
   unsigned maxWarpCopies(Operation *load) const {
     return warpLimits.lookup_or(load, ~0u);
   }
-  /// What this layout costs, in barriers, by needing one that stock has not.
+  /// The cost, in barriers, of giving the access to other threads than stock
+  /// does.
   unsigned addedBarriers(Operation *access, const LinearLayout &layout) const;
 
 private:

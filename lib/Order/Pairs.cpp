@@ -7,9 +7,8 @@ bool isKnown(const Step &step, const Layout *layout) {
   return step.scalar || (layout && layout->known);
 }
 
-/// For each bit of a thread's number, the bits of the two elements' indices
-/// that it stands for. Zero marks copies: every one of them loads, and the
-/// first alone writes.
+/// For each bit of a thread id, its basis in each of two layouts. A zero basis
+/// replicates: every copy loads, and only the first one writes.
 using ThreadBases = SmallVector<std::pair<Basis, Basis>, 12>;
 
 ThreadBases threadBasesOf(const Layout *a, const Layout *b, bool withLanes) {
@@ -26,8 +25,8 @@ ThreadBases threadBasesOf(const Layout *a, const Layout *b, bool withLanes) {
   return found;
 }
 
-/// Whether several lanes load what one of them writes, so that stock has no one
-/// thread for both.
+/// Whether several lanes load what one of them writes, so that stock orders the
+/// two by warp and not by thread.
 bool spreadsOverLanes(const Step &a, const Step &b) {
   ThreadBases all = threadBasesOf(a.stockLayout, b.stockLayout, true);
   size_t outer = threadBasesOf(a.stockLayout, b.stockLayout, false).size();
@@ -77,7 +76,7 @@ bool conflict(const Step &a, const Step &b) {
          (!a.mark.accumulates || a.mark.id != b.mark.id);
 }
 
-/// Whether each element of one can meet only the same element of the other.
+/// Whether each element of one can alias only the same element of the other.
 bool isAligned(const Step &a, const Step &b, Overlap overlap, bool disjoint) {
   if (disjoint)
     return overlap.sameOffsets;
@@ -92,7 +91,7 @@ bool isAligned(const Step &a, const Step &b, Overlap overlap, bool disjoint) {
 bool needsBarrier(const Step &a, const Step &b, Overlap overlap,
                   bool barrierRequired, bool disjoint) {
   bool oneBase = a.mark.bases & b.mark.bases;
-  // The promise says nothing of two accesses through one argument.
+  // The declaration says nothing of two accesses through one argument.
   disjoint &= !oneBase;
   if (!conflict(a, b) || (disjoint && !overlap.sameOffsets))
     return false;
@@ -101,15 +100,15 @@ bool needsBarrier(const Step &a, const Step &b, Overlap overlap,
   unsigned warps = readingWarps(reader, reader.layout);
   bool together = (a.layout || a.scalar) && (b.layout || b.scalar) &&
                   sameThreads(a.layout, b.layout);
-  // These are sure to meet, so they get an order even where stock gives none.
+  // These certainly alias, so they are ordered even if stock leaves a race.
   if (oneBase && overlap.sameOffsets && !overlap.moved && a.layout &&
       b.layout &&
       (b.writes
            ? overlap.sameForm && !together && !shareWarps(a.layout, b.layout)
            : !together || b.feedsAllWarps))
     return true;
-  // A load for a later trip does not meet this trip's store to another
-  // argument.
+  // A prefetch for a later iteration does not alias this iteration's store to
+  // another argument.
   if (disjoint && b.prefetches && !barrierRequired)
     return false;
 

@@ -8,7 +8,7 @@ namespace {
 /// Which of an op's steps a key is for. A region's two borders follow the last.
 enum Part : unsigned { kAccess, kBefore, kAfter, kFirstBorder, kParts = 64 };
 
-/// How many of stock's copies of one load are tried for a like layout.
+/// How many of stock's copies of one load are tried for a matching layout.
 constexpr unsigned kMaxCopies = 8;
 
 bool runsAtLeastOnce(ForOp loop) {
@@ -17,8 +17,8 @@ bool runsAtLeastOnce(ForOp loop) {
   return first && end && 0 <= *first && *first < *end;
 }
 
-/// Whether every warp has a use for its own copy of `value`: it goes into a
-/// tile that has a part in each, or it steers them all.
+/// Whether every warp needs its own copy of `value`, since it flows into a tile
+/// that spans all warps, or into a loop's bounds.
 bool isUsedByAll(Value value, Layouts &layouts) {
   constexpr size_t kMaxValues = 32;
   auto isEverywhere = [&](Value tile) {
@@ -71,12 +71,12 @@ private:
     return steps.size() - 1;
   }
 
-  /// `named` is the op whose mark tells the step.
+  /// `named` is the op whose mark identifies the step.
   unsigned add(Operation *op, Operation *named, unsigned part) {
     unsigned index = add(op);
     if (auto found = marks.find(named); found != marks.end()) {
       steps[index].mark = found->second;
-      // A pass may have made the access another op, but not the loop.
+      // A pass may replace an access by another kind of op, but not a loop.
       unsigned kind = part == kAccess ? 0 : unsigned(kindOf(named));
       steps[index].key = {found->second.id, kind * kParts + part, loop};
     }
@@ -176,7 +176,7 @@ private:
         addOp(&op);
       return;
     }
-    // A block goes by the mark of its last op.
+    // A block is identified by the mark of its terminator.
     DenseMap<Block *, std::pair<unsigned, unsigned>> extents;
     bool cycles = repeats(region);
     depth += cycles;
@@ -221,8 +221,8 @@ private:
   uint64_t loop = 0;
 };
 
-/// A load that we have narrowed takes one element for each run of stock's. This
-/// gives stock's layout on our tile: a thread that held any of a run holds it.
+/// Projects stock's layout onto the smaller tile of a narrowed load. A thread
+/// holds an element if it held any of that element's run.
 const Layout *onTileOf(const Layout *ours, const Layout *stock,
                        Layouts &layouts) {
   if (!ours || !stock || ours->shape() == stock->shape())
@@ -282,9 +282,9 @@ Trace::Trace(Operation *function, const Marks &marks, Layouts &layouts,
   Builder(*this, marks, layouts, bypassed).addFunction(function);
 }
 
-// Between two steps that both compilations have, stock's barriers are owed.
-// Borders of regions are steps, so a barrier is owed on just the paths on which
-// stock has it.
+// Stock's barriers are required between two steps that both compilations have.
+// The borders of regions are steps, so a barrier is required on exactly the
+// paths on which stock has it.
 void Trace::project(const Trace *reference, Layouts &layouts) {
   for (Step &step : steps)
     step.barrierRequired = !reference;
@@ -323,7 +323,7 @@ void Trace::project(const Trace *reference, Layouts &layouts) {
     unsigned first = std::min(places[previous].first, places[next].first);
     unsigned last = std::max(places[previous].second, places[next].second);
     auto has = [&](Fence fence) { return stock.has(fence, first, last); };
-    // What guards the same buffers in both gives both the same barrier.
+    // If both use the same buffers, Triton gives both the same barrier.
     return has(Fence::Full) || has(Fence::SharedOnly) ||
            (has(Fence::ForScratch) && !alike) ||
            (has(Fence::ForBuffers) &&
@@ -338,7 +338,7 @@ void Trace::project(const Trace *reference, Layouts &layouts) {
       continue;
     }
     if (stockHasBarrier(std::exchange(previous, next), next)) {
-      // No path may lead around it, through a branch that stock has not.
+      // A branch that only we have must not offer a path around the barrier.
       unsigned index = next;
       do {
         steps[index].barrierRequired = true;

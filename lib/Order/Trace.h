@@ -1,5 +1,5 @@
-// A function as a graph of its global accesses and barriers, onto which those
-// of a reference, the same kernel as stock compiles it, are projected.
+// A function as a graph of its global accesses and barriers. Those of a
+// reference, the same kernel as stock compiles it, can be projected onto it.
 #pragma once
 
 #include "Lowering/Barriers.h"
@@ -7,8 +7,8 @@
 
 namespace triton_ext {
 
-/// The stores that AMD's epilogue has yet to move, each with the convert that
-/// then goes.
+/// The stores that AMD's OptimizeEpilogue will rewrite, each with the convert
+/// that it will remove.
 using Bypasses = DenseMap<Operation *, Operation *>;
 
 struct Step {
@@ -26,14 +26,13 @@ struct Step {
   /// Whether it is a load that several warps repeat, each for a use of its own.
   bool feedsAllWarps = false;
 
-  /// The steps that can run just before; if none, the one that is written so.
+  /// The predecessors. If empty, the previous step is the only one.
   SmallVector<unsigned, 2> from;
-  /// If one of those closes a loop: how many loops lie around its body.
+  /// If one of those is a back edge, the depth of that loop's body.
   unsigned loopDepth = 0;
   /// The first and the last step of the innermost op around this one.
   unsigned enclosing = 0, last = 0;
-  /// Equal for steps of two compilations that are the same; all zero for a
-  /// step that cannot be told.
+  /// Identifies a step across two compilations; all zero if nothing does.
   std::tuple<uint64_t, unsigned, uint64_t> key;
 
   // From the reference.

@@ -15,8 +15,9 @@ namespace {
 /// How many more registers the partials of a loop may take than its totals did.
 constexpr int kMaxAddedRegisters = 8;
 
-/// Null unless `combiner` may be regrouped across trips. A thread's own float
-/// product, or its sum of halves, could overflow where no row's does.
+/// Null unless `combiner` may be regrouped across iterations. A thread's own
+/// float product, or its 16-bit sum, could overflow although the row's does
+/// not.
 Attribute identityOf(Operation *combiner) {
   Type type = getElementTypeOrSelf(combiner->getResult(0));
   std::optional<Opcode> opcode = opcodeOf(combiner);
@@ -56,8 +57,7 @@ OpOperand *soleUse(Value value, ArrayRef<OpKind> past = OpKind::Convert) {
 }
 
 /// The number of the carried value that `use` is a term of: nothing but
-/// `combiner`'s op lies between it and the yield, and nothing sees it on the
-/// way.
+/// `combiner`'s op lies between it and the yield, and no step has another use.
 std::optional<unsigned> totalFedBy(OpOperand *use, Operation *combiner) {
   for (; use; use = soleUse(use->getOwner()->getResult(0))) {
     Operation *user = use->getOwner();
@@ -76,12 +76,12 @@ struct Accumulation {
   /// Where the reduced value joins, or is subtracted from, the other terms.
   OpOperand *term;
   BlockArgument total;
-  /// What each trip first multiplies the total by, if anything.
+  /// What each iteration first multiplies the total by, if anything.
   Value factor;
 };
 
 /// The factor in `total = total * factor + term`, if that is the loop's only
-/// use of the total and the factor only lets it fade.
+/// use of the total and it is a rescale factor.
 Value rescaleFactorOf(BlockArgument total, OpOperand *term) {
   Operation *update = term->getOwner();
   OpOperand *scaled = soleUse(total), *yielded = soleUse(update->getResult(0));
@@ -163,8 +163,8 @@ Value reduceInThreads(TileBuilder &builder, Operation *reduce, Value tile,
   return tile;
 }
 
-/// With no more exchanges in a loop, LLVM for AMD would unroll it, and take
-/// registers that no estimate has seen.
+/// Once a loop has no exchange between threads, LLVM for AMD would unroll it,
+/// and use more registers than we estimated.
 void keepRolled(Operation *loop) {
   constexpr StringLiteral kName = "llvm.loop_annotation";
   if (Target::of(loop->getParentOfType<ModuleOp>()).vendor == Target::Amd &&
@@ -175,7 +175,7 @@ void keepRolled(Operation *loop) {
                       loop->getContext()));
 }
 
-/// The sums that must stay in their loops, to round as a twin that stays does.
+/// The sums that must stay in their loops, since an equivalent reduce does.
 DenseSet<Operation *> findBoundToLoops(ModuleOp module) {
   DenseSet<Operation *> bound;
   for (ArrayRef<Operation *> equivalent :
@@ -212,7 +212,8 @@ private:
   bool reserveRegisters(const Accumulation &found, Value tile, Basis own) {
     int added =
         layouts.of(tile)->linear.elementsPerThread() >> llvm::popcount(own);
-    // The total goes with its last term, but its initial value must be kept.
+    // Deferring a total's last term frees its registers, if it starts as a
+    // constant.
     Operation *initial = producerOf(sourcesOf(found.total)[0]->get());
     if (stripConverts(otherTerms(found)) == found.total &&
         kindOf(initial) == OpKind::Constant) {

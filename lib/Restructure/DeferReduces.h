@@ -4,12 +4,12 @@
 //     total += reduce(x)      ->     partials += reduce in each thread(x)
 //                                  total += reduce(partials)
 //
-// Why that is the same program, up to a reduce's rounding: the update and the
-// combiner are one associative and commutative op, the loop shows the running
-// total to nothing else, and the partials start at that op's exact identity. So
-// the same terms are combined, and a loop without a trip gives its initial
-// value. A float sum is taken only if it is its accumulator's one term, and if
-// its twins are taken too (Observable/Rounding.h).
+// This preserves the program, up to a reduce's rounding. The update and the
+// combiner are one associative and commutative op, nothing else reads the
+// running total, and the partials start at that op's exact identity. So the
+// same terms are combined, and a loop with no iterations gives its initial
+// value. A float sum is deferred only if it is its accumulator's only term, and
+// if all equivalent reduces can be deferred too (Observable/Rounding.h).
 //
 // An online softmax first scales its total by a factor of at most one. That
 // distributes over the partials, and cannot take one of them to infinity.

@@ -20,8 +20,8 @@ bool hasRuns(Operation *op, const EqualRuns &runs) {
                       [](int64_t run) { return run > 1; });
 }
 
-/// The rule for the order of accesses pairs such a load with the write element
-/// by element, which takes one shape.
+/// Order/Pairs.h matches such a load with the write element by element, so the
+/// two must keep one shape.
 bool mayAliasWrite(Operation *load, const Marks &marks) {
   Mark own = marks.lookup(load);
   return llvm::any_of(marks, [&](const auto &entry) {
@@ -54,7 +54,7 @@ DenseSet<Value> operandParts(ModuleOp module) {
   return parts;
 }
 
-/// Spreads the small tile over the threads, in the order of the wide one.
+/// Spreads the small tile over the threads, in the wide one's dimension order.
 const Layout *layoutFor(const Sample &sample, Layouts &layouts) {
   const Layout *wide = layouts.of(sample.value);
   const Layout *like = layouts.get(wide->encoding, sample.shape());

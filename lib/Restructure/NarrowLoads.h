@@ -5,9 +5,9 @@
 // memory on its way to a matmul. This loads the first of each run, does the
 // arithmetic that follows on that small tile, and repeats the result.
 //
-// Why that is the same program: address, mask and fill value are proved equal
-// within a run (Analysis/EqualRuns.h), and the load is plain and keeps its
-// place and its mark. The order of accesses is held to stock's afterwards, as
+// This preserves the program. The address, mask and fill value are proved equal
+// within a run (Analysis/EqualRuns.h), and the load is not volatile and keeps
+// its position and its mark. Stock's memory order is restored afterwards, as
 // for any other load.
 #pragma once
 

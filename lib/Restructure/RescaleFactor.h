@@ -1,4 +1,4 @@
-// Recognises the factor by which an online softmax lets its sums fade.
+// Recognises the factor by which an online softmax rescales its running sums.
 #pragma once
 
 #include "IR/Session.h"

@@ -49,7 +49,7 @@ Sampler::partsOf(const Sample &sample) const {
   if (layouts.of(value)->encoding->unsliced().kind != Encoding::Blocked ||
       hasHintsToLose(value))
     return std::nullopt;
-  // What is noted of a fact holds for the whole tile alone.
+  // The tags about unproved facts describe the whole tile only.
   if (Operation *op = value.getDefiningOp(); op && reliesOnUnprovedFact(op))
     return std::nullopt;
   if (auto argument = dyn_cast<BlockArgument>(value)) {

@@ -1,5 +1,5 @@
-// Computes every n-th element of a tile without the others, by making its
-// arithmetic again on smaller tiles.
+// Computes every n-th element of a tile without the others, by rematerializing
+// its arithmetic on smaller tiles.
 #pragma once
 
 #include "IR/Layouts.h"
@@ -22,15 +22,14 @@ class Sampler {
 public:
   explicit Sampler(Layouts &layouts) : layouts(layouts) {}
 
-  /// Lets a load be made anew for the elements at `steps`, in `layout`, if its
+  /// Lets a load be recreated for the elements at `steps`, in `layout`, if its
   /// operands can be sampled. No other sample of it can be taken.
   bool allowLoad(Operation *load, const Shape &steps, const Layout *layout);
 
   bool canTake(const Sample &sample) const;
   /// The result has the encoding of the whole.
   Value take(const Sample &sample);
-  /// Gives the loops results for the samples that they have come to carry.
-  /// Nothing can be taken after that.
+  /// Adds results to the loops that now carry samples. Call it last.
   void finish();
 
 private:

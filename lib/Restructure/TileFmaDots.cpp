@@ -3,7 +3,7 @@
 // A thread that holds m by n results reads m rows of one operand and n columns
 // of the other from shared memory. Triton lays a warp along one row, so m and n
 // are far apart. This looks for the tiling whose reads take the least time. It
-// changes layouts only, and each sum keeps its order.
+// changes layouts only, and each sum keeps its reduction order.
 
 #include "Analysis/Frequencies.h"
 #include "IR/ControlFlow.h"
@@ -44,13 +44,12 @@ Staging stagingOf(Value operand, Layouts &layouts) {
       bytes};
 }
 
-/// Of one thread's reads, weighted by how often they run.
+/// One thread's reads of shared memory, weighted by how often they run.
 struct Reads {
   double instructions = 0;
-  /// Of the banks, which deliver a word to each lane in one.
+  /// Cycles of the banks, each of which delivers one word to each lane.
   double cycles = 0;
-  /// The cycles if all lanes of a warp were served at once, as some GPUs mix
-  /// them.
+  /// The cycles if all lanes of a warp were served at once, as on some GPUs.
   double mixedCycles = 0;
 
   double time() const { return instructions + cycles; }
@@ -73,7 +72,7 @@ public:
   }
 
   /// Takes dots of one shape and layout, which may pass results to one another
-  /// and so must stay alike. Returns whether it changed them.
+  /// and so must keep sharing a layout. Returns whether it changed them.
   bool tile(ArrayRef<Operation *> dots) {
     const Layout *present = layouts.ofResult(dots[0]), *best = nullptr;
     Reads before = readsOf(dots, present), least;
@@ -99,9 +98,9 @@ public:
   Layouts layouts;
 
 private:
-  /// Those without copies, whose vectors and rows are no narrower than at
-  /// present. Warps share a row as little as can be in the first ones, which
-  /// suits a reduce.
+  /// The tilings that do not replicate, and whose vectors and rows are no
+  /// narrower than now. Those with the fewest warps along a row come first,
+  /// which suits a reduce.
   SmallVector<const Layout *> tilings(const Layout *present, unsigned bytes) {
     const Encoding &old = *present->encoding;
     ArrayRef<int64_t> shape = present->shape();
@@ -148,7 +147,7 @@ private:
   void addReads(LinearLayout layout, Staging staging, double frequency,
                 Reads &reads) const {
     double elements = layout.elementsPerThread();
-    // Triton takes neighbours together from any registers.
+    // Triton vectorises over contiguous elements in any registers.
     Bases together;
     for (Basis next = strideOf(layout.shape, staging.fastestDim);
          (next & maskOf(layout.shape, staging.fastestDim)) &&

@@ -236,8 +236,8 @@ public:
            views.begin();
   }
 
-  /// No labelling costs less, nor any that gives a node a label less than its
-  /// floor.
+  /// `bound` is a lower bound on every labelling, and `floors[node][label]` on
+  /// those that give the node that label.
   double bound = -kInfinity;
   std::vector<std::vector<double>> floors;
   uint64_t size = 0;
@@ -315,7 +315,7 @@ private:
       after += kept[node].size();
     }
 
-    // If few labels fell, split on one node, likeliest label first.
+    // If few labels were pruned, branch on one node, likeliest label first.
     unsigned pivot = relaxation.busiestNode();
     const std::vector<double> &floors = relaxation.floors[pivot];
     std::vector<Labels> branches = {kept[pivot]};

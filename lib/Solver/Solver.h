@@ -12,8 +12,8 @@
 namespace triton_ext {
 
 struct Problem {
-  /// Rules a label out. It is above what the costs call prohibitive, so that
-  /// any other way is taken first.
+  /// Rules a label out. It exceeds the cost model's kProhibitive, so any other
+  /// label is preferred.
   static constexpr double kForbidden = 1e11;
 
   struct Edge {

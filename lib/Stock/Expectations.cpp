@@ -109,8 +109,9 @@ Expectations::Expectations(ModuleOp module, Upcoming upcoming,
   }
 
   for (Operation *op : ops) {
-    // A dot's layouts are placeholders for now, so no access should adapt to
-    // them; and the real ones are derived from the loads' order.
+    // Until AccelerateMatmul, a dot's layouts are placeholders that no access
+    // should adapt to. That pass derives the real ones from the loads'
+    // dimension order.
     if (upcoming.matmul && hasMatmul && isAccess(op))
       kept.insert(op);
     // AMD's OptimizeEpilogue picked the layouts of these.
@@ -194,8 +195,8 @@ uint64_t Expectations::keepPipelinedLoads(ForOp loop, Layouts &layouts,
         slice.insert(definition);
     }
 
-  // AMD buffers only what is converted straight to an operand. Drawing other
-  // loads in would take shared memory that the kernel was not tuned for.
+  // AMD buffers only what is converted straight to an operand. Buffering other
+  // loads would take shared memory that the kernel was not tuned for.
   DenseSet<Value> direct;
   for (Operation *op : slice)
     if (isMatmul(op) && !stagesEveryLoad)

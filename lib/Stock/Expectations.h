@@ -1,4 +1,4 @@
-// What Triton's later passes match on, and so must find as it is.
+// The patterns that Triton's later passes match, which our layouts must keep.
 #pragma once
 
 #include "Analysis/AxisInfo.h"
@@ -27,8 +27,8 @@ public:
                Layouts &layouts, const ControlFlow &flow, const AxisInfo &axes);
 
   bool keepsLayout(Operation *access) const { return kept.contains(access); }
-  /// Whether a load fills an operand's buffer that no pipeline needs. It keeps
-  /// its layout for that buffer's sake, or takes the operand's and has none.
+  /// Whether a load feeds a dot operand and is not pipelined. It either keeps
+  /// its layout, which decides the buffer's, or loads in the operand's layout.
   bool mayLoadAsOperand(Operation *load) const {
     return unpipelined.contains(load) && !kept.contains(load);
   }
@@ -42,16 +42,15 @@ public:
 
   /// Whether the operand is a stored value that OptimizeEpilogue will look at.
   bool isEpilogueValue(OpOperand &operand) const;
-  /// Whether it will then drop a convert that is made for this store alone, and
-  /// store in `from` instead.
+  /// Whether OptimizeEpilogue will drop a convert that only this store uses,
+  /// and store in `from` instead.
   bool bypassesConvert(OpOperand &operand, const Layout *from,
                        const Layout *to) const;
 
-  /// Once the kernel is rewritten: the convert that it may drop before `op`, or
-  /// null.
+  /// The convert before `op` that OptimizeEpilogue may drop, or null.
   Operation *bypassedConvert(Operation *op, Layouts &layouts) const;
 
-  /// Then operand buffers fill shared memory while the kernel's loops run.
+  /// If so, operand buffers occupy shared memory while the kernel's loops run.
   bool hasMatmul = false;
   /// Whether their layouts have yet to be chosen.
   bool matmulsArePlaceholders;
@@ -71,7 +70,7 @@ private:
 
 /// ReduceDataDuplication would pass a convert to a matmul's operand through a
 /// buffer, which cannot hold booleans or pointers. This hides such a convert
-/// behind a detour that the next canonicalizer removes.
+/// behind a second one that the next canonicalizer removes.
 void preventBuffer(Operation *convert, Layouts &layouts);
 
 } // namespace triton_ext

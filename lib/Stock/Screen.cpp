@@ -11,7 +11,7 @@ namespace {
 /// this many it takes some tenths of a second.
 constexpr size_t kMaxLayoutsPerValue = 96;
 
-/// Stock starts from these, and never computes one again in another layout.
+/// Stock propagates layouts from these, and never rematerializes one.
 bool isAnchor(Operation *op, unsigned threads) {
   OpKind kind = kindOf(op);
   return kind == OpKind::Dot || kind == OpKind::Atomic ||
@@ -29,8 +29,8 @@ SmallVector<Value> fedBy(OpOperand &use, const ControlFlow &flow) {
 }
 
 /// Going forward, stock collects every layout that can reach each value, and
-/// transposes on several paths multiply those. A layout is stood for here by an
-/// order of the bits of an index.
+/// transposes on several paths multiply those. A permutation of the index bits
+/// stands for a layout here.
 bool multipliesLayouts(ModuleOp module, const ControlFlow &flow,
                        unsigned threads) {
   using Order = std::vector<Basis>;
@@ -68,7 +68,7 @@ bool multipliesLayouts(ModuleOp module, const ControlFlow &flow,
   return false;
 }
 
-/// Going backward, stock computes a value again in each layout that is asked
+/// Going backward, stock rematerializes a value in each layout that is asked
 /// for. Around a loop that rearranges the value, each copy asks for another.
 bool recomputesForEver(const Merge &carried, const ControlFlow &flow,
                        unsigned threads) {

@@ -1,6 +1,6 @@
-// Tells the kernels on which stock's RemoveLayoutConversions would take very
-// long, or never end. A limit on its time stops those that this misses, but
-// only after a wait, and not alike on every machine.
+// Detects kernels on which stock's RemoveLayoutConversions would take very
+// long, or never end. A time limit stops those that this misses, but it costs a
+// wait and depends on the machine.
 #pragma once
 
 #include "IR/Session.h"

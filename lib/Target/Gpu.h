@@ -32,7 +32,7 @@ struct Gpu {
 
   /// Its key in a file, and its member here.
   using Figure = std::pair<llvm::StringLiteral, double Gpu::*>;
-  /// What differs among the GPUs of one architecture, or takes a clock to tell.
+  /// The figures that vary within an architecture, or that must be measured.
   static llvm::ArrayRef<Figure> speeds();
   /// What the architecture fixes. A kernel must fit these.
   static llvm::ArrayRef<Figure> capacities();

@@ -8,13 +8,13 @@ namespace {
 
 struct NearestGpu {
   StringRef file;
-  /// For a block, where that is not as in the file. These are from the vendors'
-  /// tables of compute capabilities and LDS sizes.
+  /// The limit for a block, if it differs from the file's. These are from the
+  /// vendors' tables of compute capabilities and LDS sizes.
   uint64_t sharedKibibytes = 0;
 };
 
-/// 107 is taken to have at least what its family has, and a GPU that is not
-/// listed, the least shared memory of any.
+/// sm_107 is assumed to have at least its family's shared memory. An unlisted
+/// GPU is assumed to have the least of any.
 NearestGpu nearestGpuTo(Target::Vendor vendor, StringRef arch) {
   if (vendor == Target::Nvidia)
     return llvm::StringSwitch<NearestGpu>(arch)

@@ -24,7 +24,8 @@ struct Target {
   /// "90" or "gfx942".
   StringRef arch;
   unsigned host = k3_8;
-  /// The one of that architecture that has a file, or else its nearest kin.
+  /// The GPU of that architecture that has a file, or else the most similar
+  /// one.
   const Gpu *gpu = nullptr;
   /// Bytes of shared memory that one block may use.
   uint64_t sharedLimit = 0;
