@@ -1,0 +1,1 @@
+"""lib/Analysis: what we know of indices."""
