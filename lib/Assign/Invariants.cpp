@@ -25,7 +25,7 @@ void verifyGraph(const Graph &graph) {
     const Materialized *materialized = graph.materialized(use.source);
     phase.require(materialized ? llvm::is_contained(materialized->uses, index)
                                : graph.isCheap(use.source),
-                  user, "uses a value that has no home");
+                  user, "uses a value that is neither materialized nor cheap");
   }
   for (const Variable &variable : graph.variables) {
     phase.require(variable.ops.empty() == bool(variable.merge),
@@ -34,7 +34,7 @@ void verifyGraph(const Graph &graph) {
     for (Operation *op : variable.ops)
       for (OpOperand &operand : op->getOpOperands())
         phase.require(!isTensor(operand.get()) || used.contains(&operand), op,
-                      "has an operand that is no use");
+                      "has an operand that the graph lacks");
   }
 }
 

@@ -141,8 +141,8 @@ private:
             return countFusedProducts(op, layouts) ==
                    countFusedProducts(original, layouts);
           }))
-        throw Difference{op, "rounds a product that has other uses otherwise "
-                             "than under stock"};
+        throw Difference{
+            op, "rounds a product with other uses differently from stock"};
   }
 
   void checkEquivalentReduces(Detail detail) {
