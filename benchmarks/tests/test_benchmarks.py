@@ -2,10 +2,12 @@
 
 import itertools
 import json
+import subprocess
+import sys
 
 import pytest
 
-from benchmarks import counts, gpu
+from benchmarks import compile_time, counts, gpu
 from benchmarks.gpu_bandwidth import peak_bytes_per_second
 from benchmarks.gpu_workloads import WORKLOADS
 from examples.kernels import norms
@@ -106,3 +108,14 @@ def test_counts_report_both_sides_as_json(tmp_path):
     assert counts.main(["--match", "batch_norm_parts-3-128", "--target", "cuda:90", "--json", str(path)]) == 0
     (kernel,) = json.loads(path.read_text())["cuda:90"]["kernels"]
     assert 0 < kernel["ours"]["instructions"] < kernel["stock"]["instructions"]
+
+
+def test_compile_time_counts_a_helper_that_is_still_running():
+    work = "import time\nwhile time.process_time() < 0.2: pass\nprint(flush=True); input()"
+    start = compile_time.processor_seconds()
+    with subprocess.Popen(
+        [sys.executable, "-c", work], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as helper:
+        helper.stdout.readline()
+        assert compile_time.processor_seconds() - start >= 0.2
+        helper.communicate(b"\n")

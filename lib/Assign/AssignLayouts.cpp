@@ -153,14 +153,11 @@ struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
         bypassed[op] = convert;
     unsigned barriers = keeper.restore(std::move(bypassed));
 
-    findings() =
-        llvm::json::Object{{"variables", graph.variables.size()},
-                           {"cost", solution.cost},
-                           {"exact", solution.exact},
-                           {"barriers_added", barriers},
-                           {"kept_trees", std::move(keptTrees)},
-                           {"shared_bound", sharedBytesBound(module)},
-                           {"shared_limit", kernel.target.sharedLimit}};
+    findings() = llvm::json::Object{{"variables", graph.variables.size()},
+                                    {"cost", solution.cost},
+                                    {"exact", solution.exact},
+                                    {"barriers_added", barriers},
+                                    {"kept_trees", std::move(keptTrees)}};
   }
 
   void verify(auto invariants, const auto &...results) const {

@@ -165,7 +165,9 @@ struct PlaceDeallocsPass : ModulePass<PlaceDeallocsPass> {
     }
     llvm::json::Value &report = findings();
     if (dryRun) {
-      report = llvm::json::Object{{"promising", promising}};
+      report =
+          llvm::json::Object{{"promising", promising},
+                             {"shared_limit", Target::of(module).sharedLimit}};
       return;
     }
 

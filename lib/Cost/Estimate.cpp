@@ -31,6 +31,18 @@ bool isPossiblyMiscompiled(Kernel &kernel) {
          });
 }
 
+/// Whether stock's code has something that we would do again with its faults
+/// fixed. Only OptimizeThreadLocality leaves a reshape that is marked
+/// efficient.
+bool needsFixes(Kernel &kernel) {
+  return llvm::any_of(opsInOrder(kernel.module), [&](Operation *op) {
+    const Layout *in =
+        op->getNumOperands() ? kernel.layouts.of(op->getOperand(0)) : nullptr;
+    return (kindOf(op) == OpKind::Reshape && hasEfficientLayout(op)) ||
+           (in && in->known && !lowersCorrectly(kernel.target, op, in));
+  });
+}
+
 ResourceUsage resourceUsageOf(const Graph &graph) {
   Kernel &kernel = graph.kernel;
   Work work(graph);
@@ -92,6 +104,7 @@ struct EstimateCostPass : ModulePass<EstimateCostPass> {
                      {"one_wave", toJson(machine.oneWave(resources))},
                      {"full_gpu", fullGpuByShared(machine, resources)},
                      {"is_possibly_miscompiled", isPossiblyMiscompiled(kernel)},
+                     {"needs_fixes", needsFixes(kernel)},
                      {"shared_limit", kernel.target.sharedLimit},
                      {"shared_bound", sharedBytesBound(module)}};
   }

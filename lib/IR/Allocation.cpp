@@ -1,6 +1,7 @@
 #include "IR/Allocation.h"
 
 #include "IR/ControlFlow.h"
+#include "IR/Views.h"
 #include "mlir/IR/IRMapping.h"
 
 #include <numeric>
@@ -11,8 +12,8 @@ namespace {
 constexpr StringLiteral kOffset = "allocation.offset",
                         kColumn = "tensor_memory_col_offset",
                         kRow = "tensor_memory_row_offset";
-/// Two half-height allocations may share columns, so only a third copy is sure
-/// to start at new ones.
+/// Two half-height allocations may share columns, so only a third copy is
+/// sure to start at new ones.
 constexpr unsigned kTensorCopies = 3;
 /// What follows a warp_specialize's captures is aligned to four bytes.
 /// Repeating the captures four times keeps that from rounding their size.
@@ -91,11 +92,11 @@ private:
       cluster += cluster.empty() ? "[0]" : ", [0]";
     if (!cluster.empty())
       cluster = ", CGALayout = [" + cluster + "]";
-    return OpaqueType::get(
-        builder.getStringAttr("ttg"),
-        "memdesc<1xi8, #ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = "
-        "1, order = [0]" +
-            cluster + "}>, #ttg.shared_memory, mutable>");
+    return OpaqueType::get(builder.getStringAttr("ttg"),
+                           "memdesc<1xi8, #ttg.swizzled_shared<{vec = 1, "
+                           "perPhase = 1, maxPhase = "
+                           "1, order = [0]" +
+                               cluster + "}>, #ttg.shared_memory, mutable>");
   }
 
   void addCopy(Operation *op) {
@@ -182,6 +183,14 @@ uint64_t dispatchBytes(Operation *function) {
   return most;
 }
 
+/// At most, each warp passes on a partial result for every row.
+static uint64_t partialBytes(ReduceOrScanOp reduce, ModuleOp module) {
+  uint64_t bytes = 0;
+  for (Value operand : reduce->getOperands())
+    bytes += tensorBytes(operand) / shapeOf(operand)[reduce.getAxis()];
+  return bytes * integerOf(module, "ttg.num-warps").value_or(4);
+}
+
 uint64_t sharedBytesBound(ModuleOp module) {
   uint64_t buffers = 0, scratch = 0;
   for (Operation *op : opsInOrder(module)) {
@@ -190,11 +199,13 @@ uint64_t sharedBytesBound(ModuleOp module) {
       operands += tensorBytes(operand);
     if (roleOf(op) == Role::Allocate && op->getNumResults())
       buffers += nominalBytes(op->getResult(0));
-    else if (changesLayout(op))
-      buffers += operands;
-    else if (llvm::is_contained(
-                 {OpKind::Reduce, OpKind::Scan, OpKind::Gather, OpKind::Atomic},
-                 kindOf(op)))
+    else if (kindOf(op) == OpKind::Reduce)
+      scratch = std::max(
+          scratch,
+          std::min(operands, partialBytes(cast<ReduceOrScanOp>(op), module)));
+    else if (changesLayout(op) ||
+             llvm::is_contained({OpKind::Scan, OpKind::Gather, OpKind::Atomic},
+                                kindOf(op)))
       scratch = std::max(scratch, operands);
     else if (kindOf(op) == OpKind::Histogram)
       scratch = std::max(scratch, tensorBytes(op->getResult(0)));

@@ -33,8 +33,8 @@ std::optional<uint64_t> allocatedTotal(ModuleOp module, Space space);
 /// The bytes in which a warp-specialized function tells its warps what to run.
 uint64_t dispatchBytes(Operation *function);
 
-/// A generous estimate of what Triton will allocate: every buffer and converted
-/// tensor at once, with the largest scratch, and room for padding.
+/// A generous estimate of what Triton will allocate for finished code: every
+/// buffer at once, with the largest scratch, and room for padding.
 uint64_t sharedBytesBound(ModuleOp module);
 
 /// The ops of `module` whose size only a probe can tell.

@@ -12,6 +12,10 @@ struct SurveyReport {
   bool stallsStock;
   /// Triton believes something visibly false about an index.
   bool hasFalseFacts;
+  /// Stock may run such an op more often than it is written.
+  bool hasUnrepeatableOps;
+  /// Once its accesses are coalesced, no pass of Triton's chooses a layout.
+  bool isSimple;
   bool mayHaveEquivalentReduces, hasDot, mayNarrowLoads, mayDeferReduces;
 };
 
@@ -19,6 +23,8 @@ inline llvm::json::Value toJSON(const SurveyReport &report) {
   return llvm::json::Object{
       {"stalls_stock", report.stallsStock},
       {"has_false_facts", report.hasFalseFacts},
+      {"has_unrepeatable_ops", report.hasUnrepeatableOps},
+      {"is_simple", report.isSimple},
       {"may_have_equivalent_reduces", report.mayHaveEquivalentReduces},
       {"has_dot", report.hasDot},
       {"may_narrow_loads", report.mayNarrowLoads},

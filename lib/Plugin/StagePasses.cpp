@@ -35,13 +35,16 @@ struct MarkOpsPass : ModulePass<MarkOpsPass> {
   void transform(ModuleOp module) {
     reportNeedForStock(findNeedForStock(module, keepOrder));
     Survey survey(module, /*corrects=*/true);
+    std::vector<Operation *> ops = opsInOrder(module);
     findings() = SurveyReport{
         .stallsStock = stallsStock(module, threads),
         .hasFalseFacts = !survey.corrections.empty(),
+        .hasUnrepeatableOps = llvm::any_of(ops, isUnrepeatable),
+        .isSimple = llvm::none_of(ops, getsLayoutsFromLaterPasses),
         .mayHaveEquivalentReduces =
             llvm::count_if(llvm::make_second_range(survey.exposures),
                            std::mem_fn(&Exposure::rounds)) > 1,
-        .hasDot = llvm::any_of(opsInOrder(module), isMatmul),
+        .hasDot = llvm::any_of(ops, isMatmul),
         .mayNarrowLoads = loadsRuns(module),
         .mayDeferReduces = accumulatesReduces(module)};
     survey.write();

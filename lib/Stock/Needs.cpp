@@ -35,6 +35,26 @@ Operation *findNeedForStock(ModuleOp module, bool keepOrder) {
   return nullptr;
 }
 
+bool getsLayoutsFromLaterPasses(Operation *op) {
+  // Even an unused descriptor gets a layout, which the launcher reads.
+  auto isPlainData = [](Value value) {
+    return !isa<OpaqueType>(value.getType()) || holdsPointers(value.getType());
+  };
+  for (Region &region : op->getRegions())
+    if (!llvm::all_of(region.getArguments(), isPlainData))
+      return true;
+  // A loop's attributes ask for pipelining, fusion or warp specialization.
+  OpKind kind = kindOf(op);
+  if (kind == OpKind::For || kind == OpKind::While)
+    return !op->getDiscardableAttrDictionary().empty();
+  return isMatmul(op) || kind == OpKind::Gather ||
+         (kind == OpKind::Unknown &&
+          llvm::any_of(llvm::concat<Value>(op->getOperands(), op->getResults()),
+                       [&](Value value) {
+                         return isTensor(value) || !isPlainData(value);
+                       }));
+}
+
 void reportNeedForStock(Operation *op) {
   if (op)
     Session::of(op->getContext()).report["needs_stock"] =

@@ -12,6 +12,10 @@ bool dependsOnReductionOrder(Operation *op);
 /// that depend on order count too. It takes TTIR as well.
 Operation *findNeedForStock(ModuleOp module, bool keepOrder);
 
+/// Whether one of Triton's passes after the first RemoveLayoutConversions may
+/// choose a layout for `op`, or give it a buffer. It takes TTIR.
+bool getsLayoutsFromLaterPasses(Operation *op);
+
 /// Tells the library's caller, unless `op` is null.
 void reportNeedForStock(Operation *op);
 

@@ -30,7 +30,7 @@ def test_no_case_needs_stocks_layouts_unless_it_can_observe_them(name, target, m
     calls = [passes for passes, _ in watched]
     # Ours go only where they would take more barriers than stock's.
     if name not in OBSERVING:
-        assert "before-matmul" in "".join(calls)
+        assert "after-stock" not in next(call for call in calls if "assign-layouts" in call)
         assert all("keep-layouts" in call for call in calls if "after-stock" in call)
 
 

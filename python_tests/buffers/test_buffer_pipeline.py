@@ -30,8 +30,7 @@ SECOND = [
 def trim(lines, allocator):
     """Do what the end of the ttgir stage does, and return the findings and the final module."""
     module = parsed(host.generic_form(host.parse(module_of(*lines), host.new_context())))
-    survey = module.run(buffers.SURVEY)[1] | {"assign-layouts": {"shared_limit": 1000}}
-    module, findings = buffers.trim(module, survey, allocator)
+    module, findings = buffers.trim(module, allocator)
     return findings, module.text
 
 
@@ -83,7 +82,7 @@ def test_a_result_that_does_not_pay_is_dropped(lines, answers, name, trace):
 
 
 def test_a_few_freed_bytes_count_if_the_kernel_then_fits():
-    findings, _ = trim([ALLOC, STORE, LOAD, *SECOND, FREE], Answers(1008, 992))
+    findings, _ = trim([ALLOC, STORE, LOAD, *SECOND, FREE], Answers((227 << 10) + 16, 227 << 10))
     assert findings["place-deallocs"]["kept"]
 
 

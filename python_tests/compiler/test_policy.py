@@ -8,7 +8,7 @@ import pytest
 from triton_ext.compiler import policy
 from triton_ext.compiler.estimate import Estimate
 from triton_ext.compiler.outcomes import Candidate, Cause, Objective, Rejected, Start, Strategy
-from triton_ext.compiler.passes import FullGpuTime, Prediction, Survey, Time
+from triton_ext.compiler.passes import FullGpuTime, Prediction, Time
 from triton_ext.core.settings import Settings
 
 LIMIT = 1000
@@ -16,7 +16,7 @@ REWRITTEN, AS_WRITTEN = Strategy(rewrites=True), Strategy()
 FRUGAL = replace(REWRITTEN, objective=Objective.LEAST_SHARED_MEMORY)
 FULL_GPU = replace(REWRITTEN, objective=Objective.FULL_GPU)
 AFTER_STOCK, STOCK_LAYOUTS = Strategy(Start.AFTER_STOCK), Strategy(Start.STOCK_LAYOUTS)
-WITHOUT_STOCK = Strategy(Start.TTIR_WITHOUT_STOCK)
+WITHOUT_STOCK, STOCK_CODE = Strategy(Start.TTIR_WITHOUT_STOCK), Strategy(Start.STOCK_CODE)
 NEEDS_STOCK, FAILURE = Rejected(Cause.NEEDS_STOCK, "an op"), Rejected(Cause.FAILURE, "a bug")
 ABORT = Rejected(Cause.STOCK_FAILS, "an abort")
 
@@ -31,10 +31,11 @@ def estimate(one_wave, full_gpu=None, blocks=4, registers=32, shared=0, is_broke
         one_wave=Time(one_wave, "latency"),
         full_gpu=(FullGpuTime(full_gpu or one_wave, "DRAM", blocks, LIMIT), *roomy),
         is_possibly_miscompiled=is_broken,
+        needs_fixes=False,
         shared_bound=2 * shared,
         shared_limit=LIMIT,
     )
-    return Estimate(None, prediction, lambda: shared)
+    return Estimate(prediction, lambda: shared)
 
 
 STOCK = estimate(100)
@@ -46,16 +47,25 @@ def candidate(*args, stock=STOCK, is_rewritten=False, has_more_barriers=False, *
     )
 
 
-def select(outcomes, needs_stock=None, **settings):
+def select(outcomes, needs_stock=None, is_simple=False, is_sound=False, **settings):
     """Return the strategy that wins, or the rejection. Just the scripted ones must be tried, in order."""
     job = SimpleNamespace(settings=Settings(False, None, "", "")._replace(**settings))
-    baseline, tried = SimpleNamespace(job=job, survey=Survey(), needs_stock=needs_stock), []
+    baseline, tried = (
+        SimpleNamespace(
+            job=job,
+            needs_stock=needs_stock,
+            takes_one_call=is_simple,
+            has_no_known_fault=is_sound,
+            reference=SimpleNamespace(estimate=STOCK),
+        ),
+        [],
+    )
     selection = policy.select(baseline, lambda strategy: tried.append(strategy) or outcomes[strategy])
     assert tried == list(outcomes)
     if isinstance(selection, Rejected):
         return selection
     (winner,) = (strategy for strategy, outcome in outcomes.items() if outcome is selection.candidate)
-    assert bool(selection.keeps_stock) == (winner == STOCK_LAYOUTS)
+    assert bool(selection.keeps_stock) == (winner in (STOCK_LAYOUTS, STOCK_CODE))
     return winner
 
 
@@ -163,3 +173,28 @@ def test_where_stock_gives_no_layouts_only_an_op_without_a_rule_is_an_error():
 
 def test_a_failure_of_the_first_attempt_is_reported():
     assert select({REWRITTEN: FAILURE}) == FAILURE
+
+
+def test_stocks_code_ships_as_it_is_only_if_it_has_no_known_fault():
+    assert select({REWRITTEN: candidate(99), STOCK_CODE: candidate(100)}, is_sound=True) == STOCK_CODE
+    assert select({REWRITTEN: candidate(99), STOCK_LAYOUTS: candidate(100)}, is_simple=True) == STOCK_LAYOUTS
+
+
+def test_a_simple_kernel_with_nothing_to_gain_stops_early():
+    stopped = Rejected(Cause.NO_GAIN, policy.NO_GAIN, estimate=STOCK)
+    outcomes = {replace(REWRITTEN, stops_early=True): stopped, STOCK_CODE: candidate(100)}
+    assert select(outcomes, is_simple=True, is_sound=True) == STOCK_CODE
+
+
+@pytest.mark.parametrize(
+    ("draft", "may_gain"),
+    [
+        (estimate(100), False),
+        (estimate(95), True),
+        (estimate(80, 110), True),
+        (estimate(103, barriers=1), True),
+        (estimate(110, barriers=1), False),
+    ],
+)
+def test_unfinished_code_that_saves_something_gets_the_benefit_of_the_doubt(draft, may_gain):
+    assert policy.may_gain(draft, STOCK) == may_gain

@@ -15,6 +15,7 @@ from triton.experimental.gluon._runtime import GluonASTSource
 
 import triton_ext
 from cases import compile_case
+from support.guard import always_ours
 from triton_ext import cli, host
 from triton_ext.core import library
 
@@ -95,8 +96,8 @@ def test_gluon_keeps_its_authors_layouts():
 
 @pytest.fixture(params=["pass", "checker", "host"])
 def cause(request, monkeypatch):
-    """Make the second call go wrong, after the first has changed the module; return the expected cause."""
-    run, calls = library.Module.run, []
+    """Make the call of our pass go wrong, and return the expected cause."""
+    run = library.Module.run
 
     def failing(module, passes, reference=None):
         def edited(old, new):
@@ -104,9 +105,6 @@ def cause(request, monkeypatch):
 
         if "assign-layouts" not in passes:
             return run(module, passes, reference)
-        calls.append(passes)
-        if len(calls) != 2:
-            return run(module, passes)
         if request.param == "pass":
             return run(edited('"tt.splat"', '"tt.join"'), passes)
         if request.param == "checker":
@@ -115,6 +113,7 @@ def cause(request, monkeypatch):
             )
         return edited("tt.splat", "tt.nonsense"), run(module, passes)[1]
 
+    always_ours(monkeypatch)
     monkeypatch.setattr(library.Module, "run", failing)
     return {"pass": "do not fit it", "checker": "stands where 'arith.divf' was", "host": "tt.nonsense"}[
         request.param

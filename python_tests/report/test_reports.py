@@ -94,7 +94,7 @@ def test_pictures_give_each_element_to_its_first_thread():
 
 
 @pytest.mark.parametrize(
-    ("name", "words"), [("memory", "no overlap"), ("explain", "1 convert; the solution is exact")]
+    ("name", "words"), [("memory", "no overlap"), ("explain", "1 convert; the kernel keeps stock's layouts")]
 )
 def test_tables(capsys, ttir, name, words):
     status, out, _ = command(capsys, name, ttir)

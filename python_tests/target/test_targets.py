@@ -10,16 +10,16 @@ from triton_ext import host
 from triton_ext.core import library
 
 
-def report_for(target):
+def report_for(target, name="assign-layouts"):
     module = generic("rearranging").replace("cuda:90", target)
-    return library.run(module, "assign-layouts", host.RELEASE).report["assign-layouts"]
+    return library.run(module, name, host.RELEASE).report[name]
 
 
 @pytest.mark.parametrize(
     ("target", "kibibytes"), [("cuda:107", 227), ("hip:gfx1250", 320), ("hip:gfx1250-strict", 320)]
 )
 def test_a_recent_gpu_is_not_taken_for_a_small_one(target, kibibytes):
-    assert report_for(target)["shared_limit"] == kibibytes << 10
+    assert report_for(target, "estimate-cost")["shared_limit"] == kibibytes << 10
 
 
 @pytest.mark.parametrize(("wide", "narrow"), [("hip:gfx950", "hip:gfx942"), ("hip:gfx1250", "hip:gfx1200")])

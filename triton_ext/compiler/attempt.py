@@ -1,47 +1,59 @@
 """Compiles a kernel by one strategy. The outcome depends on the baseline and the strategy alone."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from ..core.library import Module, Report
-from . import buffers, passes
-from .baseline import Baseline, Reference
+from ..host.pipeline import Pass
+from . import buffers, passes, policy
+from .baseline import THREAD_LOCALITY, Baseline, Reference
 from .outcomes import Candidate, Cause, Objective, Rejected, Start, Strategy, is_failure_of_ours
 
-_FROM_STOCK = (Start.AFTER_STOCK, Start.STOCK_LAYOUTS)
+_FROM_TTIR = (Start.TTIR, Start.TTIR_WITHOUT_STOCK)
 _OBJECTIONS = {
     Start.TTIR: ("needs_stock", "observes_layouts"),
     Start.TTIR_WITHOUT_STOCK: ("needs_stock",),
     Start.AFTER_STOCK: ("needs_stock", "observes_layouts"),
     Start.STOCK_LAYOUTS: (),
+    Start.STOCK_CODE: (),
 }
 """The entries of a report that reject an attempt."""
+
+
+class _Plan(NamedTuple):
+    module: Module
+    steps: Sequence[Pass]
+    """The passes that remain. Ours runs in place of each RemoveLayoutConversions, which the first one is."""
+    reference: Reference | None
 
 
 def attempt(baseline: Baseline, strategy: Strategy) -> Candidate | Rejected:
     job, reproducer = baseline.job, None
     reports: list[Report] = []
     try:
-        if strategy.start not in _FROM_STOCK:
-            module, reference, calls = baseline.start(), baseline.reference, job.calls
-        elif isinstance(stock := baseline.stock_layouts(), Rejected):
-            return stock
-        else:
-            module, reference, calls = *stock, job.calls[-1:]
+        if isinstance(plan := _plan(baseline, strategy.start), Rejected):
+            return plan
+        module, steps, reference = plan
+        calls = [index for index, step in enumerate(steps) if step.is_replaced]
         for number, (call, next_call) in enumerate(itertools.zip_longest(calls, calls[1:])):
-            assign = str(_options(baseline, strategy, reference, call, number))
-            pipeline = job.use_gpu + ",".join(
-                [*(_rewrites(baseline, call) if strategy.rewrites else ()), assign]
-            )
+            rewrites = _rewrites(baseline, steps[:call], next_call is None) if strategy.rewrites else ()
+            assign = _options(baseline, strategy, reference, steps[call:], number)
+            pipeline = job.use_gpu + ",".join([*rewrites, str(assign)])
             job.runner.dump(module, pipeline)
-            if next_call is None:
-                pipeline += "," + buffers.SURVEY
             reproducer = pipeline, module
             module, report = module.run(pipeline)
             reports.append(report)
             if rejected := _objection(strategy, reports, report):
                 return rejected
-            module = job.runner.run(module, job.pipeline[call + 1 : next_call])
+            if strategy.stops_early and reference:
+                draft = job.estimate(module, module.run(job.use_gpu + passes.ESTIMATE_COST)[1])
+                if not policy.may_gain(draft, reference.estimate):
+                    return Rejected(Cause.NO_GAIN, policy.NO_GAIN, estimate=draft, calls=tuple(reports))
+            module = job.runner.run(module, steps[call + 1 : next_call])
+        if not calls and job.settings.report:
+            # Only to account for each of stock's converts.
+            reports.append(module.run(job.use_gpu + str(_options(baseline, strategy, reference, (), 0)))[1])
         return _finalize(baseline, strategy, module, reference, reports)
     except Exception as error:
         if not is_failure_of_ours(error):
@@ -49,29 +61,53 @@ def attempt(baseline: Baseline, strategy: Strategy) -> Candidate | Rejected:
         return Rejected(Cause.FAILURE, str(error), reproducer=reproducer, error=error)
 
 
-def _rewrites(baseline: Baseline, call: int) -> Iterator[str]:
+def _plan(baseline: Baseline, start: Start) -> _Plan | Rejected:
+    pipeline, calls = baseline.job.pipeline, baseline.job.calls
+    if start is Start.STOCK_CODE and baseline.reference:
+        return _Plan(baseline.reference.code, (), baseline.reference)
+    if start not in _FROM_TTIR:
+        stock = baseline.stock_layouts()
+        return (
+            stock
+            if isinstance(stock, Rejected)
+            else _Plan(stock.module, pipeline[calls[-1] :], stock.reference)
+        )
+    first, *rest = pipeline[calls[0] :]
+    if baseline.takes_one_call:
+        # OptimizeThreadLocality would leave converts for another call to remove.
+        rest = [
+            step
+            for step in rest
+            if not (step.is_replaced or step.is_idle_on_simple_kernels or step.name == THREAD_LOCALITY)
+        ]
+    return _Plan(baseline.start(), [first, *rest], baseline.reference)
+
+
+def _rewrites(baseline: Baseline, done: Sequence[Pass], is_last_call: bool) -> Iterator[str]:
     """Loads change before the pipeliner sees them, dots once no matrix unit took them, and reduces last."""
-    job, survey = baseline.job, baseline.survey
-    since_last_call = itertools.takewhile(lambda step: not step.is_replaced, job.pipeline[:call][::-1])
-    if survey.may_narrow_loads and call == job.calls[0]:
+    survey, since_last_call = (
+        baseline.survey,
+        itertools.takewhile(lambda step: not step.is_replaced, done[::-1]),
+    )
+    if survey.may_narrow_loads and not done:
         yield passes.NARROW_LOADS
-    if survey.may_defer_reduces and call == job.calls[-1]:
+    if survey.may_defer_reduces and is_last_call:
         yield passes.DEFER_REDUCES
     if survey.has_dot and any(step.name == "add_accelerate_matmul" for step in since_last_call):
         yield passes.TILE_FMA_DOTS
 
 
 def _options(
-    baseline: Baseline, strategy: Strategy, reference: Reference | None, call: int, number: int
+    baseline: Baseline, strategy: Strategy, reference: Reference | None, steps: Sequence[Pass], number: int
 ) -> passes.AssignLayouts:
     job, seed = baseline.job, baseline.job.settings.random_seed
-    upcoming = [step.name for step in job.pipeline[call:]]
+    upcoming = [step.name for step in steps]
     return passes.AssignLayouts(
         before_matmul="add_accelerate_matmul" in upcoming,
         before_epilogue="add_optimize_epilogue" in upcoming,
         stages=max(job.stages, 1) if "add_pipeline" in upcoming else 0,
-        after_stock=strategy.start in _FROM_STOCK,
-        keep_layouts=strategy.start is Start.STOCK_LAYOUTS,
+        after_stock=strategy.start not in _FROM_TTIR,
+        keep_layouts=strategy.start in (Start.STOCK_LAYOUTS, Start.STOCK_CODE),
         keep_order=job.settings.keep_order and strategy.start is not Start.TTIR_WITHOUT_STOCK,
         held=reference.thread_ordered if reference else (),
         equivalent_reduces=reference.equivalent_reduces if reference else _reduces_of_one_shape(baseline),
@@ -100,7 +136,7 @@ def _finalize(
     baseline: Baseline, strategy: Strategy, module: Module, reference: Reference | None, calls: list[Report]
 ) -> Candidate | Rejected:
     job = baseline.job
-    module, buffer_passes = buffers.trim(module, calls[-1], job.allocator)
+    module, buffer_passes = (module, {}) if baseline.survey.is_simple else buffers.trim(module, job.allocator)
     finalize = passes.Finalize(job.is_disjoint)
     code, report = module.run(
         f"{job.use_gpu}{finalize},{passes.ESTIMATE_COST}", reference.code if reference else None

@@ -24,6 +24,7 @@ _SECONDS, _SECONDS_PER_BYTE = 30, 1e-3
 """Of processor time: 50 to 200 times what stock takes on a large kernel."""
 _PATIENCE = 4
 """How many times longer to wait for a kernel that cannot do without stock's layouts."""
+THREAD_LOCALITY = "add_optimize_thread_locality"
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Job:
 
     def estimate(self, code: Module, report: Report) -> Estimate:
         prediction = passes.Prediction.from_json(report[passes.ESTIMATE_COST])
-        return Estimate(code, prediction, lambda: self.allocator.totals(code.text).shared_bytes)
+        return Estimate(prediction, lambda: self.allocator.totals(code.text).shared_bytes)
 
 
 class Reference(NamedTuple):
@@ -85,6 +86,19 @@ class Baseline:
     start: Callable[[], Module]
     """Gives the module before the first RemoveLayoutConversions."""
     stock_layouts: Callable[[], StockLayouts | Rejected]
+
+    @property
+    def takes_one_call(self) -> bool:
+        """Whether one run of our pass is enough. Reduces are deferred only once they have layouts."""
+        return self.survey.is_simple and not self.survey.may_defer_reduces
+
+    @property
+    def has_no_known_fault(self) -> bool:
+        """Whether stock's code may ship as it is."""
+        if not self.reference or self.survey.has_false_facts or self.survey.has_unrepeatable_ops:
+            return False
+        prediction = self.reference.estimate.prediction
+        return not (prediction.needs_fixes or prediction.is_possibly_miscompiled)
 
 
 def build(job: Job, ttir: str) -> Baseline:
@@ -144,8 +158,7 @@ def _inspect(job: Job, survey: passes.Survey, code: Module) -> Reference:
 
 
 def _fix_stock(job: Job, survey: passes.Survey, marked: Module, seconds: float) -> StockLayouts | Rejected:
-    names = [step.name for step in job.pipeline]
-    locality = names.index("add_optimize_thread_locality") if "add_optimize_thread_locality" in names else 0
+    locality = next((index for index, step in enumerate(job.pipeline) if step.name == THREAD_LOCALITY), 0)
     try:
         if locality:
             marked = _run_stock(job, marked, [0, locality], seconds)[0].run(passes.FIX_STOCK_FAULTS)[0]

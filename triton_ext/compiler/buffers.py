@@ -5,8 +5,6 @@ from collections.abc import Callable
 from ..core.library import Module, Report
 from ..host.allocation import Allocator, Totals
 
-SURVEY = "purge-buffers{dry-run},place-deallocs{dry-run}"
-"""Tells `trim` whether these are worth running."""
 _LEAST_FREED = 0.05
 """Reusing freed bytes may take a barrier, which a smaller share of them is not worth."""
 _WORTHWHILE: dict[str, Callable[[Totals, Totals, int], bool]] = {
@@ -18,17 +16,17 @@ _WORTHWHILE: dict[str, Callable[[Totals, Totals, int], bool]] = {
 }
 
 
-def trim(module: Module, survey: Report, allocator: Allocator) -> tuple[Module, Report]:
-    """Return the module and the passes' findings. `survey` is the last report of `assign-layouts`."""
-    findings = {}
+def trim(module: Module, allocator: Allocator) -> tuple[Module, Report]:
+    """Return the module, and the findings of the passes that promised a gain."""
+    survey, findings = module.run("purge-buffers{dry-run},place-deallocs{dry-run}")[1], {}
     for name, is_worthwhile in _WORTHWHILE.items():
-        if not survey.get(name, {}).get("promising"):
+        if not survey[name]["promising"]:
             continue
         trimmed, report = module.run(name)
         if trimmed is module:
             continue
         before, after = allocator.totals(module.text), allocator.totals(trimmed.text)
-        if kept := is_worthwhile(before, after, survey["assign-layouts"]["shared_limit"]):
+        if kept := is_worthwhile(before, after, survey["place-deallocs"]["shared_limit"]):
             module = trimmed
         findings[name] = report[name] | {
             "kept": kept,

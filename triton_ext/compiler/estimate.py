@@ -8,9 +8,8 @@ from .passes import FullGpuTime, Prediction
 
 
 class Estimate:
-    def __init__(self, code: Any, prediction: Prediction, allocate: Callable[[], int]) -> None:
+    def __init__(self, prediction: Prediction, allocate: Callable[[], int]) -> None:
         """`allocate` gives the bytes of shared memory. It is slow, so only a close call uses it."""
-        self.code = code
         self.prediction, self._shared_bytes = prediction, functools.cache(allocate)
         self.at_best, self.at_worst = self._full_gpu_with(0), self._full_gpu_with(prediction.shared_bound)
         """The times on a full GPU with the least and the most shared memory that the code may need."""

@@ -18,6 +18,8 @@ class Start(Enum):
     """Our pass runs once, after stock's last RemoveLayoutConversions, and leaves the ops that need that."""
     STOCK_LAYOUTS = auto()
     """The same, but it changes only the layouts that give wrong numbers."""
+    STOCK_CODE = auto()
+    """Stock's finished code as it is."""
 
 
 class Objective(Enum):
@@ -31,6 +33,8 @@ class Strategy:
     start: Start = Start.TTIR
     rewrites: bool = False
     objective: Objective = Objective.BOTH_REGIMES
+    stops_early: bool = False
+    """Whether to give up before Triton's later passes, if the layouts promise no gain."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,8 @@ class Candidate:
 class Cause(Enum):
     NEEDS_STOCK = auto()
     """An op needs stock's layouts, or the kernel could tell ours from them."""
+    NO_GAIN = auto()
+    """The attempt stopped early."""
     STOCK_FAILS = auto()
     """Stock's passes abort on the kernel, or do not end."""
     FAILURE = auto()
@@ -67,6 +73,9 @@ class Rejected:
     reproducer: tuple[str, Module] | None = None
     """The last pipeline with `assign-layouts` in it, and its input."""
     error: Exception | None = None
+    estimate: Estimate | None = None
+    calls: tuple[Report, ...] = ()
+    """An attempt that stopped early has these two as a candidate does, for its unfinished code."""
 
 
 def is_failure_of_ours(error: Exception) -> bool:

@@ -67,6 +67,8 @@ class Survey(NamedTuple):
 
     stalls_stock: bool = False
     has_false_facts: bool = False
+    has_unrepeatable_ops: bool = False
+    is_simple: bool = False
     may_have_equivalent_reduces: bool = False
     has_dot: bool = False
     may_narrow_loads: bool = False
@@ -102,6 +104,7 @@ class Prediction(NamedTuple):
     full_gpu: tuple[FullGpuTime, ...]
     """By rising number of resident blocks."""
     is_possibly_miscompiled: bool
+    needs_fixes: bool
     shared_bound: int
     shared_limit: int
 

@@ -3,11 +3,11 @@
 Nothing here compiles. Attempts are slow, so `select` asks for each one only when it needs the outcome.
 """
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from ..core.library import Report
 from .baseline import Baseline
 from .estimate import Estimate
 from .outcomes import Candidate, Cause, Objective, Rejected, Start, Strategy
@@ -21,65 +21,87 @@ _DOUBTED_GAIN = 0.1
 """The same where ours spills or has more barriers, whose costs are the least predictable."""
 _NOISE = 0.005
 """The share by which ours may be slower in the other regime."""
+_CLEANUP = 0.05
+"""The share of a kernel's time that Triton's later passes may yet take off, by CSE and LICM."""
 _KEPT_BLOCKS = 0.85
 _MORE_ACCESSES = 1.5
 """With a smaller share of stock's resident blocks, or this many times its accesses or atomics, ours has fewer
 bytes in flight. Then only a gain on a full GPU counts."""
-_LAYOUT = re.compile(r"^#\w+ = (#ttg\.(?:blocked|linear).*)", re.M)
+NO_GAIN = "ours are not predicted to be clearly faster"
+
+
+class Comparison(NamedTuple):
+    """What the guard weighed."""
+
+    ours: Estimate
+    stock: Estimate
+    calls: tuple[Report, ...]
 
 
 class Selection(NamedTuple):
     candidate: Candidate
     keeps_stock: str | None = None
     """Why the kernel gets all of stock's layouts that are right, if it does."""
-    compared: tuple[Estimate, Estimate] | None = None
-    """Ours and stock's, if the guard weighed them."""
+    compared: Comparison | None = None
     stock_failure: str | None = None
     """Why a kernel that was to start from stock's layouts could not."""
 
 
 def strategies(baseline: Baseline) -> Iterator[Strategy]:
     """Yield the strategies from the freest to the closest to stock. The first that gives good code counts."""
+    settings = baseline.job.settings
     if not baseline.needs_stock:
-        yield Strategy(rewrites=not baseline.job.settings.keep_order)
-        yield Strategy()
+        stops_early = baseline.takes_one_call and baseline.has_no_known_fault and settings.random_seed is None
+        if not settings.keep_order:
+            yield Strategy(rewrites=True, stops_early=stops_early)
+        yield Strategy(stops_early=stops_early)
     yield Strategy(Start.AFTER_STOCK)
 
 
 def select(baseline: Baseline, attempt: Attempt) -> Selection | Rejected:
-    is_guarded = baseline.job.settings.random_seed is None
-    reason, last = baseline.needs_stock or "", None
+    reason, last, compared = baseline.needs_stock or "", None, None
     for strategy in strategies(baseline):
         if last and strategy.start is Start.TTIR and not last.is_rewritten:
             continue
         if isinstance(last, Candidate) and strategy.start is not Start.TTIR:
             # Its layouts were legal but of no use, and they would be the same again.
             break
-        last = _fit(strategy, attempt)
-        if isinstance(last, Rejected):
-            if last.cause is Cause.FAILURE:
+        match last := _fit(strategy, attempt):
+            case Rejected(cause=Cause.FAILURE):
                 return last
-            if last.cause is Cause.STOCK_FAILS:
+            case Rejected(cause=Cause.STOCK_FAILS):
                 return _without_stock(reason, last, attempt)
-            reason = last.reason
-            continue
-        stock = last.stock
-        may_yield = is_guarded and stock and not stock.prediction.is_possibly_miscompiled
-        if may_yield and last.has_more_barriers:
-            reason = "keeping stock's memory order takes more barriers than stock has"
-        elif stock and not last.estimate.fits and stock.fits:
-            reason = "only stock's layouts fit in shared memory"
-        else:
-            return _guard(strategy, last, stock, attempt) if stock and may_yield else Selection(last)
-    outcome = _fit(Strategy(Start.STOCK_LAYOUTS), attempt)
-    return outcome if isinstance(outcome, Rejected) else Selection(outcome, reason)
+            case Rejected(reason=reason, estimate=Estimate() as draft) if baseline.reference:
+                compared = Comparison(draft, baseline.reference.estimate, last.calls)
+                break
+            case Rejected(reason=reason):
+                continue
+            case Candidate(stock=Estimate() as stock) if not last.estimate.fits and stock.fits:
+                reason = "only stock's layouts fit in shared memory"
+            case Candidate(stock=Estimate() as stock) if _may_yield_to(stock, baseline):
+                if not last.has_more_barriers:
+                    return _guard(baseline, replace(strategy, stops_early=False), last, stock, attempt)
+                reason = "keeping stock's memory order takes more barriers than stock has"
+            case Candidate():
+                return Selection(last)
+    outcome = _fit(_keeping_stock(baseline), attempt)
+    return outcome if isinstance(outcome, Rejected) else Selection(outcome, reason, compared)
+
+
+def _may_yield_to(stock: Estimate, baseline: Baseline) -> bool:
+    """Whether speed is reason enough to take stock's layouts."""
+    return baseline.job.settings.random_seed is None and not stock.prediction.is_possibly_miscompiled
+
+
+def _keeping_stock(baseline: Baseline) -> Strategy:
+    return Strategy(Start.STOCK_CODE if baseline.has_no_known_fault else Start.STOCK_LAYOUTS)
 
 
 def _fit(strategy: Strategy, attempt: Attempt) -> Candidate | Rejected:
     outcome = attempt(strategy)
     if isinstance(outcome, Rejected) or outcome.estimate.fits:
         return outcome
-    frugal = attempt(replace(strategy, objective=Objective.LEAST_SHARED_MEMORY))
+    frugal = attempt(replace(strategy, objective=Objective.LEAST_SHARED_MEMORY, stops_early=False))
     return frugal if isinstance(frugal, Candidate) and frugal.estimate.fits else outcome
 
 
@@ -93,7 +115,9 @@ def _without_stock(need: str, failure: Rejected, attempt: Attempt) -> Selection 
     return replace(outcome, cause=Cause.STOCK_FAILS, reason=f"{need}, and then: {outcome.reason}")
 
 
-def _guard(strategy: Strategy, ours: Candidate, stock: Estimate, attempt: Attempt) -> Selection:
+def _guard(
+    baseline: Baseline, strategy: Strategy, ours: Candidate, stock: Estimate, attempt: Attempt
+) -> Selection:
     """Take ours if it is clearly faster than the kernel in stock's layouts, and otherwise that."""
     for objective, is_worth_trying in _RETRIES.items():
         if is_worth_trying(ours.estimate, stock):
@@ -105,21 +129,27 @@ def _guard(strategy: Strategy, ours: Candidate, stock: Estimate, attempt: Attemp
                 and other.estimate.full_gpu.cycles < ours.estimate.full_gpu.cycles
             ):
                 ours = other
-    compared = ours.estimate, stock
-    layouts = (set(_LAYOUT.findall(side.text)) for side in (ours.code, stock.code))
-    is_alike = ours.estimate.prediction == stock.prediction and next(layouts) == next(layouts)
-    if is_alike or beats(ours.estimate, stock):
+    compared = Comparison(ours.estimate, stock, ours.calls)
+    if beats(ours.estimate, stock):
         return Selection(ours, None, compared)
     # Ours is right in any case, so it stays if this fails.
-    fixed = attempt(Strategy(Start.STOCK_LAYOUTS))
+    fixed = attempt(_keeping_stock(baseline))
     if (
         isinstance(fixed, Candidate)
         and (fixed.estimate.fits or not ours.estimate.fits)
         and not fixed.estimate.prediction.is_possibly_miscompiled
         and not beats(ours.estimate, fixed.estimate)
     ):
-        return Selection(fixed, "ours are not predicted to be clearly faster", compared)
+        return Selection(fixed, NO_GAIN, compared)
     return Selection(ours, None, compared)
+
+
+def may_gain(draft: Estimate, stock: Estimate) -> bool:
+    """Whether code that Triton's later passes have yet to clean up may come to beat stock's."""
+    mine, theirs = draft.prediction, stock.prediction
+    ratios = mine.one_wave.cycles / theirs.one_wave.cycles, draft.at_best.cycles / stock.at_best.cycles
+    saves = any(amount < (1 - _CLEAR_GAIN) * theirs.usage[kind] for kind, amount in mine.usage.items())
+    return ratios[0] < 1 - _DOUBTED_GAIN or (saves and max(ratios) < 1 + _CLEANUP) or beats(draft, stock)
 
 
 def beats(ours: Estimate, other: Estimate) -> bool:

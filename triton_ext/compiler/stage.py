@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from .. import host
-from ..core import choices, gpu_files, interruptions, library
+from ..core import choices, files, gpu_files, interruptions, library
 from ..core.errors import FallbackWarning, TritonExtError
 from ..core.settings import Settings
 from ..host import helper, pipeline, transient
 from ..host.allocation import Allocator
-from ..report import recording
+from ..report import converts, recording
 from . import baseline, policy
 from .attempt import attempt
 from .outcomes import Cause, Rejected, is_failure_of_ours
@@ -64,6 +64,7 @@ def replace_ttgir(
             return stock_stage(module, metadata)
         function, arguments = host.ttgir_stage(backend, options, capability)
         name, own_metadata = module.get_entry_func_name(), dict(metadata)
+        allocator.context = module.context
         driver = _Driver(name, settings, options, allocator)
         with transient.collected() as failures:
             try:
@@ -161,10 +162,12 @@ def _record(
     history.calls = [*earlier, last | {"assign-layouts": last["assign-layouts"] | ending}]
     history.buffer_passes = selection.candidate.buffer_passes
     history.stock_code = stock_code.text if stock_code else None
-    if selection.compared:
-        history.predictions = {
-            side: each.summary() for side, each in zip(("ours", "stock"), selection.compared, strict=True)
-        }
+    if compared := selection.compared:
+        history.predictions = {"ours": compared.ours.summary(), "stock": compared.stock.summary()}
+        if selection.keeps_stock:
+            history.calls[-1]["explain"] = converts.with_reasons(
+                last["explain"], compared.calls[-1]["explain"]
+            )
 
 
 def _is_skipped(settings: Settings, module: Any, options: Any, target: str) -> bool:
@@ -201,7 +204,7 @@ def _save_reproducer(kernel: str, ttir: Any, rejected: Rejected) -> str:
         text, suffix = f"{header}\n{module.text}", "ttgir"
     else:
         text, suffix = str(ttir), "mlir"
-    stem = re.sub(r"\W", "_", kernel)[:100] + "-" + hashlib.sha256(text.encode()).hexdigest()[:12]
+    stem = files.stem(kernel) + "-" + hashlib.sha256(text.encode()).hexdigest()[:12]
     path = Path(host.triton.knobs.cache.dir, "triton_ext_reproducers", f"{stem}.{suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -29,7 +29,8 @@ class Allocator:
         self.target = f"{backend.target.backend}:{backend.target.arch}"
         self._stage = backend, options, capability
         self._last = host.LAST_ALLOCATION_PASS[backend.target.backend]
-        self._context: Any = None
+        self.context: Any = None
+        """Triton's context to work in. A new one takes as long to make as a small kernel does to allocate."""
 
     def _record(self, module: Any) -> list[pipeline.Pass]:
         passes: list[pipeline.Pass] = []
@@ -56,9 +57,9 @@ class Allocator:
         return passes
 
     def _run(self, text: str, prepare: bool = True) -> Any:
-        self._context = self._context or host.new_context()
-        module = host.parse(text, self._context)
-        manager = host.ir.pass_manager(self._context)
+        self.context = self.context or host.new_context()
+        module = host.parse(text, self.context)
+        manager = host.ir.pass_manager(self.context)
         for step in self._record(module):
             if prepare or step.name.startswith(host.ALLOCATION_PASSES):
                 step.add_to(manager)

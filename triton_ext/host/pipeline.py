@@ -12,6 +12,16 @@ from typing import Any, NamedTuple
 from .. import host
 
 REPLACED = "add_remove_layout_conversions"
+_FOR_DOTS_AND_BUFFERS = frozenset((
+    "accelerate_matmul", "optimize_dot_operands", "optimize_accumulator_init", "optimize_epilogue",
+    "prefetch", "reduce_data_duplication", "hoist_layout_conversions", "in_thread_transpose",
+    "block_pingpong", "fence_insertion", "lower_mma", "hoist_tmem_alloc", "promote_lhs_to_tmem",
+    "remove_tmem_tokens", "optimize_tmem_layouts", "interleave_tmem", "tmem_load_reduce",
+    "optimize_descriptor_encoding", "tma_lowering", "convert_to_tensor_ops", "hopper_warpspec",
+    "warp_specialize", "optimize_partition_warps", "fuse_nested_loops", "assign_latencies",
+    "schedule_loops", "pipeline", "coalesce_async_copy",
+))  # fmt: skip
+"""Passes that act only on dots, descriptors, buffers, or loops that ask for them."""
 
 
 class Pass(NamedTuple):
@@ -30,6 +40,10 @@ class Pass(NamedTuple):
     @property
     def is_replaced(self) -> bool:
         return self.name == REPLACED
+
+    @property
+    def is_idle_on_simple_kernels(self) -> bool:
+        return self.name.removeprefix("add_") in _FOR_DOTS_AND_BUFFERS
 
     @property
     def is_portable(self) -> bool:

@@ -21,13 +21,8 @@ def facts_of(text: str) -> Facts:
     """Take TTIR or TTGIR."""
     from .. import host
 
-    module = host.parse(text, host.new_context())
-    # The library takes only tensors that have layouts. Any will do.
-    if module.get_int_attr("ttg.num-warps") is None:
-        manager = host.ir.pass_manager(module.context)
-        host.libtriton.passes.ttir.add_convert_to_ttgpuir(manager, "cuda:90", 4, 32, 1)
-        manager.run(module, _PASS)
-    return Facts(**library.run(host.generic_form(module), _PASS, host.RELEASE).report[_PASS])
+    generic = host.generic_form(host.parse(text, host.new_context()))
+    return Facts(**library.Module(library.Context(host.RELEASE), generic, is_ttir=True).run(_PASS)[1][_PASS])
 
 
 def stays_in_arguments(text: str) -> bool:

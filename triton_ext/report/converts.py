@@ -56,6 +56,21 @@ def tally(moves: list[_Entry]) -> list[_Entry]:
     return list(listed.values())
 
 
+def with_reasons(stocks: list[_Entry], solved: list[_Entry]) -> list[_Entry]:
+    """Give each of stock's converts the solver's reasons for one of that tensor at the same op, if any."""
+
+    def places(decision: _Entry) -> set[tuple[Any, ...]]:
+        tensor = decision["element"], *sorted(decision["shape"])
+        return {(decision[end]["op"], decision[end]["source"], tensor) for end in ("producer", "consumer")}
+
+    def explained(convert: _Entry) -> _Entry:
+        shared = ((len(places(convert) & places(other)), other) for other in solved)
+        count, other = max(shared, key=lambda pair: pair[0], default=(0, convert))
+        return other | {key: convert[key] for key in ("from", "to", "shape")} if count else convert
+
+    return list(map(explained, stocks))
+
+
 def account(moves: list[_Entry], calls: list[_Entry]) -> _Entry:
     """Take what `list-converts` found, and what each call of `assign-layouts{explain}` reported.
 

@@ -5,7 +5,6 @@ Changes nothing of the kernel's, and writes one file.
 """
 
 import hashlib
-import re
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -31,7 +30,7 @@ class History:
 
 
 def _write(folder: Path, kernel: Report, identity: str) -> None:
-    stem = re.sub(r"\W", "_", kernel["kernel"], flags=re.A)[:100]
+    stem = files.stem(kernel["kernel"])
     digest = hashlib.sha256(identity.encode()).hexdigest()[:12]
     # Two processes may compile the same kernel, and a reader may be watching.
     files.write(folder / f"{stem}-{digest}.json", document([kernel]))

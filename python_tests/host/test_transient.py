@@ -18,7 +18,7 @@ from triton_ext.core import library
 from triton_ext.host import helper, replay
 
 pytestmark = pytest.mark.filterwarnings("error::triton_ext.FallbackWarning")
-CASE = "update_in_place"
+CASE = "welford_running_stats"
 
 
 @pytest.fixture(autouse=True)
@@ -54,7 +54,7 @@ def outcome(kernel):
     return kernel.asm["ttgir"], kernel.metadata.triton_ext, kernel.metadata.triton_ext_stock_compiles
 
 
-@pytest.mark.parametrize(("index", "number"), [(0, signal.SIGKILL), (0, signal.SIGABRT), (2, signal.SIGKILL)])
+@pytest.mark.parametrize(("index", "number"), [(0, signal.SIGKILL), (0, signal.SIGABRT), (1, signal.SIGKILL)])
 def test_a_helper_that_is_killed_once_changes_nothing(index, number, monkeypatch, new_cache):
     usual = outcome(compile_case(CASE))
     new_cache()
@@ -84,7 +84,7 @@ def wrap_python(monkeypatch, folder, script):
     monkeypatch.setattr(sys, "executable", str(wrapper))
 
 
-MISHAPS = {
+FAILURES = {
     "killed": lambda patch, _: signal_helper_at(patch, lambda _: True),
     "killed after the reference": lambda patch, _: signal_helper_at(patch, lambda index: index > 0),
     "no Python": lambda patch, folder: patch.setattr(sys, "executable", str(folder / "absent")),
@@ -92,10 +92,10 @@ MISHAPS = {
 }
 
 
-@pytest.mark.parametrize("name", MISHAPS)
-def test_a_mishap_that_lasts_is_reported_and_its_fallback_is_not_cached(name, tmp_path):
+@pytest.mark.parametrize("name", FAILURES)
+def test_a_failure_that_lasts_is_reported_and_its_fallback_is_not_cached(name, tmp_path):
     with pytest.MonkeyPatch.context() as patch:
-        MISHAPS[name](patch, tmp_path)
+        FAILURES[name](patch, tmp_path)
         with pytest.warns(triton_ext.FallbackWarning, match="its helper process"):
             fallback = compile_case(CASE)
     later = compile_case(CASE)

@@ -1,0 +1,110 @@
+"""The work that the driver leaves out where it cannot matter."""
+
+import numpy as np
+import pytest
+import triton
+import triton.language as tl
+
+from cases import compile_case, compile_kernel
+from fuzz import trial
+from support.against_stock import both_vendors, normal
+from support.buffer_kernels import compile_with_report
+from support.guard import always_ours, stocks_where_right
+from support.stage_passes import watch
+from triton_ext.compiler import baseline, runner
+from triton_ext.host import pipeline
+from triton_ext.measure.modes import layouts
+
+
+@pytest.fixture(autouse=True)
+def no_cache(monkeypatch):
+    monkeypatch.setenv("TRITON_ALWAYS_COMPILE", "1")
+
+
+def assignments(calls):
+    return [passes for passes, _ in calls if "assign-layouts" in passes]
+
+
+@triton.jit
+def doubled(x, out):
+    at = tl.arange(0, 1024)
+    tl.store(out + at, tl.load(x + at) * 2)
+
+
+@both_vendors
+def test_with_nothing_to_gain_stocks_code_ships_and_no_pass_of_tritons_runs_twice(target, monkeypatch):
+    types = dict(x="*fp32", out="*fp32")
+    with layouts("stock"):
+        stock = compile_kernel(doubled, types, {}, types, target)
+    monkeypatch.setattr(runner.Runner, "run", None)
+    with layouts("cheapest"):
+        ours = compile_kernel(doubled, types, {}, types, target)
+    assert (ours.metadata.triton_ext_layouts, ours.asm["ttgir"]) == ("stock", stock.asm["ttgir"])
+
+
+@both_vendors
+@pytest.mark.parametrize(
+    ("name", "is_simple"), [("welford_loop_normalise", True), ("matmul_add_tile", False)]
+)
+def test_a_kernel_without_a_dot_takes_one_call_and_no_search_for_buffers(
+    name, is_simple, target, monkeypatch
+):
+    always_ours(monkeypatch)
+    calls = watch(monkeypatch)
+    with layouts("cheapest"):
+        compile_case(name, target)
+    assert (len(assignments(calls)) == 1) == is_simple
+    assert any("purge-buffers" in passes for passes, _ in calls) != is_simple
+
+
+@both_vendors
+def test_the_passes_that_a_simple_kernel_skips_would_change_nothing(target, monkeypatch):
+    always_ours(monkeypatch)
+    calls, simple = watch(monkeypatch), 0
+    for seed in range(12):
+        kernel = trial.kernel_of(seed, target, "cheapest", kinds=())
+        calls.clear()
+        skipping = trial.compile_generated(kernel, seed, target, "cheapest").ttgir
+        if calls[0][1]["mark-ops"]["is_simple"]:
+            simple += 1
+            with monkeypatch.context() as patch:
+                patch.setattr(pipeline.Pass, "is_idle_on_simple_kernels", False)
+                assert trial.compile_generated(kernel, seed, target, "cheapest").ttgir == skipping
+    assert simple >= 3
+
+
+@triton.jit
+def row_sums(x, out, n, STAGES: tl.constexpr):
+    at, total = tl.arange(0, 16)[:, None] * 64 + tl.arange(0, 64)[None, :], tl.zeros((16,), tl.float32)
+    for step in tl.range(n, num_stages=STAGES):
+        total += tl.sum(tl.load(x + step * 1024 + at), 1)
+    tl.store(out + tl.arange(0, 16), total)
+
+
+def test_a_loop_that_asks_for_pipelining_keeps_it(monkeypatch):
+    always_ours(monkeypatch)
+    types = dict(x="*fp32", out="*fp32", n="i32")
+    with layouts("cheapest"):
+        ours = compile_kernel(row_sums, types, dict(STAGES=3), ("x", "out"), "cuda:90")
+    assert "async_copy_global_to_local" in ours.asm["ttgir"]
+
+
+@triton.jit
+def running_totals(x, out, n):
+    at, total = tl.arange(0, 16)[:, None] * 64 + tl.arange(0, 64)[None, :], tl.zeros((16,), tl.float32)
+    for step in range(n):
+        total = tl.maximum(total, tl.sum(tl.load(x + step * 1024 + at), 1))
+    tl.store(out + tl.arange(0, 16), total)
+
+
+def test_stocks_code_with_a_fault_is_fixed_first_and_the_report_still_has_the_original(monkeypatch):
+    """OptimizeThreadLocality takes the maximum for part of the sum."""
+    stocks_where_right(monkeypatch)
+    built, build = [], baseline.build
+    monkeypatch.setattr(baseline, "build", lambda *args: built.append(build(*args)) or built[-1])
+    arguments = dict(x=normal(2, 16, 64), out=np.zeros(16, np.float32), n=2)
+    program, report = compile_with_report(running_totals, arguments, "cuda:90")
+    if "efficient_layout" not in built[-1].reference.code.text:
+        pytest.skip("this release of Triton does not have the fault")
+    assert report["layouts"]["solutions"][-1]["keeps_stock"] and "efficient_layout" not in program.ttgir
+    assert any(len(convert["shape"]) == 1 for convert in report["layouts"]["stock_converts"])
