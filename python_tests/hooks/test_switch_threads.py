@@ -15,7 +15,7 @@ import triton.language as tl
 import triton_ext
 from hooks.test_coexistence import compile_sample, in_new_process, outcome, row_sums
 from triton_ext.core import switch
-from triton_ext.hooks import control
+from triton_ext.hooks import control, slot
 from triton_ext.host import gpu_target
 from triton_ext.simt.compiler import TARGETS
 
@@ -119,11 +119,7 @@ def test_turning_off_between_tritons_two_looks_at_the_hook(cached):
 
     def watch(frame, event, _):
         nonlocal steps
-        if (
-            event == "return"
-            and frame.f_code.co_name == "__get__"
-            and "triton_ext" in frame.f_code.co_filename
-        ):
+        if event == "return" and frame.f_code is slot.get_hook.__code__:
             steps += 1
             if steps == step:
                 turn(False)

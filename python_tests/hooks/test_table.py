@@ -1,5 +1,6 @@
 """When each section of the table is installed, and the mechanism that installs them."""
 
+import inspect
 import sys
 import types
 
@@ -25,11 +26,8 @@ def installed(section, *arguments):
 def patch_is_in(function, wrapper):
     if getattr(function, "__code__", None) is None or function.__code__.co_filename != patching.__file__:
         return False
-    cells = (cell.cell_contents for cell in function.__closure__)
-    held = dict(zip(function.__code__.co_freevars, cells, strict=True))
-    return getattr(held["wrapper"], "func", held["wrapper"]) is wrapper or patch_is_in(
-        held["function"], wrapper
-    )
+    call = inspect.getclosurevars(function).nonlocals["call"]
+    return call.func is wrapper or patch_is_in(call.args[-1], wrapper)
 
 
 def test_each_of_tritons_sections_waits_for_its_moment():

@@ -78,10 +78,12 @@ class Patcher(contextlib.ExitStack):
         stock, is_removed = _function_in(stored := _stored(owner, name)), False
 
         def around(function: Any) -> Any:
+            call = functools.partial(wrapper, function)
+
             @functools.wraps(function, assigned=(*functools.WRAPPER_ASSIGNMENTS, "cache_clear", "cache_info"))
             def patched(*args: Any, **kwargs: Any) -> Any:
                 if self.is_open:
-                    return wrapper(function, *args, **kwargs)
+                    return call(*args, **kwargs)
                 # A module that loaded meanwhile may have kept this function, and must see later patches.
                 return (_function_in(_stored(owner, name)) if is_removed else function)(*args, **kwargs)
 

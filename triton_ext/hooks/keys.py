@@ -41,10 +41,10 @@ def state_of(backend: Any) -> Settings | None:
 
 
 def key_launch(stock: Any, known: Any, types: Any, options: dict[str, Any]) -> Any:
-    choice = switch.active()
-    if choice is None and options.get(KEY) is True:
-        choice = settings.current()
-    return stock(known, types, options) + switch.key_of(choice)
+    key = stock(known, types, options)
+    if (choice := switch.active()) or options.get(KEY) is True:
+        return key + switch.key_of(choice or settings.current())
+    return key
 
 
 def compile_for_key(

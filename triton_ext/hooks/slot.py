@@ -55,24 +55,21 @@ class _Hook:
         return result
 
 
-class SharedSlot:
-    """Holds the program's hook where Triton does, and shows ours in front of it while the plugin is on."""
+_latest = _Hook(None)
 
-    def __init__(self) -> None:
-        self._hook = _Hook(None)
 
-    def __get__(self, knobs: Any, _: type | None = None) -> Any:
-        theirs = knobs and knobs.__dict__.get(_SLOT)
-        # Only `add_stages` sees us in an empty slot. Triton's other readers test the slot and then call it
-        # with no pin, so the switch must not be able to empty it in between.
-        if not (_pending.get() if theirs is None else switch.is_active()):
-            return theirs
-        if (hook := self._hook).theirs is not theirs:
-            hook = self._hook = _Hook(theirs)
-        return hook
+def get_hook(knobs: Any) -> Any:
+    """Return the program's hook, with ours in front of it while the plugin is on."""
+    global _latest
+    theirs = knobs.__dict__.get(_SLOT)
+    # Only `add_stages` sees us in an empty slot. Triton's other readers test the slot and then call it with
+    # no pin, so the switch must not be able to empty it in between.
+    if not (_pending.get() if theirs is None else switch.is_active()):
+        return theirs
+    if (hook := _latest).theirs is not theirs:
+        hook = _latest = _Hook(theirs)
+    return hook
 
-    def __set__(self, knobs: Any, hook: Any) -> None:
-        knobs.__dict__[_SLOT] = hook.theirs if isinstance(hook, _Hook) else hook
 
-    def __delete__(self, knobs: Any) -> None:
-        knobs.__dict__.pop(_SLOT, None)
+def set_hook(knobs: Any, hook: Any = None) -> None:
+    knobs.__dict__[_SLOT] = hook.theirs if isinstance(hook, _Hook) else hook

@@ -16,6 +16,7 @@ from ..core.patching import Patches, Wrapper
 from . import precompile
 
 _JIT = "triton.runtime.jit:JITFunction"
+_KNOBS = "triton.knobs:runtime_knobs"
 _AUTOTUNER = "triton.runtime.autotuner:Autotuner"
 _HEURISTICS = "torch._inductor.runtime.triton_heuristics"
 _PACKAGE = "torch._dynamo.package"
@@ -68,7 +69,7 @@ def triton_when_on() -> Patches:
 
     return {
         # Run our stages hook before the program's.
-        "triton.knobs:runtime_knobs.add_stages_inspection_hook": slot.SharedSlot(),
+        f"{_KNOBS}.add_stages_inspection_hook": property(slot.get_hook, slot.set_hook, slot.set_hook),
         # Build the stages for the state that the key on disk names.
         **_in_each_backend("add_stages", slot.add_stages),
         # Find the compile's cache entry, to keep the result of a transient failure out of it.
