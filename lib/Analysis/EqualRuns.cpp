@@ -42,12 +42,15 @@ bool keepsOverflow(OpOperand &use) {
 SetVector<Value> findConditional(ModuleOp module, const ControlFlow &flow) {
   SmallVector<Value> sums, quotients;
   for (Operation *op : opsInOrder(module))
-    if (mayOverflow(op))
+    if (mayOverflow(op) && arithmeticOf(op) != Sub)
       sums.push_back(op->getResult(0));
     else if (auto loop = dyn_cast<ForOp>(op))
       sums.push_back(loop.getInductionVar());
-  SetVector<Value> overflowed = forwardSlice(
-      sums, flow, [](OpOperand &use) { return !isa<LoadOp>(use.getOwner()); });
+  SetVector<Value> overflowed = forwardSlice(sums, flow, [](OpOperand &use) {
+    Operation *op = use.getOwner();
+    return !isa<LoadOp>(op) &&
+           (arithmeticOf(op) != Select || use.getOperandNumber());
+  });
   for (BinaryOp op : opsOfType<BinaryOp>(module))
     if (llvm::is_contained({Div, Rem}, arithmeticOf(op)) && !isUnsigned(op) &&
         isTensor(op.getLhs()) && overflowed.contains(op.getLhs()))
@@ -67,15 +70,21 @@ EqualRuns::EqualRuns(ModuleOp module)
             }),
       axes(module, flow, signs,
            [&](auto &, Value value, AxisInfo::Axes &found) {
-             // Assembly may read its thread's number. No rewrite sees through a
-             // reshape.
-             Operation *op =
-                 flow.mergeOf(value) ? nullptr : value.getDefiningOp();
-             if (op && (hidesOverflow(op) || isInlineAssembly(op) ||
-                        kindOf(op) == OpKind::Reshape ||
-                        (isa<LoadOp>(op) && !isPlainRead(op))))
-               llvm::fill(found, Axis());
+             if (value.getDefiningOp() && !flow.mergeOf(value))
+               dropUntrusted(value.getDefiningOp(), found);
            }) {}
+
+void EqualRuns::dropUntrusted(Operation *op, AxisInfo::Axes &found) const {
+  // Assembly may read its thread's id, and no rewrite sees through a reshape.
+  bool dropsAll = hidesOverflow(op) || isInlineAssembly(op) ||
+                  kindOf(op) == OpKind::Reshape ||
+                  (isa<LoadOp>(op) && !isPlainRead(op));
+  // A choice between two indices may hide that one of them has overflowed.
+  bool chooses = llvm::is_contained({Select, Min, Max}, arithmeticOf(op));
+  for (Axis &axis : found)
+    if (dropsAll || (chooses && axis.contiguity > 1))
+      axis = {};
+}
 
 /// Whether `op` may turn an overflowed index into a wrong but harmless value.
 bool EqualRuns::hidesOverflow(Operation *op) const {

@@ -20,6 +20,7 @@ public:
 
 private:
   bool hidesOverflow(Operation *op) const;
+  void dropUntrusted(Operation *op, AxisInfo::Axes &found) const;
 
   ControlFlow flow;
   /// The values whose runs hold only if nothing has overflowed.
