@@ -125,7 +125,8 @@ private:
                   ArrayRef<Operation *> originals) {
     auto isSplit = [&](Operation *op) {
       return llvm::none_of(originals, [&](Operation *original) {
-        return shapeOf(original->getOperand(0)) == shapeOf(op->getOperand(0));
+        return shapeOf(cast<ReduceOrScanOp>(original).getSrc()) ==
+               shapeOf(cast<ReduceOrScanOp>(op).getSrc());
       });
     };
     if (exposure.rounds && !exposure.isSoleTerm &&

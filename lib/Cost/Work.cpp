@@ -237,7 +237,7 @@ bool Work::prefersCurrentLayouts(Operation *op,
   const Layout *source = kernel.layouts.ofSource(op),
                *indices = kernel.layouts.ofResult(op);
   if (!source->known || !indices->known || !source->linear.block.empty() ||
-      !fitsBuffer(op->getOperand(0)))
+      !fitsBuffer(cast<GatherOp>(op).getSrc()))
     return false;
   double shuffles =
       shufflesOnceTiled(source->linear, indices->linear, axisOf(op));

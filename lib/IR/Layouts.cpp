@@ -2,6 +2,7 @@
 
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/IR/BuiltinTypes.h"
+#include "llvm/Support/InterleavedRange.h"
 
 namespace triton_ext {
 namespace {
@@ -148,26 +149,20 @@ bool isPermutation(const LinearLayout &layout) {
   return seen + 1 == Basis(1) << indexBits(layout.shape);
 }
 
-void print(raw_ostream &os, const Dims &values) {
-  os << '[';
-  llvm::interleaveComma(values, os);
-  os << ']';
+std::string listOf(const Dims &values) {
+  return llvm::interleaved_array(values);
 }
 
-void print(raw_ostream &os, const SmallVector<Dims, 0> &points) {
-  os << '[';
-  llvm::interleaveComma(points, os,
-                        [&](const Dims &point) { print(os, point); });
-  os << ']';
+std::string listOf(const SmallVector<Dims, 0> &points) {
+  return llvm::interleaved_array(
+      llvm::map_range(points, [](const Dims &point) { return listOf(point); }));
 }
 
 /// Prints `enc` exactly as Triton does, since attributes are interned by text.
 std::string textOf(const Encoding &enc) {
   std::string text;
-  llvm::raw_string_ostream os(text);
-  auto field = [&](StringRef prefix, const auto &values) {
-    os << prefix << " = ";
-    print(os, values);
+  auto field = [&](const char *prefix, const auto &values) {
+    text += prefix + (" = " + listOf(values));
   };
   if (enc.kind == Encoding::Blocked) {
     field("blocked<{sizePerThread", enc.sizePerThread);
@@ -182,8 +177,7 @@ std::string textOf(const Encoding &enc) {
     field(", warp", enc.warp);
     field(", block", enc.block);
   }
-  os << "}>";
-  return text;
+  return text + "}>";
 }
 
 std::string textOf(Attribute encoding) {

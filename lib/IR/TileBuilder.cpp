@@ -4,10 +4,6 @@
 
 namespace triton_ext {
 
-Type withShape(Value value, ArrayRef<int64_t> shape) {
-  return cast<RankedTensorType>(value.getType()).clone(shape);
-}
-
 Type TileBuilder::typeIn(Value value, const Layout *layout) const {
   Type element = getElementTypeOrSelf(value);
   return layout ? RankedTensorType::get(layout->shape(), element,

@@ -7,9 +7,6 @@
 
 namespace triton_ext {
 
-/// `value`'s type with the same elements and encoding, in another shape.
-Type withShape(Value value, ArrayRef<int64_t> shape);
-
 class TileBuilder {
 public:
   /// The new ops go before `next`, and take `location`.

@@ -14,7 +14,7 @@ unsigned instructionsPerElement(Operation *op) {
     // By a constant it is a multiplication and a few shifts.
     return (constantOf(cast<BinaryOp>(op).getRhs()) ? 4 : 16) * words;
   case CostClass::Special:
-    return kSpecialInstructions * words;
+    return 4 * words;
   case CostClass::Routine:
     return 20 * words;
   case CostClass::Single:

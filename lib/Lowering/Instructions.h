@@ -5,9 +5,6 @@
 
 namespace triton_ext {
 
-/// For one element of 32 bits, of the cost class `Special`.
-constexpr unsigned kSpecialInstructions = 4;
-
 /// Roughly how many instructions a pure op takes for one element.
 unsigned instructionsPerElement(Operation *op);
 

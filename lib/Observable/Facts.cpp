@@ -10,10 +10,6 @@ Basis bitsBetween(Value value, unsigned dim, int64_t low, int64_t high) {
   return high > low ? (high - low) * strideOf(shapeOf(value), dim) : 0;
 }
 
-Basis unprovedRunsOf(const Facts &facts, Value value) {
-  return facts.proved.varyingBits(value) & ~facts.believed.varyingBits(value);
-}
-
 /// Triton follows runs through integer arithmetic and selects alone.
 bool isTracked(Value value) {
   Operation *op = value.getDefiningOp();
@@ -27,18 +23,20 @@ bool isTracked(Value value) {
 
 } // namespace
 
-void noteUnprovedFacts(const Facts &facts, Operation *op, Exposure &exposure) {
+void noteUnprovedFacts(const AxisInfo &believed, const AxisInfo &proved,
+                       Operation *op, Exposure &exposure) {
   if (kindOf(op) != OpKind::Elementwise && !isAccess(op))
     return;
   // An op's layout is also the one in which its indices are rematerialized.
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
     if (isTracked(value) && (isComputation(op) || value.getDefiningOp() != op))
-      exposure.unprovedRuns |= unprovedRunsOf(facts, value);
+      exposure.unprovedRuns |=
+          proved.varyingBits(value) & ~believed.varyingBits(value);
   if (auto access = dyn_cast<AccessOp>(op))
     for (unsigned dim = 0; dim < access.getShape().size(); ++dim)
       exposure.unprovedVector |=
-          bitsBetween(access.getPtr(), dim, facts.proved.maxVector(op, dim),
-                      facts.believed.maxVector(op, dim));
+          bitsBetween(access.getPtr(), dim, proved.maxVector(op, dim),
+                      believed.maxVector(op, dim));
 }
 
 bool reliesOnUnprovedFact(Operation *op) {

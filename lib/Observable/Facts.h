@@ -8,11 +8,8 @@
 
 namespace triton_ext {
 
-struct Facts {
-  const AxisInfo &believed, &proved;
-};
-
-void noteUnprovedFacts(const Facts &facts, Operation *op, Exposure &exposure);
+void noteUnprovedFacts(const AxisInfo &believed, const AxisInfo &proved,
+                       Operation *op, Exposure &exposure);
 /// Whether `op` is tagged with a correction, or with a fact without proof.
 bool reliesOnUnprovedFact(Operation *op);
 

@@ -37,7 +37,7 @@ Survey::Survey(ModuleOp module, bool corrects) {
       exposure.pin = Pin::Collision;
     }
     exposure.sharesProduct = addsSharedProduct(op);
-    noteUnprovedFacts({believed, proved}, op, exposure);
+    noteUnprovedFacts(believed, proved, op, exposure);
     if (exposure.isExposed())
       exposures[op] = std::move(exposure);
   }

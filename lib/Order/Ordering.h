@@ -13,8 +13,8 @@ namespace triton_ext {
 
 class Ordering {
 public:
-  /// Takes a marked module. `threadOrdered` is what `findThreadOrderedAccesses`
-  /// gives for stock's code.
+  /// Takes a marked module. `threadOrdered` is `findThreadOrderedAccesses`
+  /// of stock's code, flattened.
   Ordering(ModuleOp module, Layouts &layouts, const Target &target,
            ArrayRef<uint64_t> threadOrdered);
 

@@ -150,7 +150,8 @@ Value Sampler::takeResult(const Sample &sample, ArrayRef<Sample> parts) {
   if (result)
     return result;
   Operation *op = sample.value.getDefiningOp();
-  auto type = cast<RankedTensorType>(withShape(sample.value, sample.shape()));
+  auto type =
+      cast<RankedTensorType>(sample.value.getType()).clone(sample.shape());
   TileBuilder builder(layouts, op, op->getLoc());
   if (kindOf(op) == OpKind::MakeRange)
     return result = builder.range(type, rangeStartOf(op), sample.steps[0]);

@@ -66,7 +66,7 @@ def test_another_threads_copy_of_a_result(combiner, is_caught):
 
 
 @pytest.mark.parametrize(("first", "is_caught"), [(FOUR, True), (ONE, False)])
-def test_twins_that_part(first, is_caught):
+def test_equivalent_reduces_that_get_different_trees(first, is_caught):
     def build(layouts):
         return load("x", FOUR) + "".join(
             convert(f"y{n}", "x", FOUR, layout) + reduce(f"r{n}", f"y{n}", layout) + show(f"r{n}", "f32")

@@ -71,7 +71,7 @@ def restored(stocks, ours, target="cuda:90", disjoint=False):
         ("LOAD FIRST { SYNC } else { } STORE", "LOAD FIRST { } else { SYNC } STORE", "load if barrier store"),
         ("LOAD SYNC LOOP { } STORE", "LOAD LOOP { SYNC } STORE", "load for barrier store"),
         ("LOAD LOOP { SYNC } STORE", "LOAD LOOP { } STORE", "load for barrier store"),
-        # From one trip to the next, and out of a loop where that will do.
+        # From one iteration to the next, and out of a loop where that will do.
         ("LOOP { LOAD STORE SYNC }", "LOOP { LOAD STORE }", "for barrier load store"),
         (
             "LOOP { LOOP { ADD } SYNC LOAD SYNC }",
@@ -116,7 +116,7 @@ def test_without_stocks_code_every_pair_gets_a_barrier():
     assert restored(None, "LOAD LOAD STORE LOAD") == "load load barrier store barrier load"
 
 
-def test_a_kernel_may_vouch_for_its_arguments_but_not_for_a_select_of_them():
+def test_a_kernel_may_declare_its_arguments_disjoint_but_not_a_select_of_them():
     assert restored("LOAD SYNC STORE", "LOAD STORE", disjoint=True) == "load store"
     assert restored("LOAD SYNC STORE_EITHER", "LOAD STORE_EITHER", disjoint=True) == "load barrier store"
 

@@ -81,12 +81,12 @@ def test_an_ordered_atomic_waits_once_for_each_instruction_and_only_floats_are_v
     assert integers == pytest.approx(4 * floats) and floats > 0
 
 
-def test_a_long_loop_weighs_its_trips():
-    def looping(trips):
+def test_a_long_loop_weighs_its_iterations():
+    def looping(iterations):
         return estimate(
             f"%x: tensor<512xf32, {LINE}>",
             f"""%first = arith.constant 0 : i32
-                %last = arith.constant {trips} : i32
+                %last = arith.constant {iterations} : i32
                 %step = arith.constant 1 : i32
                 scf.for %i = %first to %last step %step : i32 {{
                   %y = math.exp2 %x : tensor<512xf32, {LINE}>
@@ -97,14 +97,14 @@ def test_a_long_loop_weighs_its_trips():
 
 
 @triton.jit
-def gated_product(keys, gates, values, out, trips, N: tl.constexpr):
+def gated_product(keys, gates, values, out, iterations, N: tl.constexpr):
     """The left operand is computed from two tiles whose neighbours lie down its columns."""
     at = tl.arange(0, N)[:, None] * N + tl.arange(0, N)[None, :]
     total = tl.zeros((N, N), tl.float32)
-    for trip in range(trips):
-        down = trip * N * N + tl.trans(at)
+    for iteration in range(iterations):
+        down = iteration * N * N + tl.trans(at)
         tile = tl.load(keys + down) * tl.exp2(tl.load(gates + down))
-        total = tl.dot(tile.to(tl.float16), tl.load(values + trip * N * N + at), total)
+        total = tl.dot(tile.to(tl.float16), tl.load(values + iteration * N * N + at), total)
     tl.store(out + at, total)
 
 
@@ -114,7 +114,7 @@ def test_an_operand_is_not_read_across_the_rows_of_a_buffer_without_a_swizzle(mo
     for mode in ("stock", "cheapest"):
         tiles, out = np.ones((4, 64, 64), np.float16), np.zeros((64, 64), np.float32)
         arguments = dict(
-            keys=tiles, gates=tiles.astype(np.float32), values=tiles.copy(), out=out, trips=4, N=64
+            keys=tiles, gates=tiles.astype(np.float32), values=tiles.copy(), out=out, iterations=4, N=64
         )
         with layouts(mode):
             wavefronts[mode] = simt.launch(gated_product, (1,), arguments, "cuda:90", num_stages=2).wavefronts

@@ -42,16 +42,18 @@ def test_a_pipelined_load_keeps_its_buffer():
 
 
 @triton.jit
-def add_products(a, b, out, trips):
+def add_products(a, b, out, iterations):
     at = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
     right = tl.load(b + at)
-    for trip in range(trips):
-        tl.atomic_add(out + trip * 4096 + at, tl.dot(tl.load(a + trip * 4096 + at), right), sem="relaxed")
+    for iteration in range(iterations):
+        tl.atomic_add(
+            out + iteration * 4096 + at, tl.dot(tl.load(a + iteration * 4096 + at), right), sem="relaxed"
+        )
 
 
 def test_a_product_is_added_atomically_from_the_matrix_layout():
     a, b = whole(2, 64, 64, dtype=np.float16), whole(64, 64, dtype=np.float16)
-    trial = run(add_products, dict(a=a, b=b, out=np.ones((2, 64, 64), np.float32), trips=2), "cuda:90")
+    trial = run(add_products, dict(a=a, b=b, out=np.ones((2, 64, 64), np.float32), iterations=2), "cuda:90")
     assert re.search(r"atomic_rmw .*#mma>", trial.ttgir)
     np.testing.assert_array_equal(trial.out, 1 + a.astype(np.float32) @ b.astype(np.float32))
 

@@ -178,17 +178,17 @@ def test_a_store_that_amds_epilogue_moves_to_other_threads_stays_in_order(hazard
 
 
 @triton.jit
-def products_without_diagonals(a, b, c, trips, N: tl.constexpr):
+def products_without_diagonals(a, b, c, iterations, N: tl.constexpr):
     row, col = tl.arange(0, N)[:, None], tl.arange(0, N)[None, :]
-    for trip in range(trips):
-        at = trip * N * N + row * N + col
+    for iteration in range(iterations):
+        at = iteration * N * N + row * N + col
         tl.store(c + at, tl.dot(tl.load(a + at), tl.load(b + at)))
         tl.store(c + at, 0.0, row == col)
 
 
 def test_order_within_a_matmuls_loop_is_kept_without_a_barrier_that_stops_the_pipeliner():
     a, b = np.stack([np.eye(64, dtype=np.float16)] * 3), np.ones((3, 64, 64), np.float16)
-    arguments = dict(a=a, b=b, c=np.zeros((3, 64, 64), np.float32), trips=3, N=64)
+    arguments = dict(a=a, b=b, c=np.zeros((3, 64, 64), np.float32), iterations=3, N=64)
     with layouts("cheapest"):
         program = simt.compile_kernel(products_without_diagonals, arguments, "hip:gfx942", num_stages=2)
     simt.execute(program, (1,), arguments)

@@ -181,5 +181,5 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 1 : i32, ttg.targ
 
 
 @pytest.mark.parametrize(("release", "avoided"), [(306, True), (307, True), (308, False)])
-def test_a_wrong_reduce_is_mended_even_if_no_neighbour_offers_a_layout(release, avoided):
+def test_a_wrong_reduce_is_fixed_even_if_no_neighbour_offers_a_layout(release, avoided):
     assert ("ttg.convert_layout" in assign_layouts(SPLIT_LANES, release)) == avoided

@@ -52,7 +52,7 @@ def shortfall(x, out, n, SEEN: tl.constexpr, B: tl.constexpr):
 
 @both_vendors
 @pytest.mark.parametrize("seen", [False, True])
-def test_twins_leave_their_loops_together_or_not_at_all(seen, target):
+def test_equivalent_reduces_leave_their_loops_together_or_not_at_all(seen, target):
     trial = run(shortfall, dict(x=np.abs(normal(8192)), out=normal(1), n=8192, SEEN=seen, B=512), target)
     assert trial.out[0] == 0
     assert trial.rewrites == (set() if seen else {"defer-reduces"})

@@ -128,7 +128,7 @@ def read_back(src, scratch, out, R: tl.constexpr, C: tl.constexpr):
 
 @both_vendors
 def test_a_store_read_back_through_one_argument(target):
-    """Owed although stock races."""
+    """A barrier is required although stock races."""
     src = whole(8, 256, dtype=np.float16)
     arguments = dict(src=src, scratch=normal(8, 256), out=np.zeros_like(src), R=8, C=256)
     np.testing.assert_array_equal(run(read_back, arguments, target)["out"], src * 3 + 1)

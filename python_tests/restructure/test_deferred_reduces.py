@@ -262,13 +262,13 @@ def online_softmax_of_a_row(x, out, steps, N: tl.constexpr):
     tl.store(out, total)
 
 
-FADING = ["plain", "of a dot", "masked if equal", "masked unless greater"]
+RESCALED = ["plain", "of a dot", "masked if equal", "masked unless greater"]
 
 
 @pytest.mark.once
 @both_vendors
-@pytest.mark.parametrize("form", [*FADING, "masked otherwise", "no maximum", "growing", "scaled last"])
-def test_a_sum_that_only_fades_is_deferred(form, target):
+@pytest.mark.parametrize("form", [*RESCALED, "masked otherwise", "no maximum", "growing", "scaled last"])
+def test_a_sum_that_is_only_rescaled_is_deferred(form, target):
     x = normal(3, 16, 256) * 4
     if form != "of a dot":
         x[0, 1], x[:, 2], x[1, 3, 7], x[2, 4, 9] = -np.inf, -np.inf, np.inf, np.nan
@@ -276,11 +276,11 @@ def test_a_sum_that_only_fades_is_deferred(form, target):
         arguments = dict(x=x, out=np.zeros(16, np.float32), steps=steps, FORM=form, M=16, N=256)
         stock, ours = (run(online_softmax, arguments, target, side) for side in ("stock", mode))
         np.testing.assert_allclose(ours.out, stock.out, 1e-4)
-        assert mode == "random" or (NAME in ours.rewrites) == (form in FADING)
+        assert mode == "random" or (NAME in ours.rewrites) == (form in RESCALED)
 
 
 @both_vendors
-def test_a_scalar_that_fades_is_deferred(target):
+def test_a_rescaled_scalar_is_deferred(target):
     x = normal(4, 1024)
     trial = run(online_softmax_of_a_row, dict(x=x, out=np.zeros(1, np.float32), steps=4, N=1024), target)
     assert NAME in trial.rewrites
