@@ -42,7 +42,7 @@ class PassError(TritonExtError):
 
 
 class TimeLimitError(TritonExtError):
-    """Triton's passes did not end in time. This is noted as a mishap, so a caller may go on without them."""
+    """Triton's passes did not end in time. That is noted as transient, so a caller may go on without them."""
 
 
 class LostError(Exception):
