@@ -107,7 +107,8 @@ template <Names names> constexpr OfferedPass offer() {
 }
 
 constexpr OfferedPass kPasses[] = {
-#define TRITON_EXT_PASS(name, creator, checker) offer<name>(),
+#define TRITON_EXT_PASS(name, function, checker) offer<name>(),
+#define TRITON_EXT_PASS_WITH_OPTIONS TRITON_EXT_PASS
 #include "Plugin/Passes.def"
 };
 

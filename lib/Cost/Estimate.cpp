@@ -88,32 +88,24 @@ json::Array fullGpuByShared(const Machine &machine,
   return times;
 }
 
-struct EstimateCostPass : ModulePass<EstimateCostPass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(EstimateCostPass)
-
-  void transform(ModuleOp module) {
-    Kernel kernel(module, {}, {});
-    Graph graph(kernel);
-    Machine machine(kernel.target);
-    ResourceUsage resources = resourceUsageOf(graph);
-    findings() =
-        json::Object{{"gpu", kernel.target.gpu->name},
-                     {"usage", toJson(resources.usage)},
-                     {"registers", resources.registers},
-                     {"register_limit", machine.registerLimit()},
-                     {"one_wave", toJson(machine.oneWave(resources))},
-                     {"full_gpu", fullGpuByShared(machine, resources)},
-                     {"is_possibly_miscompiled", isPossiblyMiscompiled(kernel)},
-                     {"needs_fixes", needsFixes(kernel)},
-                     {"shared_limit", kernel.target.sharedLimit},
-                     {"shared_bound", sharedBytesBound(module)}};
-  }
-};
-
 } // namespace
 
-std::unique_ptr<NamedPass> createEstimateCostPass() {
-  return std::make_unique<EstimateCostPass>();
+json::Value estimateCost(ModuleOp module) {
+  Kernel kernel(module, {}, {});
+  Graph graph(kernel);
+  Machine machine(kernel.target);
+  ResourceUsage resources = resourceUsageOf(graph);
+  return json::Object{
+      {"gpu", kernel.target.gpu->name},
+      {"usage", toJson(resources.usage)},
+      {"registers", resources.registers},
+      {"register_limit", machine.registerLimit()},
+      {"one_wave", toJson(machine.oneWave(resources))},
+      {"full_gpu", fullGpuByShared(machine, resources)},
+      {"is_possibly_miscompiled", isPossiblyMiscompiled(kernel)},
+      {"needs_fixes", needsFixes(kernel)},
+      {"shared_limit", kernel.target.sharedLimit},
+      {"shared_bound", sharedBytesBound(module)}};
 }
 
 } // namespace triton_ext

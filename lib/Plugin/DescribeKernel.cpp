@@ -41,27 +41,19 @@ bool mayTakeAddressFromData(Operation *op) {
          });
 }
 
-struct DescribeKernelPass : ModulePass<DescribeKernelPass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(DescribeKernelPass)
-
-  void transform(ModuleOp module) {
-    unsigned mantissa = kF64Mantissa;
-    bool makesIntegers = false, takesAddresses = false;
-    module.walk([&](Operation *op) {
-      mantissa = std::min(mantissa, roundedMantissaOf(op));
-      makesIntegers |= isNamed(op, {"arith.fptosi", "arith.fptoui"});
-      takesAddresses |= mayTakeAddressFromData(op);
-    });
-    findings() = llvm::json::Object{{"least_mantissa", mantissa},
-                                    {"makes_integers_of_floats", makesIntegers},
-                                    {"takes_addresses", takesAddresses}};
-  }
-};
-
 } // namespace
 
-std::unique_ptr<NamedPass> createDescribeKernelPass() {
-  return std::make_unique<DescribeKernelPass>();
+llvm::json::Value describeKernel(ModuleOp module) {
+  unsigned mantissa = kF64Mantissa;
+  bool makesIntegers = false, takesAddresses = false;
+  module.walk([&](Operation *op) {
+    mantissa = std::min(mantissa, roundedMantissaOf(op));
+    makesIntegers |= isNamed(op, {"arith.fptosi", "arith.fptoui"});
+    takesAddresses |= mayTakeAddressFromData(op);
+  });
+  return llvm::json::Object{{"least_mantissa", mantissa},
+                            {"makes_integers_of_floats", makesIntegers},
+                            {"takes_addresses", takesAddresses}};
 }
 
 } // namespace triton_ext

@@ -32,67 +32,6 @@ struct DescribeOpsPass : ModulePass<DescribeOpsPass> {
   }
 };
 
-struct DescribeLayoutsPass : ModulePass<DescribeLayoutsPass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(DescribeLayoutsPass)
-
-  void transform(ModuleOp module) {
-    Layouts layouts(module.getContext());
-    json::Array described;
-    for (Operation &function : *module.getBody())
-      for (Region &body : function.getRegions())
-        for (BlockArgument argument : body.getArguments())
-          described.push_back(basesToJson(layouts.of(argument)));
-    findings() = std::move(described);
-  }
-};
-
-struct ListThreadOrderedPass : ModulePass<ListThreadOrderedPass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ListThreadOrderedPass)
-
-  void transform(ModuleOp module) {
-    Layouts layouts(module.getContext());
-    json::Array numbers;
-    for (auto [mark, threads, hasNoBarriers] :
-         findThreadOrderedAccesses({module, readMarks(module)}, layouts)) {
-      numbers.push_back(mark);
-      numbers.push_back(threads);
-      numbers.push_back(int(hasNoBarriers));
-    }
-    findings() = std::move(numbers);
-  }
-};
-
-struct ListEquivalentReducesPass : ModulePass<ListEquivalentReducesPass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ListEquivalentReducesPass)
-
-  void transform(ModuleOp module) {
-    findings() = json::Array(flatten(findEquivalentReduces(module)));
-  }
-};
-
-struct ListBarriersPass : ModulePass<ListBarriersPass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ListBarriersPass)
-
-  void transform(ModuleOp module) {
-    Layouts layouts(module.getContext());
-    Target target = Target::of(module);
-    json::Array entries;
-    for (Operation &function : *module.getBody()) {
-      Barriers barriers(&function, layouts, target,
-                        [](Operation *) { return false; });
-      for (Operation *op : opsInOrder(&function)) {
-        Fence fence = std::max(barriers.before(op), barriers.after(op));
-        if (fence == Fence::None)
-          continue;
-        json::Object entry = toJson(op);
-        entry["sure"] = isCertain(fence);
-        entries.push_back(std::move(entry));
-      }
-    }
-    findings() = std::move(entries);
-  }
-};
-
 /// Triton's allocation has the last word on whether shared memory is used.
 StringRef loweringName(Operation *convert, const Layout *from,
                        const Layout *to) {
@@ -108,52 +47,73 @@ StringRef loweringName(Operation *convert, const Layout *from,
   return kind == Conversion::Registers ? "registers" : "shuffles";
 }
 
-struct ListConvertsPass : ModulePass<ListConvertsPass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ListConvertsPass)
-
-  void transform(ModuleOp module) {
-    Layouts layouts(module.getContext());
-    json::Array entries;
-    for (Operation *op : opsInOrder(module)) {
-      if (!changesLayout(op) && kindOf(op) != OpKind::LocalLoad)
-        continue;
-      Value result = op->getResult(0);
-      const Layout *from = layouts.of(op->getOperand(0)),
-                   *to = layouts.of(result);
-      json::Object entry = describeMove(result, from, to, layouts);
-      entry["source"] = toJson(op->getLoc());
-      entry["input"] = toJson(originOf(op->getOperand(0)));
-      entry["lowering"] = from ? loweringName(op, from, to) : "buffer";
-      entries.push_back(std::move(entry));
-    }
-    findings() = std::move(entries);
-  }
-};
-
 } // namespace
 
 std::unique_ptr<NamedPass> createDescribeOpsPass() {
   return std::make_unique<DescribeOpsPass>();
 }
 
-std::unique_ptr<NamedPass> createDescribeLayoutsPass() {
-  return std::make_unique<DescribeLayoutsPass>();
+json::Value describeLayouts(ModuleOp module) {
+  Layouts layouts(module.getContext());
+  json::Array described;
+  for (Operation &function : *module.getBody())
+    for (Region &body : function.getRegions())
+      for (BlockArgument argument : body.getArguments())
+        described.push_back(basesToJson(layouts.of(argument)));
+  return described;
 }
 
-std::unique_ptr<NamedPass> createListThreadOrderedPass() {
-  return std::make_unique<ListThreadOrderedPass>();
+json::Value listThreadOrdered(ModuleOp module) {
+  Layouts layouts(module.getContext());
+  json::Array numbers;
+  for (auto [mark, threads, hasNoBarriers] :
+       findThreadOrderedAccesses({module, readMarks(module)}, layouts)) {
+    numbers.push_back(mark);
+    numbers.push_back(threads);
+    numbers.push_back(int(hasNoBarriers));
+  }
+  return numbers;
 }
 
-std::unique_ptr<NamedPass> createListEquivalentReducesPass() {
-  return std::make_unique<ListEquivalentReducesPass>();
+json::Value listEquivalentReduces(ModuleOp module) {
+  return json::Array(flatten(findEquivalentReduces(module)));
 }
 
-std::unique_ptr<NamedPass> createListBarriersPass() {
-  return std::make_unique<ListBarriersPass>();
+json::Value listBarriers(ModuleOp module) {
+  Layouts layouts(module.getContext());
+  Target target = Target::of(module);
+  json::Array entries;
+  for (Operation &function : *module.getBody()) {
+    Barriers barriers(&function, layouts, target,
+                      [](Operation *) { return false; });
+    for (Operation *op : opsInOrder(&function)) {
+      Fence fence = std::max(barriers.before(op), barriers.after(op));
+      if (fence == Fence::None)
+        continue;
+      json::Object entry = toJson(op);
+      entry["sure"] = isCertain(fence);
+      entries.push_back(std::move(entry));
+    }
+  }
+  return entries;
 }
 
-std::unique_ptr<NamedPass> createListConvertsPass() {
-  return std::make_unique<ListConvertsPass>();
+json::Value listConverts(ModuleOp module) {
+  Layouts layouts(module.getContext());
+  json::Array entries;
+  for (Operation *op : opsInOrder(module)) {
+    if (!changesLayout(op) && kindOf(op) != OpKind::LocalLoad)
+      continue;
+    Value result = op->getResult(0);
+    const Layout *from = layouts.of(op->getOperand(0)),
+                 *to = layouts.of(result);
+    json::Object entry = describeMove(result, from, to, layouts);
+    entry["source"] = toJson(op->getLoc());
+    entry["input"] = toJson(originOf(op->getOperand(0)));
+    entry["lowering"] = from ? loweringName(op, from, to) : "buffer";
+    entries.push_back(std::move(entry));
+  }
+  return entries;
 }
 
 } // namespace triton_ext

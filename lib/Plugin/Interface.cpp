@@ -10,7 +10,9 @@
 #include <mutex>
 
 namespace triton_ext {
-#define TRITON_EXT_PASS(name, creator, checker)                                \
+#define TRITON_EXT_PASS(name, function, checker)                               \
+  llvm::json::Value function(ModuleOp);
+#define TRITON_EXT_PASS_WITH_OPTIONS(name, creator, checker)                   \
   std::unique_ptr<NamedPass> creator();
 #include "Plugin/Passes.def"
 } // namespace triton_ext
@@ -34,6 +36,14 @@ struct TritonExtContext {
 
 namespace {
 
+struct FunctionPass : ModulePass<FunctionPass> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(FunctionPass)
+  explicit FunctionPass(llvm::json::Value (*function)(ModuleOp))
+      : function(function) {}
+  void transform(ModuleOp module) { findings() = function(module); }
+  llvm::json::Value (*function)(ModuleOp);
+};
+
 /// The names of our passes, for the message about one that is not ours.
 std::string passNames;
 
@@ -42,7 +52,8 @@ void registerPasses() {
   llvm::install_fatal_error_handler(
       [](void *, const char *reason, bool) { refuse(reason); });
   llvm::ListSeparator comma;
-  auto add = [&](StringRef name, std::unique_ptr<NamedPass> (*create)(),
+  auto add = [&](StringRef name,
+                 std::function<std::unique_ptr<NamedPass>()> create,
                  NamedPass::Checker checker) {
     registerPass([=] {
       std::unique_ptr<NamedPass> pass = create();
@@ -52,7 +63,10 @@ void registerPasses() {
     });
     passNames += (StringRef(comma) + name).str();
   };
-#define TRITON_EXT_PASS(name, creator, checker) add(name, creator, checker);
+#define TRITON_EXT_PASS(name, function, checker)                               \
+  add(name, [] { return std::make_unique<FunctionPass>(function); }, checker);
+#define TRITON_EXT_PASS_WITH_OPTIONS(name, creator, checker)                   \
+  add(name, creator, checker);
 #include "Plugin/Passes.def"
 }
 

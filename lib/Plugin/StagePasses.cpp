@@ -55,16 +55,6 @@ struct MarkOpsPass : ModulePass<MarkOpsPass> {
   }
 };
 
-struct FixStockFaultsPass : ModulePass<FixStockFaultsPass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(FixStockFaultsPass)
-
-  void transform(ModuleOp module) {
-    applyCorrections(module);
-    mergeCopiedEffects(module);
-    guardThreadLocality(module);
-  }
-};
-
 struct FinalizePass : ModulePass<FinalizePass> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(FinalizePass)
 
@@ -106,8 +96,11 @@ std::unique_ptr<NamedPass> createMarkOpsPass() {
   return std::make_unique<MarkOpsPass>();
 }
 
-std::unique_ptr<NamedPass> createFixStockFaultsPass() {
-  return std::make_unique<FixStockFaultsPass>();
+llvm::json::Value fixStockFaults(ModuleOp module) {
+  applyCorrections(module);
+  mergeCopiedEffects(module);
+  guardThreadLocality(module);
+  return nullptr;
 }
 
 std::unique_ptr<NamedPass> createFinalizePass() {

@@ -302,14 +302,15 @@ bool accumulatesReduces(ModuleOp module) {
   return llvm::any_of(opsInOrder(module), isAccumulated);
 }
 
-unsigned deferReduces(ModuleOp module) {
+llvm::json::Value deferReduces(ModuleOp module) {
+  eraseDeadCode(module);
   Deferral deferral(module);
   // A reduce that has left its loop may then leave the one around that.
   for (unsigned count = 0;; ++count) {
-    eraseDeadCode(module);
     if (llvm::none_of(opsInOrder(module),
                       [&](Operation *op) { return deferral.defer(op); }))
       return count;
+    eraseDeadCode(module);
   }
 }
 

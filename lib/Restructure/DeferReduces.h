@@ -23,6 +23,6 @@ namespace triton_ext {
 bool accumulatesReduces(ModuleOp module);
 
 /// Returns how many reduces no longer cross threads in their loops.
-unsigned deferReduces(ModuleOp module);
+llvm::json::Value deferReduces(ModuleOp module);
 
 } // namespace triton_ext

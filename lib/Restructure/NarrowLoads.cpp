@@ -164,7 +164,8 @@ bool loadsRuns(ModuleOp module) {
                       [&](Operation *op) { return hasRuns(op, runs); });
 }
 
-unsigned narrowLoads(ModuleOp module) {
+llvm::json::Value narrowLoads(ModuleOp module) {
+  eraseDeadCode(module);
   unsigned loads = Narrowing(module).apply();
   eraseDeadCode(module);
   return loads;

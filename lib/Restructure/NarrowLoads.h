@@ -19,6 +19,6 @@ namespace triton_ext {
 bool loadsRuns(ModuleOp module);
 
 /// Takes coalesced TTGIR. Returns how many loads have become smaller.
-unsigned narrowLoads(ModuleOp module);
+llvm::json::Value narrowLoads(ModuleOp module);
 
 } // namespace triton_ext

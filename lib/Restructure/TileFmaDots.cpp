@@ -188,26 +188,18 @@ private:
   Frequencies frequencies;
 };
 
-struct TileFmaDotsPass : ModulePass<TileFmaDotsPass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(TileFmaDotsPass)
-
-  void transform(ModuleOp module) {
-    Tiler tiler(module);
-    llvm::MapVector<const Layout *, SmallVector<Operation *>> alike;
-    for (Operation *op : opsInOrder(module))
-      if (tiler.takes(op))
-        alike[tiler.layouts.ofResult(op)].push_back(op);
-    size_t tiled = 0;
-    for (const auto &[layout, dots] : alike)
-      tiled += tiler.tile(dots) ? dots.size() : 0;
-    findings() = tiled;
-  }
-};
-
 } // namespace
 
-std::unique_ptr<NamedPass> createTileFmaDotsPass() {
-  return std::make_unique<TileFmaDotsPass>();
+llvm::json::Value tileFmaDots(ModuleOp module) {
+  Tiler tiler(module);
+  llvm::MapVector<const Layout *, SmallVector<Operation *>> alike;
+  for (Operation *op : opsInOrder(module))
+    if (tiler.takes(op))
+      alike[tiler.layouts.ofResult(op)].push_back(op);
+  size_t tiled = 0;
+  for (const auto &[layout, dots] : alike)
+    tiled += tiler.tile(dots) ? dots.size() : 0;
+  return tiled;
 }
 
 } // namespace triton_ext
