@@ -10,8 +10,8 @@ from pathlib import Path
 
 from examples.kernels.executor import run_case, stock_is_wrong
 from examples.kernels.suite import CASES, Case
+from examples.modes import layouts
 from triton_ext import simt
-from triton_ext.measure.modes import layouts
 from triton_ext.report.table import format_table
 
 COUNTERS = [field.name for field in fields(simt.Counts)]

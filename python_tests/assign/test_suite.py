@@ -10,9 +10,9 @@ from examples.kernels.arrays import widen
 from examples.kernels.executor import run_case, stock_is_wrong
 from examples.kernels.ordering import first_largest
 from examples.kernels.suite import CASES, TENSOR_CORE_CASES
+from examples.modes import layouts
 from triton_ext import simt
 from triton_ext.host import gpu_target
-from triton_ext.measure.modes import layouts
 from triton_ext.simt.compiler import specialise
 
 for_both_vendors = pytest.mark.parametrize("target", simt.TARGETS)

@@ -9,10 +9,10 @@ import triton
 import triton.language as tl
 
 from compiler import feature_kernels as kernels
+from examples.modes import layouts
 from support.guard import always_ours
 from support.stage_passes import watch
 from triton_ext import host, simt
-from triton_ext.measure.modes import layouts
 
 HOPPER, BLACKWELL, CDNA3 = "cuda:90", "cuda:100", "hip:gfx942"
 HALF, FLOAT, BYTE, INT = (np.zeros(1, dtype) for dtype in (np.float16, np.float32, np.int8, np.int32))

@@ -5,12 +5,12 @@ import pytest
 import triton
 import triton.language as tl
 
+from examples.modes import layouts
 from fuzz import trial
 from fuzz.host import reorders_one_operand
 from support.against_stock import both_vendors, normal, run
 from support.guard import stocks_where_right
 from triton_ext import simt
-from triton_ext.measure.modes import layouts
 
 
 @pytest.fixture(autouse=True)

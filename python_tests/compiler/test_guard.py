@@ -7,9 +7,9 @@ import triton
 import triton.language as tl
 
 from cases import compile_case, compile_kernel
+from examples.modes import layouts
 from fuzz import trial
 from support.guard import stocks_where_right
-from triton_ext.measure.modes import layouts
 from triton_ext.report import wording
 
 both_vendors = pytest.mark.parametrize("target", ["cuda:90", "hip:gfx942"])

@@ -10,12 +10,12 @@ from triton._C.libtriton import ir, passes
 
 import triton_ext
 from cases import compile_case, pair_reduce_all_axes
+from examples.modes import layouts
 from fuzz import trial
 from support.against_stock import both_vendors, normal, run
 from triton_ext import host, simt
 from triton_ext.compiler import attempt, baseline
 from triton_ext.compiler import passes as our_passes
-from triton_ext.measure.modes import layouts
 
 
 @pytest.fixture(autouse=True)

@@ -6,6 +6,7 @@ import triton
 import triton.language as tl
 
 from cases import compile_case, compile_kernel
+from examples.modes import layouts
 from fuzz import trial
 from support.against_stock import both_vendors, normal
 from support.buffer_kernels import compile_with_report
@@ -13,7 +14,6 @@ from support.guard import always_ours, stocks_where_right
 from support.stage_passes import watch
 from triton_ext.compiler import baseline, runner
 from triton_ext.host import pipeline
-from triton_ext.measure.modes import layouts
 
 
 @pytest.fixture(autouse=True)

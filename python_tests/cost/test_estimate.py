@@ -6,9 +6,9 @@ import triton
 import triton.language as tl
 
 from cost.pieces import MMA, array, blocked, cycles, estimate, pointers, tensor
+from examples.modes import layouts
 from support.guard import always_ours
 from triton_ext import simt
-from triton_ext.measure.modes import layouts
 
 OPERAND = f"#ttg.dot_op<{{opIdx = 0, parent = {MMA}, kWidth = 2}}>"
 ROWS, LINE = blocked([1, 8], [4, 8], [4, 1]), blocked([4], [32], [4])

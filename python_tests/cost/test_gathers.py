@@ -5,9 +5,9 @@ import pytest
 import triton
 import triton.language as tl
 
+from examples.modes import layouts
 from support.against_stock import assert_same_as_stock, both_vendors, normal
 from triton_ext import simt
-from triton_ext.measure.modes import layouts
 
 
 @triton.jit

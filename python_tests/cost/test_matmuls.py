@@ -8,10 +8,10 @@ import triton
 import triton.language as tl
 
 from cases import compile_kernel
+from examples.modes import layouts
 from restructure.trial import run
 from support.against_stock import both_vendors, whole
 from triton_ext.host import RELEASE
-from triton_ext.measure.modes import layouts
 
 
 @triton.jit

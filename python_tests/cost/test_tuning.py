@@ -10,11 +10,11 @@ import triton.language as tl
 from cases import compile_case, compile_kernel
 from examples.kernels.executor import run_case
 from examples.kernels.suite import CASES
+from examples.modes import layouts
 from support.guard import always_ours
 from support.stage_passes import watch
 from triton_ext import simt
 from triton_ext.measure.machine_code import measure
-from triton_ext.measure.modes import layouts
 
 for_both_vendors = pytest.mark.parametrize("target", ["cuda:90", "hip:gfx942"])
 

@@ -12,10 +12,10 @@ from concurrent.futures.process import BrokenProcessPool
 
 import triton
 
+from examples.modes import MODES
 from fuzz.kinds import KINDS
 from fuzz.trial import kernel_of, run_trial
 from triton_ext import simt
-from triton_ext.measure.modes import MODES
 
 TIMEOUT_SECONDS = 120
 MAX_EXCUSED_PERCENT = 10

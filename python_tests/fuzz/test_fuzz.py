@@ -8,13 +8,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from examples.modes import MODES
 from fuzz import __main__ as command_line
 from fuzz import trial
 from fuzz.generator import Kernel, generate
 from fuzz.isolation import isolated
 from fuzz.kinds import KINDS, kinds_of
 from triton_ext import simt
-from triton_ext.measure.modes import MODES
 
 SEEDS_PER_RUN = 9
 

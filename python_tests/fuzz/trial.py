@@ -9,6 +9,7 @@ import triton
 import triton.language as tl
 
 from examples.kernels.arrays import BF16, map_arrays, widen
+from examples.modes import layouts
 from fuzz import numpy_language, traces
 from fuzz.generator import generate
 from fuzz.host import constructs_to_avoid
@@ -16,7 +17,6 @@ from fuzz.isolation import isolated
 from fuzz.kinds import kinds_of
 from fuzz.verdict import Run, judge
 from triton_ext import simt
-from triton_ext.measure.modes import layouts
 
 STOCK_SECONDS = 10
 

@@ -3,8 +3,8 @@
 from examples.kernels.arrays import widen
 from examples.kernels.device import Guarded, tensors_of, uncached
 from examples.kernels.executor import stock_is_wrong
+from examples.modes import layouts
 from gpu import torch_references
-from triton_ext.measure.modes import layouts
 
 
 def launch_on_gpu(kernel, grid, arguments, num_warps):

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from cases import compile_case
+from examples.modes import layouts
 from triton_ext.host import helper
-from triton_ext.measure.modes import layouts
 
 
 @pytest.fixture(autouse=True)

@@ -8,11 +8,11 @@ import pytest
 import triton
 import triton.language as tl
 
+from examples.modes import layouts
 from support.lit_files import generic
 from support.stage_passes import finalize, watch
 from triton_ext import TritonExtError, host, simt
 from triton_ext.core import library
-from triton_ext.measure.modes import layouts
 
 DIALECTS = "tt ttg ttng nvws amdg tti"
 

@@ -7,10 +7,10 @@ import pytest
 import triton
 import triton.language as tl
 
+from examples.modes import layouts
 from lowering import shuffles
 from triton_ext import host, simt
 from triton_ext.core import library
-from triton_ext.measure.modes import layouts
 
 # Two warps' worth of elements, eight to a thread, so that two more warps hold copies.
 REPLICATED_ATOMIC = """

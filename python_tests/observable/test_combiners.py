@@ -6,12 +6,12 @@ import triton
 import triton.language as tl
 from triton.language.extra import libdevice
 
+from examples import modes
 from support.against_stock import both_vendors, normal, run
 from support.buffer_kernels import compile_with_report
 from support.combining import why_unknown
 from support.guard import always_ours
 from triton_ext import simt
-from triton_ext.measure import modes
 from triton_ext.report import wording
 
 

@@ -5,9 +5,9 @@ import pytest
 import triton
 import triton.language as tl
 
+from examples.modes import layouts
 from support.guard import always_ours, stocks_where_right
 from triton_ext import simt
-from triton_ext.measure.modes import layouts
 
 
 @triton.jit

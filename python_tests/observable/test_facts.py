@@ -7,10 +7,10 @@ import pytest
 import triton
 import triton.language as tl
 
+from examples.modes import layouts
 from support.against_stock import both_vendors, normal, run, whole
 from support.guard import always_ours, stocks_where_right
 from triton_ext import simt
-from triton_ext.measure.modes import layouts
 
 AT = np.arange(1024, dtype=np.int32)
 

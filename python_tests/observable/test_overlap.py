@@ -7,11 +7,11 @@ import pytest
 import triton
 import triton.language as tl
 
+from examples.modes import layouts
 from support.against_stock import both_vendors, run, whole
 from support.guard import always_ours
 from support.stage_passes import watch
 from triton_ext import simt
-from triton_ext.measure.modes import layouts
 
 both_modes = pytest.mark.parametrize("mode", ["cheapest", "random"])
 

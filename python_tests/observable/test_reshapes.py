@@ -5,10 +5,10 @@ import pytest
 import triton
 import triton.language as tl
 
+from examples.modes import layouts
 from support.against_stock import both_vendors, normal
 from support.guard import always_ours
 from triton_ext import simt
-from triton_ext.measure.modes import layouts
 
 ROWS, COLUMNS = 8, 32
 

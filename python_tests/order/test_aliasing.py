@@ -7,9 +7,9 @@ import pytest
 import triton
 import triton.language as tl
 
+from examples.modes import layouts
 from support.against_stock import assert_same_as_stock, both_vendors, normal, run, whole
 from triton_ext import simt
-from triton_ext.measure.modes import layouts
 
 # A few roundings of fp16, since the two sides sum in different orders.
 HALF = 4e-3

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from examples.kernels.arrays import map_arrays
+from examples.modes import layouts
 from support.stage_passes import watch
 from triton_ext import simt
 from triton_ext.compiler.passes import REWRITES
-from triton_ext.measure.modes import layouts
 
 
 class Trial(NamedTuple):

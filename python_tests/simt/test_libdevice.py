@@ -8,9 +8,9 @@ import triton
 import triton.language as tl
 from triton.language.extra.cuda import libdevice
 
+from examples.modes import layouts
 from support.against_stock import normal, run
 from triton_ext import simt
-from triton_ext.measure.modes import layouts
 from triton_ext.simt.small_floats import FORMATS
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from examples.kernels.arrays import map_arrays
+from examples.modes import layouts
 from triton_ext import simt
-from triton_ext.measure.modes import layouts
 
 both_vendors = pytest.mark.parametrize("target", simt.TARGETS)
 

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
+from examples.modes import layouts
 from triton_ext.core import switch
-from triton_ext.measure.modes import layouts
 
 
 def test_a_mode_holds_inside_its_block_and_leaves_the_environment_as_it_was(monkeypatch):

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from unittest import mock
 
-from ..hooks import control
+from triton_ext.hooks import control
 
 MODES = ("cheapest", "random", "keep-order", "stock")
 
