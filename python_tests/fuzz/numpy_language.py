@@ -91,7 +91,7 @@ def _scaled(codes, scale, format):
     """Return the numbers of an operand whose last axis is the one summed over."""
     if format == "e2m1":
         codes = join(codes & 15, codes >> 4).reshape(len(codes), -1)
-    numbers = getattr(small_floats, format.upper())[codes] if format[0] == "e" else codes
+    numbers = small_floats.FORMATS[format].table[codes] if format[0] == "e" else codes
     return numbers if scale is None else numbers * 2.0 ** (scale.repeat(32, 1) - 127.0)
 
 

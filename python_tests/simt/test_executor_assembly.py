@@ -15,11 +15,12 @@ X, Y = WORDS
 
 
 def test_the_tables_hold_each_formats_landmarks():
+    tables = {name: format.table for name, format in small_floats.FORMATS.items()}
     halves = (np.arange(256, dtype=np.uint16) << 8).view(np.float16)
-    np.testing.assert_array_equal(small_floats.E5M2, halves)
-    np.testing.assert_array_equal(small_floats.E2M1[:9], [0, 0.5, 1, 1.5, 2, 3, 4, 6, 0])
-    np.testing.assert_array_equal(small_floats.E4M3[[1, 0x38, 0xFE, 0xFF]], [2**-9, 1, -448, np.nan])
-    np.testing.assert_array_equal(small_floats.E4M3_FNUZ[[1, 0x40, 0xFF, 0x80]], [2**-10, 1, -240, np.nan])
+    np.testing.assert_array_equal(tables["e5m2"], halves)
+    np.testing.assert_array_equal(tables["e2m1"][:9], [0, 0.5, 1, 1.5, 2, 3, 4, 6, 0])
+    np.testing.assert_array_equal(tables["e4m3"][[1, 0x38, 0xFE, 0xFF]], [2**-9, 1, -448, np.nan])
+    np.testing.assert_array_equal(tables["e4m3fnuz"][[1, 0x40, 0xFF, 0x80]], [2**-10, 1, -240, np.nan])
 
 
 @triton.jit
@@ -72,7 +73,7 @@ def widen_by_dot(codes, scale, identity, out, FORMAT: tl.constexpr, WIDE: tl.con
 def test_a_scaled_dot_widens_every_finite_code(format, wide, target):
     if target.startswith("hip") and host.RELEASE < 308:
         pytest.skip("stock does not compile this kernel")
-    table = getattr(small_floats, format.upper())
+    table = small_floats.FORMATS[format].table
     codes = np.resize(np.flatnonzero(np.isfinite(table)), (32, 32)).astype(np.uint8)
     packed = codes[:, 0::2] | codes[:, 1::2] << 4 if format == "e2m1" else codes
     arguments = dict(codes=packed, scale=np.full(32, 126, np.uint8), identity=narrow(np.eye(32), wide))

@@ -28,6 +28,10 @@ def unobserved() -> Any:
     return modes._disable_current_modes() if modes else contextlib.nullcontext()
 
 
+def bytes_at(address: int, size: int) -> memoryview:
+    return memoryview((ctypes.c_ubyte * size).from_address(address))
+
+
 class _HostBytes:
     """As much of a tensor of bytes as this file and the virtual GPU ask for."""
 
@@ -48,12 +52,6 @@ class _HostBytes:
     def nbytes(self) -> int:
         return len(self.view)
 
-    def numpy(self) -> memoryview:
-        return self.view
-
-    def cpu(self) -> "_HostBytes":
-        return self
-
     def copy_(self, other: "_HostBytes") -> None:
         self.view[:] = other.view
 
@@ -72,9 +70,7 @@ class Memory:
         if torch and isinstance(tensor, torch.Tensor):
             data = torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
         elif tensor.device.type == "cpu":
-            data = _HostBytes(
-                memoryview((ctypes.c_ubyte * storage.nbytes()).from_address(storage.data_ptr()))
-            )
+            data = _HostBytes(bytes_at(storage.data_ptr(), storage.nbytes()))
         else:
             raise CannotCopyError(f"an argument is a {type(tensor).__name__}, which is not torch's")
         return Memory(data, storage.nbytes())
@@ -114,7 +110,7 @@ class Memory:
         return all(self.data[part].equal(other.data[part]) for part in parts)
 
     def read(self) -> bytes:
-        return bytes(self.data.cpu().numpy().tobytes())
+        return bytes(self.data.view if isinstance(self.data, _HostBytes) else self.data.cpu().numpy())
 
     def write(self, content: bytes) -> None:
         if isinstance(self.data, _HostBytes):

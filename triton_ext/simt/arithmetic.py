@@ -1,7 +1,7 @@
 """What LLVM's pure instructions and intrinsics compute, as functions of scalar values."""
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
@@ -10,10 +10,6 @@ from . import rounding
 from .arrays import Array
 from .errors import UnknownInstruction
 from .values import Operation, Type, from_real, integer, signed, to_bits, to_real, wrap
-
-
-def _total(terms: Iterable[Array]) -> Array:
-    return reduce(np.add, terms)
 
 
 def truncating_divide(a: Array, b: Array) -> Array:
@@ -30,17 +26,7 @@ def bit_length(value: Array) -> Array:
 
 def _reverse(value: Array, bits: int, unit: int) -> Array:
     ones = (1 << unit) - 1
-    return _total((value >> at & ones) << (bits - unit - at) for at in range(0, bits, unit))
-
-
-def _funnel_left(high: Array, low: Array, amount: Array, bits: int) -> Array:
-    shifted: Array = high << amount % bits | low >> (bits - amount % bits)
-    return shifted
-
-
-def _funnel_right(high: Array, low: Array, amount: Array, bits: int) -> Array:
-    shifted: Array = low >> amount % bits | high << (bits - amount % bits)
-    return shifted
+    return reduce(np.add, ((value >> at & ones) << (bits - unit - at) for at in range(0, bits, unit)))
 
 
 def _with_ordered_zeros(pick: Operation, combine_signs: Operation) -> Operation:
@@ -98,10 +84,15 @@ _WIDTH_DEPENDENT: dict[str, Callable[..., Array]] = {
     "bitreverse": lambda a, bits: _reverse(a, bits, 1),
     "bswap": lambda a, bits: _reverse(a, bits, 8),
     "uadd.sat": lambda a, b, bits: a + np.minimum(b, (1 << bits) - 1 - a),
-    "fshl": _funnel_left,
-    "fshr": _funnel_right,
+    "fshl": lambda high, low, amount, bits: high << amount % bits | low >> (bits - amount % bits),
+    "fshr": lambda high, low, amount, bits: low >> amount % bits | high << (bits - amount % bits),
 }
+_AS_IN_NUMPY = (
+    *("copysign", "floor", "ceil", "trunc", "rint", "sqrt"),
+    *("pow", "exp", "exp2", "log", "log2", "log10", "sin", "cos", "tan", "tanh"),
+)
 _REAL: dict[str, Callable[..., Array]] = {
+    **{name: getattr(np, name) for name in _AS_IN_NUMPY},
     "fadd": operator.add,
     "fsub": operator.sub,
     "fmul": operator.mul,
@@ -111,34 +102,18 @@ _REAL: dict[str, Callable[..., Array]] = {
     "fma": rounding.fused_multiply_add,
     "fmuladd": rounding.fused_multiply_add,
     "fabs": np.abs,
-    "copysign": np.copysign,
     "minnum": np.fmin,
     "maxnum": np.fmax,
     "minimumnum": _with_ordered_zeros(np.fmin, operator.or_),
     "maximumnum": _with_ordered_zeros(np.fmax, operator.and_),
     "minimum": _with_ordered_zeros(np.minimum, operator.or_),
     "maximum": _with_ordered_zeros(np.maximum, operator.and_),
-    "floor": np.floor,
-    "ceil": np.ceil,
-    "trunc": np.trunc,
-    "rint": np.rint,
     "roundeven": np.rint,
     "nearbyint": np.rint,
     "round": rounding.TO_INTEGRAL["rna"],
-    "sqrt": np.sqrt,
     "rsqrt": lambda a: 1 / np.sqrt(a),
     "rcp": np.reciprocal,
-    "exp": np.exp,
-    "exp2": np.exp2,
-    "log": np.log,
-    "log2": np.log2,
     "exp10": lambda a: 10 ** a.astype(np.float64),
-    "log10": np.log10,
-    "pow": np.power,
-    "sin": np.sin,
-    "cos": np.cos,
-    "tan": np.tan,
-    "tanh": np.tanh,
     "canonicalize": np.copy,
 }
 # By way of float32, these would not keep the bits of a bfloat's NaN.

@@ -53,10 +53,8 @@ def _element_pointer(instruction: Instruction) -> Operation:
 
 def _memory_access(machine: Machine, instruction: Instruction) -> Operation:
     opcode, operands, alignment = instruction.opcode, instruction.operands, instruction.alignment
-    resolve, volatile = (
-        partial(machine.resolve, operands[opcode == "store"].type.space),
-        instruction.is_volatile,
-    )
+    resolve = partial(machine.resolve, operands[opcode == "store"].type.space)
+    volatile = instruction.is_volatile
 
     def load(pointer: Array) -> Value:
         memory, address = resolve(pointer)

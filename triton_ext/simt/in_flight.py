@@ -40,7 +40,6 @@ class InFlight:
         # The latest work that reads, and that writes, each word. Ticket 0 is always finished.
         self._marks: dict[str, Array] = {}
         self._queues: dict[Hashable, int] = {}
-        self._groups: dict[str, Groups] = {}
         self._instructions: dict[int, tuple[int, Instruction | None]] = {}
         self._known = np.zeros((threads.programs * threads.num_warps, 0), np.int32)  # by warp and queue
         self._barriers_passed = threads.barriers_passed.copy()
@@ -52,12 +51,6 @@ class InFlight:
             self._queues[name] = len(self._queues)
             self._known = np.pad(self._known, ((0, 0), (0, 1)))
         return self._queues[name]
-
-    def groups(self, name: str, warps: int = 1) -> "Groups":
-        """Return the queues of this name, one for every `warps` warps."""
-        if name not in self._groups:
-            self._groups[name] = Groups(self, name, warps)
-        return self._groups[name]
 
     def issue(
         self, kind: str, threads: Array, addresses: Array, width: int, queues: Array, tickets: Array
@@ -118,11 +111,12 @@ class InFlight:
 
 
 class Groups:
-    """Work that a warp commits in groups, which finish in order. The active threads commit and wait."""
+    """A unit for each kind of work that is committed in groups, which finish in order."""
 
-    def __init__(self, in_flight: InFlight, name: str, warps: int) -> None:
-        self._in_flight, self._threads = in_flight, in_flight.machine.threads
-        queues = [in_flight.queue((name, warp // warps)) for warp in range(self._threads.num_warps)]
+    def __init__(self, machine: Machine, name: str) -> None:
+        self._in_flight, self._threads = machine.unit(InFlight), machine.threads
+        warps = 4 if name == "wgmma" else 1  # that share a queue
+        queues = [self._in_flight.queue((name, warp // warps)) for warp in range(self._threads.num_warps)]
         self._queues = np.tile(queues, self._threads.programs)
         self._committed = np.zeros(len(self._queues), np.int32)
 
@@ -134,8 +128,7 @@ class Groups:
         )
 
     def _warps(self, guard: Array | None) -> Array:
-        active = self._threads.active
-        return np.flatnonzero(self._threads.by_warp(active if guard is None else active & guard).any(axis=1))
+        return np.flatnonzero(self._threads.by_warp(self._threads.guarded(guard)).any(axis=1))
 
     def commit(self, guard: Array | None = None) -> None:
         self._committed[self._warps(guard)] += 1

@@ -73,8 +73,5 @@ def _inlined(module: Module, name: str, callers: tuple[str, ...], numbers: Itera
 def read_kernel(llir: str) -> Kernel:
     module = Module(llir)
     name = module.kernel_name()
-    return Kernel(
-        name,
-        with_one_barrier(_inlined(module, name, (), itertools.count())),
-        np.frombuffer(module.constants, np.uint8),
-    )
+    function = with_one_barrier(_inlined(module, name, (), itertools.count()))
+    return Kernel(name, function, np.frombuffer(module.constants, np.uint8))

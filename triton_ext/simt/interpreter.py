@@ -78,11 +78,8 @@ class Interpreter:
         for label, block in self._blocks.items():
             for instruction in block:
                 for _, name in instruction.operands:
-                    if (
-                        isinstance(name, str)
-                        and name in home
-                        and (home[name] != label or instruction.opcode == "phi")
-                    ):
+                    is_result = isinstance(name, str) and name in home
+                    if is_result and (home[name] != label or instruction.opcode == "phi"):
                         outputs[home[name]].add(name)
         return outputs
 

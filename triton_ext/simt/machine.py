@@ -33,11 +33,11 @@ class Machine:
         self.printed: list[str] = []
         self._units: dict[Any, Any] = {}
 
-    def unit(self, kind: Callable[["Machine"], _Unit]) -> _Unit:
-        """Return this machine's one instance of `kind`: state that only some kernels need."""
-        if kind not in self._units:
-            self._units[kind] = kind(self)
-        unit: _Unit = self._units[kind]
+    def unit(self, kind: Callable[..., _Unit], *arguments: str) -> _Unit:
+        """Return this machine's one `kind(machine, *arguments)`: state that only some kernels need."""
+        if (kind, arguments) not in self._units:
+            self._units[kind, arguments] = kind(self, *arguments)
+        unit: _Unit = self._units[kind, arguments]
         return unit
 
     def resolve(self, space: int, address: Array) -> tuple[Memory, Array]:

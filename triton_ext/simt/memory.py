@@ -101,7 +101,7 @@ class Memory(ABC):
             if region.has_untracked_reads:
                 raise WrittenAfterAll
         for name, actors in self._actors(access.threads):
-            history = region.history(name)
+            history = region.histories[name]
             cells = history.cells(access.offsets, access.width)
             details = [table.view(f"u{history.unit}") != 0 for table in bytes_that_differ]
             races = getattr(history, access.kind)(cells, actors, *details)
@@ -139,17 +139,12 @@ class Memory(ABC):
             changes = region.read(access.offsets, width) != new
             region.write(access.offsets, new)
             if races:
-                lost = (
-                    np.zeros_like(changes)
-                    if self._replicas_collide
-                    else region.read(access.offsets, width) != new
-                )
-                self.record(access, changes, lost)
+                winners = new if self._replicas_collide else region.read(access.offsets, width)
+                self.record(access, changes, winners != new)
 
     def _taking_part(self, address: Array, predicate: Array | None) -> tuple[Array, Array]:
-        threads = self._threads
-        active = np.flatnonzero(threads.active if predicate is None else threads.active & predicate)
-        return active, threads.spread(address)[active]
+        active = np.flatnonzero(self._threads.guarded(predicate))
+        return active, self._threads.spread(address)[active]
 
     def load(
         self,
@@ -174,9 +169,8 @@ class Memory(ABC):
     ) -> None:
         active, addresses = self._taking_part(address, predicate)
         if active.size:
-            self.write_rows(
-                active, addresses, values.to_bytes(value, type, self._threads.count)[active], alignment
-            )
+            rows = values.to_bytes(value, type, self._threads.count)
+            self.write_rows(active, addresses, rows[active], alignment)
 
     def update_rows(
         self, threads: Array, addresses: Array, combine: Operation, operands: Sequence[Array], element: Type

@@ -34,6 +34,7 @@ _BINARY = frozenset(
 _ALL_TYPED = frozenset(
     {"select", "fneg", "freeze", "extractelement", "insertelement", "shufflevector", "store", "cmpxchg"}
 )
+_ORDERINGS = frozenset({"unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"})
 _HEADER = re.compile(r'^define ([^@]*)@("[^"]*"|[^(]+)\((.*)\)[^()]*\{\n', re.M)
 _GLOBAL = re.compile(r"^(@\S+) = (?:[a-z_]+ )*?(?:addrspace\((\d+)\) )?(?:constant|global) (.*)", re.M)
 _Item = TypeVar("_Item")
@@ -140,10 +141,6 @@ class _Tokens:
             items.append(read())
         return items
 
-    def label(self) -> str:
-        self.take()
-        return self.take()
-
     def type(self) -> Type:
         token = self.take()
         if token in NAMED_TYPES:
@@ -231,8 +228,8 @@ def _read_control(tokens: _Tokens, instruction: Instruction) -> None:
             tokens.take()
         return
     while tokens.peek():
-        if tokens.peek() == "label":
-            instruction.labels.append(tokens.label())
+        if tokens.accept("label"):
+            instruction.labels.append(tokens.take())
         elif not (tokens.accept("[") or tokens.accept("]")):
             instruction.operands.append(tokens.typed())
 
@@ -268,15 +265,7 @@ def _read_instruction(module: Module, text: str) -> Instruction:
         while token := tokens.peek():
             if token.startswith("align "):
                 instruction.alignment = int(tokens.take()[6:])
-            elif token in (
-                "unordered",
-                "monotonic",
-                "acquire",
-                "release",
-                "acq_rel",
-                "seq_cst",
-                "addrspace(5)",
-            ):
+            elif token in _ORDERINGS or token == "addrspace(5)":
                 tokens.take()
             else:
                 operands.append(tokens.typed())

@@ -36,13 +36,6 @@ def formatted(template: str, take: Callable[[int], int], take_text: Callable[[],
     return _CONVERSION.sub(convert, template)
 
 
-def _read(machine: Machine, thread: int, address: int, size: int) -> int:
-    memory = machine.local if address & values.WINDOW_BITS == values.LOCAL_WINDOW else machine.device
-    return int.from_bytes(
-        memory.read_rows(np.array([thread]), np.array([address]), size, 1).tobytes(), "little"
-    )
-
-
 def _text(machine: Machine, address: int) -> str:
     space = machine.device.space
     region = space.regions[space.locate(np.array([address]), 1)[0][0]]
@@ -53,7 +46,9 @@ def _print_one(machine: Machine, thread: int, template: int, position: int) -> s
     def take(size: int) -> int:
         nonlocal position
         position += -position % size + size
-        return _read(machine, thread, position - size, size)
+        memory = machine.local if position & values.WINDOW_BITS == values.LOCAL_WINDOW else machine.device
+        row = memory.read_rows(np.array([thread]), np.array([position - size]), size, 1)
+        return int.from_bytes(row.tobytes(), "little")
 
     return formatted(_text(machine, template), take, lambda: _text(machine, take(8)))
 

@@ -103,22 +103,17 @@ def _is_unused(launch: Launch, written: dict[Region, list[tuple[Array, Array]]])
 def _explain(launch: Launch, first: Conflict) -> str:
     """Run until the race comes again, noting who touches its byte on the way."""
     touches: list[tuple[str, Instruction | None, Machine, Array]] = []
+    byte = first.offsets[0]
 
     def prepare(machine: Machine) -> None:
         def note(access: Access, _: Array) -> None:
             if access.region.name == first.region.name:
-                hits = (access.offsets <= first.offsets[0]) & (
-                    first.offsets[0] < access.offsets + access.width
-                )
+                hits = (access.offsets <= byte) & (byte < access.offsets + access.width)
                 if hits.any():
                     touches.append((access.kind, machine.instruction, machine, access.threads[hits]))
 
         def stop(conflict: Conflict) -> None:
-            if (conflict.actors, conflict.place, conflict.offsets[0]) == (
-                first.actors,
-                first.place,
-                first.offsets[0],
-            ):
+            if (conflict.actors, conflict.place, conflict.offsets[0]) == (first.actors, first.place, byte):
                 raise _Explained
 
         for memory in (machine.device, machine.shared):
@@ -132,16 +127,13 @@ def _explain(launch: Launch, first: Conflict) -> str:
         where = source_lines.describe(launch.program.llir, instruction)
         return f"\n  {_VERBS[kind]} by {machine.threads.describe(thread)}{where}"
 
-    def actor(machine: Machine, threads: Array | int) -> Array:
-        found: Array = (machine.threads.warp_bit if first.actors == "warps" else machine.threads.in_grid)[
-            threads
-        ]
-        return found
+    def actors(machine: Machine) -> Array:
+        return machine.threads.warp_bit if first.actors == "warps" else machine.threads.in_grid
 
     last_kind, last_instruction, last_machine, _ = touches[-1]
     thread, other = int(first.threads[0]), ""
     for kind, instruction, machine, threads in touches:
-        others = threads[actor(machine, threads) != actor(last_machine, thread)]
+        others = threads[actors(machine)[threads] != actors(last_machine)[thread]]
         if others.size and (kind != last_kind or kind == "write"):
             other = side(kind, instruction, machine, int(others[0]))
     last = side(last_kind, last_instruction, last_machine, thread)

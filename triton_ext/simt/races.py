@@ -47,9 +47,7 @@ class AccessHistory:
 
     def _enter(self, where: Array, actors: Actors) -> None:
         time = self._time[where]
-        stale = where[(time < actors.since) | (time > actors.now)]
-        if stale.size:
-            self._readers[stale] = self._writers[stale] = self._updaters[stale] = self._changed[stale] = 0
+        self.forget(where[(time < actors.since) | (time > actors.now)])
         self._time[where] = actors.now
 
     @staticmethod

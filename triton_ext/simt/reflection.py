@@ -83,10 +83,8 @@ def _straightened(blocks: _Blocks) -> _Blocks:
         for phi in block:
             if phi.opcode == "phi" and phi.result not in known:
                 live = [at for at, source in enumerate(phi.labels) if source in predecessors[label]]
-                phi.operands, phi.labels = (
-                    [phi.operands[at] for at in live],
-                    [homes[phi.labels[at]] for at in live],
-                )
+                phi.operands = [phi.operands[at] for at in live]
+                phi.labels = [homes[phi.labels[at]] for at in live]
     _substitute(kept, known)
     return kept
 

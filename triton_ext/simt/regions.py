@@ -1,6 +1,8 @@
 """Stretches of memory, and the address space that a launch's arrays make up."""
 
+from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 
@@ -20,17 +22,12 @@ class Region:
     def reset(self) -> None:
         self.data = self._before = self.original
         self.has_untracked_reads = False
-        self.histories: dict[str, AccessHistory] = {}
+        self.histories: dict[str, AccessHistory] = defaultdict(partial(AccessHistory, self.size))
 
     def commit(self) -> None:
         """Write only what changed, since another thread of the host may be using the rest."""
         if self.data is not self.original:
             np.copyto(self.original, self.data, where=self.data != self._before)
-
-    def history(self, actors: str) -> AccessHistory:
-        if actors not in self.histories:
-            self.histories[actors] = AccessHistory(self.size)
-        return self.histories[actors]
 
     def _items(self, width: int) -> Array:
         """Return a view with an item of `width` bytes at every offset."""

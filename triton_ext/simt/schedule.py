@@ -47,14 +47,8 @@ def rank_edges(entry: str, successors: _Successors) -> dict[tuple[str, str], Ran
     order = _reverse_postorder(entry, successors)
     position, bodies = _loop_bodies(order, successors)
 
-    def nesting(block: str) -> Rank:
-        return tuple(position[header] for header, body in bodies.items() if block in body)
+    def rank(source: str, target: str) -> Rank:
+        nesting = (position[header] for header, body in bodies.items() if target in body)
+        return *nesting, BACK_EDGE if source in bodies.get(target, ()) else position[target]
 
-    return {
-        (source, target): (
-            *nesting(target),
-            BACK_EDGE if source in bodies.get(target, ()) else position[target],
-        )
-        for source in order
-        for target in successors[source]
-    }
+    return {(source, target): rank(source, target) for source in order for target in successors[source]}

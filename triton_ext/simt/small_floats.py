@@ -61,4 +61,3 @@ FORMATS = {
     # The scale of a block. It has no sign, and a number's own is dropped.
     "e8m0": Format(_POWERS_OF_TWO, 0, -127, 0xFE, 0xFF, 0xFF, 0),
 }
-E5M2, E4M3, E5M2_FNUZ, E4M3_FNUZ, E2M1, E8M0 = (format.table for format in FORMATS.values())

@@ -20,7 +20,7 @@ class Threads:
     def __init__(
         self, grid: Sequence[int], programs: range, num_warps: int, warp_size: int, cluster_size: int = 1
     ) -> None:
-        self.grid, self.first_program = (*grid, 1, 1)[:3], programs.start
+        self.grid = (*grid, 1, 1)[:3]
         self.programs, self.num_warps, self.warp_size = len(programs), num_warps, warp_size
         self.count = self.programs * num_warps * warp_size
         self.index = np.arange(self.count)
@@ -38,6 +38,10 @@ class Threads:
     def activate(self, mask: Array) -> None:
         self.active = mask
         self.active_warps = int(self.by_warp(mask).any(axis=1).sum())
+
+    def guarded(self, guard: Array | None) -> Array:
+        """Return the mask of the active threads in which the guard holds, if there is one."""
+        return self.active if guard is None else self.active & guard
 
     def interval(self, threads: Array) -> Array:
         """Return a number for the stretch between two barriers that each is in, unique in the launch."""

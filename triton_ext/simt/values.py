@@ -89,7 +89,7 @@ def struct(members: tuple[Type, ...]) -> Type:
     return Type("struct", 8 * (end + -end % max(shape.alignment, 1)), members=members)
 
 
-VOID = Type("void")
+VOID, WORD = Type("void"), integer(32)
 NAMED_TYPES = {
     "void": VOID,
     "half": Type("float", 16),

@@ -11,12 +11,12 @@ from ..arrays import Array
 from ..errors import ExecutionError, UnknownInstruction
 from ..machine import Machine
 from ..parser import Instruction
-from ..values import Operation, Type, Value
+from ..values import WORD, Operation, Type, Value
 from . import numbers
 
-_WORD, _FLOAT = values.integer(32), values.NAMED_TYPES["float"]
+_FLOAT = values.NAMED_TYPES["float"]
 _Registers = dict[str, Array]
-_on_words, _on_floats = partial(arithmetic.operation, type=_WORD), partial(arithmetic.operation, type=_FLOAT)
+_on_words, _on_floats = partial(arithmetic.operation, type=WORD), partial(arithmetic.operation, type=_FLOAT)
 
 
 def _shift(name: str) -> Operation:
@@ -26,18 +26,18 @@ def _shift(name: str) -> Operation:
 
 # The type that each reads, how many operands, and its function.
 _INSTRUCTIONS: dict[str, tuple[Type, int, Operation]] = {
-    "v_mov_b32": (_WORD, 1, np.copy),
-    "v_not_b32": (_WORD, 1, np.invert),
-    **{f"v_{name}_b32": (_WORD, 2, _on_words(name)) for name in ("and", "or", "xor")},
-    **{f"v_{name}{form}_u32": (_WORD, 2, _on_words(name)) for name in ("add", "sub") for form in ("", "_nc")},
-    "v_mul_lo_u32": (_WORD, 2, _on_words("mul")),
-    "v_lshlrev_b32": (_WORD, 2, _shift("shl")),
-    "v_lshrrev_b32": (_WORD, 2, _shift("lshr")),
-    "v_ashrrev_i32": (_WORD, 2, _shift("ashr")),
-    "v_and_or_b32": (_WORD, 3, lambda a, b, c: a & b | c),
-    "v_lshl_or_b32": (_WORD, 3, lambda word, amount, other: word << (amount & 31) | other),
-    "v_alignbit_b32": (_WORD, 3, _on_words("fshr")),
-    "v_perm_b32": (_WORD, 3, numbers.permute_bytes),
+    "v_mov_b32": (WORD, 1, np.copy),
+    "v_not_b32": (WORD, 1, np.invert),
+    **{f"v_{name}_b32": (WORD, 2, _on_words(name)) for name in ("and", "or", "xor")},
+    **{f"v_{name}{form}_u32": (WORD, 2, _on_words(name)) for name in ("add", "sub") for form in ("", "_nc")},
+    "v_mul_lo_u32": (WORD, 2, _on_words("mul")),
+    "v_lshlrev_b32": (WORD, 2, _shift("shl")),
+    "v_lshrrev_b32": (WORD, 2, _shift("lshr")),
+    "v_ashrrev_i32": (WORD, 2, _shift("ashr")),
+    "v_and_or_b32": (WORD, 3, lambda a, b, c: a & b | c),
+    "v_lshl_or_b32": (WORD, 3, lambda word, amount, other: word << (amount & 31) | other),
+    "v_alignbit_b32": (WORD, 3, _on_words("fshr")),
+    "v_perm_b32": (WORD, 3, numbers.permute_bytes),
     **{f"v_{name}_f32": (_FLOAT, 2, _on_floats(f"f{name}")) for name in ("add", "sub", "mul")},
     **{f"v_{name}_f32": (_FLOAT, 2, _on_floats(f"{name}num")) for name in ("min", "max")},
     **{
@@ -59,7 +59,7 @@ def _operand(word: str, type: Type, known: set[str]) -> Callable[[_Registers], A
     if re.fullmatch(r"-?\d+\.\d+", word):
         bits = values.to_bits(values.constant(_FLOAT, float(word)))
     elif re.fullmatch(r"-?(0x[\da-fA-F]+|0|[1-9]\d*)", word):
-        bits = values.constant(_WORD, int(word, 0))
+        bits = values.constant(WORD, int(word, 0))
     else:
         raise UnknownInstruction(f"the operand `{word}` in AMD's assembly")
     return lambda _: values.from_bits(bits, type)
@@ -101,9 +101,9 @@ def inline_assembly(machine: Machine, instruction: Instruction) -> Operation:
         raise UnknownInstruction(f"`{template}` in AMD's assembly, on operands of more than 32 bits")
 
     def run(*arguments: Value) -> Value:
-        registers = {name: values.poison(_WORD) for name in names}
+        registers = {name: values.poison(WORD) for name in names}
         for name, kind, argument in zip(names[len(outputs) :], types[len(outputs) :], arguments, strict=True):
-            registers[name] = values.wrap(values.bitcast(argument, kind, values.integer(kind.bits)), _WORD)
+            registers[name] = values.wrap(values.bitcast(argument, kind, values.integer(kind.bits)), WORD)
         for step in steps:
             step(registers)
         results = [

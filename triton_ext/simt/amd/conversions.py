@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from .. import values
+from .. import rounding, values
 from ..arrays import Array
 from ..errors import UnknownInstruction
 from ..machine import Machine
 from ..parser import Instruction
 from ..small_floats import FORMATS, Format
-from ..values import Operation, Value
+from ..values import WORD, Operation, Value
 from .rules import Rules, immediates
 
 # The operand of s_setreg for one bit, FP16_OVFL, at place 23 of register 1, MODE.
 _SATURATION_BIT = 1 | 23 << 6
-_WORD = values.integer(32)
 
 
 def small_format(machine: Machine, name: str) -> Format:
@@ -68,21 +67,15 @@ def _narrow(machine: Machine, instruction: Instruction, scaled: str, name: str) 
             pair = [values.to_real(number, element) / _power_of_two(scale) for number in numbers]
         else:
             *pair, old, _ = operands
-        kept = values.bitcast(old, type, _WORD) & 0xFFFF << 16 * (1 - half)
-        return values.bitcast(kept | (encode(pair[0]) | encode(pair[1]) << 8) << 16 * half, _WORD, type)
+        kept = values.bitcast(old, type, WORD) & 0xFFFF << 16 * (1 - half)
+        return values.bitcast(kept | (encode(pair[0]) | encode(pair[1]) << 8) << 16 * half, WORD, type)
 
     return narrow
-
-
-def _half_towards_zero(number: Array) -> Array:
-    nearest = number.astype(np.float16)
-    smaller: Array = nearest.view(np.uint16) - (np.abs(nearest) > np.abs(number))
-    return smaller.view(np.float16)
 
 
 RULES: Rules = {
     r"s\.setreg": _set_mode,
     r"cvt\.(scalef32\.)?pk\.(?:f32|b?f16)\.(fp8|bf8|fp4)": _widen,
     r"cvt\.(scalef32\.)?pk\.(fp8|bf8)\.(?:f32|b?f16)": _narrow,
-    r"cvt\.pkrtz": lambda *_: lambda *pair: list(map(_half_towards_zero, pair)),
+    r"cvt\.pkrtz": lambda _, call: lambda *pair: [rounding.to_float(x, call.type.scalar, "rz") for x in pair],
 }

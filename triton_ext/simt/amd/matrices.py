@@ -5,7 +5,6 @@ Each gives a lane a stretch of one row of the first operand, and of one column o
 """
 
 from collections.abc import Callable
-from functools import cache
 
 import numpy as np
 
@@ -47,10 +46,7 @@ def _reader(machine: Machine, name: str) -> _Reader:
 
 def _packed(threads: Threads, operand: Value) -> Array:
     parts = operand if isinstance(operand, list) else [operand]
-    rows = np.empty((threads.count, len(parts)), parts[0].dtype)
-    for column, part in enumerate(parts):
-        rows[:, column] = part
-    return rows
+    return np.column_stack([threads.spread(part) for part in parts])
 
 
 def _lines(threads: Threads, numbers: Array, size: int, stretches: int = 1) -> Array:
@@ -58,13 +54,6 @@ def _lines(threads: Threads, numbers: Array, size: int, stretches: int = 1) -> A
     waves = threads.count // threads.warp_size
     turns = numbers.reshape(waves, threads.warp_size // size, size, stretches, -1).transpose(0, 2, 3, 1, 4)
     return turns.astype(np.float64, order="C").reshape(waves, size, -1)
-
-
-@cache
-def _rows_by_register(size: int, lanes: int, run: int) -> Array:
-    """Return the row of the sums for each register and group of lanes. A group has `run` rows at a time."""
-    rows: Array = np.arange(size).reshape(-1, lanes // size, run).transpose(0, 2, 1).ravel()
-    return rows
 
 
 def _accumulate(threads: Threads, product: Array, sums: list[Array], type: Type) -> list[Array]:
@@ -80,7 +69,10 @@ def _accumulate(threads: Threads, product: Array, sums: list[Array], type: Type)
 
 
 def _product(first: Array, second: Array, lanes: int, run: int) -> Array:
-    product: Array = first.take(_rows_by_register(first.shape[1], lanes, run), axis=1) @ second.swapaxes(1, 2)
+    """Order the rows by register, and then by group of lanes. A group has `run` rows at a time."""
+    size = first.shape[1]
+    rows = np.arange(size).reshape(-1, lanes // size, run).transpose(0, 2, 1).ravel()
+    product: Array = first.take(rows, axis=1) @ second.swapaxes(1, 2)
     return product
 
 

@@ -10,24 +10,19 @@ from ..arrays import Array
 from ..errors import UnknownInstruction
 from ..machine import Machine
 from ..parser import Instruction
+from ..rounding import flushed
 from ..values import NAMED_TYPES, Operation, Value
 from .rules import Rules, immediates
 
 _TRANSCENDENTALS = {"rsq": "rsqrt", "rcp": "rcp", "sqrt": "sqrt", "exp2": "exp2", "log": "log2"}
-_TINY = np.finfo(np.float32).tiny
 # The hardware holds this many bits of 2 / pi.
 _TABLE_BITS = 1200
-
-
-def _flushed(number: Array) -> Array:
-    flushed: Array = number * (np.abs(number) >= _TINY)
-    return flushed
 
 
 def transcendental(name: str, type: values.Type) -> Operation:
     """Those of float32 take and give no subnormal numbers, in any mode."""
     function = arithmetic.operation(_TRANSCENDENTALS[name], type)
-    return (lambda number: _flushed(function(_flushed(number)))) if type.bits == 32 else function
+    return (lambda number: flushed(function(flushed(number)))) if type.bits == 32 else function
 
 
 def median(a: Array, b: Array, c: Array) -> Array:

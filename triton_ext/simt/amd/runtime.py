@@ -49,14 +49,10 @@ class _Host:
         self._messages: defaultdict[int, bytearray] = defaultdict(bytearray)
         starts = self._blocks.address + 8 * _BLOCK * waves
         blocks[:, :_BUFFER] = arguments.words
-        pointers = {
-            _BUFFER_POINTER: _BUFFER,
-            _HEADERS: _HEADER,
-            _DOORBELL: _SIGNAL,
-            _MAILBOX_POINTER: _MAILBOX,
-        }
-        for pointer, target in pointers.items():
-            blocks[:, pointer] = starts + 8 * target
+        blocks[:, _BUFFER_POINTER] = starts + 8 * _BUFFER
+        blocks[:, _HEADERS] = starts + 8 * _HEADER
+        blocks[:, _DOORBELL] = starts + 8 * _SIGNAL
+        blocks[:, _MAILBOX_POINTER] = starts + 8 * _MAILBOX
         blocks[:, _PAYLOADS] = self._slots.address + waves * threads.warp_size * _SLOT_BYTES
         arguments.address = np.repeat(starts, threads.warp_size).astype(np.uint64)
 

@@ -9,7 +9,6 @@ from .. import values
 from ..parser import Function, Instruction, Operand
 
 _MEETING, _ORIGIN = "the barrier", "the way back"
-_WORD = values.integer(32)
 
 
 def _is_barrier(instruction: Instruction) -> bool:
@@ -22,7 +21,7 @@ def with_one_barrier(function: Function) -> Function:
     if not lone:
         return function
     origin = Instruction(lone[0].text, _ORIGIN, "phi")
-    back = Instruction(lone[0].text, None, "switch", operands=[Operand(_WORD, _ORIGIN)])
+    back = Instruction(lone[0].text, None, "switch", operands=[Operand(values.WORD, _ORIGIN)])
     blocks: dict[str, list[Instruction]] = {}
     ends = {}
     for label, block in function.blocks.items():
@@ -32,7 +31,7 @@ def with_one_barrier(function: Function) -> Function:
                 blocks[ends[label]].append(instruction)
                 continue
             blocks[ends[label]].append(Instruction(instruction.text, None, "br", labels=[_MEETING]))
-            origin.operands.append(Operand(_WORD, values.constant(_WORD, len(origin.labels))))
+            origin.operands.append(Operand(values.WORD, values.constant(values.WORD, len(origin.labels))))
             origin.labels.append(ends[label])
             ends[label] = f"after barrier {len(origin.labels)}"
             blocks[ends[label]] = []

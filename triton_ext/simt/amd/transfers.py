@@ -5,7 +5,7 @@ import numpy as np
 from .. import arithmetic, values
 from ..arrays import Array
 from ..errors import UnknownInstruction
-from ..in_flight import Groups, InFlight
+from ..in_flight import Groups
 from ..machine import Machine
 from ..parser import Instruction
 from ..values import Operation, Value
@@ -16,6 +16,7 @@ _ATOMICS = {"swap": "xchg", "cmpswap": "cmpxchg"}
 _SWIZZLED, _VOLATILE = 1 << 3, 1 << 31
 # The hardware drops a copy to beyond shared memory. Triton masks a wave with this; any other is a fault.
 _NOWHERE = 0x7FFFFFFF
+_COPIES = "loads into shared memory"
 
 
 def _descriptor(_: Machine, instruction: Instruction) -> Operation:
@@ -53,10 +54,6 @@ def _buffer_access(machine: Machine, instruction: Instruction, kind: str, atomic
     return access
 
 
-def _copies(machine: Machine) -> Groups:
-    return machine.unit(InFlight).groups("loads into shared memory")
-
-
 def _direct_load(machine: Machine, instruction: Instruction, source: str, is_marked: str) -> Operation:
     """The lanes of a wave fill consecutive places from one address. Those past a buffer's extent give zeros.
 
@@ -66,7 +63,7 @@ def _direct_load(machine: Machine, instruction: Instruction, source: str, is_mar
     shift, _ = immediates(instruction, -2)
     if width not in (4, 16) or shift:
         raise UnknownInstruction(f"{instruction.detail} of {width} bytes, at offset {shift}")
-    copies = _copies(machine) if is_marked else None
+    copies = machine.unit(Groups, _COPIES) if is_marked else None
 
     def copy(address: Array, inside: Array, target: Array) -> None:
         target = first_lane(threads, target)
@@ -87,7 +84,7 @@ def _direct_load(machine: Machine, instruction: Instruction, source: str, is_mar
 
 
 def _wait(machine: Machine, instruction: Instruction) -> Operation:
-    copies, (pending,) = _copies(machine), immediates(instruction, 0)
+    copies, (pending,) = machine.unit(Groups, _COPIES), immediates(instruction, 0)
     return lambda _: copies.wait(pending)
 
 
@@ -113,7 +110,7 @@ RULES: Rules = {
     r"make\.buffer\.rsrc": _descriptor,
     r"raw\.ptr\.buffer\.(load|store|atomic\.(\w+))": _buffer_access,
     r"(global|raw\.ptr\.buffer)\.load\.(async\.)?lds": _direct_load,
-    "asyncmark": lambda machine, _: _copies(machine).commit,
+    "asyncmark": lambda machine, _: machine.unit(Groups, _COPIES).commit,
     r"wait\.asyncmark": _wait,
     r"ds\.read\.tr(4|8|16)\.b64": _transposed_read,
 }

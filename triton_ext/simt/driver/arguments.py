@@ -1,6 +1,5 @@
 """Turns a launch's arguments into numbers, and the storage of its tensors into regions of memory."""
 
-import ctypes
 import gc
 import sys
 from collections.abc import Iterator, Sequence
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...launches.copies import Span, overlapping, span_of
+from ...launches.memory import Memory, bytes_at
 from ..arrays import Array
 from ..errors import BadAccess
 from ..nvidia import tensor_maps
@@ -26,8 +26,8 @@ def _live_spans() -> list[Span]:
     return sorted({span_of(t) for t in tensors if t.device.type == "cpu" and torch._C._has_storage(t)})  # type: ignore[union-attr]
 
 
-def _bytes_at(address: int, size: int) -> Array:
-    return np.frombuffer(memoryview((ctypes.c_ubyte * size).from_address(address)), np.uint8)
+def _words_at(address: int, size: int) -> Array:
+    return np.frombuffer(bytes_at(address, size - size % 8), np.uint64)
 
 
 class Arguments:
@@ -35,7 +35,7 @@ class Arguments:
         self.numbers: list[float] = []
         self._spans: dict[Span, str] = {}
         self._descriptor_facts = iter(descriptor_facts or ())
-        self._kept: list[Array] = []
+        self._kept: list[Memory] = []
         self.has_bare_addresses = False
 
     def add(self, name: str, kind: str, value: Any) -> None:
@@ -64,13 +64,10 @@ class Arguments:
     def _add_descriptor(self, name: str, descriptor: Any) -> None:
         base, extents = self._map(name, descriptor.base), [*descriptor.shape, *descriptor.strides]
         if facts := next(self._descriptor_facts, None):
-            encoded = np.frombuffer(tensor_maps.encode(base, descriptor, facts), np.uint8)
-            room = np.zeros(2 * len(encoded), np.uint8)
-            start = -room.ctypes.data % len(encoded)
-            room[start : start + len(encoded)] = encoded
-            self._kept.append(room)
-            self._spans[room.ctypes.data + start, len(encoded)] = f"the descriptor {name}"
-            self.numbers += [room.ctypes.data + start, *extents]
+            self._kept.append(memory := Memory.allocate(tensor_maps.BYTES))
+            memory.write(tensor_maps.encode(base, descriptor, facts))
+            self._spans[memory.address, memory.size] = f"the descriptor {name}"
+            self.numbers += [memory.address, *extents]
         else:
             rounding = [descriptor.round_f32_to_tf32] if hasattr(descriptor, "round_f32_to_tf32") else []
             self.numbers += [base, *extents, descriptor.padding == "nan", *rounding, *extents]
@@ -81,17 +78,17 @@ class Arguments:
             return
         starts, sizes = np.array(live, np.uint64).T
         pending = [np.array([n % 2**64 for n in self.numbers if isinstance(n, int)], np.uint64)]
-        pending += [_bytes_at(address, size - size % 8).view(np.uint64) for address, size in self._spans]
+        pending += [_words_at(*span) for span in self._spans]
         while pending:
             words = pending.pop()
             slots = np.searchsorted(starts, words, side="right") - 1
             for slot in np.unique(slots[words - starts[slots] < sizes[slots]]):
                 if (span := live[slot]) not in self._spans:
                     self._spans[span] = f"the tensor at {span[0]:#x}"
-                    pending.append(_bytes_at(span[0], span[1] - span[1] % 8).view(np.uint64))
+                    pending.append(_words_at(*span))
 
     def regions(self) -> Iterator[Region]:
         """Storages may overlap, as two made from one NumPy array do. Those make one region."""
         for group, end in overlapping([span for span in self._spans if span[1]]):
             start = group[0][0]
-            yield Region(self._spans[group[0]], start, _bytes_at(start, end - start))
+            yield Region(self._spans[group[0]], start, np.frombuffer(bytes_at(start, end - start), np.uint8))

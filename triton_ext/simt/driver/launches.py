@@ -1,17 +1,18 @@
 """Takes the place of Triton's launcher: runs a compiled kernel on the executor, and reports its faults."""
 
-import contextlib
+import functools
 import math
 import operator
 import re
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import triton
+from tqdm import tqdm
 from triton.runtime import _allocation
 
 from ...launches.code import leaves
@@ -26,6 +27,7 @@ MAX_THREADS = 1 << 22
 MAX_BYTES = 1 << 30
 _QUIET_SECONDS = 3
 _CUDA_GRID_SIDE = 65535
+_progress_bar = functools.partial(tqdm, unit="program", leave=False, miniters=0, mininterval=1)
 _STREAM = threading.RLock()
 """The launches of all threads take turns."""
 
@@ -39,22 +41,6 @@ class Session:
     max_threads: int
     launches: int = 0
     instructions: int = 0
-
-
-@contextlib.contextmanager
-def _progress(name: str, programs: int) -> Iterator[Callable[[int], object]]:
-    from tqdm import tqdm
-
-    with tqdm(
-        desc=name,
-        total=programs,
-        unit="program",
-        delay=_QUIET_SECONDS,
-        leave=False,
-        miniters=0,
-        mininterval=1,
-    ) as bar:
-        yield lambda finished: bar.update(finished - bar.n)
 
 
 class Launcher:
@@ -109,8 +95,9 @@ class Launcher:
         for region in regions:
             region.is_tracked = region.name in self._written
         together = programs if self._metadata.launch_cooperative_grid else session.device.multiprocessors
-        with _progress(name, programs) as show:
-            launch = Launch(program, grid, arguments.numbers, regions, together, on_progress=show)
+        launch = Launch(program, grid, arguments.numbers, regions, together)
+        with _progress_bar(desc=name, total=programs, delay=_QUIET_SECONDS) as bar:
+            launch.on_progress = lambda finished: bar.update(finished - bar.n)
             races, error = run_and_judge(launch)
         self._written.update(region.name for region in regions if region.is_tracked)
         sys.stdout.write("".join(launch.printed))

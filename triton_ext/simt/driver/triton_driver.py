@@ -5,14 +5,18 @@ import functools
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
-from unittest import mock
 
 import triton
 
 from ... import host
+from ...core.patching import Patcher
 from .launches import Launcher, Session
 
 _MAX_THREADS_PER_PROGRAM = 1024
+
+
+def returning(value: object) -> Callable[..., Any]:
+    return lambda *_, **__: value
 
 
 @functools.cache
@@ -26,14 +30,14 @@ def torch_device() -> Any:
 class Event:
     """Launches end before they return, so the host's clock times them. It says nothing of a GPU's speed."""
 
+    synchronize = wait = returning(None)
+    query = returning(True)
+
     def __init__(self, *_: Any, **__: Any) -> None:
         self._time = 0.0
 
     def record(self, stream: Any = None) -> None:
         self._time = time.perf_counter()
-
-    def synchronize(self) -> None:
-        pass
 
     def elapsed_time(self, end: "Event") -> float:
         return 1e3 * (end._time - self._time)
@@ -43,14 +47,15 @@ class Driver:
     """Also serves as its own `utils` and device interface."""
 
     Event = Event
+    is_active = returning(True)
+    get_current_stream = returning(0)
+    set_current_device = synchronize = set_printf_fifo_size = returning(None)
+    get_empty_cache_for_benchmark = clear_cache = returning(None)
 
     def __init__(self, session: Session) -> None:
         self.session, self.utils = session, self
         self.launcher_cls = functools.partial(Launcher, session)
         self.at_end = contextlib.ExitStack()
-
-    def is_active(self) -> bool:
-        return True
 
     def get_current_target(self) -> Any:
         return host.gpu_target(self.session.device.target)
@@ -58,20 +63,11 @@ class Driver:
     def get_current_device(self) -> int:
         return self.session.device.number
 
-    def set_current_device(self, device: Any) -> None:
-        pass
-
-    def get_current_stream(self, device: Any = None) -> int:
-        return 0
-
     def get_active_torch_device(self) -> Any:
         return torch_device()
 
     def get_device_interface(self) -> "Driver":
         return self
-
-    def synchronize(self, device: Any = None) -> None:
-        pass
 
     def get_device_properties(self, device: Any = None) -> dict[str, Any]:
         gpu, target = self.session.device, self.get_current_target()
@@ -90,9 +86,6 @@ class Driver:
         """No module is loaded, so none is unloaded later, when another driver may be active."""
         return None, name, 32, 0, _MAX_THREADS_PER_PROGRAM
 
-    def set_printf_fifo_size(self, size: int) -> None:
-        pass
-
     def get_benchmarker(self) -> Callable[..., Any]:
         return self.count_instructions
 
@@ -105,23 +98,13 @@ class Driver:
         milliseconds = (self.session.instructions - before) / 1e6
         return [milliseconds] * len(quantiles) if quantiles else milliseconds
 
-    def get_empty_cache_for_benchmark(self) -> None:
-        pass
 
-    def clear_cache(self, cache: None) -> None:
-        pass
-
-
-def _loading_llir(stock: Callable[[Any], None]) -> Callable[[Any], None]:
+def _load_with_llir(stock: Callable[[Any], None], kernel: Any) -> None:
     """Triton hands a driver only the binary, and the executor runs the LLVM IR."""
-
-    def load(kernel: Any) -> None:
-        if not (isinstance(kernel._run, Launcher) and kernel.function):
-            stock(kernel)
-        if isinstance(kernel._run, Launcher):
-            kernel._run.llir = kernel.asm.get("llir")
-
-    return load
+    if not (isinstance(kernel._run, Launcher) and kernel.function):
+        stock(kernel)
+    if isinstance(kernel._run, Launcher):
+        kernel._run.llir = kernel.asm.get("llir")
 
 
 def _forget_tuning(tuner: Any, known: list[tuple[dict[Any, Any], set[Any]]]) -> None:
@@ -131,36 +114,24 @@ def _forget_tuning(tuner: Any, known: list[tuple[dict[Any, Any], set[Any]]]) -> 
             del winners[key]
 
 
-@functools.cache
-def _watch_autotuners() -> None:
-    """No other GPU may take a winner from here, which was not timed, nor this one's way of timing.
-
-    The wrapper stays for good: to take it off would drop those that the plugin has since put around it.
-    """
-    stock = triton.runtime.Autotuner.prune_configs
-
-    @functools.wraps(stock)
-    def start_tuning(tuner: Any, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(driver := triton.runtime.driver._active, Driver):
-            vars(tuner).pop("do_bench", None)
-            # The plugin keeps one for each of its states.
-            caches = [
-                part for name, part in vars(tuner).items() if name.startswith("cache") and type(part) is dict
-            ]
-            driver.at_end.callback(_forget_tuning, tuner, [(winners, set(winners)) for winners in caches])
-        return stock(tuner, *args, **kwargs)
-
-    triton.runtime.Autotuner.prune_configs = start_tuning
+def _start_tuning(stock: Any, tuner: Any, *args: Any, **kwargs: Any) -> Any:
+    """No other GPU may take a winner from here, which was not timed, nor this one's way of timing."""
+    if isinstance(driver := triton.runtime.driver._active, Driver):
+        vars(tuner).pop("do_bench", None)
+        # The plugin keeps one for each of its states.
+        caches = [
+            part for name, part in vars(tuner).items() if name.startswith("cache") and type(part) is dict
+        ]
+        driver.at_end.callback(_forget_tuning, tuner, [(winners, set(winners)) for winners in caches])
+    return stock(tuner, *args, **kwargs)
 
 
 @contextlib.contextmanager
 def activated(driver: Driver) -> Iterator[None]:
-    kernels = triton.compiler.CompiledKernel
-    _watch_autotuners()
-    with (
-        mock.patch.object(triton.runtime.driver, "_active", driver),
-        mock.patch.object(kernels, "_init_handles", _loading_llir(kernels._init_handles)),
-        mock.patch.object(triton.runtime.Autotuner, "check_disk_cache", lambda _, key, configs, tune: tune()),
-        driver.at_end,
-    ):
+    tuners = triton.runtime.Autotuner
+    with Patcher() as patches, driver.at_end:
+        patches.set(triton.runtime.driver, "_active", driver)
+        patches.wrap(triton.compiler.CompiledKernel, "_init_handles", _load_with_llir)
+        patches.wrap(tuners, "prune_configs", _start_tuning)
+        patches.wrap(tuners, "check_disk_cache", lambda _, tuner, key, configs, tune: tune())
         yield

@@ -1,7 +1,6 @@
 """PTX's loads, stores and atomics."""
 
 import re
-from collections.abc import Callable
 
 from .. import arithmetic, values
 from ..arrays import Array
@@ -21,25 +20,14 @@ _ATOMICS = {"exch": "xchg", "cas": "cmpxchg", "inc": "uinc_wrap", "dec": "udec_w
 _ATOMICS |= {name: name for name in ("add", "and", "or", "xor", "min", "max")}
 
 
-def _combination(word: str, type_name: str, element: Type) -> Operation:
+def combination(word: str, type_name: str, element: Type) -> Operation:
+    """Return what an atomic or a TMA reduction computes."""
     name = _ATOMICS[word]
     if element.kind != "int" and word != "exch":
         name = "f" + name
     elif word in ("min", "max") and type_name[0] == "u":
         name = "u" + name
     return arithmetic.atomic_operation(name, element)
-
-
-def _locator(machine: Machine, space: int, words: list[str]) -> Callable[..., tuple[Memory, Array]]:
-    def locate(registers: Registers, guard: Array | None) -> tuple[Memory, Array]:
-        address, threads = address_in(registers, words), machine.threads
-        if space == values.GENERIC_SPACE and guard is not None:
-            # The pointers of threads that take no part may lead anywhere.
-            first = threads.spread(address)[[(threads.active & guard).argmax()]]
-            address = values.choose(guard, address, first)
-        return machine.resolve(space, address)
-
-    return locate
 
 
 def decode(machine: Machine, statement: Statement) -> Step:
@@ -49,7 +37,7 @@ def decode(machine: Machine, statement: Statement) -> Step:
     counts = [int(word[1]) for word in modifiers if re.fullmatch(r"v[248]", word)]
     atomics = [word for word in modifiers if word in _ATOMICS]
     has_result, sources = opcode in ("ld", "ldu", "atom"), (opcode[:2] != "ld") + (atomics == ["cas"])
-    operands = statement.operands[: len(statement.operands) - ("L2::cache_hint" in statement.hints)]
+    operands = statement.without_policy
     if (
         len(modifiers) != len(spaces[:1] + counts[:1] + atomics) + 1
         or len(atomics) != (opcode in ("atom", "red"))
@@ -63,8 +51,14 @@ def decode(machine: Machine, statement: Statement) -> Step:
     held = values.vector(len(operands[not has_result]), register)
     moved = values.vector(held.bits // element.bits, element)
     address, *given = operands[has_result:]
-    locate = _locator(machine, [*spaces, values.GENERIC_SPACE][0], address)
-    is_strong = bool(statement.hints & _STRONG)
+    space, is_strong = [*spaces, values.GENERIC_SPACE][0], bool(statement.hints & _STRONG)
+
+    def locate(registers: Registers, guard: Array | None) -> tuple[Memory, Array]:
+        at, threads = address_in(registers, address), machine.threads
+        if space == values.GENERIC_SPACE and guard is not None:
+            # The pointers of threads that take no part may lead anywhere.
+            at = values.choose(guard, at, threads.spread(at)[[threads.guarded(guard).argmax()]])
+        return machine.resolve(space, at)
 
     def gather(registers: Registers, words: list[str]) -> Value:
         return values.bitcast([read(registers, word, register) for word in words], held, moved)
@@ -79,7 +73,7 @@ def decode(machine: Machine, statement: Statement) -> Step:
 
     if not sources or (opcode == "st" and not is_strong):
         return store if sources else load
-    combine = _combination([*atomics, "exch"][0], type_name, element)
+    combine = combination([*atomics, "exch"][0], type_name, element)
 
     def update(registers: Registers, guard: Array | None) -> list[Array] | None:
         memory, at = locate(registers, guard)

@@ -5,8 +5,8 @@ import re
 from ..arrays import Array
 from ..machine import Machine
 from ..spaces import BLOCK_SHIFT
-from ..values import Operation
-from .forms import WORD, Form
+from ..values import WORD, Operation
+from .forms import Form
 
 
 def _in_block(address: Array, rank: Array) -> Array:

@@ -6,9 +6,9 @@ import numpy as np
 
 from .. import rounding, small_floats, values
 from ..arrays import Array
-from ..values import NAMED_TYPES, Operation, Type, from_real, signed, to_real, wrap
+from ..values import NAMED_TYPES, WORD, Operation, Type, from_real, signed, to_real, wrap
 from .floats import clamp
-from .forms import WORD, Form, allows, choice, packed, unpacked
+from .forms import Form, allows, choice, packed, unpacked
 from .statements import FLOATS, scalar_type
 
 _FLOAT, _LONG = NAMED_TYPES["float"], values.integer(64)
@@ -30,10 +30,8 @@ def _number(type_name: str, flags: frozenset[str]) -> Operation:
 
 
 def _clamped_integer(number: Array, type_name: str) -> Array:
-    wanted, held = (
-        np.iinfo(f"{'u' if type_name[0] == 'u' else 'i'}{int(type_name[1:]) // 8}"),
-        np.iinfo(number.dtype),
-    )
+    wanted = np.iinfo(f"{'u' if type_name[0] == 'u' else 'i'}{int(type_name[1:]) // 8}")
+    held = np.iinfo(number.dtype)
     return np.clip(number, max(wanted.min, held.min), min(wanted.max, held.max))
 
 

@@ -6,7 +6,7 @@ from .. import values
 from ..arrays import Array
 from ..values import Operation, Type, Value
 
-PREDICATE, WORD = values.integer(1), values.integer(32)
+PREDICATE = values.integer(1)
 
 
 class Form(NamedTuple):

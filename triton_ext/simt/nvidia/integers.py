@@ -8,8 +8,8 @@ import numpy as np
 
 from .. import arithmetic, values
 from ..arrays import Array
-from ..values import Operation, signed, wrap
-from .forms import PREDICATE, WORD, Form, on_pairs
+from ..values import WORD, Operation, signed, wrap
+from .forms import PREDICATE, Form, on_pairs
 from .statements import register_type
 
 
@@ -167,13 +167,13 @@ _INSTRUCTIONS: dict[str, tuple[str, str, Operation]] = {
         for mode, row in _PERMUTE_MODES.items()
     },
 }
-_BY_WORDS = {frozenset(name.split(".")): row for name, row in _INSTRUCTIONS.items()}
+_BYWORDS = {frozenset(name.split(".")): row for name, row in _INSTRUCTIONS.items()}
 
 
 def _from_table(words: frozenset[str], type_name: str) -> Form | None:
-    if words not in _BY_WORDS or not re.fullmatch(_BY_WORDS[words][0], type_name):
+    if words not in _BYWORDS or not re.fullmatch(_BYWORDS[words][0], type_name):
         return None
-    (_, letters, function), type = _BY_WORDS[words], register_type(type_name)
+    (_, letters, function), type = _BYWORDS[words], register_type(type_name)
     result, *operands = ({"t": type, "d": values.integer(2 * type.bits), "w": WORD}[x] for x in letters)
     views = [signed if type_name[0] == "s" and letter != "w" else np.asarray for letter in letters[1:]]
     return Form(lambda *given: wrap(function(*map(lambda view, x: view(x), views, given)), result), operands)

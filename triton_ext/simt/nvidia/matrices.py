@@ -6,11 +6,12 @@ from functools import cache
 
 import numpy as np
 
-from .. import small_floats, values
+from .. import values
 from ..arrays import Array, bf16_value
 from ..errors import ExecutionError, UnknownInstruction
-from ..in_flight import Groups, InFlight
+from ..in_flight import Groups
 from ..machine import Machine
+from ..small_floats import FORMATS
 from ..threads import Threads
 from .statements import Registers, Statement, Step, read
 
@@ -22,8 +23,8 @@ _ELEMENTS: dict[str, tuple[int, Callable[[Array], Array]]] = {
     "s32": (4, lambda words: words.view(np.int32)),
     "f16": (2, lambda words: words.view(np.float16)),
     "bf16": (2, lambda words: bf16_value(words.view(np.uint16))),
-    "e5m2": (1, lambda words: small_floats.E5M2.take(words.view(np.uint8))),
-    "e4m3": (1, lambda words: small_floats.E4M3.take(words.view(np.uint8))),
+    "e5m2": (1, lambda words: FORMATS["e5m2"].table.take(words.view(np.uint8))),
+    "e4m3": (1, lambda words: FORMATS["e4m3"].table.take(words.view(np.uint8))),
     "s8": (1, lambda words: words.view(np.int8)),
     "u8": (1, lambda words: words.view(np.uint8)),
 }
@@ -74,7 +75,7 @@ class _Fragments:
 
 def whole_units(threads: Threads, guard: Array | None, size: int) -> Array:
     """Return which warps, or groups of them, run an instruction that all `size` threads must run together."""
-    members = (threads.active if guard is None else threads.active & guard).reshape(-1, size)
+    members = threads.guarded(guard).reshape(-1, size)
     taking_part: Array = members[:, 0]
     if not members.all() and (members != taking_part[:, None]).any():
         raise ExecutionError(f"only some of the {size} threads that share this instruction reach it")
@@ -122,20 +123,15 @@ def _chunks(form: int, lines: int, transposed: bool) -> tuple[Array, Array, int]
     return offsets + row * row_bytes, (2 * block + half) * 64 // lines * 8 + row, row_bytes
 
 
-def wgmma_groups(machine: Machine) -> Groups:
-    return machine.unit(InFlight).groups("wgmma", warps=4)
-
-
 def _shared_operand(
     machine: Machine, word: str, element: str, lines: int, transposed: bool
 ) -> Callable[..., Array]:
     """Return a function that gives `lines` rows, of 32 bytes of depth, for each of some groups of warps."""
-    threads, groups, decode = machine.threads, wgmma_groups(machine), _ELEMENTS[element][1]
+    threads, groups, decode = machine.threads, machine.unit(Groups, "wgmma"), _ELEMENTS[element][1]
 
     def load(registers: Registers, taking_part: Array) -> Array:
-        descriptors = threads.spread(read(registers, word, _DESCRIPTOR)).reshape(-1, _GROUP_THREADS)[
-            taking_part
-        ]
+        by_group = threads.spread(read(registers, word, _DESCRIPTOR)).reshape(-1, _GROUP_THREADS)
+        descriptors = by_group[taking_part]
         first = descriptors[:, :1]
         if (descriptors != first).any() or (first >> 16 != first[0] >> 16).any():
             raise UnknownInstruction("matrix descriptors that differ within a group of warps, or in layout")
@@ -181,9 +177,8 @@ def _wgmma(machine: Machine, statement: Statement, shape: list[int], types: list
         product = first @ load_right(registers, taking_part).swapaxes(1, 2)
         total = sums.read(registers, sum_names).reshape(-1, 64, n)
         total[~threads.spread(read(registers, accumulates, values.integer(1)))[::_GROUP_THREADS]] = 0
-        total[slice(None) if taking_part.all() else taking_part] += (
-            -product if len(set(signs)) > 1 else product
-        )
+        groups = slice(None) if taking_part.all() else taking_part
+        total[groups] += -product if len(set(signs)) > 1 else product
         return sums.registers(total, saturates)
 
     return multiply

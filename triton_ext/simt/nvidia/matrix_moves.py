@@ -7,15 +7,14 @@ import re
 
 import numpy as np
 
-from .. import values
 from ..arrays import Array
 from ..machine import Machine
 from ..threads import Threads
-from ..values import Operation
+from ..values import WORD, Operation
 from .matrices import whole_units
 from .statements import Statement, Step, address_in, read
 
-_WORD, _ROW_BYTES = values.integer(32), 16
+_ROW_BYTES = 16
 _STATEMENT = re.compile(r"(ld|st)matrix\.sync\.aligned\.m8n8\.x([124])(\.trans)?\.shared(::cta)?\.b16")
 _INTRINSIC = re.compile(r"(ld|st)matrix\.sync\.aligned\.m8n8\.x([124])(\.trans)?\.b16\.p3")
 _MOVE = "movmatrix.sync.aligned.m8n8.trans.b16"
@@ -38,9 +37,8 @@ def _load(
 ) -> list[Array]:
     threads = machine.threads
     warps, givers = _addressing(threads, guard, matrices)
-    words = machine.shared.read_rows(givers, threads.spread(address)[givers], _ROW_BYTES, _ROW_BYTES).view(
-        np.uint32
-    )
+    rows = machine.shared.read_rows(givers, threads.spread(address)[givers], _ROW_BYTES, _ROW_BYTES)
+    words = rows.view(np.uint32)
     held = np.zeros((matrices, threads.count // 32, 32), np.uint32)
     held[:, warps] = (_transpose(words) if transposed else words).reshape(-1, matrices, 32).swapaxes(0, 1)
     return list(held.reshape(matrices, -1))
@@ -62,9 +60,7 @@ def _move(threads: Threads, guard: Array | None, word: Array) -> Array:
 def decode(machine: Machine, statement: Statement) -> Step | None:
     name, operands = statement.name, statement.operands
     if name == _MOVE:
-        return lambda registers, guard: [
-            _move(machine.threads, guard, read(registers, operands[1][0], _WORD))
-        ]
+        return lambda registers, guard: [_move(machine.threads, guard, read(registers, operands[1][0], WORD))]
     if not (match := _STATEMENT.fullmatch(name)) or len(operands[match[1] == "st"]) != int(match[2]):
         return None
     matrices, transposed = int(match[2]), bool(match[3])
@@ -77,7 +73,7 @@ def decode(machine: Machine, statement: Statement) -> Step | None:
         transposed,
         guard,
         address_in(registers, operands[0]),
-        *(read(registers, word, _WORD) for word in operands[1]),
+        *(read(registers, word, WORD) for word in operands[1]),
     )
 
 

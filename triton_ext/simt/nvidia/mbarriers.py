@@ -13,14 +13,13 @@ from ..errors import ExecutionError, UnknownInstruction
 from ..in_flight import InFlight
 from ..machine import Machine
 from ..spaces import BLOCK_SHIFT
+from ..values import WORD
 from .statements import Registers, Statement, Step, address_in, read
 
-_WORD, _BYTES = values.integer(32), 8
+_BYTES = 8
 # The eight bytes are opaque to a kernel. These only show whether they are still a barrier.
 _VALID, _INVALID = (np.frombuffer(mark, np.uint8) for mark in (b"mbarrier", values.POISON * 4))
-_NAME = re.compile(
-    r"mbarrier\.(init|inval|arrive|expect_tx|arrive\.expect_tx|(?:try_|test_)?wait\.parity)\.shared(::cta)?\.b64"
-)
+_NAME = re.compile(r"mbarrier\.(.+)\.shared(::cta)?\.b64")
 _WAIT_LOOP = re.compile(
     r"\{\s*(?:@!(?P<guard>\$\d+) bra\.uni (?P<skip>\w+);\s*)?\.reg \.pred (?P<done>\w+);\s*(?P<loop>\w+):\s*"
     r"mbarrier\.(?:try|test)_wait(?P<modifiers>\S+) (?P=done),(?P<operands>[^;]+);\s*"
@@ -58,9 +57,8 @@ class Barriers:
         return slots
 
     def _find(self, threads: Array, addresses: Array) -> Array:
-        if (
-            wrong := (self._shared.read_rows(threads, addresses, _BYTES, _BYTES) != _VALID).any(axis=1)
-        ).any():
+        marks = self._shared.read_rows(threads, addresses, _BYTES, _BYTES)
+        if (wrong := (marks != _VALID).any(axis=1)).any():
             raise ExecutionError(
                 f"shared byte {addresses[wrong][0]} is not an initialised mbarrier, "
                 f"in {self._threads.describe(threads[wrong][0])}"
@@ -69,10 +67,7 @@ class Barriers:
 
     def _queues(self, addresses: Array) -> Array:
         distinct, places = np.unique(addresses, return_inverse=True)
-        queues: Array = np.array([self._in_flight.queue(("mbarrier", int(at))) for at in distinct], int)[
-            places
-        ]
-        return queues
+        return np.array([self._in_flight.queue(("mbarrier", int(at))) for at in distinct], int).take(places)
 
     def _count(self, slots: Array, arrivals: Array | int, bytes_due: Array | int) -> None:
         np.subtract.at(self._arrivals_due, slots, arrivals)
@@ -144,7 +139,7 @@ _ACTIONS = {  # with how many numbers may follow the address
 
 
 def decode(machine: Machine, statement: Statement) -> Step | None:
-    if not (match := _NAME.fullmatch(statement.name)):
+    if not (match := _NAME.fullmatch(statement.name)) or match[1] not in _ACTIONS:
         return None
     (method, counts), operands, threads = _ACTIONS[match[1]], statement.operands, machine.threads
     address, *numbers = operands[method.startswith(("arrive", "test")) :]
@@ -154,8 +149,8 @@ def decode(machine: Machine, statement: Statement) -> Step | None:
     act = getattr(machine.unit(Barriers), method)
 
     def step(registers: Registers, guard: Array | None) -> list[Array] | None:
-        active = np.flatnonzero(threads.active if guard is None else threads.active & guard)
-        given = [address_in(registers, address), *(read(registers, words[0], _WORD) for words in numbers)]
+        active = np.flatnonzero(threads.guarded(guard))
+        given = [address_in(registers, address), *(read(registers, words[0], WORD) for words in numbers)]
         over = np.zeros(threads.count, bool)
         if active.size:
             outcome = act(active, *(threads.spread(value)[active].astype(np.int64) for value in given))

@@ -53,11 +53,8 @@ def _computation(statement: Statement, form: Form, has_result: bool = True) -> S
 
     def step(registers: Registers, _: Array | None) -> list[Array] | None:
         found = form.compute(*[read(registers, word, type) for word, type in typed])
-        return (
-            (found if isinstance(found, list) else [found])[: len(statement.operands[0])]
-            if has_result
-            else None
-        )
+        results = found if isinstance(found, list) else [found]
+        return results[: len(statement.operands[0])] if has_result else None
 
     return step
 
@@ -67,7 +64,7 @@ def _under_guard(machine: Machine, step: Step) -> Step:
 
     def narrowed(registers: Registers, guard: Array | None) -> list[Array] | None:
         threads, before = machine.threads, machine.threads.active
-        threads.activate(before if guard is None else before & guard)
+        threads.activate(threads.guarded(guard))
         results = step(registers, None) if threads.active_warps else None
         threads.activate(before)
         return results

@@ -57,12 +57,10 @@ def intrinsic(name: str, type: Type) -> Operation | None:
     """Return the function for `llvm.nvvm.<name>`, whose result is of `type`."""
     if name in _MOVES:
         return _MOVES[name]
-    if type.scalar.kind not in ("int", "float", "bfloat") or not (
-        form := find(_as_instruction(name, type.scalar))
-    ):
+    element = type.scalar
+    if element.kind not in ("int", "float", "bfloat") or not (form := find(_as_instruction(name, element))):
         return None
     # A conversion may give more bits than the intrinsic's type has, or a float where that has its bits.
-    element = type.scalar
     return values.per_element(
         lambda *given: values.from_bits(values.to_bits(form.compute(*given)), element), type
     )

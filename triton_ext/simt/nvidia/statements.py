@@ -44,6 +44,11 @@ class Statement(NamedTuple):
     def name(self) -> str:
         return ".".join([self.opcode, *self.modifiers])
 
+    @property
+    def without_policy(self) -> list[list[str]]:
+        """The operands, less the one that only guides the cache."""
+        return self.operands[:-1] if "L2::cache_hint" in self.hints else self.operands
+
 
 class Assembly(NamedTuple):
     statements: list[Statement]
@@ -66,9 +71,8 @@ def _statement(text: str) -> Statement:
     opcode, *words = match[3].split(".")
     hints = frozenset(filter(_HINT.fullmatch, words))
     modifiers = [word for word in words if word not in hints]
-    return Statement(
-        match[2], bool(match[1]), opcode, modifiers, list(map(_words, _OPERAND.findall(match[4]))), hints
-    )
+    operands = list(map(_words, _OPERAND.findall(match[4])))
+    return Statement(match[2], bool(match[1]), opcode, modifiers, operands, hints)
 
 
 def _declared_names(text: str) -> Iterator[str]:

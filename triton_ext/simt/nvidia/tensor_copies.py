@@ -5,17 +5,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .. import arithmetic, values
+from .. import values
 from ..arrays import Array
 from ..errors import BadAccess, UnknownInstruction
 from ..in_flight import Groups, InFlight
 from ..machine import Machine
+from ..values import WORD
 from . import tensor_maps
+from .accesses import combination
 from .matrices import swizzled
 from .mbarriers import Barriers, require_own_block
 from .statements import Registers, Statement, Step, address_in, read, scalar_type
 
-_WORD, _CHUNK_BYTES, _BOX_ALIGNMENT, _MAX_EXTENT = values.integer(32), 16, 128, 256
+_CHUNK_BYTES, _BOX_ALIGNMENT, _MAX_EXTENT = 16, 128, 256
 _LOAD = re.compile(
     r"cp\.async\.bulk\.tensor\.([1-5])d\.shared::(?:cta|cluster)\.global(?:\.tile)?\.mbarrier::complete_tx::bytes"
 )
@@ -52,9 +54,8 @@ class _Boxes:
             "a buffer that is not 128-byte aligned": buffers % _BOX_ALIGNMENT,
         }.items():
             if np.any(wrong):
-                raise BadAccess(
-                    f"a TMA copy has {fault}, in {machine.threads.describe(threads[np.argmax(wrong != 0)])}"
-                )
+                who = machine.threads.describe(threads[np.argmax(wrong != 0)])
+                raise BadAccess(f"a TMA copy has {fault}, in {who}")
         if (form["element_stride"][:rank] != 1).any() or row_bytes not in (_CHUNK_BYTES, box[0] * size):
             raise UnknownInstruction("a TMA box that skips elements, or whose rows do not span its swizzle")
         per_chunk = _CHUNK_BYTES // size
@@ -68,9 +69,8 @@ class _Boxes:
             inside *= (places >= 0) & (places < extents[:, axis, None])
         self.chunks_each = steps.shape[1]
         self.threads, self.in_tensor = np.repeat(threads, self.chunks_each), addresses.ravel()
-        self.in_shared = swizzled(
-            buffers[:, None] + _CHUNK_BYTES * np.arange(self.chunks_each), row_bytes
-        ).ravel()
+        in_order = buffers[:, None] + _CHUNK_BYTES * np.arange(self.chunks_each)
+        self.in_shared = swizzled(in_order, row_bytes).ravel()
         self._inside = inside.ravel() * size
 
     def inside(self) -> Iterator[tuple[Array, int]]:
@@ -84,10 +84,10 @@ def _boxes(
 ) -> Iterator[tuple[Array, _Boxes]]:
     """Yield the threads that issue a copy, with their boxes. `tensor` names a map, then coordinates."""
     threads = machine.threads
-    active = np.flatnonzero(threads.active if guard is None else threads.active & guard)
+    active = np.flatnonzero(threads.guarded(guard))
     maps = threads.spread(address_in(registers, tensor[:1]))[active]
     maps = machine.device.read_rows(active, maps, tensor_maps.BYTES, tensor_maps.ALIGNMENT)
-    corners = np.stack([threads.spread(read(registers, word, _WORD))[active] for word in tensor[1:]], axis=1)
+    corners = np.stack([threads.spread(read(registers, word, WORD))[active] for word in tensor[1:]], axis=1)
     corners = values.signed(corners).astype(np.int64)
     buffers = threads.spread(address_in(registers, buffer))[active].astype(np.int64)
     require_own_block(buffers)
@@ -120,7 +120,7 @@ def _load(machine: Machine, buffer: list[str], tensor: list[str], barrier: list[
                 rows = _round_to_tf32(rows.view(np.uint32)).view(np.uint8)
             machine.shared.write_rows(boxes.threads, boxes.in_shared, rows, _CHUNK_BYTES)
             # What follows is ordered by the mbarrier, with no need of a barrier.
-            history = machine.shared.region.history("warps")
+            history = machine.shared.region.histories["warps"]
             starts = machine.threads.program[boxes.threads] * machine.shared.stride
             history.forget(history.cells(starts + boxes.in_shared, _CHUNK_BYTES))
             addresses = machine.threads.spread(address_in(registers, barrier))[issuers].astype(np.int64)
@@ -131,19 +131,8 @@ def _load(machine: Machine, buffer: list[str], tensor: list[str], barrier: list[
     return load
 
 
-def bulk_groups(machine: Machine) -> Groups:
-    return machine.unit(InFlight).groups("bulk")
-
-
-def _reduction(name: str, element: str) -> tuple[values.Operation, values.Type]:
-    if element not in _REDUCED_TYPES.get(name, "").split():
-        raise UnknownInstruction(f"a TMA reduction `{name}` of {element}")
-    prefix = "f" if "f" in element else "u" if element[0] == "u" and name in ("min", "max") else ""
-    return arithmetic.atomic_operation(prefix + name, scalar_type(element)), scalar_type(element)
-
-
 def _store(machine: Machine, tensor: list[str], buffer: list[str], reduction: str | None) -> Step:
-    groups = bulk_groups(machine)
+    groups = machine.unit(Groups, "cp.async.bulk")
 
     def store(registers: Registers, guard: Array | None) -> None:
         for _, boxes in _boxes(machine, registers, guard, tensor, buffer):
@@ -154,7 +143,10 @@ def _store(machine: Machine, tensor: list[str], buffer: list[str], reduction: st
             for part, width in boxes.inside():
                 where, new = (boxes.threads[part], boxes.in_tensor[part]), rows[part, :width]
                 if reduction:
-                    combine, type = _reduction(reduction, boxes.element)
+                    if boxes.element not in _REDUCED_TYPES.get(reduction, "").split():
+                        raise UnknownInstruction(f"a TMA reduction `{reduction}` of {boxes.element}")
+                    type = scalar_type(boxes.element)
+                    combine = combination(reduction, boxes.element, type)
                     machine.device.update_rows(*where, combine, [new], type)
                 else:
                     machine.device.write_rows(*where, np.ascontiguousarray(new), _CHUNK_BYTES)
@@ -162,13 +154,8 @@ def _store(machine: Machine, tensor: list[str], buffer: list[str], reduction: st
     return store
 
 
-def without_policy(statement: Statement) -> list[list[str]]:
-    """Return a copy's operands, less the one that only guides the cache."""
-    return statement.operands[:-1] if "L2::cache_hint" in statement.hints else statement.operands
-
-
 def decode(machine: Machine, statement: Statement) -> Step | None:
-    name, operands = statement.name, without_policy(statement)
+    name, operands = statement.name, statement.without_policy
     if (match := _LOAD.fullmatch(name)) and len(operands) == 3 and len(operands[1]) == int(match[1]) + 1:
         return _load(machine, operands[0], operands[1], operands[2])
     if (match := _STORE.fullmatch(name)) and len(operands) == 2 and len(operands[0]) == int(match[2]) + 1:

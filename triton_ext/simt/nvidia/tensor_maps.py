@@ -21,18 +21,7 @@ _FORM = [("box_dim", "u4", MAX_RANK), ("element_stride", "u4", MAX_RANK)] + [
 LAYOUT = np.dtype([*_PLACE, *_FORM, ("spare", "u8")])
 FORM_START = np.dtype(_PLACE).itemsize
 """From here on, a map says how a box is copied, rather than where the tensor is."""
-ELEMENTS = {
-    0: "u8",
-    1: "u16",
-    2: "u32",
-    3: "s32",
-    4: "u64",
-    5: "s64",
-    6: "f16",
-    7: "f32",
-    9: "f64",
-    10: "bf16",
-}
+ELEMENTS = dict(enumerate(("u8", "u16", "u32", "s32", "u64", "s64", "f16", "f32"))) | {9: "f64", 10: "bf16"}
 TF32 = 11
 _REPLACE = re.compile(r"tensormap\.replace\.tile\.(\w+)\.(global|shared::cta)\.b1024\.b(32|64)")
 _PUBLISH = "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.sync.aligned"
@@ -77,8 +66,7 @@ def decode(machine: Machine, statement: Statement) -> Step | None:
         return None
 
     def publish(registers: Registers, guard: Array | None) -> None:
-        active = threads.active if guard is None else threads.active & guard
-        leaders = np.flatnonzero(active & (threads.lane == 0))
+        leaders = np.flatnonzero(threads.guarded(guard) & (threads.lane == 0))
         to, origin = (
             threads.spread(address_in(registers, words))[leaders] for words in statement.operands[:2]
         )

@@ -5,24 +5,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .. import values
 from ..arrays import Array
 from ..errors import ExecutionError, UnknownInstruction
-from ..in_flight import Groups, InFlight
+from ..in_flight import Groups
 from ..machine import Machine
 from ..parser import Instruction
-from ..values import Operation
+from ..values import WORD, Operation
 from . import matrix_moves, mbarriers, tensor_copies, tensor_maps
-from .matrices import wgmma_groups
 from .statements import Registers, Statement, Step, address_in, read
-from .tensor_copies import without_policy
 
-_WORD = values.integer(32)
-_GROUPS: dict[str, Callable[[Machine], Groups]] = {
-    "cp.async": lambda machine: machine.unit(InFlight).groups("cp.async"),
-    "cp.async.bulk": tensor_copies.bulk_groups,
-    "wgmma": wgmma_groups,
-}
 # These match the names of statements, and of LLVM's intrinsics too.
 _GROUP_ACTION = re.compile(
     r"(cp\.async|cp\.async\.bulk|wgmma)\.(commit[._]group|wait[._]group|wait[._]all)(\.read|\.sync\.aligned)?"
@@ -36,17 +27,17 @@ _FENCE = re.compile(
 
 def _copy(machine: Machine, statement: Statement) -> Step | None:
     """`cp.async` may read only the first bytes of its source, or none. The rest become zeros."""
-    target, source, (width,), *rest = without_policy(statement)
+    target, source, (width,), *rest = statement.without_policy
     if width not in ("4", "8", "16", "0x4", "0x8", "0x10") or len(rest) > 1:
         return None
-    threads, groups, size = machine.threads, _GROUPS["cp.async"](machine), int(width, 0)
+    threads, groups, size = machine.threads, machine.unit(Groups, "cp.async"), int(width, 0)
 
     def copy(registers: Registers, guard: Array | None) -> None:
         if rest and rest[0][0] in registers and registers[rest[0][0]].dtype == bool:
             raise UnknownInstruction("cp.async with a predicate in place of a size")
-        active = np.flatnonzero(threads.active if guard is None else threads.active & guard)
+        active = np.flatnonzero(threads.guarded(guard))
         to, origin = (threads.spread(address_in(registers, words))[active] for words in (target, source))
-        counts = threads.spread(read(registers, rest[0][0] if rest else width, _WORD))[active]
+        counts = threads.spread(read(registers, rest[0][0] if rest else width, WORD))[active]
         if (counts > size).any():
             raise ExecutionError(f"a copy of {size} bytes reads {counts.max()}")
         rows = np.zeros((len(active), size), np.uint8)
@@ -65,7 +56,7 @@ def _ordering(machine: Machine, name: str) -> Callable[[int, Array | None], None
         return lambda *_: None
     if not (match := _GROUP_ACTION.fullmatch(name)):
         return None
-    groups, action = _GROUPS[match[1]](machine), match[2]
+    groups, action = machine.unit(Groups, match[1]), match[2]
 
     def act(pending: int, guard: Array | None) -> None:
         if action.startswith("commit") or action.endswith("all"):
@@ -83,10 +74,8 @@ def decode(machine: Machine, statement: Statement) -> Step | None:
     if act := _ordering(machine, name):
         pending = int(statement.operands[0][0], 0) if "wait_group" in name else 0
         return lambda _, guard: act(pending, guard)
-    steps = (
-        unit.decode(machine, statement) for unit in (matrix_moves, mbarriers, tensor_copies, tensor_maps)
-    )
-    return next(filter(None, steps), None)
+    units = matrix_moves, mbarriers, tensor_copies, tensor_maps
+    return next(filter(None, (unit.decode(machine, statement) for unit in units)), None)
 
 
 def intrinsic(machine: Machine, name: str, instruction: Instruction) -> Operation | None:

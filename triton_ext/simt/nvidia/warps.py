@@ -12,8 +12,8 @@ from ..errors import ExecutionError
 from ..generic_intrinsics import clock
 from ..machine import Machine
 from ..threads import Threads
-from ..values import Operation
-from .forms import PREDICATE, WORD, Form
+from ..values import WORD, Operation
+from .forms import PREDICATE, Form
 
 _ALL = 0xFFFFFFFF
 # Programs may land on any multiprocessor, and each modelled GPU has at least this many.

@@ -8,10 +8,9 @@ import torch
 
 from ....core.errors import TritonExtError
 from ....core.patching import Patcher, Wrapper
-from .. import triton_driver
 from ..launches import MAX_BYTES
-from ..triton_driver import Driver
-from .stand_ins import program_asks, returning
+from ..triton_driver import Driver, Event, returning
+from .stand_ins import program_asks
 
 _VERSIONS = {"cuda": {"cuda": "12.8", "hip": None}, "hip": {"cuda": None, "hip": "7.0.0"}}
 _NOTHING_TO_DO = (
@@ -22,14 +21,6 @@ _ALWAYS_ZERO = (
     *("current_device", "_exchange_device", "_maybe_exchange_device"),
     *("memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved"),
 )
-
-
-class Event(triton_driver.Event):
-    def query(self) -> bool:
-        return True
-
-    def wait(self, stream: Any = None) -> None:
-        pass
 
 
 class Stream(contextlib.nullcontext[None]):

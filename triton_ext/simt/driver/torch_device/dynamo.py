@@ -15,11 +15,8 @@ def _add_node(
     stock: Any, tracer: Any, kind: str, target: Any, args: Any, kwargs: Any, *rest: Any, **more: Any
 ) -> Any:
     if kind == "call_method" and target in _METHODS:
-        target, args, kwargs = (
-            _METHODS[target],
-            args[:1],
-            {k: v for k, v in kwargs.items() if k == "memory_format"},
-        )
+        target, args = _METHODS[target], args[:1]
+        kwargs = {name: value for name, value in kwargs.items() if name == "memory_format"}
     elif kind == "call_method" and target == "to":
         args = (args[0], *map(on_cpu, args[1:2]), *args[2:])
     if "device" in kwargs:

@@ -15,9 +15,9 @@ from typing import Any
 import torch
 
 from ....core.patching import Patcher, Patches, find
-from ..triton_driver import Driver
-from .stand_ins import returning
+from ..triton_driver import Driver, returning
 
+_RUNTIME = "torch._inductor.runtime"
 _CONFIG = {
     "cpu_backend": "triton",
     # Worker processes have no virtual GPU, and these launchers call the vendor's driver.
@@ -98,18 +98,14 @@ def _wrappers(driver: Driver) -> Patches:
     return {
         "torch.utils._triton:has_triton": returning(True),
         "torch._inductor.codecache:CacheBase.get_system": functools.partial(_system, driver),
-        "torch._inductor.runtime.hints:DeviceProperties.create": functools.partial(
-            _device_properties, driver
+        f"{_RUNTIME}.hints:DeviceProperties.create": functools.partial(_device_properties, driver),
+        f"{_RUNTIME}.benchmarking:Benchmarker.benchmark": functools.partial(_benchmark, driver),
+        f"{_RUNTIME}.benchmarking:Benchmarker.benchmark_cpu": lambda _, __, call, *rest, **more: _time(
+            driver, call
         ),
-        "torch._inductor.runtime.benchmarking:Benchmarker.benchmark": functools.partial(_benchmark, driver),
-        "torch._inductor.runtime.benchmarking:Benchmarker.benchmark_cpu": lambda _, __, call, *rest, **more: (
-            _time(driver, call)
-        ),
-        "torch._inductor.runtime.triton_helpers:set_driver_to_cpu": returning(None),
-        "torch._inductor.runtime.triton_helpers:set_driver_to_gpu": returning(None),
-        "torch._inductor.runtime.triton_heuristics:CachingAutotuner.get_device_interface": returning(
-            _INTERFACE
-        ),
+        f"{_RUNTIME}.triton_helpers:set_driver_to_cpu": returning(None),
+        f"{_RUNTIME}.triton_helpers:set_driver_to_gpu": returning(None),
+        f"{_RUNTIME}.triton_heuristics:CachingAutotuner.get_device_interface": returning(_INTERFACE),
         # On a GPU, a tensor of the host that has no axes is passed by value.
         "torch._inductor.graph:GraphLowering.is_unspec_arg": returning(False),
         # These decide how loops are ordered, and what is fused.

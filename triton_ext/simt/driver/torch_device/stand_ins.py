@@ -6,10 +6,6 @@ from typing import Any
 from ....core import patching
 
 
-def returning(value: object) -> patching.Wrapper:
-    return lambda *_, **__: value
-
-
 def is_program(module: str) -> bool:
     """Dynamo's variables make calls for the program that they trace."""
     return module.partition(".")[0] != "torch" or module.startswith("torch._dynamo.variables")
