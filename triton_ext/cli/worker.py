@@ -47,7 +47,7 @@ def _descendants(process: int) -> list[int]:
     return [*children, *(each for child in children for each in _descendants(child))]
 
 
-class Worker:
+class Worker(contextlib.AbstractContextManager["Worker"]):
     """One child process, replaced if it dies."""
 
     def __init__(self) -> None:
@@ -109,16 +109,13 @@ class Worker:
             cause += f": {f'line {said[1]}: ' if said[1] else ''}{said[2][:300]}"
         raise TritonExtError(cause)
 
-    def __enter__(self) -> "Worker":
-        return self
-
     def __exit__(self, *_: object) -> None:
         self._is_closed = True
         self._kill()
         self._folder.cleanup()
 
 
-class Workers:
+class Workers(contextlib.AbstractContextManager["Workers"]):
     """Several workers that share a list of jobs."""
 
     def __init__(self, count: int) -> None:
@@ -143,9 +140,6 @@ class Workers:
                 self._idle.put(worker)
 
         return list(tqdm(self._threads.map(attempt, jobs), label, len(jobs), leave=False, disable=None))
-
-    def __enter__(self) -> "Workers":
-        return self
 
     def __exit__(self, *details: object) -> None:
         # A thread ends only once its worker has.

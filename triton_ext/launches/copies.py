@@ -1,5 +1,6 @@
 """Copies of a launch's arrays. Arguments that overlap in the program overlap alike in the copies."""
 
+import contextlib
 import copy
 import sys
 from collections.abc import Iterator, Sequence
@@ -119,7 +120,7 @@ class Copies:
             self.originals[span].fill_from(self.copies[span])
 
 
-class Undo:
+class Undo(contextlib.AbstractContextManager["Undo"]):
     """Puts a program's arrays back as they were, after each launch that it did not ask for."""
 
     def __init__(self, values: Sequence[Any]) -> None:
@@ -131,9 +132,6 @@ class Undo:
         if self._written is None and not is_capturing():
             self._written = self._saved.changed()
         self._saved.put_back(self._written)
-
-    def __enter__(self) -> "Undo":
-        return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         self._saved.put_back()

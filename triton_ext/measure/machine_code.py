@@ -3,6 +3,7 @@
 import re
 import subprocess
 import tempfile
+from functools import partial
 from typing import Any
 
 METRICS = ("barriers", "shared_bytes", "shared_accesses", "global_accesses", "registers", "instructions")
@@ -52,13 +53,9 @@ def _read_cubin(cubin: bytes) -> dict[str, int]:
     with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
         file.write(cubin)
         file.flush()
-        usage, sass = (
-            subprocess.check_output([tool.path, flag, file.name], text=True, stderr=subprocess.DEVNULL)
-            for tool, flag in (
-                (knobs.nvidia.cuobjdump, "--dump-resource-usage"),
-                (knobs.nvidia.nvdisasm, "-c"),
-            )
-        )
+        read = partial(subprocess.check_output, text=True, stderr=subprocess.DEVNULL)
+        usage = read([knobs.nvidia.cuobjdump.path, "--dump-resource-usage", file.name])
+        sass = read([knobs.nvidia.nvdisasm.path, "-c", file.name])
     mnemonics = re.findall(r"^\s+/\*[0-9a-f]+\*/\s+(?:@\S+\s+)?(?!NOP)([A-Z]\w*)", sass, re.M)
     registers, spilled = (max(map(int, re.findall(rf"{name}:(\d+)", usage))) for name in ("REG", "STACK"))
     return {"registers": registers, "spill_bytes": spilled, **_count(mnemonics, _SASS, "sass_")}

@@ -95,12 +95,5 @@ def charts(function: Report, space: str, totals: Report) -> list[Chart]:
     axis, half = f"offset in {wording.UNITS[space]}", wording.TENSOR_ROWS // 2
     if not any(buffer.get("rows", [0])[0] for buffer in buffers):
         return [Chart(function, buffers, totals, axis)]
-    return [
-        Chart(
-            function,
-            [buffer for buffer in buffers if row in range(*buffer["rows"])],
-            totals,
-            f"{axis}, rows {row}-{row + half - 1}",
-        )
-        for row in (0, half)
-    ]
+    halves = {row: [buffer for buffer in buffers if row in range(*buffer["rows"])] for row in (0, half)}
+    return [Chart(function, halves[row], totals, f"{axis}, rows {row}-{row + half - 1}") for row in halves]

@@ -40,15 +40,10 @@ def owners(shape: list[int], bases: Report) -> dict[int, tuple[int, int]]:
     """Return the first warp and lane that hold each row-major index."""
     strides = [math.prod(shape[dim + 1 :]) for dim in range(len(shape))]
     owner = {0: (0, 0)}
-    for level, (per_warp, per_lane) in {
-        "register": (0, 0),
-        "lane": (0, 1),
-        "warp": (1, 0),
-        "block": (0, 0),
-    }.items():
+    for level in ("register", "lane", "warp", "block"):
         for bit, point in enumerate(bases[level]):
             if (step := sum(map(int.__mul__, point, strides))) not in owner:
-                warp_bit, lane_bit = per_warp << bit, per_lane << bit
+                warp_bit, lane_bit = (level == "warp") << bit, (level == "lane") << bit
                 owner |= {
                     index ^ step: (warp | warp_bit, lane | lane_bit) for index, (warp, lane) in owner.items()
                 }

@@ -16,6 +16,7 @@ import numpy as np
 from ..launches.code import leaves
 from ..launches.copies import Copies, Span, is_descriptor, span_of, tensor_of
 from ..launches.facts import Facts
+from ..launches.memory import Memory
 from . import numbers
 from .numbers import Array, Kind
 
@@ -38,12 +39,11 @@ class Chunk(NamedTuple):
     first: int
     """The index of its first element, counted from the argument's address."""
 
-    def raw(self, run: Copies) -> Array:
-        return self.kind.raw(run.copies[self.span].part(self.start, self.size).read())
+    def within(self, storages: dict[Span, Memory]) -> Memory:
+        return storages[self.span].part(self.start, self.size)
 
-    def is_same_in(self, one: Copies, other: Copies) -> bool:
-        mine, theirs = (run.copies[self.span].part(self.start, self.size) for run in (one, other))
-        return mine.equals(theirs)
+    def raw(self, run: Copies) -> Array:
+        return self.kind.raw(self.within(run.copies).read())
 
 
 def _is_scratch(kernel: Any, name: str, kind: str) -> bool:
@@ -126,7 +126,7 @@ class Gap:
         self._certain_counts: Counter[str] = Counter()
         self._expected = expected
         for chunk in chunks:
-            if not chunk.is_same_in(expected, found):
+            if not chunk.within(expected.copies).equals(chunk.within(found.copies)):
                 with np.errstate(all="ignore"):
                     self._add(chunk, chunk.raw(expected), chunk.raw(found))
 
@@ -147,7 +147,7 @@ class Gap:
             errors = (
                 (np.maximum(wanted, got) - np.minimum(wanted, got)).view(expected.dtype).astype(np.float64)
             )
-            before = self._expected.originals[chunk.span].part(chunk.start, chunk.size).read()
+            before = chunk.within(self._expected.originals).read()
             written = np.count_nonzero(expected != chunk.kind.raw(before))
             allowed = int(self._rounds and len(indices) <= max(_FLIPPED_SHARE * written, 1))
         differing = _Suspects(chunk, indices, wanted, got, errors)
@@ -200,5 +200,5 @@ def nudge(chunks: Sequence[Chunk], run: Copies, seed: int) -> float:
             with np.errstate(all="ignore"):
                 content = chunk.kind.nudged(raw := chunk.raw(run), random).tobytes()
                 size = max(size, float(np.median(np.nan_to_num(np.abs(chunk.kind.values(raw)), posinf=0))))
-            run.copies[chunk.span].part(chunk.start, chunk.size).write(content)
+            chunk.within(run.copies).write(content)
     return size

@@ -100,13 +100,10 @@ class Calibration:
             count = 1 if level == "memory" else lines
             yield self._latency(f"{level}_latency", kernels.chase, 1, table, self._lanes, count=count)
             tiles = lines * _LINE_BYTES // tile_bytes
-            reading = self._rate(
-                f"{level}_bytes_per_cycle", kernels.reads, 4 * tile_bytes, table, tiles, 4 * threads, cache
-            )
+            figure = "memory_gb_per_s" if level == "memory" else f"{level}_bytes_per_cycle"
+            reading = self._rate(figure, kernels.reads, 4 * tile_bytes, table, tiles, 4 * threads, cache)
             if level == "memory":
-                reading = _scaled(reading, whole * self.speeds["clock_mhz"] / 1e3)._replace(
-                    figure="memory_gb_per_s"
-                )
+                reading = _scaled(reading, whole * self.speeds["clock_mhz"] / 1e3)
             yield reading
         yield _scaled(self._rate("atomic_lanes", kernels.atomics, threads, 512, threads), whole)
 
