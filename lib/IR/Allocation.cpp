@@ -191,24 +191,31 @@ static uint64_t partialBytes(ReduceOrScanOp reduce, ModuleOp module) {
   return bytes * integerOf(module, "ttg.num-warps").value_or(4);
 }
 
+static uint64_t scratchBound(Operation *op, ModuleOp module) {
+  uint64_t operands = 0;
+  for (Value operand : llvm::make_filter_range(op->getOperands(), isTensor))
+    operands += tensorBytes(operand);
+  if (kindOf(op) == OpKind::Reduce)
+    return std::min(operands, partialBytes(cast<ReduceOrScanOp>(op), module));
+  if (kindOf(op) == OpKind::Histogram)
+    return tensorBytes(op->getResult(0));
+  using enum OpKind;
+  return changesLayout(op) ||
+                 llvm::is_contained({Scan, Gather, Atomic}, kindOf(op))
+             ? operands
+             : 0;
+}
+
 uint64_t sharedBytesBound(ModuleOp module) {
+  std::vector<Operation *> ops = opsInOrder(module);
+  // The partitions of a warp_specialize run at once, each with its own scratch.
+  bool isConcurrent = llvm::any_of(ops, isFork);
   uint64_t buffers = 0, scratch = 0;
-  for (Operation *op : opsInOrder(module)) {
-    uint64_t operands = 0;
-    for (Value operand : llvm::make_filter_range(op->getOperands(), isTensor))
-      operands += tensorBytes(operand);
+  for (Operation *op : ops) {
     if (roleOf(op) == Role::Allocate && op->getNumResults())
       buffers += nominalBytes(op->getResult(0));
-    else if (kindOf(op) == OpKind::Reduce)
-      scratch = std::max(
-          scratch,
-          std::min(operands, partialBytes(cast<ReduceOrScanOp>(op), module)));
-    else if (changesLayout(op) ||
-             llvm::is_contained({OpKind::Scan, OpKind::Gather, OpKind::Atomic},
-                                kindOf(op)))
-      scratch = std::max(scratch, operands);
-    else if (kindOf(op) == OpKind::Histogram)
-      scratch = std::max(scratch, tensorBytes(op->getResult(0)));
+    uint64_t own = scratchBound(op, module);
+    scratch = isConcurrent ? scratch + own : std::max(scratch, own);
   }
   return (buffers + scratch) * 5 / 4;
 }

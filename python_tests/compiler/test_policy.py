@@ -47,7 +47,7 @@ def candidate(*args, stock=STOCK, is_rewritten=False, has_more_barriers=False, *
     )
 
 
-def select(outcomes, needs_stock=None, is_simple=False, is_sound=False, **settings):
+def select(outcomes, needs_stock=None, is_simple=False, is_sound=False, stock=STOCK, **settings):
     """Return the strategy that wins, or the rejection. Just the scripted ones must be tried, in order."""
     job = SimpleNamespace(settings=Settings(False, None, "", "")._replace(**settings))
     baseline, tried = (
@@ -56,7 +56,7 @@ def select(outcomes, needs_stock=None, is_simple=False, is_sound=False, **settin
             needs_stock=needs_stock,
             takes_one_call=is_simple,
             has_no_known_fault=is_sound,
-            reference=SimpleNamespace(estimate=STOCK),
+            reference=SimpleNamespace(estimate=stock),
         ),
         [],
     )
@@ -198,3 +198,13 @@ def test_a_simple_kernel_with_nothing_to_gain_stops_early():
 )
 def test_unfinished_code_that_saves_something_gets_the_benefit_of_the_doubt(draft, may_gain):
     assert policy.may_gain(draft, STOCK) == may_gain
+
+
+@pytest.mark.parametrize("has_more_barriers", [False, True])
+def test_ours_never_give_way_to_code_that_does_not_fit(has_more_barriers):
+    large = estimate(100, shared=2 * LIMIT)
+    outcomes = {
+        REWRITTEN: candidate(120, stock=large, has_more_barriers=has_more_barriers),
+        STOCK_CODE: candidate(100, shared=2 * LIMIT),
+    }
+    assert select(outcomes, is_simple=True, is_sound=True, stock=large) == REWRITTEN

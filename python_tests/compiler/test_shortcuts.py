@@ -12,6 +12,7 @@ from support.against_stock import both_vendors, normal
 from support.buffer_kernels import compile_with_report
 from support.guard import always_ours, stocks_where_right
 from support.stage_passes import watch
+from triton_ext import simt
 from triton_ext.compiler import baseline, runner
 from triton_ext.host import pipeline
 
@@ -108,3 +109,36 @@ def test_stocks_code_with_a_fault_is_fixed_first_and_the_report_still_has_the_or
         pytest.skip("this release of Triton does not have the fault")
     assert report["layouts"]["solutions"][-1]["keeps_stock"] and "efficient_layout" not in program.ttgir
     assert any(len(convert["shape"]) == 1 for convert in report["layouts"]["stock_converts"])
+
+
+@triton.jit
+def transposed(x, out):
+    row, column = tl.arange(0, 64)[:, None], tl.arange(0, 512)[None, :]
+    tl.store(out + column * 64 + row, tl.load(x + row * 512 + column))
+
+
+def test_a_kernel_for_which_stock_needs_too_much_shared_memory_does_not_stop_early():
+    arguments = dict(x=normal(1), out=normal(1))
+    with layouts("cheapest"):
+        assert simt.compile_kernel(transposed, arguments, "cuda:86", num_warps=16).shared_bytes <= 99 << 10
+
+
+@triton.jit
+def specialized_product(a, b, out, n):
+    left = tl.make_tensor_descriptor(a, [n, n], [n, 1], [128, 16])
+    right = tl.make_tensor_descriptor(b, [n, n], [n, 1], [16, 128])
+    total = tl.zeros((128, 128), tl.float32)
+    for k in tl.range(0, n, 16, warp_specialize=True):
+        total = tl.dot(left.load([0, k]), right.load([k, 0]), total)
+    tl.store(out + tl.arange(0, 128)[:, None] * n + tl.arange(0, 128)[None, :], total)
+
+
+@pytest.mark.once
+def test_the_bound_on_shared_memory_counts_the_scratch_of_each_partition(monkeypatch):
+    half, calls = np.zeros(1, np.float16), watch(monkeypatch)
+    with layouts("cheapest"):
+        program = simt.compile_kernel(
+            specialized_product, dict(a=half, b=half, out=normal(1), n=512), "cuda:90", num_stages=2
+        )
+    assert "ttg.warp_specialize" in program.ttgir
+    assert calls[-1][1]["estimate-cost"]["shared_bound"] >= program.shared_bytes

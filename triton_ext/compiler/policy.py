@@ -51,7 +51,10 @@ def strategies(baseline: Baseline) -> Iterator[Strategy]:
     """Yield the strategies from the freest to the closest to stock. The first that gives good code counts."""
     settings = baseline.job.settings
     if not baseline.needs_stock:
-        stops_early = baseline.takes_one_call and baseline.has_no_known_fault and settings.random_seed is None
+        stock = baseline.reference.estimate if baseline.reference and baseline.has_no_known_fault else None
+        stops_early = baseline.takes_one_call and bool(
+            stock and _may_yield_to(stock, baseline) and stock.fits
+        )
         if not settings.keep_order:
             yield Strategy(rewrites=True, stops_early=stops_early)
         yield Strategy(stops_early=stops_early)
@@ -79,7 +82,7 @@ def select(baseline: Baseline, attempt: Attempt) -> Selection | Rejected:
             case Candidate(stock=Estimate() as stock) if not last.estimate.fits and stock.fits:
                 reason = "only stock's layouts fit in shared memory"
             case Candidate(stock=Estimate() as stock) if _may_yield_to(stock, baseline):
-                if not last.has_more_barriers:
+                if not (last.has_more_barriers and stock.fits):
                     return _guard(baseline, replace(strategy, stops_early=False), last, stock, attempt)
                 reason = "keeping stock's memory order takes more barriers than stock has"
             case Candidate():
