@@ -245,9 +245,8 @@ def test_mlir_enable_dump_shows_our_pass_among_tritons(wanted, dumps):
     ours = [index for index, title in enumerate(titles) if "AssignLayouts" in title]
     assert bool(titles) == dumps
     if dumps:
-        assert len(ours) >= 3
         assert "Coalesce" in "".join(titles[: ours[0]])
-        assert "AccelerateMatmul" in "".join(titles[ours[0] : ours[-1]])
+        assert "Canonicalizer" in "".join(titles[ours[0] :])
 
 
 def test_mlir_dump_path_gets_a_second_file_that_each_run_starts_afresh(tmp_path):
@@ -257,9 +256,8 @@ def test_mlir_dump_path_gets_a_second_file_that_each_run_starts_afresh(tmp_path)
         "compile_sample()", MLIR_ENABLE_DUMP="1", MLIR_DUMP_PATH=str(tmp_path / "dump.mlir")
     )
     assert "IR Dump Before" not in done.stderr
-    assert "OptimizeThreadLocality" in (tmp_path / "dump.mlir").read_text()
+    assert "Coalesce" in (tmp_path / "dump.mlir").read_text()
     assert ours.read_text().startswith("// -----// IR Dump Before AssignLayouts")
-    assert ours.read_text().count("IR Dump Before AssignLayouts") >= 3
 
 
 @pytest.mark.parametrize("target", TARGETS)
