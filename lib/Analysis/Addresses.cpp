@@ -3,9 +3,8 @@
 #include "llvm/Support/xxhash.h"
 
 namespace triton_ext {
-namespace {
 
-uint64_t mix(uint64_t a, uint64_t b) {
+static uint64_t mix(uint64_t a, uint64_t b) {
   uint64_t words[] = {a, b};
   return llvm::xxh3_64bits(
       ArrayRef(reinterpret_cast<const uint8_t *>(words), sizeof words));
@@ -13,12 +12,12 @@ uint64_t mix(uint64_t a, uint64_t b) {
 
 /// Stands in for a size, a stride or a loaded index: aligned, and larger than a
 /// tile, so that it masks no part of a tile and puts different rows far apart.
-uint64_t typical(uint64_t seed) {
+static uint64_t typical(uint64_t seed) {
   return Addresses::kMinGuess + ((seed & 0xfff) << 8);
 }
 
 /// The probe of a broadcast's or transpose's operand that gives its `probe`.
-unsigned sourceProbe(Operation *op, unsigned probe) {
+static unsigned sourceProbe(Operation *op, unsigned probe) {
   if (!probe)
     return 0;
   ArrayRef<int64_t> from = shapeOf(op->getOperand(0));
@@ -30,8 +29,6 @@ unsigned sourceProbe(Operation *op, unsigned probe) {
   return from[dim] == 1 ? 0
                         : 1 + llvm::Log2_32(coordinate * strideOf(from, dim));
 }
-
-} // namespace
 
 Addresses::Addresses(ModuleOp module, const ControlFlow &flow,
                      Iteration iteration)

@@ -1,29 +1,28 @@
 #include "Analysis/AxisInfo.h"
 
 namespace triton_ext {
-namespace {
 
 /// The divisibility of zero. Products of two still fit 64 bits.
-constexpr int64_t kMaxDivisibility = 1 << 30;
+static constexpr int64_t kMaxDivisibility = 1 << 30;
 /// The widest global-memory instruction.
-constexpr int64_t kMaxVectorBytes = 16;
+static constexpr int64_t kMaxVectorBytes = 16;
 
-int64_t divisorOf(int64_t value) {
+static int64_t divisorOf(int64_t value) {
   uint64_t lowest = uint64_t(value) & -uint64_t(value);
   return value ? std::min<uint64_t>(lowest, kMaxDivisibility)
                : kMaxDivisibility;
 }
 
-int64_t product(int64_t a, int64_t b) {
+static int64_t product(int64_t a, int64_t b) {
   return std::min(a * b, kMaxDivisibility);
 }
 
 /// Divides every value, and not only the first of each run.
-int64_t everyDivisor(const Axis &axis) {
+static int64_t everyDivisor(const Axis &axis) {
   return axis.contiguity > 1 ? 1 : axis.divisibility;
 }
 
-Axis meet(const Axis &a, const Axis &b) {
+static Axis meet(const Axis &a, const Axis &b) {
   Axis result{std::min(a.contiguity, b.contiguity),
               std::min(a.divisibility, b.divisibility),
               std::min(a.constancy, b.constancy)};
@@ -33,14 +32,14 @@ Axis meet(const Axis &a, const Axis &b) {
 }
 
 /// A run that is cut short starts at any multiple of its new length.
-void shorten(Axis &axis, int64_t contiguity, int64_t scale) {
+static void shorten(Axis &axis, int64_t contiguity, int64_t scale) {
   if (contiguity >= axis.contiguity)
     return;
   axis.contiguity = contiguity;
   axis.divisibility = std::min(axis.divisibility, contiguity * scale);
 }
 
-Axis sum(const Axis &a, const Axis &b, int64_t scale, bool commutes) {
+static Axis sum(const Axis &a, const Axis &b, int64_t scale, bool commutes) {
   Axis result{std::max(a.contiguity, b.contiguity),
               std::min(a.divisibility, product(b.divisibility, scale)),
               std::min(a.constancy, b.constancy)};
@@ -53,7 +52,7 @@ Axis sum(const Axis &a, const Axis &b, int64_t scale, bool commutes) {
 
 /// What divides every element. Along an axis with a contiguity of one, the
 /// divisibility holds for all elements.
-int64_t commonDivisor(const AxisInfo::Axes &axes) {
+static int64_t commonDivisor(const AxisInfo::Axes &axes) {
   int64_t divisor = 1;
   for (const Axis &axis : axes)
     divisor = std::max(divisor, everyDivisor(axis));
@@ -62,12 +61,10 @@ int64_t commonDivisor(const AxisInfo::Axes &axes) {
 
 /// The length of the contiguous runs of `counting` that cross no multiple of
 /// the uniform `step`.
-int64_t uncutRun(const Axis &counting, const Axis &step) {
+static int64_t uncutRun(const Axis &counting, const Axis &step) {
   return std::min({counting.contiguity, counting.divisibility,
                    step.divisibility, step.constancy});
 }
-
-} // namespace
 
 int64_t unitOf(Value value) {
   return holdsPointers(value.getType()) ? pointeeBytes(value.getType()) : 1;

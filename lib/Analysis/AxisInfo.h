@@ -8,7 +8,6 @@
 #pragma once
 
 #include "Analysis/Signs.h"
-#include "Layout/LinearLayout.h"
 
 namespace triton_ext {
 

@@ -1,8 +1,6 @@
 #include "Analysis/Combiners.h"
 
-#include "Analysis/Evaluator.h"
 #include "Analysis/Welford.h"
-#include "IR/Ops.h"
 #include "llvm/ADT/BitVector.h"
 #include "llvm/ADT/IntEqClasses.h"
 

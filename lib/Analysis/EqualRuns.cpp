@@ -1,17 +1,16 @@
 #include "Analysis/EqualRuns.h"
 
 namespace triton_ext {
-namespace {
 
 using enum Arithmetic;
 
-bool mayOverflow(Operation *op) {
+static bool mayOverflow(Operation *op) {
   return llvm::is_contained({Add, Sub, Mul, ShiftLeft}, arithmeticOf(op));
 }
 
 /// Whether `op` steps forward through an array, unlike a hash that is meant to
 /// overflow: it scales by no more than a tile's size, and adds no huge number.
-bool stepsByTiles(BinaryOp op, const Signs &signs) {
+static bool stepsByTiles(BinaryOp op, const Signs &signs) {
   constexpr int64_t kTileBits = 16, kOffsetBits = 24;
   if (arithmeticOf(op) == Sub || integerWidthOf(op.getLhs()) < 32 ||
       std::max(signs.of(op.getLhs()), signs.of(op.getRhs())) !=
@@ -26,7 +25,7 @@ bool stepsByTiles(BinaryOp op, const Signs &signs) {
 }
 
 /// Whether an index that has overflowed is still out of range after this use.
-bool keepsOverflow(OpOperand &use) {
+static bool keepsOverflow(OpOperand &use) {
   using enum OpKind;
   Operation *op = use.getOwner();
   if (llvm::is_contained({Div, ShiftRight}, arithmeticOf(op)))
@@ -39,7 +38,8 @@ bool keepsOverflow(OpOperand &use) {
 
 /// The signed quotients and remainders of tensors that may have overflowed,
 /// and the addresses that are computed from them.
-SetVector<Value> findConditional(ModuleOp module, const ControlFlow &flow) {
+static SetVector<Value> findConditional(ModuleOp module,
+                                        const ControlFlow &flow) {
   SmallVector<Value> sums, quotients;
   for (Operation *op : opsInOrder(module))
     if (mayOverflow(op) && arithmeticOf(op) != Sub)
@@ -57,8 +57,6 @@ SetVector<Value> findConditional(ModuleOp module, const ControlFlow &flow) {
       quotients.push_back(op->getResult(0));
   return forwardSlice(quotients, flow, keepsOverflow);
 }
-
-} // namespace
 
 EqualRuns::EqualRuns(ModuleOp module)
     : flow(module), conditional(findConditional(module, flow)),

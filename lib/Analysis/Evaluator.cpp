@@ -5,11 +5,10 @@
 #include <cmath>
 
 namespace triton_ext {
-namespace {
 
 using enum Opcode;
 
-unsigned arityOf(Opcode opcode) {
+static unsigned arityOf(Opcode opcode) {
   if (opcode == Constant)
     return 0;
   if (llvm::is_contained({Negate, Abs, Exp, Exp2, Cast}, opcode))
@@ -17,7 +16,7 @@ unsigned arityOf(Opcode opcode) {
   return opcode == Fma || opcode == Select ? 3 : 2;
 }
 
-bool isScalar(Type type) {
+static bool isScalar(Type type) {
   return isa<FloatType>(type) ||
          (type.isSignlessInteger() && type.getIntOrFloatBitWidth() &&
           type.getIntOrFloatBitWidth() <= 64);
@@ -25,7 +24,7 @@ bool isScalar(Type type) {
 
 /// `arith.cmpf` has seven ordered predicates after "false", and then the same
 /// for unordered operands.
-bool comparesFloats(int64_t predicate, double a, double b) {
+static bool comparesFloats(int64_t predicate, double a, double b) {
   constexpr int64_t kOrdered = 7, kTrue = 15;
   if (std::isnan(a) || std::isnan(b))
     return predicate > kOrdered;
@@ -36,15 +35,15 @@ bool comparesFloats(int64_t predicate, double a, double b) {
 
 /// The opcodes that floats and integers share. A cast keeps `a`.
 template <typename Number>
-Number computeCommon(Opcode opcode, Number a, Number b) {
+static Number computeCommon(Opcode opcode, Number a, Number b) {
   return opcode == Add   ? a + b
          : opcode == Sub ? a - b
          : opcode == Mul ? a * b
                          : a;
 }
 
-double computeFloat(const Instruction &instruction, double a, double b,
-                    double c) {
+static double computeFloat(const Instruction &instruction, double a, double b,
+                           double c) {
   switch (instruction.opcode) {
   case Fma:
     return a * b + c;
@@ -68,8 +67,8 @@ double computeFloat(const Instruction &instruction, double a, double b,
   }
 }
 
-uint64_t computeInteger(const Instruction &instruction, uint64_t a,
-                        uint64_t b) {
+static uint64_t computeInteger(const Instruction &instruction, uint64_t a,
+                               uint64_t b) {
   // Widening with the sign keeps the unsigned order too.
   bool isLess = instruction.isUnsigned ? a < b : int64_t(a) < int64_t(b);
   switch (instruction.opcode) {
@@ -89,8 +88,6 @@ uint64_t computeInteger(const Instruction &instruction, uint64_t a,
     return computeCommon(instruction.opcode, a, b);
   }
 }
-
-} // namespace
 
 Evaluator::Evaluator(Operation *reduce) {
   Region &region = cast<ReduceOrScanOp>(reduce).getCombineOp();

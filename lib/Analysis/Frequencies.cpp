@@ -3,16 +3,16 @@
 #include "IR/ControlFlow.h"
 
 namespace triton_ext {
-namespace {
 
 /// The trip count assumed for unknown bounds, and the clamp on known ones. Even
 /// a short loop may be unrolled, and no loop should outweigh all other code.
-constexpr double kUsualTripCount = 8, kMinTripCount = 4, kMaxTripCount = 128;
-constexpr double kBranchTaken = 0.75;
+static constexpr double kUsualTripCount = 8, kMinTripCount = 4,
+                        kMaxTripCount = 128;
+static constexpr double kBranchTaken = 0.75;
 /// Keeps sums of costs precise however deep the loops.
-constexpr double kMaxFrequency = 4096;
+static constexpr double kMaxFrequency = 4096;
 
-double tripCountOf(Operation *op) {
+static double tripCountOf(Operation *op) {
   auto loop = dyn_cast<ForOp>(op);
   if (!loop)
     return kUsualTripCount;
@@ -30,8 +30,6 @@ double tripCountOf(Operation *op) {
              ? 1
              : std::clamp(*length / step, kMinTripCount, kMaxTripCount);
 }
-
-} // namespace
 
 double Frequencies::of(Block *block) {
   if (!block)

@@ -3,13 +3,12 @@
 #include "IR/ControlFlow.h"
 
 namespace triton_ext {
-namespace {
 
 /// For each bit of a row-major index of the operand, the result's bit that it
 /// becomes when registers are simply relabelled.
 using Permutation = SmallVector<std::pair<Basis, Basis>>;
 
-Permutation permutationOf(Operation *op, Layouts &layouts) {
+static Permutation permutationOf(Operation *op, Layouts &layouts) {
   LinearLayout in = layouts.ofSource(op)->linear.withoutDuplicateRegisters();
   LinearLayout out = layouts.ofResult(op)->linear.withoutDuplicateRegisters();
   // A cat's second operand follows the first in each thread's registers.
@@ -26,7 +25,7 @@ Permutation permutationOf(Operation *op, Layouts &layouts) {
 }
 
 /// Whether some result of a reduce depends on another's operand.
-bool mixesOperands(ReduceOp reduce) {
+static bool mixesOperands(ReduceOp reduce) {
   if (!reduce.getCombineOp().hasOneBlock())
     return true;
   Block &body = reduce.getCombineOp().front();
@@ -54,7 +53,7 @@ bool mixesOperands(ReduceOp reduce) {
 }
 
 /// Triton itself lets a flat reshape reorder if only reduces take it.
-bool feedsOnlyReduces(Value value) {
+static bool feedsOnlyReduces(Value value) {
   return allUsersPastConverts(value, [](Operation *user) {
     return kindOf(user) == OpKind::Reduce || kindOf(user) == OpKind::Histogram;
   });
@@ -62,7 +61,7 @@ bool feedsOnlyReduces(Value value) {
 
 /// Whether a reduce takes one operand from a reshape that permutes, and another
 /// that is neither permuted nor uniform.
-bool separatesOperands(ReduceOp reduce, Layouts &layouts) {
+static bool separatesOperands(ReduceOp reduce, Layouts &layouts) {
   bool permutes = false, stays = false;
   for (Value operand : reduce->getOperands()) {
     Operation *op = producerOf(operand);
@@ -76,8 +75,6 @@ bool separatesOperands(ReduceOp reduce, Layouts &layouts) {
   }
   return permutes && stays && mixesOperands(reduce);
 }
-
-} // namespace
 
 bool permuteAlike(Operation *a, Operation *b, Layouts &layouts) {
   return permutationOf(a, layouts) == permutationOf(b, layouts);

@@ -5,25 +5,24 @@
 #include <cmath>
 
 namespace triton_ext {
-namespace {
 
 using enum Sign;
 
 /// Bounds the search through a sum, and keeps its numbers within 64 bits.
-constexpr unsigned kMaxTerms = 64;
-constexpr int64_t kMaxFactor = 1 << 24;
+static constexpr unsigned kMaxTerms = 64;
+static constexpr int64_t kMaxFactor = 1 << 24;
 /// Enough sweeps for a value that a loop multiplies to overflow, but not one
 /// that it increments.
-constexpr unsigned kGrowingSweeps = 8;
+static constexpr unsigned kGrowingSweeps = 8;
 
-bool isView(Operation *op) {
+static bool isView(Operation *op) {
   using enum OpKind;
   return llvm::is_contained(
       {Splat, ExpandDims, Broadcast, Reshape, Trans, Convert}, kindOf(op));
 }
 
 /// The value that a `tl.assume` claims not to be negative, or null.
-Value assumedNonNegative(Operation *op) {
+static Value assumedNonNegative(Operation *op) {
   if (!isAssume(op) || op->getNumOperands() != 1)
     return {};
   auto test = BinaryOp::match(op->getOperand(0), Arithmetic::Compare);
@@ -38,7 +37,7 @@ Value assumedNonNegative(Operation *op) {
 }
 
 /// Whether `op` is `x - x / y * y`, which is a remainder.
-bool isExpandedRemainder(BinaryOp op) {
+static bool isExpandedRemainder(BinaryOp op) {
   auto isQuotient = [&](Value value, Value divisor) {
     auto quotient = BinaryOp::match(value, Arithmetic::Div);
     return quotient && quotient.getLhs() == op.getLhs() &&
@@ -48,8 +47,6 @@ bool isExpandedRemainder(BinaryOp op) {
   return product && (isQuotient(product.getLhs(), product.getRhs()) ||
                      isQuotient(product.getRhs(), product.getLhs()));
 }
-
-} // namespace
 
 Signs::Signs(ModuleOp module, const ControlFlow &flow, Distrust distrusts)
     : flow(flow) {

@@ -40,11 +40,6 @@ constexpr bool kIsDebugBuild = false;
 #endif
 
 struct AssignLayoutsPass : ModulePass<AssignLayoutsPass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(AssignLayoutsPass)
-
-  AssignLayoutsPass() = default;
-  AssignLayoutsPass(const AssignLayoutsPass &other) : ModulePass(other) {}
-
   Option<bool> beforeMatmul{*this, "before-matmul",
                             llvm::cl::desc("AccelerateMatmul has yet to run")};
   Option<bool> beforeEpilogue{

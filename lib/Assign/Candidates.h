@@ -1,8 +1,5 @@
-// Phase "propose": the layouts that each variable may choose from.
-//
-// Takes:   the graph.
-// Gives:   at least one choice for each variable. Each of them is correct.
-// Mutates: the variables' choices, and not the module.
+// Phase "propose": the layouts that each variable may choose from. There is at
+// least one, and each of them is correct.
 #pragma once
 
 #include "Graph/Graph.h"

@@ -4,16 +4,13 @@
 #include "llvm/Support/FormatVariadic.h"
 
 namespace triton_ext {
-namespace {
 
-constexpr std::array<StringRef, 7> kPhases = {
+static constexpr std::array<StringRef, 7> kPhases = {
     "analyse", "graph", "propose", "formulate", "solve", "rewrite", "all"};
 
-std::string place(Operation *op) {
+static std::string place(Operation *op) {
   return (nameOf(op) + " at " + sourcePosition(op->getLoc())).str();
 }
-
-} // namespace
 
 Dump::Dump(ArrayRef<std::string> phases) : phases(phases) {
   for (const std::string &phase : phases)

@@ -4,7 +4,6 @@
 
 #include "Cost/Costs.h"
 #include "Solver/Solver.h"
-#include "llvm/ADT/SetVector.h"
 
 namespace triton_ext {
 

@@ -1,8 +1,4 @@
 // Says why the solver kept each convert, by solving again without it.
-//
-// Takes:   the problem and its solution, before the rewrite.
-// Gives:   entries for the report.
-// Mutates: nothing.
 #pragma once
 
 #include "Cost/Costs.h"

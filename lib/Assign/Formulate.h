@@ -1,8 +1,4 @@
 // Phase "formulate": turns the graph into a problem for the solver.
-//
-// Takes:   the graph with its choices, and the cost model.
-// Gives:   a cost for each choice, and for each pair of linked choices.
-// Mutates: nothing.
 #pragma once
 
 #include "Cost/Costs.h"

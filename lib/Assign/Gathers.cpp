@@ -1,7 +1,7 @@
 #include "Assign/Gathers.h"
 
 #include "IR/Edits.h"
-#include "Lowering/Gathers.h"
+#include "Lowering/Instructions.h"
 
 namespace triton_ext {
 

@@ -4,12 +4,11 @@
 #include "Lowering/Faults.h"
 
 namespace triton_ext {
-namespace {
 
 /// LLVM takes minutes over code that is unrolled much further than this.
-constexpr unsigned kMaxElementsPerThread = 64;
+static constexpr unsigned kMaxElementsPerThread = 64;
 
-SmallVector<Value> operandsOf(const Variable &variable) {
+static SmallVector<Value> operandsOf(const Variable &variable) {
   SmallVector<Value> operands;
   for (Operation *op : variable.ops)
     llvm::append_range(operands, op->getOperands());
@@ -18,15 +17,15 @@ SmallVector<Value> operandsOf(const Variable &variable) {
   return operands;
 }
 
-bool isLegalUpcast(const Kernel &kernel, Operation *op, Choice choice) {
+static bool isLegalUpcast(const Kernel &kernel, Operation *op, Choice choice) {
   return upcastsCorrectly(op, choice.in->linear, choice.out->linear,
                           kernel.axes.varyingBits(op->getOperands().back()));
 }
 
 /// A layout that an operand arrives in, as a matmul's result does, is unrolled
 /// that far in any case.
-bool unrollsTooFar(Kernel &kernel, const Variable &variable,
-                   const Layout *layout) {
+static bool unrollsTooFar(Kernel &kernel, const Variable &variable,
+                          const Layout *layout) {
   return layout->linear.elementsPerThread() >
              std::max(kMaxElementsPerThread,
                       4 * variable.present.in->linear.elementsPerThread()) &&
@@ -37,20 +36,18 @@ bool unrollsTooFar(Kernel &kernel, const Variable &variable,
 }
 
 /// Such an op emits no code, however many elements a thread holds.
-bool onlyRenames(const Variable &variable) {
+static bool onlyRenames(const Variable &variable) {
   return kindOf(variable.op()) == OpKind::Trans ||
          kindOf(variable.op()) == OpKind::Reshape;
 }
 
-bool mayHoldOperandLayout(const Variable &variable) {
+static bool mayHoldOperandLayout(const Variable &variable) {
   using enum OpKind;
   return llvm::is_contained({Elementwise, ExpandDims, Broadcast, Reshape, Trans,
                              Join, Split, Load, LocalLoad, Constant, Splat,
                              MakeRange, Upcast},
                             kindOf(variable.op()));
 }
-
-} // namespace
 
 bool isLegal(Kernel &kernel, const Variable &variable, Choice choice) {
   if (!choice.in->known || (choice.out && !choice.out->known))

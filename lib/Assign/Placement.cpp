@@ -1,11 +1,10 @@
 #include "Assign/Placement.h"
 
 namespace triton_ext {
-namespace {
 
 /// The op before which `convert` runs least often, and then as late as it
 /// can.
-Operation *coldestPoint(Frequencies &frequencies, Operation *convert) {
+static Operation *coldestPoint(Frequencies &frequencies, Operation *convert) {
   Block *home = convert->getOperand(0).getParentBlock();
   if (convert->use_empty())
     return &home->back();
@@ -35,8 +34,8 @@ Operation *coldestPoint(Frequencies &frequencies, Operation *convert) {
 /// Whether Triton's own passes would put it right after its source. The
 /// pipeliner schedules a load with its convert, and AMD frees the first copy of
 /// an operand that is hoisted out of a loop at once.
-bool followsSource(Kernel &kernel, Frequencies &frequencies,
-                   Operation *convert) {
+static bool followsSource(Kernel &kernel, Frequencies &frequencies,
+                          Operation *convert) {
   Value source = convert->getOperand(0);
   if (kernel.expectations.isStaged(source) &&
       llvm::none_of(convert->getUsers(), isMatmul))
@@ -51,8 +50,8 @@ bool followsSource(Kernel &kernel, Frequencies &frequencies,
 
 /// An earlier pass may have put the same convert somewhere on purpose. It stays
 /// outside a branch, but not inside a loop.
-Operation *reusable(Frequencies &frequencies, const NewConvert &convert,
-                    Operation *spot) {
+static Operation *reusable(Frequencies &frequencies, const NewConvert &convert,
+                           Operation *spot) {
   Value source = convert.op->getOperand(0);
   for (Operation *old : convert.originals) {
     Operation *below = old->getBlock()->findAncestorOpInBlock(*spot);
@@ -65,8 +64,6 @@ Operation *reusable(Frequencies &frequencies, const NewConvert &convert,
   }
   return nullptr;
 }
-
-} // namespace
 
 void placeConverts(Kernel &kernel, Frequencies &frequencies,
                    ArrayRef<NewConvert> converts) {

@@ -1,9 +1,5 @@
-// Phase "rewrite": gives each op the layouts chosen for it.
-//
-// Takes:   the graph and a label for each variable.
-// Gives:   nothing.
-// Mutates: the module. It retypes ops, adds copies and converts, and recreates
-//          loops. It decides only where converts go.
+// Phase "rewrite": gives each op the layouts chosen for it, with the copies,
+// converts and new loops that those need. It decides only where converts go.
 #pragma once
 
 #include "Cost/Costs.h"

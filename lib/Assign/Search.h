@@ -1,10 +1,5 @@
 // Phase "solve": the layouts with the shortest predicted time.
 //
-// Takes:   the problem at the first prices, and the graph and costs to pose it
-//          again.
-// Gives:   a label for each node.
-// Mutates: the prices and the problem, and not the module.
-//
 // The prices are a tangent to the time, which is convex. So if they predict the
 // time of their own cheapest solution, no other solution is faster. If not,
 // that solution overloads some unit, whose price then rises.

@@ -4,7 +4,6 @@
 #include "Buffers/Liveness.h"
 #include "IR/Allocation.h"
 #include "IR/Json.h"
-#include "IR/Ops.h"
 #include "Target/Target.h"
 
 namespace triton_ext {
@@ -178,11 +177,6 @@ private:
 };
 
 struct MapMemoryPass : ModulePass<MapMemoryPass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(MapMemoryPass)
-
-  MapMemoryPass() = default;
-  MapMemoryPass(const MapMemoryPass &other) : ModulePass(other) {}
-
   ListOption<uint64_t> sizes{*this, "sizes",
                              llvm::cl::desc("As read-probes reports them")};
   ListOption<unsigned> rows{*this, "rows",

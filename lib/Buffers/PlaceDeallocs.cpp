@@ -5,7 +5,6 @@
 #include "Buffers/Liveness.h"
 #include "IR/Edits.h"
 #include "IR/Layouts.h"
-#include "IR/Views.h"
 #include "Lowering/Conversion.h"
 #include "mlir/IR/Dominance.h"
 
@@ -139,11 +138,6 @@ bool lateDeallocRaisesPeak(Liveness &liveness, Layouts &layouts) {
 }
 
 struct PlaceDeallocsPass : ModulePass<PlaceDeallocsPass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(PlaceDeallocsPass)
-
-  PlaceDeallocsPass() = default;
-  PlaceDeallocsPass(const PlaceDeallocsPass &other) : ModulePass(other) {}
-
   Option<bool> dryRun{
       *this, "dry-run",
       llvm::cl::desc(

@@ -4,7 +4,6 @@
 #include "Buffers/Aliases.h"
 #include "IR/DeadCode.h"
 #include "IR/Edits.h"
-#include "IR/Ops.h"
 #include "Observable/Keeper.h"
 
 namespace triton_ext {
@@ -83,11 +82,6 @@ struct Tally {
 };
 
 struct PurgeBuffersPass : ModulePass<PurgeBuffersPass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(PurgeBuffersPass)
-
-  PurgeBuffersPass() = default;
-  PurgeBuffersPass(const PurgeBuffersPass &other) : ModulePass(other) {}
-
   Option<bool> dryRun{
       *this, "dry-run",
       llvm::cl::desc("Only tell whether some buffer is unread as it stands")};

@@ -3,21 +3,18 @@
 #include "IR/Memory.h"
 
 namespace triton_ext {
-namespace {
 
-bool touchesBuffer(Operation *op) {
+static bool touchesBuffer(Operation *op) {
   return llvm::any_of(op->getOperands(), isBuffer) ||
          llvm::any_of(op->getResults(), isBuffer);
 }
 
 /// Whether `op` matters only if something reads its buffer.
-bool onlyServesBuffer(Operation *op) {
+static bool onlyServesBuffer(Operation *op) {
   Role role = roleOf(op);
   return role != Role::Unknown && role != Role::Access &&
          role != Role::WaitBarrier && touchesBuffer(op);
 }
-
-} // namespace
 
 Families::Families(ModuleOp module, const ControlFlow &flow) {
   std::vector<Operation *> ops = opsInOrder(module);

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "Check/Difference.h"
-#include "IR/ControlFlow.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 
 namespace triton_ext {

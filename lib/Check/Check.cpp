@@ -1,13 +1,26 @@
 #include "Check/Check.h"
 
 #include "Check/Buffers.h"
-#include "Check/Difference.h"
-#include "IR/ControlFlow.h"
 #include "IR/DeadCode.h"
-#include "IR/Ops.h"
 #include "Observable/Survey.h"
 
 namespace triton_ext {
+
+/// Checks that accesses that may alias have the memory order of `reference`.
+static void checkMemoryOrder(const Program &ours, const Reference &reference,
+                             Layouts &layouts) {
+  std::optional<LostMemoryOrder> lost =
+      findLostMemoryOrder(ours, reference, layouts);
+  if (!lost)
+    return;
+  std::string other = ("'" + lost->second->getName().getStringRef() + "' at " +
+                       sourcePosition(lost->second->getLoc()))
+                          .str();
+  throw Difference{lost->first,
+                   (lost->byBarrier ? "lost the barrier between it and "
+                                    : "moved to other threads than ") +
+                       other + ", which may touch the same address"};
+}
 
 static std::optional<std::string>
 firstDifference(MLIRContext *context, function_ref<void(Layouts &)> check) {

@@ -5,7 +5,7 @@
 //     same effects in the same order, on values computed alike (Match.cpp).
 //  2. After it, the layouts on each op fit together, and an op whose meaning
 //     depends on its layouts has kept that meaning (Layouts.cpp).
-//  3. Global accesses that may alias have the reference's order (Races.cpp).
+//  3. Global accesses that may alias have the reference's order (Check.cpp).
 //  4. Each op whose layout the kernel can observe has the reference's, as far
 //     as it can (Observable.cpp).
 //  5. No buffer is freed while something may still use it (Lifetimes.cpp).

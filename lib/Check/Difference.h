@@ -4,7 +4,6 @@
 #include "Observable/Effects.h"
 #include "Observable/Rounding.h"
 #include "Order/Order.h"
-#include "llvm/ADT/SetVector.h"
 
 namespace triton_ext {
 
@@ -29,10 +28,6 @@ void checkLayouts(const Matches &matches, ModuleOp after, Layouts &layouts);
 
 /// Checks that each op without a rule has layouts that it has in `stock`.
 void checkStockLayouts(ModuleOp ours, ModuleOp stock, Layouts &layouts);
-
-/// Checks that accesses that may alias have the memory order of `reference`.
-void checkMemoryOrder(const Program &ours, const Reference &reference,
-                      Layouts &layouts);
 
 /// A compilation of a kernel. Stock's has no module if it gives no code.
 struct Exposed {

@@ -1,13 +1,12 @@
 #include "Analysis/Reordering.h"
 #include "Check/Difference.h"
-#include "IR/ControlFlow.h"
 
 #include <set>
 
 namespace triton_ext {
-namespace {
 
-SmallVector<const Layout *> layoutsOf(ValueRange values, Layouts &layouts) {
+static SmallVector<const Layout *> layoutsOf(ValueRange values,
+                                             Layouts &layouts) {
   SmallVector<const Layout *> found;
   for (Value value : values)
     if (const Layout *layout = layouts.of(value))
@@ -15,19 +14,19 @@ SmallVector<const Layout *> layoutsOf(ValueRange values, Layouts &layouts) {
   return found;
 }
 
-bool isSliceOf(const Layout *slice, const Layout *whole, unsigned dim) {
+static bool isSliceOf(const Layout *slice, const Layout *whole, unsigned dim) {
   const Encoding &encoding = *slice->encoding;
   return !whole->known ||
          (encoding.kind == Encoding::Slice && encoding.slicedDim == dim &&
           encoding.parent == whole->encoding);
 }
 
-bool equivalent(const std::optional<LinearLayout> &a, const Layout *b) {
+static bool equivalent(const std::optional<LinearLayout> &a, const Layout *b) {
   return a && a->withoutDuplicateRegisters() ==
                   b->linear.withoutDuplicateRegisters();
 }
 
-bool isConsistent(Operation *op, Layouts &layouts) {
+static bool isConsistent(Operation *op, Layouts &layouts) {
   OpKind kind = kindOf(op);
   if (kind == OpKind::Unknown || kind >= OpKind::For || kind == OpKind::Dot ||
       kind == OpKind::Convert)
@@ -73,16 +72,16 @@ bool isConsistent(Operation *op, Layouts &layouts) {
 }
 
 /// Whether `op` may mean something else in other layouts.
-bool dependsOnLayout(Operation *op) {
+static bool dependsOnLayout(Operation *op) {
   return kindOf(op) == OpKind::Unknown || hasEfficientLayout(op) ||
          transposesPacked(op);
 }
 
-bool readsConvert(Operation *op) {
+static bool readsConvert(Operation *op) {
   return stripConverts(op->getOperand(0)) != op->getOperand(0);
 }
 
-bool keptLayouts(Operation *before, Operation *after, Layouts &layouts) {
+static bool keptLayouts(Operation *before, Operation *after, Layouts &layouts) {
   return layoutsOf(before->getOperands(), layouts) ==
              layoutsOf(after->getOperands(), layouts) &&
          layoutsOf(before->getResults(), layouts) ==
@@ -91,7 +90,8 @@ bool keptLayouts(Operation *before, Operation *after, Layouts &layouts) {
 
 /// If two reordered values are combined element by element, their reshapes must
 /// still permute the same way if they did before.
-void checkSiblings(const Matches &matches, ModuleOp module, Layouts &layouts) {
+static void checkSiblings(const Matches &matches, ModuleOp module,
+                          Layouts &layouts) {
   DenseMap<Operation *, Operation *> originals;
   for (auto [before, after] : matches)
     if (mayReorder(before))
@@ -105,8 +105,6 @@ void checkSiblings(const Matches &matches, ModuleOp module, Layouts &layouts) {
     throw Difference{reshape,
                      "permutes its elements differently from its sibling"};
 }
-
-} // namespace
 
 void checkLayouts(const Matches &matches, ModuleOp module, Layouts &layouts) {
   for (Operation *op : opsInOrder(module))

@@ -5,7 +5,6 @@
 
 #include "Check/Buffers.h"
 #include "IR/Memory.h"
-#include "IR/Ops.h"
 
 namespace triton_ext {
 namespace {

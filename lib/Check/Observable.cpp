@@ -4,11 +4,8 @@
 #include "Analysis/Reordering.h"
 #include "Check/Check.h"
 #include "Check/Difference.h"
-#include "IR/Ops.h"
 #include "Lowering/Faults.h"
-#include "Observable/Effects.h"
 #include "Observable/Facts.h"
-#include "Observable/Rounding.h"
 
 #include <map>
 #include <set>

@@ -3,17 +3,14 @@
 #include "Cost/Stalls.h"
 
 namespace triton_ext {
-namespace {
 
 /// A convert that emits nothing still hides patterns from later passes.
-constexpr Usage kNoOpConvert{.instructions = 0.05};
-constexpr Usage kUnworkable{.instructions = kProhibitive};
+static constexpr Usage kNoOpConvert{.instructions = 0.05};
+static constexpr Usage kUnworkable{.instructions = kProhibitive};
 
-auto lookingThroughConverts(Kernel &kernel) {
+static auto lookingThroughConverts(Kernel &kernel) {
   return [&](Value value) { return kernel.layouts.of(stripConverts(value)); };
 }
-
-} // namespace
 
 Costs::Costs(const Graph &graph, DenseSet<const Layout *> operandLayouts,
              Objective objective)

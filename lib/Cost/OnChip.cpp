@@ -1,34 +1,30 @@
 #include "Cost/OnChip.h"
 
 #include "Lowering/Conversion.h"
-#include "Lowering/Gathers.h"
 #include "Lowering/Instructions.h"
 
 namespace triton_ext {
-namespace {
 
 /// Negligible, but it moves such a convert to the smallest tensor.
-constexpr double kRenamedRegister = 0.001;
+static constexpr double kRenamedRegister = 0.001;
 /// Of 32 lanes that pick banks at random, the busiest bank gets about this
 /// many.
-constexpr unsigned kRandomConflicts = 3;
+static constexpr unsigned kRandomConflicts = 3;
 /// Working out a thread's addresses in shared memory, once for each op.
-constexpr Usage kSharedSetup{.instructions = 12, .waits = 32};
+static constexpr Usage kSharedSetup{.instructions = 12, .waits = 32};
 /// Working out which lane a shuffle reads from.
-constexpr double kShuffleSetup = 6;
+static constexpr double kShuffleSetup = 6;
 /// These include what it takes to get operands in place, and to wait for them.
-constexpr Usage kBarrier{.instructions = 6, .barriers = 1};
-constexpr Usage kShuffle{.instructions = 2.5, .waits = 4};
-constexpr Usage kSharedAccess{.instructions = 2, .wavefronts = 1};
-constexpr double kSharedAccessGap = 3;
+static constexpr Usage kBarrier{.instructions = 6, .barriers = 1};
+static constexpr Usage kShuffle{.instructions = 2.5, .waits = 4};
+static constexpr Usage kSharedAccess{.instructions = 2, .wavefronts = 1};
+static constexpr double kSharedAccessGap = 3;
 /// For each byte that goes into a word or comes out of one.
-constexpr double kPackingInstructions = 1.5;
+static constexpr double kPackingInstructions = 1.5;
 /// The cost of a cluster barrier, in block barriers.
-constexpr double kClusterBarriers = 16;
+static constexpr double kClusterBarriers = 16;
 
-Usage scratch(uint64_t bytes) { return {.sharedBytes = bytes}; }
-
-} // namespace
+static Usage scratch(uint64_t bytes) { return {.sharedBytes = bytes}; }
 
 /// What a reduce or scan moves and computes per element.
 struct OnChip::Combiner {

@@ -1,17 +1,14 @@
 #include "Cost/Prices.h"
 
 namespace triton_ext {
-namespace {
 
 /// Occupancy changes in steps, so a register's price is a mean over this many.
-constexpr double kRegisterStep = 32;
+static constexpr double kRegisterStep = 32;
 /// In issue slots. Of two choices with equal occupancy, the smaller leaves room
 /// for what Triton adds later, and a larger L1.
-constexpr double kKibibyte = 1;
+static constexpr double kKibibyte = 1;
 /// What one wave weighs in the mean when the full GPU comes first.
-constexpr double kTieBreakingShare = 0.03;
-
-} // namespace
+static constexpr double kTieBreakingShare = 0.03;
 
 double meanTime(const Machine &machine, const ResourceUsage &resources,
                 Objective objective) {

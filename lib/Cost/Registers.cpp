@@ -7,16 +7,15 @@
 #include <numeric>
 
 namespace triton_ext {
-namespace {
 
 /// For pointers, counters and the temporaries of one element.
-constexpr double kScalarRegisters = 16;
+static constexpr double kScalarRegisters = 16;
 /// Booleans have registers of their own, and many indices are rematerialized.
-constexpr double kPredicateShare = 0.1, kIndexShare = 0.5;
+static constexpr double kPredicateShare = 0.1, kIndexShare = 0.5;
 
 /// Whether each element of the result comes from elements of the same thread,
 /// so that it can be made just when it is needed.
-bool isLocal(Operation *op, LayoutOf layoutOf) {
+static bool isLocal(Operation *op, LayoutOf layoutOf) {
   using enum OpKind;
   if (kindOf(op) == Convert)
     return sameThreads(layoutOf(op->getOperand(0)), layoutOf(op->getResult(0)));
@@ -25,7 +24,8 @@ bool isLocal(Operation *op, LayoutOf layoutOf) {
                             kindOf(op));
 }
 
-double registersOf(const Graph &graph, Value value, const Layout *layout) {
+static double registersOf(const Graph &graph, Value value,
+                          const Layout *layout) {
   if (!layout->known)
     return 0;
   const AxisInfo &axes = graph.kernel.axes;
@@ -52,8 +52,6 @@ double registersOf(const Graph &graph, Value value, const Layout *layout) {
   }
   return count * words;
 }
-
-} // namespace
 
 bool isSynchronizationPoint(const Kernel &kernel, Operation *op,
                             LayoutOf layoutOf) {

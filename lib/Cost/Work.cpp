@@ -2,33 +2,32 @@
 
 #include "Cost/Traffic.h"
 #include "IR/Memory.h"
-#include "Lowering/Gathers.h"
+#include "Lowering/Instructions.h"
 
 #include <numeric>
 
 namespace triton_ext {
-namespace {
 
 /// Most sums in index arithmetic become immediate offsets.
-constexpr double kFoldedShare = 0.35;
+static constexpr double kFoldedShare = 0.35;
 /// For each element that an upcast gives.
-constexpr double kUpcastInstructions = 2;
+static constexpr double kUpcastInstructions = 2;
 /// With its address, its predicate and the value of masked elements.
-constexpr double kAccessInstructions = 7;
+static constexpr double kAccessInstructions = 7;
 /// The share of a block's repeated reads of a sector that miss L1.
-constexpr double kRefetchedShare = 0.2;
+static constexpr double kRefetchedShare = 0.2;
 /// The path to L2 is half as wide as L1.
-constexpr double kWriteSlowdown = 2;
+static constexpr double kWriteSlowdown = 2;
 /// L2 merges part of a sector by reading it and writing it back.
-constexpr double kMergingPasses = 2;
+static constexpr double kMergingPasses = 2;
 
-Value firstBufferOf(Operation *op) {
+static Value firstBufferOf(Operation *op) {
   auto buffer = llvm::find_if(op->getOperands(), isBuffer);
   return buffer == op->operand_end() ? Value() : *buffer;
 }
 
 /// A run of writes to buffers waits for earlier readers, and later ones for it.
-unsigned barriersAround(Operation *write) {
+static unsigned barriersAround(Operation *write) {
   auto neighbour = [&](Operation *(*step)(Operation *)) {
     Operation *op = step(write);
     while (op && kindOf(op) != OpKind::LocalWrite &&
@@ -42,8 +41,6 @@ unsigned barriersAround(Operation *write) {
                           : repeats(*write->getParentRegion());
   return followsRead + (!next || kindOf(next) != OpKind::LocalWrite);
 }
-
-} // namespace
 
 Usage Work::repeated(Usage usage, double frequency) const {
   // In a loop, scratch comes on top of the pipeliner's buffers; after it, it

@@ -4,30 +4,27 @@
 #include "Lowering/Instructions.h"
 
 namespace triton_ext {
-namespace {
 
 /// Index arithmetic up to this many instructions per element is always
 /// rematerialized. Anything more expensive gets a variable, so the solver
 /// decides.
-constexpr unsigned kMaxCheapWeight = 48;
+static constexpr unsigned kMaxCheapWeight = 48;
 /// Bounds the code that one copy adds, and the recursion that makes it.
-constexpr unsigned kMaxChainSize = 128, kMaxViewDepth = 32;
+static constexpr unsigned kMaxChainSize = 128, kMaxViewDepth = 32;
 /// Only a small load may be rematerialized.
-constexpr unsigned kMaxCopiedElementsPerThread = 4;
+static constexpr unsigned kMaxCopiedElementsPerThread = 4;
 
-bool isView(OpKind kind) {
+static bool isView(OpKind kind) {
   return kind == OpKind::ExpandDims || kind == OpKind::Broadcast;
 }
 
-bool isArithmetic(Operation *op) {
+static bool isArithmetic(Operation *op) {
   using enum OpKind;
   return llvm::is_contained({Constant, MakeRange, Splat, Elementwise,
                              ExpandDims, Broadcast, Trans, Reshape},
                             kindOf(op)) &&
          op->getNumResults() == 1 && !op->getNumRegions() && !mayReorder(op);
 }
-
-} // namespace
 
 Graph::Graph(Kernel &kernel) : kernel(kernel) {
   std::vector<Operation *> ops = opsInOrder(kernel.module);

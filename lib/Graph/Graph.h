@@ -1,10 +1,6 @@
 // Phase "graph": the kernel as layout variables and the links between them,
 // with every convert looked through.
 //
-// Takes:   the analysed kernel.
-// Gives:   variables without choices yet, materialized values, and their uses.
-// Mutates: nothing.
-//
 // There is one variable per op, never per result, so the results of a reduce
 // cannot disagree. A loop's initial value, argument, yield and result share
 // one.

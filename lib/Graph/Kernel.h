@@ -1,17 +1,11 @@
-// Phase "analyse": all that is known of a module before any layout is chosen.
-//
-// Takes:   a marked module, and which of Triton's passes have yet to run.
-// Gives:   the analyses that every later phase reads.
-// Mutates: nothing.
+// Phase "analyse": what is known of a marked module before layouts are chosen.
 #pragma once
 
 #include "Analysis/Addresses.h"
-#include "Analysis/AxisInfo.h"
 #include "Observable/Constraints.h"
 #include "Order/Ordering.h"
 #include "Stock/Expectations.h"
 #include "Stock/Needs.h"
-#include "Target/Target.h"
 
 namespace triton_ext {
 

@@ -4,11 +4,10 @@
 #include "Lowering/Faults.h"
 
 namespace triton_ext {
-namespace {
 
 /// OptimizeThreadLocality makes reshapes that are correct only for their
 /// source's layout, yet Triton's canonicalizer folds a convert into them.
-bool feedsEfficientReshape(Value value) {
+static bool feedsEfficientReshape(Value value) {
   return llvm::any_of(value.getUsers(), [](Operation *user) {
     return kindOf(user) == OpKind::Reshape && hasEfficientLayout(user);
   });
@@ -17,12 +16,12 @@ bool feedsEfficientReshape(Value value) {
 /// The canonicalizer also folds a convert on either side into a reshape that
 /// may reorder, which then permutes differently from stock's and from its
 /// siblings.
-bool mustPermuteAsInStock(Kernel &kernel, Operation *op) {
+static bool mustPermuteAsInStock(Kernel &kernel, Operation *op) {
   return op && mayReorder(op) && kernel.staysAsInStock(op);
 }
 
-bool adjoinsStockReshape(Kernel &kernel, ValueRange inputs,
-                         ValueRange outputs) {
+static bool adjoinsStockReshape(Kernel &kernel, ValueRange inputs,
+                                ValueRange outputs) {
   auto comesFromOne = [&](Value value) {
     return mustPermuteAsInStock(kernel, producerOf(value));
   };
@@ -37,7 +36,7 @@ bool adjoinsStockReshape(Kernel &kernel, ValueRange inputs,
 /// Whether stock's layout is miscompiled, and so must not be kept. Before 3.7
 /// we avoid replicated scans, but they need not be wrong. So one is kept if its
 /// reduction order or its order of elements matters.
-bool isWrongInStock(Kernel &kernel, Operation *op) {
+static bool isWrongInStock(Kernel &kernel, Operation *op) {
   const Layout *in =
       isa<ReduceOrScanOp, AtomicOp>(op) ? kernel.layouts.ofSource(op) : nullptr;
   if (!in)
@@ -49,8 +48,6 @@ bool isWrongInStock(Kernel &kernel, Operation *op) {
              ? !scanFindsItsRegisters(in, axisOf(op))
              : !lowersCorrectly(kernel.target, op, in);
 }
-
-} // namespace
 
 bool comesFromCat(Value value) {
   return kindOf(producerOf(value)) == OpKind::Cat;

@@ -3,19 +3,18 @@
 #include "IR/Ops.h"
 
 namespace triton_ext {
-namespace {
 
-ArrayRef<int64_t> operandShape(Operation *op) {
+static ArrayRef<int64_t> operandShape(Operation *op) {
   return shapeOf(op->getOperand(0));
 }
 
-ArrayRef<int64_t> resultShape(Operation *op) {
+static ArrayRef<int64_t> resultShape(Operation *op) {
   return shapeOf(op->getResult(0));
 }
 
 /// The layout that `layout` is a slice of along `op`'s axis.
-const Layout *unslice(Layouts &layouts, Operation *op, const Layout *layout,
-                      ArrayRef<int64_t> shape) {
+static const Layout *unslice(Layouts &layouts, Operation *op,
+                             const Layout *layout, ArrayRef<int64_t> shape) {
   const Encoding &encoding = *layout->encoding;
   if (encoding.kind != Encoding::Slice || encoding.slicedDim != axisOf(op))
     return nullptr;
@@ -25,7 +24,7 @@ const Layout *unslice(Layouts &layouts, Operation *op, const Layout *layout,
 /// `layout` without duplicate registers. Triton repeats an access for each of
 /// them, and its releases disagree on whether the verifier of a reshape and the
 /// like counts them.
-const Layout *plain(Layouts &layouts, const Layout *layout) {
+static const Layout *plain(Layouts &layouts, const Layout *layout) {
   if (!layout->known)
     return nullptr;
   return layout->linear.hasDuplicateRegisters()
@@ -34,8 +33,8 @@ const Layout *plain(Layouts &layouts, const Layout *layout) {
 }
 
 /// The other side of a rearranging op, going towards its result or its operand.
-const Layout *rearrange(Layouts &layouts, Operation *op, const Layout *layout,
-                        bool forward) {
+static const Layout *rearrange(Layouts &layouts, Operation *op,
+                               const Layout *layout, bool forward) {
   const LinearLayout &linear = layout->linear;
   OpKind kind = kindOf(op);
   if (kind == OpKind::Reshape)
@@ -54,8 +53,8 @@ const Layout *rearrange(Layouts &layouts, Operation *op, const Layout *layout,
 
 /// Triton concatenates registers. That keeps the order only if the result's
 /// last register bit tells the two halves apart.
-std::optional<Choice> concatenation(Layouts &layouts, Operation *op,
-                                    const Encoding *encoding) {
+static std::optional<Choice> concatenation(Layouts &layouts, Operation *op,
+                                           const Encoding *encoding) {
   const Layout *in = layouts.get(encoding, operandShape(op));
   const Layout *out = layouts.get(encoding, resultShape(op));
   if (!in->is(Encoding::Blocked) || !in->known || !out->known)
@@ -69,7 +68,8 @@ std::optional<Choice> concatenation(Layouts &layouts, Operation *op,
 
 /// The packed side of an fp4 upcast. Triton's verifier derives it from the
 /// result's encoding, by halving a size where there is one.
-const Layout *packedSide(Layouts &layouts, Operation *op, const Layout *out) {
+static const Layout *packedSide(Layouts &layouts, Operation *op,
+                                const Layout *out) {
   const Encoding &encoding = *out->encoding;
   std::optional<LinearLayout> packed =
       out->known ? out->linear.packed(axisOf(op)) : std::nullopt;
@@ -83,8 +83,8 @@ const Layout *packedSide(Layouts &layouts, Operation *op, const Layout *out) {
   return in->known && in->linear == *packed ? in : nullptr;
 }
 
-std::optional<Choice> unpacking(Layouts &layouts, Operation *op,
-                                const Layout *given, bool forward) {
+static std::optional<Choice> unpacking(Layouts &layouts, Operation *op,
+                                       const Layout *given, bool forward) {
   const Layout *out = given;
   const Encoding &encoding = *given->encoding;
   if (forward && !given->known)
@@ -100,8 +100,8 @@ std::optional<Choice> unpacking(Layouts &layouts, Operation *op,
   return Choice{forward && in->linear == given->linear ? given : in, out};
 }
 
-std::optional<Choice> choose(Layouts &layouts, Operation *op,
-                             const Layout *given, bool forward) {
+static std::optional<Choice> choose(Layouts &layouts, Operation *op,
+                                    const Layout *given, bool forward) {
   const Layout *other = given;
   switch (op ? kindOf(op) : OpKind::Elementwise) {
   case OpKind::Reduce:
@@ -145,8 +145,6 @@ std::optional<Choice> choose(Layouts &layouts, Operation *op,
     return std::nullopt;
   return forward ? Choice{given, other} : Choice{other, given};
 }
-
-} // namespace
 
 std::optional<Choice> chooseByOperand(Layouts &layouts, Operation *op,
                                       const Layout *in) {

@@ -1,7 +1,6 @@
 #include "IR/Allocation.h"
 
 #include "IR/ControlFlow.h"
-#include "IR/Views.h"
 #include "mlir/IR/IRMapping.h"
 
 #include <numeric>

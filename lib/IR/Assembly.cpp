@@ -4,12 +4,11 @@
 #include "llvm/ADT/StringExtras.h"
 
 namespace triton_ext {
-namespace {
 
 using llvm::StringRef;
 
 /// The empty name matches a declaration, such as ".reg".
-constexpr StringRef kPtx[] = {
+static constexpr StringRef kPtx[] = {
     "",         "abs",  "add", "and",  "bfe",   "bfi",  "bfind", "brev", "clz",
     "copysign", "cos",  "cvt", "div",  "dp2a",  "dp4a", "ex2",   "fma",  "lg2",
     "lop3",     "mad",  "max", "min",  "mov",   "mul",  "neg",   "not",  "or",
@@ -17,16 +16,16 @@ constexpr StringRef kPtx[] = {
     "shl",      "shr",  "sin", "slct", "sqrt",  "sub",  "tanh",  "xor"};
 
 /// What follows "v_".
-constexpr StringRef kAmd[] = {
+static constexpr StringRef kAmd[] = {
     "add",  "and", "ashrrev", "bfe", "bfi",     "ceil",    "cos", "cvt",
     "exp",  "fma", "floor",   "log", "lshlrev", "lshrrev", "mad", "max",
     "med3", "min", "mov",     "mul", "not",     "or",      "rcp", "rndne",
     "rsq",  "sin", "sqrt",    "sub", "trunc",   "xor"};
 
 /// Modifiers that make an AMD instruction read another lane.
-constexpr StringRef kCrossLane[] = {"dpp", "row_", "wave_", "quad_perm"};
+static constexpr StringRef kCrossLane[] = {"dpp", "row_", "wave_", "quad_perm"};
 
-bool isArithmetic(StringRef statement) {
+static bool isArithmetic(StringRef statement) {
   statement = statement.ltrim("{} \t\r");
   if (statement.starts_with("@"))
     statement = statement.drop_until(llvm::isSpace).ltrim();
@@ -36,8 +35,6 @@ bool isArithmetic(StringRef statement) {
   }
   return llvm::is_contained(kPtx, statement.take_while(llvm::isAlnum));
 }
-
-} // namespace
 
 bool isMathRoutine(StringRef symbol) {
   return symbol.starts_with("__nv_") || symbol.starts_with("__ocml_") ||

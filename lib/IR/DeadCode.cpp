@@ -3,15 +3,16 @@
 #include "IR/ControlFlow.h"
 
 namespace triton_ext {
-namespace {
 
-bool carriesOptionally(Operation *op) {
+static bool carriesOptionally(Operation *op) {
   return kindOf(op) == OpKind::For || kindOf(op) == OpKind::If;
 }
 
-bool isRemovable(Operation *op) { return isComputation(op) || isPlainRead(op); }
+static bool isRemovable(Operation *op) {
+  return isComputation(op) || isPlainRead(op);
+}
 
-DenseSet<Value> liveValues(ModuleOp module) {
+static DenseSet<Value> liveValues(ModuleOp module) {
   ControlFlow flow(module);
   DenseSet<Value> live;
   SmallVector<Value> pending;
@@ -38,7 +39,7 @@ DenseSet<Value> liveValues(ModuleOp module) {
   return live;
 }
 
-void dropResults(Operation *op, const BitVector &dead) {
+static void dropResults(Operation *op, const BitVector &dead) {
   SmallVector<Value> kept;
   for (unsigned i = dead.size(); i-- > 0;) {
     if (!dead[i]) {
@@ -55,8 +56,6 @@ void dropResults(Operation *op, const BitVector &dead) {
   }
   recreateWithResults(op, kept);
 }
-
-} // namespace
 
 void eraseDeadCode(ModuleOp module) {
   DenseSet<Value> live = liveValues(module);

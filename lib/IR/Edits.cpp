@@ -68,6 +68,11 @@ Operation *createConvert(Location location, Value source, Type type) {
                 source, type);
 }
 
+void convertSource(Operation *op, Type type) {
+  Operation *convert = createConvert(op->getLoc(), op->getOperand(0), type);
+  op->setOperand(0, OpBuilder(op).insert(convert)->getResult(0));
+}
+
 void createBarrierBefore(Operation *op) {
   // What tl.debug_barrier() gives on the host: every address space.
   OpBuilder builder(op);

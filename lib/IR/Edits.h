@@ -15,6 +15,8 @@ void refreshSignature(Operation *function);
 
 /// Creates a convert that is in no block yet.
 Operation *createConvert(Location location, Value source, Type type);
+/// Converts the first operand of `op` to `type`, just before it.
+void convertSource(Operation *op, Type type);
 void createBarrierBefore(Operation *op);
 
 void createDeallocAfter(Operation *op, Value buffer);

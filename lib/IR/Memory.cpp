@@ -4,20 +4,17 @@
 #include "llvm/ADT/StringExtras.h"
 
 namespace triton_ext {
-namespace {
 
 /// What follows "!ttg.memdesc<"; empty for any other type.
-StringRef descriptorText(Value value) {
+static StringRef descriptorText(Value value) {
   auto opaque = dyn_cast<OpaqueType>(value.getType());
   StringRef text = opaque ? opaque.getTypeData() : "";
   return text.consume_front("memdesc<") ? text : "";
 }
 
-bool holdsPartitions(Operation *op) {
+static bool holdsPartitions(Operation *op) {
   return nameOf(op) == "ttg.warp_specialize.partitions";
 }
-
-} // namespace
 
 Space spaceOf(Value value) {
   StringRef text = descriptorText(value);

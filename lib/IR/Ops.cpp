@@ -4,10 +4,9 @@
 #include "mlir/IR/BuiltinTypes.h"
 
 namespace triton_ext {
-namespace {
 
 /// Whether each result element depends on its own operand elements alone.
-bool isElementByElement(Operation *op) {
+static bool isElementByElement(Operation *op) {
   if (isNamed(op, {"tt.map_elementwise"})) {
     WalkResult inner =
         op->getRegion(0).walk([](Operation *nested) -> WalkResult {
@@ -29,7 +28,7 @@ bool isElementByElement(Operation *op) {
 
 /// Whether there is a scale for each element, which stays in its thread.
 /// gfx1250 takes scales from other lanes.
-bool hasPlainScales(Operation *op) {
+static bool hasPlainScales(Operation *op) {
   if (op->getNumOperands() != 2 || op->getNumResults() != 1)
     return true;
   auto module = op->getParentOfType<ModuleOp>();
@@ -37,13 +36,11 @@ bool hasPlainScales(Operation *op) {
          !(module && stringOf(module, "ttg.target").contains("gfx125"));
 }
 
-bool isAddress(Value value) {
+static bool isAddress(Value value) {
   auto opaque = dyn_cast<OpaqueType>(getElementTypeOrSelf(value));
   return holdsPointers(value.getType()) ||
          (opaque && opaque.getTypeData().starts_with("tensordesc"));
 }
-
-} // namespace
 
 OpKind kindOf(Operation *op) {
   if (!op)
@@ -185,6 +182,15 @@ bool isAssume(Operation *op) { return isNamed(op, {"llvm.intr.assume"}); }
 bool isUnscaledDot(Operation *op) { return isNamed(op, {"tt.dot"}); }
 bool isSignExtension(Operation *op) { return isNamed(op, {"arith.extsi"}); }
 bool isZeroExtension(Operation *op) { return isNamed(op, {"arith.extui"}); }
+bool isIntToPointer(Operation *op) { return isNamed(op, {"tt.int_to_ptr"}); }
+
+bool isFloatToInt(Operation *op) {
+  return isNamed(op, {"arith.fptosi", "arith.fptoui"});
+}
+
+bool mayNarrowFloats(Operation *op) {
+  return isNamed(op, {"arith.truncf", "tt.fp_to_fp"});
+}
 
 bool isSameSizePointerCast(Operation *op) {
   if (!isNamed(op, {"tt.bitcast"}))

@@ -74,6 +74,9 @@ inline bool isInlineAssembly(Operation *op) {
 bool isUnscaledDot(Operation *op);
 bool isSignExtension(Operation *op);
 bool isZeroExtension(Operation *op);
+bool isIntToPointer(Operation *op);
+bool isFloatToInt(Operation *op);
+bool mayNarrowFloats(Operation *op);
 /// Whether `op` casts pointers to another element type of the same size.
 bool isSameSizePointerCast(Operation *op);
 /// Whether a float minimum or maximum gives NaN if either operand is NaN.

@@ -70,6 +70,7 @@ struct NamedPass : OperationPass<ModuleOp> {
 
   using OperationPass::OperationPass;
   StringRef getArgument() const final { return argument; }
+  StringRef getName() const final { return argument; }
   /// Its entry in the report.
   llvm::json::Value &findings() {
     return Session::of(&getContext()).report[argument];
@@ -82,10 +83,21 @@ struct NamedPass : OperationPass<ModuleOp> {
   Checker checker = nullptr;
 };
 
-template <typename Derived>
-struct ModulePass : PassWrapper<Derived, NamedPass> {
+template <typename Derived> struct ModulePass : NamedPass {
+  ModulePass() : NamedPass(typeId()) {}
+  static TypeID typeId() {
+    static SelfOwningTypeID id;
+    return id;
+  }
+  /// `Pass::clone` copies the options' values.
+  std::unique_ptr<Pass> clonePass() const final {
+    auto copy = std::make_unique<Derived>();
+    copy->argument = argument;
+    copy->checker = checker;
+    return copy;
+  }
   void runOnOperation() final {
-    this->runAndCheck([this](ModuleOp module) {
+    runAndCheck([this](ModuleOp module) {
       static_cast<Derived *>(this)->transform(module);
     });
   }

@@ -4,19 +4,16 @@
 #include "mlir/IR/Builders.h"
 
 namespace triton_ext {
-namespace {
 
-constexpr StringLiteral kKey = "triton_ext.mark";
+static constexpr StringLiteral kKey = "triton_ext.mark";
 
-DictionaryAttr tagsAt(Location location) {
+static DictionaryAttr tagsAt(Location location) {
   auto fused = dyn_cast<FusedLoc>(location);
   if (!fused || fused.getLocations().empty())
     return {};
   auto metadata = dyn_cast_or_null<DictionaryAttr>(fused.getMetadata());
   return metadata ? metadata.getAs<DictionaryAttr>(kKey) : nullptr;
 }
-
-} // namespace
 
 void setTag(Operation *op, StringRef name, Attribute value) {
   Builder builder(op->getContext());

@@ -3,7 +3,7 @@
 #include "IR/ControlFlow.h"
 #include "IR/Memory.h"
 #include "Lowering/Conversion.h"
-#include "Lowering/Gathers.h"
+#include "Lowering/Instructions.h"
 #include "Lowering/Queues.h"
 
 namespace triton_ext {

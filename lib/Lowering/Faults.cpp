@@ -3,9 +3,8 @@
 #include "IR/Views.h"
 
 namespace triton_ext {
-namespace {
 
-bool hasAdjacentLanes(const LinearLayout &layout, Basis axis) {
+static bool hasAdjacentLanes(const LinearLayout &layout, Basis axis) {
   unsigned bits = 0;
   for (auto [bit, basis] : llvm::enumerate(layout.lane))
     bits |= unsigned(bool(basis & axis)) << bit;
@@ -14,8 +13,8 @@ bool hasAdjacentLanes(const LinearLayout &layout, Basis axis) {
 
 /// Before 3.8, a reduce across warps computes a thread's position along the
 /// axis as if each dimension's bits of `level` were adjacent.
-bool findsAxis(const LinearLayout &layout, ArrayRef<Basis> level,
-               unsigned axis) {
+static bool findsAxis(const LinearLayout &layout, ArrayRef<Basis> level,
+                      unsigned axis) {
   Dims dims;
   for (Basis basis : level)
     if (basis)
@@ -29,8 +28,8 @@ bool findsAxis(const LinearLayout &layout, ArrayRef<Basis> level,
   });
 }
 
-bool isLegalAtomic(const Target &target, Operation *op,
-                   const LinearLayout &layout) {
+static bool isLegalAtomic(const Target &target, Operation *op,
+                          const LinearLayout &layout) {
   // Triton masks out the copies in other threads, but applies each register.
   if (layout.hasDuplicateRegisters())
     return false;
@@ -46,8 +45,6 @@ bool isLegalAtomic(const Target &target, Operation *op,
   // The copies would get the results with their registers permuted.
   return op->use_empty() || layout.elementsPerThread() == 1;
 }
-
-} // namespace
 
 bool scanFindsItsRegisters(const Layout *blocked, unsigned axis) {
   if (!blocked->is(Encoding::Blocked))

@@ -1,6 +1,7 @@
 // What single ops become in machine code.
 #pragma once
 
+#include "Layout/LinearLayout.h"
 #include "Target/Target.h"
 
 namespace triton_ext {
@@ -10,5 +11,15 @@ unsigned instructionsPerElement(Operation *op);
 
 /// The most contiguous elements that one instruction of an atomic updates.
 unsigned widestAtomic(const Target &target, Operation *op);
+
+/// A gather shuffles if each column of both tensors is in the same lanes of one
+/// warp. Otherwise its source goes through shared memory.
+bool gathersByShuffles(const LinearLayout &source, const LinearLayout &indices,
+                       unsigned axis);
+
+/// How many shuffles a thread makes in the layouts that OptimizeThreadLocality
+/// would give a gather. It tries each register of a column for each index.
+double shufflesOnceTiled(const LinearLayout &source,
+                         const LinearLayout &indices, unsigned axis);
 
 } // namespace triton_ext

@@ -2,7 +2,6 @@
 
 #include "IR/Json.h"
 #include "IR/Types.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Support/DebugStringHelper.h"
 
 namespace triton_ext {

@@ -5,10 +5,9 @@
 #include "Target/Target.h"
 
 namespace triton_ext {
-namespace {
 
 /// Just before the allocation, AMD recounts a wait from its tokens.
-bool mayBeRelaxed(Operation *wait) {
+static bool mayBeRelaxed(Operation *wait) {
   auto module = wait->getParentOfType<ModuleOp>();
   return waitsForBlock(wait) && wait->getNumOperands() &&
          !allocatedTotal(module, Space::Shared) &&
@@ -16,7 +15,7 @@ bool mayBeRelaxed(Operation *wait) {
 }
 
 /// 1 for an op without a predicate; nothing if it is known only at run time.
-std::optional<int64_t> predicateOf(Operation *op) {
+static std::optional<int64_t> predicateOf(Operation *op) {
   auto flags = llvm::filter_to_vector(op->getOperands(), [](Value operand) {
     return operand.getType().isInteger(1);
   });
@@ -24,8 +23,6 @@ std::optional<int64_t> predicateOf(Operation *op) {
   size_t index = isMatmul(op);
   return index < flags.size() ? constantOf(flags[index]) : 1;
 }
-
-} // namespace
 
 Queue queueOf(Operation *op) {
   Queue queue = infoOf(op).queue;

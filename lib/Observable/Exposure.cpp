@@ -4,18 +4,15 @@
 #include "IR/Tags.h"
 
 namespace triton_ext {
-namespace {
 
-constexpr StringLiteral kTag = "exposure", kReasonTag = "combiner";
-constexpr unsigned kFields = 9;
+static constexpr StringLiteral kTag = "exposure", kReasonTag = "combiner";
+static constexpr unsigned kFields = 9;
 
 /// Tells an op from the helpers that inherit its location. All accesses are one
 /// family, since a pass may replace one by another kind.
-int64_t familyOf(Operation *op) {
+static int64_t familyOf(Operation *op) {
   return globalEffectOf(op) != Effect::None ? -1 : int64_t(infoOf(op).kind);
 }
-
-} // namespace
 
 OpsById groupById(ModuleOp module, const Exposures &exposures) {
   OpsById groups;

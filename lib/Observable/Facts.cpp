@@ -3,15 +3,14 @@
 #include "Observable/Corrections.h"
 
 namespace triton_ext {
-namespace {
 
 /// The bits of an index along `dim` from runs of `low` to runs of `high`.
-Basis bitsBetween(Value value, unsigned dim, int64_t low, int64_t high) {
+static Basis bitsBetween(Value value, unsigned dim, int64_t low, int64_t high) {
   return high > low ? (high - low) * strideOf(shapeOf(value), dim) : 0;
 }
 
 /// Triton follows runs through integer arithmetic and selects alone.
-bool isTracked(Value value) {
+static bool isTracked(Value value) {
   Operation *op = value.getDefiningOp();
   return isTensor(value) && (!op || !hintOf(value, kConstancy).empty() ||
                              (kindOf(op) == OpKind::Elementwise
@@ -20,8 +19,6 @@ bool isTracked(Value value) {
                                         (integerWidthOf(value) ||
                                          holdsPointers(value.getType()))));
 }
-
-} // namespace
 
 void noteUnprovedFacts(const AxisInfo &believed, const AxisInfo &proved,
                        Operation *op, Exposure &exposure) {

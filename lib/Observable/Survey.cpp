@@ -3,7 +3,6 @@
 #include "Analysis/Combiners.h"
 #include "Observable/Facts.h"
 #include "Observable/Rounding.h"
-#include "Observable/Trees.h"
 
 namespace triton_ext {
 

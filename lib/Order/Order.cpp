@@ -6,18 +6,17 @@
 #include "llvm/Support/xxhash.h"
 
 namespace triton_ext {
-namespace {
 
-bool never(Operation *) { return false; }
+static bool never(Operation *) { return false; }
 
-auto functionsOf(ModuleOp module) {
+static auto functionsOf(ModuleOp module) {
   return llvm::make_filter_range(
       llvm::make_pointer_range(*module.getBody()),
       [](Operation *op) { return kindOf(op) == OpKind::Func; });
 }
 
 /// The tensors that are not just index arithmetic.
-DenseSet<Value> dataIn(Operation *function) {
+static DenseSet<Value> dataIn(Operation *function) {
   DenseSet<Value> data;
   for (Operation *op : opsInOrder(function))
     if (!isComputation(op) ||
@@ -33,8 +32,8 @@ DenseSet<Value> dataIn(Operation *function) {
 /// hazards. Returns whether it has changed the function.
 using Inspector = function_ref<bool(std::vector<Step> &, Hazards &)>;
 
-void inspect(const Program &ours, const Reference &reference, Layouts &layouts,
-             Inspector inspector) {
+static void inspect(const Program &ours, const Reference &reference,
+                    Layouts &layouts, Inspector inspector) {
   Target target = Target::of(ours.module);
   DenseSet<Operation *> bypassed(llvm::from_range, ours.bypassed.values());
   for (Operation *function : functionsOf(ours.module)) {
@@ -82,8 +81,9 @@ void inspect(const Program &ours, const Reference &reference, Layouts &layouts,
 
 /// Hoists a barrier out of a loop if all the accesses that it waits for are
 /// outside. Likewise out of a branch, unless stock has it inside.
-unsigned coldestPoint(ArrayRef<Step> steps, unsigned index,
-                      const BitVector &partners, const Hazards &hazards) {
+static unsigned coldestPoint(ArrayRef<Step> steps, unsigned index,
+                             const BitVector &partners,
+                             const Hazards &hazards) {
   unsigned spot = index;
   for (unsigned outer = steps[index].enclosing; outer;
        outer = steps[outer].enclosing) {
@@ -103,7 +103,7 @@ unsigned coldestPoint(ArrayRef<Step> steps, unsigned index,
   return spot;
 }
 
-bool crossesBlocks(Operation *op, Layouts &layouts) {
+static bool crossesBlocks(Operation *op, Layouts &layouts) {
   if (auto reduce = dyn_cast<ReduceOp>(op))
     return countBases(layouts.of(reduce.getSrc())->linear.block,
                       reduce.getAxisBits());
@@ -112,8 +112,8 @@ bool crossesBlocks(Operation *op, Layouts &layouts) {
 }
 
 /// Each such exchange, by the mark of the access that is written before it.
-llvm::MapVector<uint64_t, Operation *> clusterExchanges(const Program &program,
-                                                        Layouts &layouts) {
+static llvm::MapVector<uint64_t, Operation *>
+clusterExchanges(const Program &program, Layouts &layouts) {
   llvm::MapVector<uint64_t, Operation *> found;
   uint64_t last = 0;
   for (Operation *op : opsInOrder(program.module))
@@ -124,7 +124,7 @@ llvm::MapVector<uint64_t, Operation *> clusterExchanges(const Program &program,
   return found;
 }
 
-double countBarriers(ModuleOp module, Layouts &layouts) {
+static double countBarriers(ModuleOp module, Layouts &layouts) {
   constexpr double kTripCount = 8;
   Target target = Target::of(module);
   double count = 0;
@@ -138,11 +138,9 @@ double countBarriers(ModuleOp module, Layouts &layouts) {
 }
 
 /// Zero outside of any loop.
-uint64_t loopOf(Operation *op, const Marks &marks) {
+static uint64_t loopOf(Operation *op, const Marks &marks) {
   return marks.lookup(op->getParentOfType<ForOp>()).id;
 }
-
-} // namespace
 
 unsigned restoreMemoryOrder(const Program &ours, const Reference &reference,
                             Layouts &layouts) {

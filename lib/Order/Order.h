@@ -3,7 +3,6 @@
 // `Pairs.h` has the rule.
 #pragma once
 
-#include "IR/Layouts.h"
 #include "Order/Trace.h"
 
 namespace triton_ext {

@@ -4,19 +4,20 @@
 #include "llvm/ADT/MapVector.h"
 
 namespace triton_ext {
-namespace {
 
 /// Better coalescing is not known to pay for a kernel's first barrier, so that
 /// one is priced out.
-constexpr unsigned kFirstBarrier = 1000;
+static constexpr unsigned kFirstBarrier = 1000;
 
-bool writes(Operation *op) { return globalEffectOf(op) == Effect::Writes; }
+static bool writes(Operation *op) {
+  return globalEffectOf(op) == Effect::Writes;
+}
 
 /// The accesses through each argument, and those at each offsets, in order.
 using Aliases =
     llvm::MapVector<std::pair<unsigned, uint64_t>, SmallVector<Operation *>>;
 
-Aliases likelyAliases(Operation *function, const Marks &marks) {
+static Aliases likelyAliases(Operation *function, const Marks &marks) {
   Aliases found;
   for (Operation *op : opsInOrder(function)) {
     if (globalEffectOf(op) == Effect::None)
@@ -30,8 +31,6 @@ Aliases likelyAliases(Operation *function, const Marks &marks) {
   }
   return found;
 }
-
-} // namespace
 
 Ordering::Ordering(ModuleOp module, Layouts &layouts, const Target &target,
                    ArrayRef<uint64_t> threadOrdered) {

@@ -4,9 +4,7 @@
 // Order.h enforces the memory order once the layouts are chosen.
 #pragma once
 
-#include "IR/Layouts.h"
 #include "Order/Order.h"
-#include "Target/Target.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 
 namespace triton_ext {

@@ -1,9 +1,8 @@
 #include "Order/Pairs.h"
 
 namespace triton_ext {
-namespace {
 
-bool isKnown(const Step &step, const Layout *layout) {
+static bool isKnown(const Step &step, const Layout *layout) {
   return step.scalar || (layout && layout->known);
 }
 
@@ -11,7 +10,8 @@ bool isKnown(const Step &step, const Layout *layout) {
 /// replicates: every copy loads, and only the first one writes.
 using ThreadBases = SmallVector<std::pair<Basis, Basis>, 12>;
 
-ThreadBases threadBasesOf(const Layout *a, const Layout *b, bool withLanes) {
+static ThreadBases threadBasesOf(const Layout *a, const Layout *b,
+                                 bool withLanes) {
   ThreadBases found;
   for (auto level :
        {&LinearLayout::block, &LinearLayout::warp, &LinearLayout::lane}) {
@@ -27,7 +27,7 @@ ThreadBases threadBasesOf(const Layout *a, const Layout *b, bool withLanes) {
 
 /// Whether several lanes load what one of them writes, so that stock orders the
 /// two by warp and not by thread.
-bool spreadsOverLanes(const Step &a, const Step &b) {
+static bool spreadsOverLanes(const Step &a, const Step &b) {
   ThreadBases all = threadBasesOf(a.stockLayout, b.stockLayout, true);
   size_t outer = threadBasesOf(a.stockLayout, b.stockLayout, false).size();
   return llvm::any_of(llvm::drop_begin(all, outer), [&](auto bits) {
@@ -38,7 +38,7 @@ bool spreadsOverLanes(const Step &a, const Step &b) {
 
 /// Whether any two elements that stock has in one warp, or in one thread, are
 /// still together.
-bool keepsElementsTogether(const Step &a, const Step &b) {
+static bool keepsElementsTogether(const Step &a, const Step &b) {
   if (!a.matched || !b.matched)
     return false;
   if (sameThreads(a.layout, a.stockLayout) &&
@@ -61,23 +61,24 @@ bool keepsElementsTogether(const Step &a, const Step &b) {
 }
 
 /// How many warps load each element. A scalar is loaded by all of them.
-unsigned readingWarps(const Step &step, const Layout *layout) {
+static unsigned readingWarps(const Step &step, const Layout *layout) {
   if (step.writes)
     return 1;
   return layout && layout->known ? layout->linear.warpCopies() : ~0u;
 }
 
-bool shareWarps(const Layout *a, const Layout *b) {
+static bool shareWarps(const Layout *a, const Layout *b) {
   return a && b && a->known && b->known && a->linear.sameWarps(b->linear);
 }
 
-bool conflict(const Step &a, const Step &b) {
+static bool conflict(const Step &a, const Step &b) {
   return (a.writes || b.writes) &&
          (!a.mark.accumulates || a.mark.id != b.mark.id);
 }
 
 /// Whether each element of one can alias only the same element of the other.
-bool isAligned(const Step &a, const Step &b, Overlap overlap, bool disjoint) {
+static bool isAligned(const Step &a, const Step &b, Overlap overlap,
+                      bool disjoint) {
   if (disjoint)
     return overlap.sameOffsets;
   auto distinct = overlap.moved ? &Mark::distinctInLoops : &Mark::distinct;
@@ -85,8 +86,6 @@ bool isAligned(const Step &a, const Step &b, Overlap overlap, bool disjoint) {
          a.mark.*distinct == b.mark.*distinct && a.mark.bases == b.mark.bases &&
          llvm::has_single_bit(a.mark.bases);
 }
-
-} // namespace
 
 bool needsBarrier(const Step &a, const Step &b, Overlap overlap,
                   bool barrierRequired, bool disjoint) {

@@ -1,19 +1,16 @@
 // Reports what must be known of a kernel to launch it on copies of its arrays,
 // and to compare the results of two such launches.
 
-#include "IR/Attributes.h"
-#include "IR/Types.h"
-#include "mlir/IR/TypeUtilities.h"
+#include "IR/Views.h"
 
 namespace triton_ext {
-namespace {
 
-constexpr unsigned kTf32Mantissa = 10, kF64Mantissa = 52;
+static constexpr unsigned kTf32Mantissa = 10, kF64Mantissa = 52;
 /// The value of `InputPrecision::TF32`.
-constexpr int64_t kTf32Precision = 0;
+static constexpr int64_t kTf32Precision = 0;
 
 /// The stored mantissa bits of the coarsest float among `values`.
-unsigned leastMantissaOf(ValueRange values) {
+static unsigned leastMantissaOf(ValueRange values) {
   unsigned bits = kF64Mantissa;
   for (Value value : values)
     if (auto type = dyn_cast<FloatType>(getElementTypeOrSelf(value)))
@@ -22,10 +19,10 @@ unsigned leastMantissaOf(ValueRange values) {
 }
 
 /// The mantissa bits that `op` rounds to, if it narrows or reduces floats.
-unsigned roundedMantissaOf(Operation *op) {
-  if (isNamed(op, {"tt.reduce.return"}))
+static unsigned roundedMantissaOf(Operation *op) {
+  if (kindOf(op) == OpKind::Yield && isa<ReduceOp>(op->getParentOp()))
     return leastMantissaOf(op->getOperands());
-  if (isNamed(op, {"arith.truncf", "tt.fp_to_fp"}) &&
+  if (mayNarrowFloats(op) &&
       leastMantissaOf(op->getResults()) < leastMantissaOf(op->getOperands()))
     return leastMantissaOf(op->getResults());
   return integerOf(op, "inputPrecision") == kTf32Precision ? kTf32Mantissa
@@ -33,22 +30,20 @@ unsigned roundedMantissaOf(Operation *op) {
 }
 
 /// Impure assembly or a routine may use any 64-bit operand as an address.
-bool mayTakeAddressFromData(Operation *op) {
-  return isNamed(op, {"tt.int_to_ptr"}) ||
+static bool mayTakeAddressFromData(Operation *op) {
+  return isIntToPointer(op) ||
          llvm::any_of(op->getOperands(), [&](Value operand) {
            return pointeeName(operand.getType()).contains("ptr<") ||
                   (integerWidthOf(operand) == 64 && integerOf(op, "pure") == 0);
          });
 }
 
-} // namespace
-
 llvm::json::Value describeKernel(ModuleOp module) {
   unsigned mantissa = kF64Mantissa;
   bool makesIntegers = false, takesAddresses = false;
   module.walk([&](Operation *op) {
     mantissa = std::min(mantissa, roundedMantissaOf(op));
-    makesIntegers |= isNamed(op, {"arith.fptosi", "arith.fptoui"});
+    makesIntegers |= isFloatToInt(op);
     takesAddresses |= mayTakeAddressFromData(op);
   });
   return llvm::json::Object{{"least_mantissa", mantissa},

@@ -2,10 +2,8 @@
 // what each is for.
 
 #include "IR/Allocation.h"
-#include "IR/ControlFlow.h"
 #include "IR/Json.h"
-#include "IR/Ops.h"
-#include "Lowering/Barriers.h"
+#include "IR/Text.h"
 #include "Lowering/Moves.h"
 #include "Observable/Rounding.h"
 #include "Order/Order.h"
@@ -16,11 +14,6 @@ namespace {
 namespace json = llvm::json;
 
 struct DescribeOpsPass : ModulePass<DescribeOpsPass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(DescribeOpsPass)
-
-  DescribeOpsPass() = default;
-  DescribeOpsPass(const DescribeOpsPass &other) : ModulePass(other) {}
-
   ListOption<std::string> names{*this, "names", llvm::cl::desc("The ops")};
 
   void transform(ModuleOp) {
@@ -114,6 +107,23 @@ json::Value listConverts(ModuleOp module) {
     entries.push_back(std::move(entry));
   }
   return entries;
+}
+
+/// IR/Allocation.h explains probes.
+json::Value writeProbes(ModuleOp module) {
+  OwningOpRef<ModuleOp> probes = createProbes(module);
+  return probes->getBody()->empty() ? "" : printModule(*probes);
+}
+
+json::Value readProbes(ModuleOp module) {
+  json::Array sizes, rows;
+  for (Operation &probe : *module.getBody()) {
+    Extent extent = readProbe(&probe);
+    sizes.push_back(extent.size);
+    if (extent.rows)
+      rows.push_back(extent.rows);
+  }
+  return json::Object{{"sizes", std::move(sizes)}, {"rows", std::move(rows)}};
 }
 
 } // namespace triton_ext

@@ -36,12 +36,9 @@ struct TritonExtContext {
 
 namespace {
 
-struct FunctionPass : ModulePass<FunctionPass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(FunctionPass)
-  explicit FunctionPass(llvm::json::Value (*function)(ModuleOp))
-      : function(function) {}
-  void transform(ModuleOp module) { findings() = function(module); }
-  llvm::json::Value (*function)(ModuleOp);
+template <llvm::json::Value (*function)(ModuleOp)>
+struct FunctionPass : ModulePass<FunctionPass<function>> {
+  void transform(ModuleOp module) { this->findings() = function(module); }
 };
 
 /// The names of our passes, for the message about one that is not ours.
@@ -64,7 +61,7 @@ void registerPasses() {
     passNames += (StringRef(comma) + name).str();
   };
 #define TRITON_EXT_PASS(name, function, checker)                               \
-  add(name, [] { return std::make_unique<FunctionPass>(function); }, checker);
+  add(name, [] { return std::make_unique<FunctionPass<function>>(); }, checker);
 #define TRITON_EXT_PASS_WITH_OPTIONS(name, creator, checker)                   \
   add(name, creator, checker);
 #include "Plugin/Passes.def"

@@ -3,7 +3,6 @@
 
 #include "Check/Check.h"
 #include "IR/Json.h"
-#include "IR/Ops.h"
 #include "IR/Reports.h"
 #include "IR/Tags.h"
 #include "Observable/Survey.h"
@@ -21,11 +20,6 @@ void reportObservable(MLIRContext &context, StringRef how) {
 }
 
 struct MarkOpsPass : ModulePass<MarkOpsPass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(MarkOpsPass)
-
-  MarkOpsPass() = default;
-  MarkOpsPass(const MarkOpsPass &other) : ModulePass(other) {}
-
   Option<unsigned> threads{*this, "threads",
                            llvm::cl::desc("The number in a block")};
   Option<bool> keepOrder{
@@ -56,11 +50,6 @@ struct MarkOpsPass : ModulePass<MarkOpsPass> {
 };
 
 struct FinalizePass : ModulePass<FinalizePass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(FinalizePass)
-
-  FinalizePass() = default;
-  FinalizePass(const FinalizePass &other) : ModulePass(other) {}
-
   Option<bool> disjoint{
       *this, "disjoint",
       llvm::cl::desc("Two arguments overlap only at the same offsets")};

@@ -1,6 +1,5 @@
 #include "Restructure/DeferReduces.h"
 
-#include "IR/ControlFlow.h"
 #include "IR/DeadCode.h"
 #include "IR/Opcode.h"
 #include "IR/TileBuilder.h"

@@ -3,12 +3,9 @@
 #include "Analysis/EqualRuns.h"
 #include "Graph/Tilings.h"
 #include "IR/DeadCode.h"
-#include "IR/Ops.h"
 #include "IR/Tags.h"
 #include "IR/TileBuilder.h"
-#include "Order/Marks.h"
 #include "Restructure/Sampler.h"
-#include "Target/Target.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace triton_ext {

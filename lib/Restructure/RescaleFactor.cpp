@@ -3,29 +3,28 @@
 #include "IR/Opcode.h"
 
 namespace triton_ext {
-namespace {
 
 /// The predicates of `arith.cmpf`.
-constexpr int64_t kEqual = 1, kGreater = 2;
+static constexpr int64_t kEqual = 1, kGreater = 2;
 
-Operation *madeBy(Value value, Opcode opcode) {
+static Operation *madeBy(Value value, Opcode opcode) {
   Operation *op = producerOf(value);
   return opcodeOf(op) == opcode ? op : nullptr;
 }
 
-bool takes(Operation *op, Value value) {
+static bool takes(Operation *op, Value value) {
   return op && llvm::any_of(op->getOperands(), [&](Value operand) {
            return stripConverts(operand) == stripConverts(value);
          });
 }
 
-bool isMinusInfinity(Value value) {
+static bool isMinusInfinity(Value value) {
   auto real = dyn_cast_or_null<FloatAttr>(constantAttrOf(value));
   return real && real.getValue().isNegInfinity();
 }
 
 /// Whether `old - peak` is never positive.
-bool isPeakOver(Value peak, Value old) {
+static bool isPeakOver(Value peak, Value old) {
   Operation *select = madeBy(peak, Opcode::Select);
   if (!select)
     return takes(madeBy(peak, Opcode::Max), old);
@@ -41,8 +40,6 @@ bool isPeakOver(Value peak, Value old) {
          takes(madeBy(usual, Opcode::Max), old) &&
          !propagatesNan(producerOf(usual));
 }
-
-} // namespace
 
 bool isRescaleFactor(Value factor) {
   Operation *power = producerOf(factor);

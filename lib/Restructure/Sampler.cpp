@@ -1,6 +1,5 @@
 #include "Restructure/Sampler.h"
 
-#include "IR/ControlFlow.h"
 #include "IR/Edits.h"
 #include "IR/TileBuilder.h"
 #include "Observable/Facts.h"
@@ -8,25 +7,22 @@
 #include <set>
 
 namespace triton_ext {
-namespace {
 
 /// Bounds the search, and the depth of `take`.
-constexpr size_t kMaxParts = 256;
+static constexpr size_t kMaxParts = 256;
 
-bool isWhole(const Sample &sample) {
+static bool isWhole(const Sample &sample) {
   return llvm::all_of(sample.steps, [](int64_t step) { return step == 1; });
 }
 
 /// Without them, Triton might no longer vectorise along the other dimensions.
-bool hasHintsToLose(Value value) {
+static bool hasHintsToLose(Value value) {
   return llvm::count_if(shapeOf(value), [](int64_t size) { return size > 1; }) >
              1 &&
          llvm::any_of(kAxisHints, [&](auto hint) {
            return !hintOf(value, hint.first).empty();
          });
 }
-
-} // namespace
 
 Shape Sample::shape() const {
   Shape result(shapeOf(value));

@@ -4,14 +4,13 @@
 #include "IR/Memory.h"
 
 namespace triton_ext {
-namespace {
 
-bool isAmdMatrix(const Layout *layout) {
+static bool isAmdMatrix(const Layout *layout) {
   return layout && (layout->is(Encoding::Mfma) || layout->is(Encoding::Wmma));
 }
 
 /// Whether a store's value is a matmul's result, after ops of one operand.
-bool storesMatrixResult(StoreOp store, Layouts &layouts) {
+static bool storesMatrixResult(StoreOp store, Layouts &layouts) {
   Value value = store.getValue();
   for (Operation *op; (op = value.getDefiningOp()) && isTensor(value) &&
                       isComputation(op) && op->getNumOperands() == 1;)
@@ -21,7 +20,7 @@ bool storesMatrixResult(StoreOp store, Layouts &layouts) {
 
 /// The loads behind `operand`, if it is made of loads and constants alone,
 /// element by element.
-SmallVector<Value> loadsBehind(Value operand) {
+static SmallVector<Value> loadsBehind(Value operand) {
   SmallVector<Value> loads;
   SetVector<Value> slice;
   slice.insert(operand);
@@ -44,8 +43,8 @@ SmallVector<Value> loadsBehind(Value operand) {
 
 /// The loads that `roots` are made from by ops of one operand, and, given a
 /// `flow`, through loops and branches.
-SmallVector<Operation *> loadsFeeding(ArrayRef<Value> roots,
-                                      const ControlFlow *flow) {
+static SmallVector<Operation *> loadsFeeding(ArrayRef<Value> roots,
+                                             const ControlFlow *flow) {
   SmallVector<Operation *> loads;
   backwardSlice(roots, flow, [&](Operation *op) {
     using enum OpKind;
@@ -57,8 +56,6 @@ SmallVector<Operation *> loadsFeeding(ArrayRef<Value> roots,
   });
   return loads;
 }
-
-} // namespace
 
 Expectations::Expectations(ModuleOp module, Upcoming upcoming,
                            const Target &target, Layouts &layouts,
@@ -165,11 +162,8 @@ void preventBuffer(Operation *convert, Layouts &layouts) {
   if (fitsBuffer(source) || !operand->is(Encoding::DotOperand) ||
       !operand->known)
     return;
-  Operation *detour = createConvert(
-      convert->getLoc(), source,
-      layouts.retype(source.getType(), layouts.encode(operand->linear)));
-  convert->getBlock()->getOperations().insert(convert->getIterator(), detour);
-  convert->setOperand(0, detour->getResult(0));
+  convertSource(convert, layouts.retype(source.getType(),
+                                        layouts.encode(operand->linear)));
 }
 
 /// The pipeliner takes the loads that a loop's matmuls depend on, or all of

@@ -5,21 +5,20 @@
 #include <set>
 
 namespace triton_ext {
-namespace {
 
 /// Stock's time grows with the square of the layouts that reach one value. At
 /// this many it takes some tenths of a second.
-constexpr size_t kMaxLayoutsPerValue = 96;
+static constexpr size_t kMaxLayoutsPerValue = 96;
 
 /// Stock propagates layouts from these, and never rematerializes one.
-bool isAnchor(Operation *op, unsigned threads) {
+static bool isAnchor(Operation *op, unsigned threads) {
   OpKind kind = kindOf(op);
   return kind == OpKind::Dot || kind == OpKind::Atomic ||
          (kind == OpKind::Load &&
           (1u << indexBits(shapeOf(op->getResult(0)))) >= threads);
 }
 
-SmallVector<Value> fedBy(OpOperand &use, const ControlFlow &flow) {
+static SmallVector<Value> fedBy(OpOperand &use, const ControlFlow &flow) {
   if (const Merge *merge = flow.mergeFedBy(&use))
     return llvm::to_vector(merge->targets);
   Operation *user = use.getOwner();
@@ -31,8 +30,8 @@ SmallVector<Value> fedBy(OpOperand &use, const ControlFlow &flow) {
 /// Going forward, stock collects every layout that can reach each value, and
 /// transposes on several paths multiply those. A permutation of the index bits
 /// stands for a layout here.
-bool multipliesLayouts(ModuleOp module, const ControlFlow &flow,
-                       unsigned threads) {
+static bool multipliesLayouts(ModuleOp module, const ControlFlow &flow,
+                              unsigned threads) {
   using Order = std::vector<Basis>;
   DenseMap<Value, std::set<Order>> reached;
   std::vector<std::pair<Value, Order>> pending;
@@ -70,8 +69,8 @@ bool multipliesLayouts(ModuleOp module, const ControlFlow &flow,
 
 /// Going backward, stock rematerializes a value in each layout that is asked
 /// for. Around a loop that rearranges the value, each copy asks for another.
-bool recomputesForEver(const Merge &carried, const ControlFlow &flow,
-                       unsigned threads) {
+static bool recomputesForEver(const Merge &carried, const ControlFlow &flow,
+                              unsigned threads) {
   Value target = carried.targets.front();
   bool isAnchored = false;
   SetVector<Value> behind = backwardSlice(target, &flow, [&](Operation *op) {
@@ -90,8 +89,6 @@ bool recomputesForEver(const Merge &carried, const ControlFlow &flow,
           return true;
   return false;
 }
-
-} // namespace
 
 bool stallsStock(ModuleOp module, unsigned threads) {
   if (llvm::none_of(opsInOrder(module),

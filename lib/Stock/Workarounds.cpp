@@ -2,23 +2,19 @@
 
 #include "IR/ControlFlow.h"
 #include "IR/Edits.h"
-#include "IR/Layouts.h"
-#include "IR/Ops.h"
 #include "IR/Tags.h"
 #include "Lowering/Conversion.h"
 #include "Observable/Effects.h"
 
 namespace triton_ext {
-namespace {
 
 /// The use that hands on the update of a reduce that OptimizeThreadLocality may
 /// take: one of a load, along its last axis, in a loop.
-OpOperand *yieldAfter(Operation *reduce) {
-  Operation *load = reduce->getOperand(0).getDefiningOp();
-  size_t rank = shapeOf(reduce->getOperand(0)).size();
-  if (!load || kindOf(load) != OpKind::Load || rank < 2 ||
-      axisOf(reduce) != rank - 1 || reduce->getNumResults() != 1 ||
-      kindOf(reduce->getParentOp()) != OpKind::For || !reduce->hasOneUse())
+static OpOperand *yieldAfter(ReduceOp reduce) {
+  size_t rank = shapeOf(reduce.getSrc()).size();
+  if (!reduce.getSrc().getDefiningOp<LoadOp>() || rank < 2 ||
+      reduce.getAxis() != rank - 1 || reduce->getNumResults() != 1 ||
+      !isa<ForOp>(reduce->getParentOp()) || !reduce->hasOneUse())
     return nullptr;
   Operation *update = *reduce->user_begin();
   return update->hasOneUse() && kindOf(*update->user_begin()) == OpKind::Yield
@@ -28,21 +24,21 @@ OpOperand *yieldAfter(Operation *reduce) {
 
 /// It finishes the reduce after the loop, taking for granted that the loop does
 /// nothing with the accumulator but combine it as the reduce does.
-bool onlyAccumulates(Operation *reduce, OpOperand &yielded) {
-  Operation *loop = reduce->getParentOp(), *update = *reduce->user_begin();
-  Operation *combiner = soleCombinerOf(reduce);
+static bool onlyAccumulates(Operation *reduce, OpOperand &yielded) {
+  auto loop = cast<ForOp>(reduce->getParentOp());
+  Operation *update = *reduce->user_begin(), *combiner = soleCombinerOf(reduce);
   if (yielded.getOwner()->getParentOp() != loop || !combiner ||
       combiner->getName() != update->getName())
     return false;
   unsigned index = yielded.getOperandNumber();
-  Value accumulator = loop->getRegion(0).getArgument(index + 1);
+  Value accumulator = loop.getRegionIterArgs()[index];
   return accumulator.hasOneUse() && *accumulator.user_begin() == update &&
          !loop->getResult(index).use_empty();
 }
 
 /// It also relabels the registers, as though each group of the axis came first
 /// among a thread's own and among the repeats.
-bool keepsRowsApart(const Layout *layout, unsigned axis) {
+static bool keepsRowsApart(const Layout *layout, unsigned axis) {
   if (!layout->is(Encoding::Blocked) || !layout->known)
     return true;
   const LinearLayout &linear = layout->linear;
@@ -61,8 +57,8 @@ bool keepsRowsApart(const Layout *layout, unsigned axis) {
 
 /// Before 3.9 it sizes a gather's layout by the source, and puts spare warps
 /// along the axis, where longer indices then span them.
-bool spansWarps(Operation *gather, const Layout *layout) {
-  ArrayRef<int64_t> source = shapeOf(gather->getOperand(0));
+static bool spansWarps(GatherOp gather, const Layout *layout) {
+  ArrayRef<int64_t> source = shapeOf(gather.getSrc());
   int64_t length = source[axisOf(gather)];
   int64_t lanes = 1 << layout->linear.lane.size();
   int64_t columns = (int64_t(1) << indexBits(source)) / length;
@@ -73,26 +69,23 @@ bool spansWarps(Operation *gather, const Layout *layout) {
              std::max(length, lanes / lanesAcross);
 }
 
-} // namespace
-
 void guardThreadLocality(ModuleOp module) {
   Layouts layouts(module.getContext());
   unsigned host = Session::of(module.getContext()).host;
   for (Operation *op : opsInOrder(module)) {
-    if (kindOf(op) == OpKind::Gather && host < k3_9 &&
-        spansWarps(op, layouts.of(op->getOperand(0))))
+    if (auto gather = dyn_cast<GatherOp>(op);
+        gather && host < k3_9 &&
+        spansWarps(gather, layouts.of(gather.getSrc())))
       markEfficient(op);
-    OpOperand *yielded =
-        kindOf(op) == OpKind::Reduce ? yieldAfter(op) : nullptr;
+    auto reduce = dyn_cast<ReduceOp>(op);
+    OpOperand *yielded = reduce ? yieldAfter(reduce) : nullptr;
     if (!yielded)
       continue;
     // It looks through no convert, and the next call removes these.
-    Value tile = op->getOperand(0);
+    Value tile = reduce.getSrc();
     if (!onlyAccumulates(op, *yielded) ||
-        !keepsRowsApart(layouts.of(tile), axisOf(op))) {
-      Operation *screen = createConvert(op->getLoc(), tile, tile.getType());
-      OpBuilder(op).insert(screen);
-      op->setOperand(0, screen->getResult(0));
+        !keepsRowsApart(layouts.of(tile), reduce.getAxis())) {
+      convertSource(reduce, tile.getType());
       continue;
     }
     // It hands the finished total to one user alone.
@@ -135,12 +128,8 @@ void splitByteShuffles(ModuleOp module) {
         return llvm::is_contained(staying, basis);
       });
       side->reg.insert(side->reg.begin(), staying.begin(), staying.end());
-      Value source = op->getOperand(0);
-      Operation *step = createConvert(
-          op->getLoc(), source,
-          layouts.retype(source.getType(), layouts.encode(*side)));
-      OpBuilder(op).insert(step);
-      op->setOperand(0, step->getResult(0));
+      convertSource(op, layouts.retype(op->getOperand(0).getType(),
+                                       layouts.encode(*side)));
     }
   }
 }

@@ -4,14 +4,13 @@
 #include "llvm/ADT/StringMap.h"
 
 namespace triton_ext {
-namespace {
 
 /// Each file's stem and text. The build writes this from Target/Gpus.
-constexpr std::pair<StringLiteral, StringLiteral> kFiles[] = {
+static constexpr std::pair<StringLiteral, StringLiteral> kFiles[] = {
 #include "Gpus.inc"
 };
 
-constexpr Gpu::Figure kSpeeds[] = {
+static constexpr Gpu::Figure kSpeeds[] = {
     {"multiprocessors", &Gpu::multiprocessors},
     {"clock_mhz", &Gpu::clockMhz},
     {"memory_gb_per_s", &Gpu::memoryGbPerSecond},
@@ -32,7 +31,7 @@ constexpr Gpu::Figure kSpeeds[] = {
     {"memory_latency", &Gpu::memoryLatency},
 };
 
-constexpr Gpu::Figure kCapacities[] = {
+static constexpr Gpu::Figure kCapacities[] = {
     {"schedulers", &Gpu::schedulers},
     {"registers", &Gpu::registers},
     {"registers_per_thread", &Gpu::registersPerThread},
@@ -44,7 +43,7 @@ constexpr Gpu::Figure kCapacities[] = {
     {"resident_blocks", &Gpu::residentBlocks},
 };
 
-Gpu parse(StringRef stem, StringRef text) {
+static Gpu parse(StringRef stem, StringRef text) {
   llvm::json::Value file = llvm::cantFail(llvm::json::parse(text));
   Gpu gpu;
   gpu.name = file.getAsObject()->getString("name").value_or(stem);
@@ -58,8 +57,6 @@ Gpu parse(StringRef stem, StringRef text) {
   }
   return gpu;
 }
-
-} // namespace
 
 ArrayRef<Gpu::Figure> Gpu::speeds() { return kSpeeds; }
 ArrayRef<Gpu::Figure> Gpu::capacities() { return kCapacities; }

@@ -29,10 +29,6 @@ void setSpeed(Gpu &gpu, StringRef entry) {
 }
 
 struct UseGpuPass : ModulePass<UseGpuPass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(UseGpuPass)
-  UseGpuPass() = default;
-  UseGpuPass(const UseGpuPass &other) : ModulePass(other) {}
-
   Option<std::string> gpuName{*this, "name", llvm::cl::desc("For reports")};
   ListOption<std::string> speeds{*this, "speeds",
                                  llvm::cl::desc("Each as KEY:VALUE")};
