@@ -169,3 +169,16 @@ def test_a_failure_of_ours_does_not_fall_back_to_a_stock_that_aborts(monkeypatch
     monkeypatch.setattr(attempt, "_finalize", None)
     with triton_ext.enabled(), pytest.raises(triton_ext.TritonExtError, match="failed on kernel"):
         simt.compile_kernel(*aborting("mov.b32 $0, $1;"))
+
+
+@triton.jit
+def through_descriptor(tiles):
+    tiles.store([0, 0], tiles.load([0, 0]) + 1)
+
+
+def test_a_kernel_that_takes_a_descriptor_can_fall_back(monkeypatch):
+    """Triton reads the layouts of such arguments as its stage ends, and TTIR has none."""
+    monkeypatch.setattr(attempt, "_finalize", None)
+    source = triton.compiler.ASTSource(through_descriptor, {"tiles": "tensordesc<fp32[32,32]>"})
+    with triton_ext.enabled(), pytest.warns(triton_ext.FallbackWarning, match="not callable"):
+        assert triton.compile(source, target=host.gpu_target("cuda:90")).metadata.triton_ext == "fallback"

@@ -1,6 +1,7 @@
 """The ttgir stage, which takes one kernel from TTIR to TTGIR.
 
     stage      what Triton calls, with the fallback to stock
+    driver     runs the next three in the place of Triton's pass manager
     baseline   stock's code for the kernel and what it tells, frozen
     policy     strategies(baseline), and select(baseline, attempt): every decision
     attempt    attempt(baseline, strategy) -> Candidate | Rejected, which changes nothing

@@ -66,12 +66,9 @@ def _plan(baseline: Baseline, start: Start) -> _Plan | Rejected:
     if start is Start.STOCK_CODE and baseline.reference:
         return _Plan(baseline.reference.code, (), baseline.reference)
     if start not in _FROM_TTIR:
-        stock = baseline.stock_layouts()
-        return (
-            stock
-            if isinstance(stock, Rejected)
-            else _Plan(stock.module, pipeline[calls[-1] :], stock.reference)
-        )
+        if isinstance(stock := baseline.stock_layouts(), Rejected):
+            return stock
+        return _Plan(stock.module, pipeline[calls[-1] :], stock.reference)
     first, *rest = pipeline[calls[0] :]
     if baseline.takes_one_call:
         # OptimizeThreadLocality would leave converts for another call to remove.
@@ -85,10 +82,8 @@ def _plan(baseline: Baseline, start: Start) -> _Plan | Rejected:
 
 def _rewrites(baseline: Baseline, done: Sequence[Pass], is_last_call: bool) -> Iterator[str]:
     """Loads change before the pipeliner sees them, dots once no matrix unit took them, and reduces last."""
-    survey, since_last_call = (
-        baseline.survey,
-        itertools.takewhile(lambda step: not step.is_replaced, done[::-1]),
-    )
+    survey = baseline.survey
+    since_last_call = itertools.takewhile(lambda step: not step.is_replaced, done[::-1])
     if survey.may_narrow_loads and not done:
         yield passes.NARROW_LOADS
     if survey.may_defer_reduces and is_last_call:

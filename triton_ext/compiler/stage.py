@@ -4,7 +4,6 @@ It leaves the TTIR module as it is, so that stock can still compile that. Code t
 affected is never silent, and stays out of Triton's cache.
 """
 
-import functools
 import hashlib
 import re
 import warnings
@@ -13,16 +12,16 @@ from pathlib import Path
 from typing import Any
 
 from .. import host
-from ..core import choices, files, gpu_files, interruptions, library
+from ..core import choices, files, interruptions
 from ..core.errors import FallbackWarning, TritonExtError
 from ..core.settings import Settings
 from ..host import helper, pipeline, transient
 from ..host.allocation import Allocator
 from ..report import converts, recording
-from . import baseline, policy
-from .attempt import attempt
+from .baseline import Baseline
+from .driver import Driver
 from .outcomes import Cause, Rejected, is_failure_of_ours
-from .runner import Runner
+from .policy import Selection
 
 Stage = Callable[[Any, dict[str, Any]], Any]
 OUTCOME = "triton_ext"
@@ -37,6 +36,9 @@ KEEPS_ORDER = "triton_ext_keep_order"
 """The entry that says whether it was to give stock's bits."""
 STOCK_COMPILES = "triton_ext_stock_compiles"
 """The entry that is false if stock's pipeline may end the process on an assigned kernel, or never end."""
+_NEVER_CALLED = Rejected(
+    Cause.FAILURE, f"Triton {host.VERSION} never calls {pipeline.REPLACED}, which the plugin replaces"
+)
 
 
 def replace_ttgir(
@@ -65,83 +67,50 @@ def replace_ttgir(
         function, arguments = host.ttgir_stage(backend, options, capability)
         name, own_metadata = module.get_entry_func_name(), dict(metadata)
         allocator.context = module.context
-        driver = _Driver(name, settings, options, allocator)
+        driver = Driver(name, settings, options, allocator)
         with transient.collected() as failures:
             try:
                 result = pipeline.make_ttgir(function, module, driver.run, own_metadata, *arguments)
+                outcome = driver.outcome or _NEVER_CALLED
             except Exception as error:
                 if not (is_failure_of_ours(error) or isinstance(error, helper.LostError)):
                     raise
-                driver.outcome = Rejected(Cause.FAILURE, str(error), error=error)
+                failure = Rejected(Cause.FAILURE, str(error), error=error)
+                outcome = driver.outcome if isinstance(driver.outcome, Rejected) else failure
+        base = driver.baseline
         if failures:
             transient.divert_cache_entry(metadata.get("hash"))
-        if isinstance(outcome := driver.outcome, Rejected):
+        if isinstance(outcome, Rejected):
             saved = _save_reproducer(name, module, outcome)
             message = f"triton_ext failed on kernel {name}: {outcome.reason}. {saved}"
-            if settings.strict or driver.stock_fails or outcome.cause is Cause.STOCK_FAILS:
+            if settings.strict or outcome.cause is Cause.STOCK_FAILS or (base and base.stock_fails):
                 raise TritonExtError(message) from outcome.error
             warnings.warn(f"{message} (compiling it with the stock pipeline)", FallbackWarning, stacklevel=2)
             metadata[OUTCOME] = "fallback"
             return stock_stage(module, metadata)
+        assert base
         _warn_of_shortfalls(name, settings, outcome, failures)
-        metadata.update(own_metadata | driver.metadata)
+        metadata.update(own_metadata | _metadata(base, outcome))
         if settings.report:
-            _record(history, outcome, driver.stock_code)
+            _record(history, base, outcome)
         return result
 
     stages["ttgir"] = ttgir
     return ttgir
 
 
-class _Driver:
-    """Stands in for Triton's pass manager, whose caller takes only a module back, and keeps the rest."""
-
-    def __init__(self, name: str, settings: Settings, options: Any, allocator: Allocator) -> None:
-        self._name, self._settings, self._options, self._allocator = name, settings, options, allocator
-        self.outcome: policy.Selection | Rejected = Rejected(
-            Cause.FAILURE, f"Triton {host.VERSION} never calls {pipeline.REPLACED}, which the plugin replaces"
-        )
-        self.stock_fails = False
-        self.stock_code: library.Module | None = None
-        self.metadata: dict[str, Any] = {}
-
-    def run(self, module: Any, passes: list[pipeline.Pass], dumps: bool) -> Any:
-        settings, options, ttir = self._settings, self._options, host.generic_form(module)
-        with helper.Lease() as lease:
-            runner = Runner(lease, module.context, dumps)
-            if not any(step.is_replaced for step in passes):
-                result = runner.run(library.Module(library.Context(host.RELEASE), ttir), passes)
-                return host.parse(result.text, module.context)
-            threads, use_gpu = (
-                options.num_warps * options.warp_size,
-                gpu_files.passes_for(settings.gpu, self._allocator.target),
-            )
-            job = baseline.Job(
-                self._name, settings, threads, options.num_stages, passes, runner, self._allocator, use_gpu
-            )
-            base = baseline.build(job, ttir)
-            self.stock_fails, self.stock_code = (
-                base.stock_fails,
-                base.reference.code if base.reference else None,
-            )
-            self.outcome = outcome = policy.select(base, functools.partial(attempt, base))
-        if isinstance(outcome, Rejected):
-            # Triton's caller may yet look at the module, and its findings are thrown away.
-            return module
-        self.metadata = {
-            OUTCOME: "assigned",
-            EXACT: all(call["assign-layouts"]["exact"] for call in outcome.candidate.calls),
-            LAYOUTS: "stock" if outcome.keeps_stock else "ours",
-            DISJOINT: job.is_disjoint,
-            KEEPS_ORDER: settings.keep_order,
-            STOCK_COMPILES: not (base.survey.stalls_stock or base.stock_fails),
-        }
-        return host.parse(outcome.candidate.code.text, module.context)
+def _metadata(base: Baseline, selection: Selection) -> dict[str, Any]:
+    return {
+        OUTCOME: "assigned",
+        EXACT: all(call["assign-layouts"]["exact"] for call in selection.candidate.calls),
+        LAYOUTS: "stock" if selection.keeps_stock else "ours",
+        DISJOINT: base.job.is_disjoint,
+        KEEPS_ORDER: base.job.settings.keep_order,
+        STOCK_COMPILES: not (base.survey.stalls_stock or base.stock_fails),
+    }
 
 
-def _warn_of_shortfalls(
-    name: str, settings: Settings, selection: policy.Selection, failures: list[str]
-) -> None:
+def _warn_of_shortfalls(name: str, settings: Settings, selection: Selection, failures: list[str]) -> None:
     if selection.stock_failure and settings.keep_order:
         message = f"triton_ext cannot keep stock's order in kernel {name}: {selection.stock_failure}"
         warnings.warn(message, FallbackWarning, stacklevel=3)
@@ -154,14 +123,12 @@ def _warn_of_shortfalls(
         warnings.warn(f"{message} (its code may be slower, and is not cached)", FallbackWarning, stacklevel=3)
 
 
-def _record(
-    history: recording.History, selection: policy.Selection, stock_code: library.Module | None
-) -> None:
+def _record(history: recording.History, base: Baseline, selection: Selection) -> None:
     *earlier, last = selection.candidate.calls
     ending = {"barriers_added": selection.candidate.barriers_added, "keeps_stock": selection.keeps_stock}
     history.calls = [*earlier, last | {"assign-layouts": last["assign-layouts"] | ending}]
     history.buffer_passes = selection.candidate.buffer_passes
-    history.stock_code = stock_code.text if stock_code else None
+    history.stock_code = base.reference.code.text if base.reference else None
     if compared := selection.compared:
         history.predictions = {"ours": compared.ours.summary(), "stock": compared.stock.summary()}
         if selection.keeps_stock:
