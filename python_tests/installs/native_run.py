@@ -15,6 +15,7 @@ from ir.test_ops import through_assembly
 from support.stage_passes import watch
 from triton_ext import simt
 from triton_ext.compiler import policy
+from triton_ext.compiler.baseline import Baseline
 from triton_ext.compiler.outcomes import Start, Strategy
 from triton_ext.simt.compiler import TARGETS
 
@@ -44,6 +45,8 @@ def all_three(case, target):
 
     with triton_ext.enabled(), pytest.MonkeyPatch.context() as monkeypatch:
         monkeypatch.setattr(policy, "select", first_attempt)
+        # The native route stands in for each of Triton's calls.
+        monkeypatch.setattr(Baseline, "takes_one_call", False)
         calls = watch(monkeypatch)
         hook = compiled()
     # The hook's options for each call depend on the passes that follow it.
