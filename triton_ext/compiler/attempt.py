@@ -77,6 +77,8 @@ def _plan(baseline: Baseline, start: Start) -> _Plan | Rejected:
             for step in rest
             if not (step.is_replaced or step.is_idle_on_simple_kernels or step.name == THREAD_LOCALITY)
         ]
+        # That can leave two runs of a cleanup side by side, and the second has nothing to do.
+        rest = [step for step, _ in itertools.groupby(rest)]
     return _Plan(baseline.start(), [first, *rest], baseline.reference)
 
 
@@ -133,13 +135,15 @@ def _finalize(
     job = baseline.job
     module, buffer_passes = (module, {}) if baseline.survey.is_simple else buffers.trim(module, job.allocator)
     finalize = passes.Finalize(job.is_disjoint)
-    code, report = module.run(
-        f"{job.use_gpu}{finalize},{passes.ESTIMATE_COST}", reference.code if reference else None
-    )
+    code, report = module.run(str(finalize), reference.code if reference else None)
     found = passes.Finalization(**report[finalize.NAME])
+    if reference and module is reference.code and not found.barriers_added:
+        estimate = reference.estimate
+    else:
+        estimate = job.estimate(code, code.run(job.use_gpu + passes.ESTIMATE_COST)[1])
     return _objection(strategy, calls, report) or Candidate(
         code,
-        job.estimate(code, report),
+        estimate,
         reference.estimate if reference else None,
         _is_rewritten(calls),
         found.barriers_added,

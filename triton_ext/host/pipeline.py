@@ -19,7 +19,7 @@ _FOR_DOTS_AND_BUFFERS = frozenset((
     "remove_tmem_tokens", "optimize_tmem_layouts", "interleave_tmem", "tmem_load_reduce",
     "optimize_descriptor_encoding", "tma_lowering", "convert_to_tensor_ops", "hopper_warpspec",
     "warp_specialize", "optimize_partition_warps", "fuse_nested_loops", "assign_latencies",
-    "schedule_loops", "pipeline", "coalesce_async_copy",
+    "schedule_loops", "pipeline", "coalesce_async_copy", "move_up_prologue_loads",
 ))  # fmt: skip
 """Passes that act only on dots, descriptors, buffers, or loops that ask for them."""
 

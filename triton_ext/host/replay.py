@@ -34,6 +34,8 @@ def new_context(libtriton: Any) -> Any:
 
 def _with_wmma_ranks(text: str) -> str:
     """From 3.7 a WMMA layout is printed without its rank, which the parser then takes to be two."""
+    if "amd_wmma" not in text:
+        return text
     for alias in re.findall(r"^(#\w+) = #ttg\.amd_wmma<\{(?!.*rank).*ctaLayout", text, re.M):
         if re.search(rf"tensor<(\d+x){{3}}\w+, {alias}>", text):
             text = re.sub(rf"^{alias} = #ttg\.amd_wmma<\{{", r"\g<0>rank = 3, ", text, flags=re.M)
@@ -56,12 +58,13 @@ def generic_form(ir: Any, module: Any) -> str:
 
 def parse(ir: Any, text: str, context: Any, name: str = "") -> Any:
     """Parse and verify a module. Triton prints what is wrong with it to standard error."""
-    # From 3.7 a WMMA layout of one warp is printed without the list that the parser aborts without.
-    text = re.sub(
-        r"(#ttg\.amd_wmma<\{[^{}]*ctaLayout = \{)(register = [][\d, ]*)?\}",
-        lambda found: f"{found[1]}{found[2] + ', ' if found[2] else ''}warp = []}}",
-        _with_wmma_ranks(text),
-    )
+    if "amd_wmma" in text:
+        # From 3.7 a WMMA layout of one warp is printed without the list that the parser aborts without.
+        text = re.sub(
+            r"(#ttg\.amd_wmma<\{[^{}]*ctaLayout = \{)(register = [][\d, ]*)?\}",
+            lambda found: f"{found[1]}{found[2] + ', ' if found[2] else ''}warp = []}}",
+            _with_wmma_ranks(text),
+        )
     with tempfile.TemporaryDirectory() as folder:
         path = f"{folder}/{name or 'module.mlir'}"
         with open(path, "w", encoding="utf-8") as file:
