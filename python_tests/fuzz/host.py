@@ -43,17 +43,27 @@ def constructs_to_avoid(target, mode):
         # Stock flattens each tensor in an order of its own.
         "reducing several tensors whole": mode == "stock",
         # Only the plugin promises to be right on negative quotients and the like.
-        "mended faults": mode == "stock",
+        "fixed faults": mode == "stock",
     }
     return frozenset(name for name, applies in reasons.items() if applies)
 
 
+def _is_interleaved(bases, axis):
+    """Whether the bits along the axis would move if each dimension had its own side by side."""
+    dims = [next(dim for dim, step in enumerate(basis) if step) for basis in bases if any(basis)]
+    return [dim == axis for dim in dims] != [dim == axis for dim in sorted(dims, key=dims.index)]
+
+
 def reduces_wrongly(ttgir):
-    """Before 3.8, a reduce is wrong unless the lanes along its axis are neighbours."""
-    lanes = dict(re.findall(r"^(#\w+) = #ttg\.linear<.* lane = (.*), warp =", ttgir, re.M))
+    """Before 3.8, a reduce needs its lanes to be neighbours, and across warps no dimension amid another."""
+    found = re.findall(r"^(#\w+) = #ttg\.linear<.* lane = (.*), warp = (.*), block =", ttgir, re.M)
+    layouts = {name: (json.loads(lanes), json.loads(warps)) for name, lanes, warps in found}
     for axis, layout in re.findall(r'"tt\.reduce".*?axis = (\d+).*?\}\) : \(tensor<\w+, (.*?)>', ttgir, re.S):
-        along = "".join("x" if basis[int(axis)] else " " for basis in json.loads(lanes.get(layout, "[]")))
-        if host.RELEASE < 308 and len(along.split()) > 1:
+        axis, (lanes, warps) = int(axis), layouts.get(layout, ([], []))
+        along = "".join("x" if basis[axis] else " " for basis in lanes)
+        crosses_warps = any(basis[axis] for basis in warps)
+        is_mixed = crosses_warps and (_is_interleaved(lanes, axis) or _is_interleaved(warps, axis))
+        if host.RELEASE < 308 and (len(along.split()) > 1 or is_mixed):
             return True
     return False
 

@@ -17,7 +17,7 @@ def _shape(draft):
 
 def _expect_once(draft, mark):
     # Stock makes copies, and a pipeliner may rightly peel a trip off a loop.
-    if "mended faults" not in draft.avoid and not draft.loops:
+    if "fixed faults" not in draft.avoid and not draft.loops:
         draft.terms.effects.add(mark)
 
 

@@ -34,8 +34,8 @@ def fallible(draft):
 @contextmanager
 def mended(draft):
     """Stock may get wrong what is written within, and the plugin promises to get it right."""
-    draft.stock_may_err = draft.stock_may_err or "mended faults" not in draft.avoid
-    with fallible(draft) if "mended faults" in draft.avoid else nullcontext():
+    draft.stock_may_err = draft.stock_may_err or "fixed faults" not in draft.avoid
+    with fallible(draft) if "fixed faults" in draft.avoid else nullcontext():
         yield
 
 
