@@ -1,0 +1,77 @@
+"""Times work on a CUDA or ROCm device, as the replay of a captured graph between two events.
+
+A pair of events has a floor of microseconds, and coarse ticks. A graph of many launches shares both out.
+"""
+
+import contextlib
+import functools
+import gc
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from .memory import Memory
+
+_FILLER_BYTES = 256 << 20
+"""As much as Triton's own benchmarks take to empty the cache."""
+
+
+def _torch() -> Any:
+    """A GPU's driver has imported it."""
+    return sys.modules["torch"]
+
+
+@contextlib.contextmanager
+def _no_collection() -> Iterator[None]:
+    """Collecting an earlier kernel or graph unloads it from the device, which a capture does not allow."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@functools.cache
+def _capture_stream(device: int) -> Any:
+    return _torch().cuda.Stream(device)
+
+
+def capture(work: Callable[[], object]) -> Any:
+    """The graph holds only addresses, so the caller keeps what they point to alive."""
+    torch = _torch()
+    graph, stream = torch.cuda.CUDAGraph(), _capture_stream(torch.cuda.current_device())
+    # `torch.cuda.graph` would also empty the allocator's cache, which takes longer than the timing. Graphs
+    # share the random generator's tensors, which only inference mode may write if a program made them in it.
+    with _no_collection(), torch.inference_mode(), torch.cuda.stream(stream):
+        # By default, a capture makes the allocations of the program's other threads fail.
+        graph.capture_begin(capture_error_mode="thread_local")
+        try:
+            work()
+        finally:
+            graph.capture_end()
+    return graph
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        torch = _torch()
+        device = torch.device("cuda", torch.cuda.current_device())
+        self._filler = Memory.allocate(_FILLER_BYTES, device=device).data.view(torch.float32).zero_()
+
+    def microseconds(self, *graphs: Any) -> float:
+        """Empty the cache, replay the graphs in order, and return the time of the last."""
+        torch = _torch()
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        with torch.inference_mode():
+            # Reading leaves no dirty lines to write back. It also keeps the device busy while the host
+            # submits the rest, whose time is thus not counted.
+            self._filler.sum()
+            for graph in graphs[:-1]:
+                graph.replay()
+            start.record()
+            graphs[-1].replay()
+            end.record()
+        end.synchronize()
+        return 1e3 * float(start.elapsed_time(end))
