@@ -128,7 +128,7 @@ bench-scaling: build
 
 test-gpu: $(GPU_BUILD)
 	@$(GPU_RUN) tools/check_gpu_setup.py pytest
-	$(GPU_RUN) -m pytest --quiet -rs python_tests/gpu benchmarks/tests/test_timer.py benchmarks/tests/test_replay.py
+	$(GPU_RUN) -m pytest --quiet -rs python_tests/gpu benchmarks/tests/test_timer.py python_tests/trials/test_record.py
 
 bench-gpu: $(GPU_BUILD)
 	@$(GPU_RUN) tools/check_gpu_setup.py

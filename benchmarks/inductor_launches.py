@@ -17,7 +17,6 @@ from unittest import mock
 
 import torch
 
-from benchmarks import recorded
 from benchmarks.clock import cache
 from benchmarks.clock.launches import Launch
 from benchmarks.clock.measuring import compile_launch
@@ -28,6 +27,7 @@ from examples.models import Model
 from triton_ext import TritonExtError
 from triton_ext.core import files
 from triton_ext.measure import machine_code
+from triton_ext.trials import recorded
 
 # The integers in these models are labels and tokens, and the places of maxima in windows of 3 by 3.
 # Places 4 and 5 never fall on a window's padding.

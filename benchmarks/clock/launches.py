@@ -1,18 +1,18 @@
 """What the clock times: a recorded launch, or one of a kernel on NumPy arrays."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks import front_end, recorded
+from benchmarks import front_end
 from benchmarks.pairs.pair import Pair
 from examples.kernels.arrays import BF16, Array
 from examples.kernels.problem import Problem
 from triton_ext.core import files
 from triton_ext.simt.compiler import specialise
+from triton_ext.trials import contents, recorded
 
 PAIRS_GROUP = "pairs"
 
@@ -30,7 +30,7 @@ class Launch:
 
     @property
     def array_bytes(self) -> list[int]:
-        return [array["size"] * _element_bytes(array["dtype"]) for array in self.record["arrays"]]
+        return [array["size"] * contents.element_bytes(array["dtype"]) for array in self.record["arrays"]]
 
     @property
     def floor_bytes(self) -> int:
@@ -38,15 +38,10 @@ class Launch:
         return self.record.get("floor_bytes") or sum(self.array_bytes)
 
 
-def _element_bytes(dtype: str) -> int:
-    bits = re.search(r"\d+", dtype)
-    return max(int(bits[0]) // 8, 1) if bits else 1
-
-
 def read(ttir: Path) -> Launch:
     """Its folder is its group."""
     return Launch(
-        ttir.parent.name, ttir.stem, files.read(str(ttir)), recorded.load(ttir.with_suffix(".json"))
+        ttir.parent.name, ttir.stem, files.read(str(ttir)), recorded.read(ttir.with_suffix(".json"))
     )
 
 
@@ -55,7 +50,7 @@ def _describe(array: Array) -> dict[str, Any]:
     found = {"dtype": "bfloat16" if array.dtype == BF16 else array.dtype.name, "size": array.size}
     if array.dtype == BF16 or array.dtype.kind == "f":
         return found | {"range": [-1.0, 1.0]}
-    if array.size <= recorded.KEPT_WHOLE:
+    if array.size <= contents.KEPT_WHOLE:
         return found | {"values": array.ravel().tolist()}
     return found | {"range": [int(array.min()), int(array.max())]}
 

@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
 
-from benchmarks import front_end, recorded
+from benchmarks import front_end
 from benchmarks.clock import sm
 from benchmarks.clock.cache import remembered
 from benchmarks.clock.disassembly import disassemble
 from benchmarks.clock.launches import Launch
 from benchmarks.clock.model import CYCLES_PER_US, Estimate, estimate
 from benchmarks.clock.tracing import LIMIT, NotModelled, TooLong, follow
-from triton_ext import TritonExtError, host
+from triton_ext import TritonExtError
 from triton_ext.cli.worker import Workers
+from triton_ext.trials import recorded
 
 _TIMEOUT_SECONDS = 300
 
@@ -33,8 +34,6 @@ Result = Estimate | Untimed
 def compile_launch(launch: Launch, ours: bool, cache: Path) -> Any:
     """Stock's code is kept between runs. Ours is what changes, so it is always compiled."""
     with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "kernel.ttir")
-        path.write_text(host.port_ttir(launch.ttir, "cuda"), encoding="utf-8")
         variables = {
             # Line numbers would put the file's path into the cubin, and so into its key.
             "TRITON_DISABLE_LINE_INFO": "1",
@@ -42,7 +41,8 @@ def compile_launch(launch: Launch, ours: bool, cache: Path) -> Any:
             "TRITON_ALWAYS_COMPILE": "0",
         }
         with mock.patch.dict(os.environ, variables):
-            return recorded.compile_ttir(path, launch.record, ours, host.gpu_target(front_end.TARGET))
+            # A fallback would be timed as ours.
+            return recorded.launch_of(launch.ttir, launch.record).compile(front_end.TARGET, ours, strict=True)
 
 
 def measure(launch: Launch, ours: bool, cache: Path) -> Result:

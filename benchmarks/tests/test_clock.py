@@ -8,7 +8,6 @@ import pytest
 import triton
 import triton.language as tl
 
-from benchmarks import recorded
 from benchmarks.clock import accuracy, launches, sm, summary
 from benchmarks.clock.__main__ import main
 from benchmarks.clock.disassembly import disassemble
@@ -20,6 +19,7 @@ from benchmarks.pairs import PAIRS
 from benchmarks.pairs.pair import unfilled
 from examples.kernels.problem import Problem
 from examples.modes import layouts
+from triton_ext.trials import recorded
 
 STORED = Path(__file__).with_name("stored")
 NO_SCOREBOARD = 7
@@ -167,7 +167,7 @@ def run(tmp_path, *arguments):
 def test_the_command_times_a_stored_launch_and_names_one_that_fails(tmp_path, capsys):
     [path] = STORED.glob("*.json")
     (folder := tmp_path / "broken").mkdir()
-    recorded.save(folder, "not TTIR", recorded.load(path))
+    recorded.save(folder, "not TTIR", recorded.read(path))
     assert run(tmp_path, STORED, folder, "--json", tmp_path / "times.json") == 1
     [row] = json.loads((tmp_path / "times.json").read_text())["kernels"]
     assert row["group"] == "stored" and 1 < row["sides"]["ours"]["us"] < 3

@@ -15,7 +15,8 @@ pytestmark = [pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="
 GENERATE = """
 import sys, torch
 from pathlib import Path
-from benchmarks import inductor_launches, recorded
+from benchmarks import inductor_launches
+from triton_ext.trials import recorded
 
 inductor_launches.stop_before_compiling()
 folder = Path(sys.argv[1])

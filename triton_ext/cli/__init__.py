@@ -9,11 +9,12 @@ from typing import NoReturn
 
 from ..core import __version__
 from ..core.errors import TritonExtError
-from . import bench, calibrate, check, compare, doctor, explain, memory, opt, run, signals, verify
+from . import bench, calibrate, check, compare, doctor, explain, memory, opt, record, run, signals, verify
 
 _COMMANDS = {
     "verify": verify,
     "bench": bench,
+    "record": record,
     "calibrate": calibrate,
     "opt": opt,
     "check": check,

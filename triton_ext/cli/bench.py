@@ -8,7 +8,7 @@ from pathlib import Path
 from ..core import files
 from ..core.errors import TritonExtError
 from ..report import timings
-from . import program, reports, trial
+from . import reports, trial
 
 _ROUNDS = 5
 
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    found = program.find(arguments)
+    found = trial.find(arguments)
     output = trial.output(arguments.output)
     html = trial.output(arguments.html) if arguments.html else output.with_suffix(".html")
     if html == output:

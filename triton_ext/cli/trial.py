@@ -8,7 +8,10 @@ from pathlib import Path
 
 from ..core import files
 from ..core.errors import TritonExtError
+from ..trials import saved_launches
 from . import program
+
+_REPLAY = "triton_ext.cli.replay"
 
 
 def positive(text: str) -> int:
@@ -24,13 +27,39 @@ def _pattern(text: str) -> re.Pattern[str]:
         raise argparse.ArgumentTypeError(f"{text!r} is not a regular expression: {error}") from None
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_only(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", type=_pattern, default="", metavar="REGEX", help="the kernels to look at")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_only(parser)
     parser.add_argument(
         "--max-mib", type=positive, metavar="N", help="skip a launch whose arrays take more to copy"
     )
     program.add_gpu_arguments(parser, is_virtual=False)
     program.add_arguments(parser)
+
+
+def find(arguments: argparse.Namespace) -> program.Program:
+    """Return the user's program or, for saved launches and folders of them, one that makes those."""
+    names = arguments.script[arguments.script[:1] == ["--"] :]
+    is_script = arguments.module is not None or not names or Path(names[0], "__main__.py").exists()
+    if is_script or not saved_launches(Path(names[0])):
+        return program.find(arguments)
+    program.need_numpy("a saved launch")
+    from ..trials import replaying
+
+    for name in names:
+        if not (paths := saved_launches(Path(name))):
+            raise TritonExtError(f"there is no saved launch in {name}")
+        # A damaged launch is bad input if it was named, and one failure among many in a folder.
+        if len(paths) == 1:
+            replaying.load(paths[0])
+    return program.Program([_REPLAY, arguments.only.pattern, *names], is_module=True)
+
+
+def is_replay(found: program.Program) -> bool:
+    return found.command[0] == _REPLAY
 
 
 def add_output(parser: argparse.ArgumentParser, default: str, purpose: str) -> None:

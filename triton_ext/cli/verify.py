@@ -9,19 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 from ..core import files
 from ..core.errors import TritonExtError
-from ..trials import LAUNCH_FILE
 from . import program, reports, trial
 
 if TYPE_CHECKING:
-    from ..trials.verification import Row, Verification
+    from ..trials.verification import Row
 
 FORMAT_VERSION = 1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
-        "SCRIPT may also be a saved reproducer. Exits with 0 if all kernels agree, with 1 if one does not, "
-        "and with 2 for bad input or a program that fails."
+        "SCRIPT may also be a saved launch, or a folder of them. Exits with 0 if all kernels agree, "
+        "with 1 if one does not, and with 2 for bad input or a program that fails."
     )
     parser.add_argument("--exact", action="store_true", help="demand equal bits")
     parser.add_argument(
@@ -77,18 +76,8 @@ def _print(rows: list["Row"]) -> None:
     print(f"{len(rows)} kernel{'s' * (len(rows) != 1)}: {tally}")
 
 
-def _replay(folder: Path, verification: "Verification") -> None:
-    from ..hooks import control
-    from ..trials import clock, reproducers
-
-    control.attach()
-    gpu = clock.find_gpu()
-    verification.replay(*reproducers.load(folder, gpu.target, gpu.device))
-
-
 def run(arguments: argparse.Namespace) -> int:
-    is_saved = len(arguments.script) == 1 and Path(arguments.script[0], LAUNCH_FILE).is_file()
-    found = None if is_saved and arguments.module is None else program.find(arguments)
+    found = trial.find(arguments)
     document = arguments.json and trial.output(arguments.json)
     program.need_numpy("verify")
     limit = trial.start_gpu(arguments)
@@ -96,14 +85,12 @@ def run(arguments: argparse.Namespace) -> int:
     from ..trials import watching
     from ..trials.verification import Verification
 
-    if not found:
-        verification, status = Verification(1, arguments.exact, limit, None), 0
-        _replay(Path(arguments.script[0]), verification)
-    else:
-        folder = arguments.reproducers or Path(host.triton.knobs.cache.dir, "triton_ext_reproducers")
-        verification = Verification(arguments.launches, arguments.exact, limit, folder.absolute())
-        watching.watch(verification, arguments.only)
-        status = trial.run_to_its_end(found)
+    # A saved launch is its own reproducer.
+    usual = None if trial.is_replay(found) else Path(host.triton.knobs.cache.dir, "triton_ext_reproducers")
+    folder = arguments.reproducers or usual
+    verification = Verification(arguments.launches, arguments.exact, limit, folder and folder.absolute())
+    watching.watch(verification, arguments.only)
+    status = trial.run_to_its_end(found)
 
     rows = [row for row in verification.rows.values() if row.findings]
     if document:

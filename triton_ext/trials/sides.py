@@ -31,12 +31,12 @@ def launch(kernel: Any, grid: Grid, values: Sequence[Any]) -> None:
     launcher(*grid, stream, kernel.function, kernel.packed_metadata, None, None, None, *values)
 
 
-def compile_ttir(ttir: str, options: dict[str, Any], signature: dict[Any, Any]) -> Any:
+def compile_ttir(ttir: str, options: dict[str, Any], signature: dict[Any, Any], target: Any = None) -> Any:
     """The launcher goes by `signature`, since TTIR has taken each descriptor apart."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "kernel.ttir")
         path.write_text(ttir, encoding="utf-8")
-        kernel = triton.compile(str(path), options=options)
+        kernel = triton.compile(str(path), target, options)
     kernel.src.signature = signature
     return kernel
 

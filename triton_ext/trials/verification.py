@@ -68,10 +68,6 @@ class Verification:
                 self._sides[kernel] = sides = None
         return sides.stock if sides else kernel
 
-    def replay(self, sides: Sides, grid: Grid, values: Sequence[Any]) -> None:
-        row = self.rows[sides.ours.name, ""] = Row(sides.ours.name, launches=1)
-        self._compare(row, sides, grid, values)
-
     def _compare(self, row: Row, sides: Sides, grid: Grid, values: Sequence[Any]) -> None:
         row.has_changed |= not sides.have_same_code()
         if getattr(sides.ours.metadata, OUTCOME, "") == "fallback":
