@@ -43,13 +43,13 @@ def compile_report(kernel: kernels.Kernel, target: str) -> Report:
 
 def say(*lines: str) -> None:
     for line in lines:
-        print(_printable(line))
+        print(printable(line))
 
 
 def show(rows: wording.Rows, numeric: tuple[int, ...]) -> None:
     """Print a table, unless it has only its heading."""
     if len(rows) > 1:
-        print(format_table([list(map(_printable, row)) for row in rows], numeric))
+        print(format_table([list(map(printable, row)) for row in rows], numeric))
 
 
 def show_kernels(rows: wording.Rows, numeric: tuple[int, ...]) -> None:
@@ -58,7 +58,7 @@ def show_kernels(rows: wording.Rows, numeric: tuple[int, ...]) -> None:
     show(short, numeric)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A file name must not put escape sequences on the terminal."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 

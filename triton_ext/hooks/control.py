@@ -1,6 +1,7 @@
 """Turns the plugin on, by a call or by TRITON_EXT. Triton and torch are loaded no sooner than needed."""
 
 import contextlib
+import functools
 import importlib
 import os
 from collections.abc import Iterator
@@ -51,6 +52,16 @@ def start() -> None:
         # In two steps, because Triton may also be loading halfway through `host`.
         when_imported(_HOST, lambda _: attach())
         when_imported("triton", lambda _: importlib.import_module(_HOST))
+
+
+@functools.cache
+def expose_inductor() -> None:
+    """Let a watcher see inductor's launches. This must come before Triton loads, as in `start`."""
+    from . import watched
+
+    table.install(table.inductor_when_on)
+    table.install(table.inductor_when_watching)
+    when_imported("torch._inductor.config", watched.compile_in_process)
 
 
 def _prepare() -> None:

@@ -143,13 +143,40 @@ def inductor_when_autotuning() -> Patches:
     }
 
 
-def when_watching(launcher: Callable[[Any], Any]) -> Patches:
-    """When `triton-ext verify` or `bench` starts a program. These two apply whatever the switch says."""
+def triton_when_watching(launcher: Callable[[Any], Any]) -> Patches:
+    """When `triton-ext verify` or `bench` starts a program. These apply whatever the switch says."""
+    from . import watched
+
     return {
         # See every launch.
         "triton.compiler.compiler:CompiledKernel.run": property(launcher),
         # Try every config, and keep no result on disk.
         f"{_AUTOTUNER}.check_disk_cache": lambda stock, tuner, key, configs, tune: tune(),
+        # Tell the autotuner's trial launches from the program's own.
+        f"{_AUTOTUNER}._bench": watched.mark_trial,
+    }
+
+
+def inductor_when_watching() -> Patches:
+    """At the same moment, or as Python starts in a worker of such a program."""
+    from . import watched
+
+    return {
+        # Make no static launcher, which would bypass Triton's.
+        f"{_HEURISTICS}:StaticTritonCompileResult.can_statically_launch": watched.skip,
+        # Take none from a cached graph either. Its kernels are then loaded from their source.
+        "torch._inductor.triton_bundler:TritonBundler.load_autotuners": lambda *_: [],
+        # Launch each kernel from Python, and not by replaying a CUDA graph.
+        "torch._inductor.output_code:CompiledFxGraph.post_compile": watched.without_cuda_graphs,
+        # Tell the autotuner's trial launches from the program's own.
+        f"{_HEURISTICS}:CachingAutotuner.bench": watched.mark_trial,
+        # Try every config, and keep no time that was taken under a watcher.
+        "torch._inductor.runtime.autotune_cache:AutotuneCache.create": watched.skip,
+        # Do the same for the choice among templates.
+        "torch._inductor.codecache:CacheBase.get_local_cache": lambda *_: {},
+        "torch._inductor.codecache:CacheBase.update_local_cache": watched.skip,
+        # Keep a graph whose code follows from such times apart from an ordinary run's.
+        "torch._inductor.codecache:FxGraphHashDetails.__init__": watched.describe_graph,
     }
 
 
@@ -177,6 +204,6 @@ def install(section: Callable[..., Patches], *arguments: Any) -> None:
 
 def check_torch() -> None:
     """Raise now any error that a program would meet as torch loads its parts."""
-    for section in (dynamo_at_import, inductor_when_on, inductor_when_autotuning):
+    for section in (dynamo_at_import, inductor_when_on, inductor_when_autotuning, inductor_when_watching):
         for target, patch in section().items():
             patching.find(target, patch)

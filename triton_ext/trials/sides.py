@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import triton
 
 from ..compiler.stage import OUTCOME
-from ..core import settings, switch
+from ..core import interruptions, settings, switch
 from ..core.errors import TritonExtError
 from ..core.patching import replaced
 from ..launches import code
@@ -18,6 +18,10 @@ from ..launches.memory import CannotCopyError
 Grid = tuple[int, int, int]
 raw_launcher = triton.compiler.CompiledKernel.run.fget
 """Gives a kernel's own launcher, even while launches are watched."""
+
+
+class StockCannotCompileError(TritonExtError):
+    """Only the plugin makes code of this kernel, so there is nothing that it could differ from."""
 
 
 def first_line(error: BaseException) -> str:
@@ -57,6 +61,12 @@ def _compile_counterpart(kernel: Any, choice: settings.Settings | None) -> Any:
     return counterpart
 
 
+def _is_refusal(error: Exception) -> bool:
+    """Whether the compiler rejects the kernel itself. A full disk, say, tells nothing about the kernel."""
+    refusals = triton.runtime.errors.OutOfResources, triton.runtime.errors.PTXASError
+    return isinstance(error, refusals) or "PassManager::run failed" in str(error)
+
+
 class Sides(NamedTuple):
     stock: Any
     ours: Any
@@ -69,11 +79,13 @@ class Sides(NamedTuple):
         if "ttir" not in kernel.asm:
             return Sides(kernel, kernel)
         if not code.traits(kernel).stock_compiles:
-            raise TritonExtError("stock Triton aborts on it, or never ends")
+            raise StockCannotCompileError("stock Triton aborts on it, or never ends")
         try:
             counterpart = _compile_counterpart(kernel, None if is_ours else settings.current())
         except Exception as error:
-            raise TritonExtError(f"{'stock' if is_ours else 'ours'} fails: {first_line(error)}") from None
+            interruptions.reraise()
+            kind = StockCannotCompileError if is_ours and _is_refusal(error) else TritonExtError
+            raise kind(f"{'stock' if is_ours else 'ours'} fails: {first_line(error)}") from None
         return Sides(counterpart, kernel) if is_ours else Sides(kernel, counterpart)
 
     def have_same_code(self) -> bool:

@@ -1,84 +1,164 @@
-"""Runs a program's first launches both ways, on copies, and keeps a verdict for each kernel."""
+"""Runs some of a process's launches both ways, on copies, and writes what it finds in the journal."""
 
-import sys
+import atexit
+import contextlib
+import hashlib
+import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..compiler.stage import OUTCOME
+from ..core import interruptions
 from ..core.errors import TritonExtError
-from . import LAUNCH_FILE, reproducers
+from ..hooks.watched import is_trial
+from . import LAUNCH_FILE, progress, reproducers
+from .journal import Journal
 from .judging import Finding, Verdict, judge
-from .sides import Grid, Sides, first_line
+from .rows import Result
+from .selection import Choice, Selection
+from .sides import Grid, Sides, StockCannotCompileError, first_line
 from .watching import source_of
+
+_COUNTED_AT_ONCE = 4096
+_COUNTED_TOGETHER = 256
+"""Later launches of a compiled kernel share an entry, so that a long run's journal stays small."""
+_IF_FALLBACK = "Its FallbackWarning names the cause. Mend that, or leave it to stock with TRITON_EXT_SKIP"
+_IF_SKIPPED = "Remove the cause, as by smaller inputs, or leave it to stock with TRITON_EXT_SKIP"
+
+
+class Options(NamedTuple):
+    launches: int
+    shapes: int
+    exact: bool
+    limit: int | None
+    reproducers: Path | None
 
 
 @dataclass
-class Row:
+class _Kernel:
     name: str
+    row: str
+    """Names its row in every process."""
+    code: str
+    selection: Selection
+    sides: Sides | None = None
+    """None if it cannot be compared."""
     launches: int = 0
-    findings: list[Finding] = field(default_factory=list)
-    reproducer: Path | None = None
-    has_changed: bool = False
-    """Whether the two compilers gave different code, in any config."""
-    notes: dict[str, None] = field(default_factory=dict)
-
-    def add(self, found: Finding) -> None:
-        self.findings.append(found)
-        if found.note:
-            prefix = "skipped, since " if found.verdict is Verdict.SKIPPED else ""
-            self.notes[prefix + found.note] = None
-
-    @property
-    def worst(self) -> Finding:
-        return max(self.findings, key=lambda found: (found.verdict, found.error.size if found.error else 0))
-
-    @property
-    def compared(self) -> int:
-        return sum(found.verdict > Verdict.SKIPPED for found in self.findings)
+    unwritten: Counter[str] = field(default_factory=Counter)
 
 
 class Verification:
     """The program goes on with stock's code, so that one wrong kernel cannot hide the next."""
 
-    def __init__(self, launches: int, exact: bool, limit: int | None, folder: Path | None) -> None:
-        self._launches, self._exact, self._limit, self._folder = launches, exact, limit, folder
-        self.rows: dict[tuple[str, str], Row] = {}
-        self._sides: dict[Any, Sides | None] = {}
-        self._seen: Counter[Any] = Counter()
-
-    def disagrees(self, found: Finding) -> bool:
-        return found.verdict is Verdict.DIFFERENT or (self._exact and found.verdict is Verdict.ROUNDING)
+    def __init__(self, journal: Journal, options: Options) -> None:
+        self._journal, self._options = journal, options
+        self._kernels: dict[Any, _Kernel] = {}
+        self._rows_with_reproducers: set[str] = set()
+        self._comparisons = 0
+        atexit.register(self._write_counts)
+        os.register_at_fork(after_in_child=self._leave_counts_to_parent)
 
     def __call__(self, kernel: Any, grid: Grid, values: Sequence[Any]) -> Any:
-        row = self.rows.setdefault(source_of(kernel), Row(kernel.name))
-        row.launches += 1
-        if kernel not in self._sides:
-            try:
-                self._sides[kernel] = Sides.of(kernel)
-            except TritonExtError as error:
-                self._sides[kernel] = None
-                row.add(Finding(Verdict.SKIPPED, note=str(error)))
-        self._seen[kernel] += 1
-        if (sides := self._sides[kernel]) and self._seen[kernel] <= self._launches:
-            self._compare(row, sides, grid, values)
-            if row.findings[-1].stock_fails:
-                self._sides[kernel] = sides = None
-        return sides.stock if sides else kernel
+        known = self._kernels.get(kernel) or self._meet(kernel)
+        choice = known.sides and known.selection.choose(grid, values, is_trial.get())
+        known.launches += 1
+        known.unwritten.update(launches=1, past_bound=choice is Choice.PAST_BOUND)
+        if known.launches <= _COUNTED_AT_ONCE or not known.launches % _COUNTED_TOGETHER:
+            self._write(known)
+        if known.sides and choice is Choice.COMPARE:
+            self._compare(known, known.sides, grid, values)
+        return known.sides.stock if known.sides else kernel
 
-    def _compare(self, row: Row, sides: Sides, grid: Grid, values: Sequence[Any]) -> None:
-        row.has_changed |= not sides.have_same_code()
-        if getattr(sides.ours.metadata, OUTCOME, "") == "fallback":
-            row.notes["the plugin failed on it, so stock compiled it"] = None
-        row.add(found := judge(sides, grid, values, self._limit))
-        if self.disagrees(found) and self._folder and not row.reproducer:
-            try:
-                row.reproducer = reproducers.save(self._folder, sides.ours, grid, values)
-                if not (row.reproducer / LAUNCH_FILE).exists():
-                    row.notes["its arrays could not be read, so the reproducer has only its code"] = None
-            except (OSError, RuntimeError) as error:
-                row.notes[f"no reproducer could be saved: {first_line(error)}"] = None
-            # At once, in case the program never ends.
-            print(f"triton-ext: kernel {row.name} is {found.verdict}", file=sys.stderr)
+    def on_capture(self, kernel: Any, grid: Grid, values: Sequence[Any]) -> Any:
+        known = self._kernels.get(kernel) or self._meet(kernel)
+        is_at_stake = known.sides and not known.sides.have_same_code()
+        self._write(known, {"captured": 1}, **({"captured_code": known.code} if is_at_stake else {}))
+        return known.sides.stock if known.sides else kernel
+
+    def _write(self, known: _Kernel, counts: dict[str, int] | None = None, **entry: Any) -> None:
+        unwritten, known.unwritten = +known.unwritten, Counter()
+        self._journal.append(row=known.row, name=known.name, counts={**unwritten, **(counts or {})}, **entry)
+
+    def _write_counts(self) -> None:
+        for known in list(self._kernels.values()):
+            if known.unwritten:
+                self._write(known)
+
+    def _leave_counts_to_parent(self) -> None:
+        for known in self._kernels.values():
+            known.unwritten.clear()
+
+    @contextlib.contextmanager
+    def _working_on(self, known: _Kernel, title: str) -> Iterator[None]:
+        """If the block raises, or the process dies in it, the kernel does not pass."""
+        self._write(known, {"in_progress": 1})
+        with progress.showing(f"{title} {known.name[-36:]}"):
+            yield
+        self._write(known, {"in_progress": -1})
+
+    def _meet(self, kernel: Any) -> _Kernel:
+        row = hashlib.sha256(repr(source_of(kernel)).encode()).hexdigest()[:16]
+        known = _Kernel(
+            kernel.name, row, kernel.hash, Selection(self._options.launches, self._options.shapes)
+        )
+        with self._working_on(known, "verify: compiling"):
+            known.sides = self._sides_of(known, kernel)
+        self._kernels[kernel] = known
+        return known
+
+    def _sides_of(self, known: _Kernel, kernel: Any) -> Sides | None:
+        try:
+            sides = Sides.of(kernel)
+        except StockCannotCompileError as error:
+            self._write(known, note=f"skipped, since {error}")
+            return None
+        except TritonExtError as error:
+            interruptions.reraise()
+            self._write(known, gap=str(error), remedy=_IF_SKIPPED)
+            return None
+        outcome = getattr(sides.ours.metadata, OUTCOME, None)
+        # Gluon kernels and TTGIR come with their layouts, so the plugin has no part in them.
+        if outcome == "fallback" or (not outcome and sides.ours is not sides.stock):
+            self._write(known, gap="the plugin failed on it, so stock compiled it", remedy=_IF_FALLBACK)
+            return None
+        note = "your settings leave it to stock" if outcome == "skipped" else ""
+        self._write(known, has_changed=not sides.have_same_code(), note=note)
+        return sides
+
+    def _compare(self, known: _Kernel, sides: Sides, grid: Grid, values: Sequence[Any]) -> None:
+        self._comparisons += 1
+        with self._working_on(known, f"verify: launch {self._comparisons},"):
+            found = judge(sides, grid, values, self._options.limit)
+            disagrees = found.verdict is Verdict.DIFFERENT or (
+                self._options.exact and found.verdict is Verdict.ROUNDING
+            )
+            self._write_finding(known, sides, found, disagrees)
+        if found.stock_fails:
+            known.sides = None
+        if disagrees and self._options.reproducers and known.row not in self._rows_with_reproducers:
+            self._save(known, self._options.reproducers, sides, grid, values)
+
+    def _write_finding(self, known: _Kernel, sides: Sides, found: Finding, disagrees: bool) -> None:
+        result = Result(found.verdict, str(found.verdict), found.error and found.error._asdict(), disagrees)
+        entry = {"code": known.code, "result": result}
+        if found.verdict is not Verdict.SKIPPED:
+            self._write(known, {"compared": 1}, **entry, note=found.note)
+        elif sides.have_same_code():
+            self._write(known, **entry, note=f"skipped, since {found.note}")
+        else:
+            self._write(known, **entry, gap=found.note, remedy=_IF_SKIPPED)
+
+    def _save(self, known: _Kernel, folder: Path, sides: Sides, grid: Grid, values: Sequence[Any]) -> None:
+        try:
+            path = reproducers.save(folder, sides.ours, grid, values)
+        except (OSError, RuntimeError) as error:
+            interruptions.reraise()
+            self._write(known, note=f"no reproducer could be saved: {first_line(error)}")
+            return
+        self._rows_with_reproducers.add(known.row)
+        is_whole = (path / LAUNCH_FILE).exists()
+        note = "" if is_whole else "its arrays could not be read, so the reproducer has only its code"
+        self._write(known, reproducer=str(path), note=note)

@@ -1,14 +1,14 @@
 """Calls a watcher before each launch that a program makes, of its own kernels or of inductor's."""
 
+import operator
 import os
 import re
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, SupportsIndex
 
 import triton
 
-from ..core.imports import when_imported
 from ..hooks import control, table
 from ..launches.copies import is_capturing
 from ..launches.memory import unobserved
@@ -17,27 +17,9 @@ from .sides import Grid, raw_launcher
 Watcher = Callable[[Any, Grid, Sequence[Any]], Any]
 """Takes a compiled kernel, a grid and the arguments. Returns that kernel or its counterpart, to launch."""
 
-_INDUCTOR = {
-    # These bypass Triton's launcher, and a cached graph may hold such launchers.
-    "use_static_cuda_launcher": False,
-    "use_static_triton_launcher": False,
-    "triton.cudagraphs": False,
-    "fx_graph_cache": False,
-    "fx_graph_remote_cache": False,
-    # A kernel from a worker has lost the source that its counterpart is compiled from.
-    "compile_threads": 1,
-    # Results that were tuned under a watcher must not be kept, and every config must be tried.
-    **dict.fromkeys(
-        ("autotune_local_cache", "autotune_remote_cache", "bundled_autotune_remote_cache"), False
-    ),
-}
-_one_launch_at_a_time = threading.RLock()
-
-
-def _force_in_inductor(config: Any) -> None:
-    """Force these entries in every thread, whatever the program sets. Some may not exist."""
-    for name in _INDUCTOR.keys() & config._config.keys():
-        config._config[name].env_value_force = _INDUCTOR[name]
+_one_launch_at_a_time: Any = threading.RLock()
+# A forked child lacks the thread that may hold it.
+os.register_at_fork(after_in_child=_one_launch_at_a_time._at_fork_reinit)
 
 
 def source_of(kernel: Any) -> tuple[str, str]:
@@ -47,29 +29,43 @@ def source_of(kernel: Any) -> tuple[str, str]:
 
 
 class _Launcher:
-    def __init__(self, kernel: Any, watcher: Watcher) -> None:
-        self._kernel, self._watcher, self._stock = kernel, watcher, raw_launcher(kernel)
+    def __init__(self, kernel: Any, watcher: Watcher, on_capture: Watcher | None) -> None:
+        self._kernel, self._stock = kernel, raw_launcher(kernel)
+        self._watcher, self._on_capture = watcher, on_capture
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stock, name)
 
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """A program that pickles a launcher stores nothing of the watcher."""
+        return operator.getitem, ((self._stock,), 0)
+
     def __call__(self, x: int, y: int, z: int, stream: Any, function: Any, packed: Any, *rest: Any) -> Any:
         kernel, values = self._kernel, rest[3:]
-        if min(x, y, z) > 0 and not is_capturing():
+        if min(x, y, z) > 0 and (watcher := self._on_capture if is_capturing() else self._watcher):
             with _one_launch_at_a_time, unobserved():
-                kernel = self._watcher(kernel, (int(x), int(y), int(z)), values)
+                kernel = watcher(kernel, (int(x), int(y), int(z)), values)
         return raw_launcher(kernel)(x, y, z, stream, kernel.function, kernel.packed_metadata, *rest)
 
 
-def watch(watcher: Watcher, only: re.Pattern[str]) -> None:
-    """Turn the plugin on, and watch the kernels whose names match for the rest of the process."""
+def intercept(watcher: Watcher, only: re.Pattern[str], on_capture: Watcher | None = None) -> None:
+    """Watch the kernels whose names match, for the rest of the process.
+
+    A launch that a CUDA graph captures goes to `on_capture` instead, which must not wait for the device.
+    """
 
     def launcher(kernel: Any) -> Any:
-        return _Launcher(kernel, watcher) if only.search(kernel.name) else raw_launcher(kernel)
+        return _Launcher(kernel, watcher, on_capture) if only.search(kernel.name) else raw_launcher(kernel)
 
     # Autotuning could pick stock's code, which would then be compared with itself.
     os.environ.pop("TRITON_EXT_AUTOTUNE", None)
-    control.enable()
-    when_imported("torch._inductor.config", _force_in_inductor)
+    control.attach()
+    control.expose_inductor()
     triton.knobs.compilation.store_binary_only = False
-    table.install(table.when_watching, launcher)
+    table.install(table.triton_when_watching, launcher)
+
+
+def watch(watcher: Watcher, only: re.Pattern[str]) -> None:
+    """Also turn the plugin on."""
+    intercept(watcher, only)
+    control.enable()
