@@ -115,11 +115,15 @@ Value TtirBuilder::both(Value a, Value b) {
   return a && b ? apply("arith.andi", {a, b}) : a ? a : b;
 }
 
+Value TtirBuilder::cast(StringRef name, Value value, Type element) {
+  return getElementTypeOrSelf(value) == getElementTypeOrSelf(element)
+             ? value
+             : createValue(name, value, withShape(element, shapeOf(value)));
+}
+
 Value TtirBuilder::resize(Value value, Type element) {
-  unsigned from = integerWidthOf(value), to = element.getIntOrFloatBitWidth();
-  return from == to ? value
-                    : createValue(from < to ? "arith.extsi" : "arith.trunci",
-                                  value, withShape(element, shapeOf(value)));
+  bool widens = integerWidthOf(value) < element.getIntOrFloatBitWidth();
+  return cast(widens ? "arith.extsi" : "arith.trunci", value, element);
 }
 
 Value TtirBuilder::broadcast(Value value, ArrayRef<int64_t> shape) {

@@ -46,6 +46,8 @@ public:
   /// A null condition is true.
   Value select(Value condition, Value a, Value b);
   Value both(Value a, Value b);
+  /// The cast `name`, to elements of another type.
+  Value cast(StringRef name, Value value, Type element);
   /// Extends or truncates a signed integer.
   Value resize(Value value, Type element);
 

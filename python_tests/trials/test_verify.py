@@ -187,7 +187,7 @@ add_one[(1,)](zeros(256), zeros(256), 256)
 def test_a_kernel_that_disagrees_with_itself_is_reported_as_that(verify, step):
     result = verify(VARYING.format(step=step), "--exact")
     assert result.returncode == 0 and result.verdicts == {"add_one": "disagrees with itself"}
-    assert ("cannot be judged" in result.stdout) == (step == 1)
+    assert "the same code" in result.stdout
 
 
 @pytest.mark.once
@@ -250,7 +250,7 @@ def test_a_gpu_that_can_no_longer_copy_still_gives_the_kernel(verify):
 
 def test_a_fault_of_ours_alone_is_a_difference(verify):
     result = verify("""
-        plant("add_one", lambda ttgir: ttgir.replace("256 : i32, start = 0", "1280 : i32, start = 1024"))
+        plant("add_one", lambda ttgir: ttgir.replace("256 : i32, start = 0", "8448 : i32, start = 8192"))
         add_one[(1,)](x := zeros(256), x, 256)
     """)
     assert result.returncode == 1 and "only ours fails: BadAccess" in result.stdout

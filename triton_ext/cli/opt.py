@@ -10,7 +10,7 @@ from ..core.errors import TritonExtError
 from . import modules
 from .worker import Worker
 
-_START_FROM_TTIR = ("mark-ops", "branch-on-uniform-masks", "retile-loops", "peel-loops")
+_START_FROM_TTIR = ("mark-ops", "branch-on-uniform-masks", "retile-loops", "peel-loops", "write-noisy-kernel")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

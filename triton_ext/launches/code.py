@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -51,6 +51,15 @@ def leaves(kinds: dict[Any, Any], values: Sequence[Any]) -> Iterator[tuple[str, 
             yield from leaves({f"{name}[{index}]": member for index, member in enumerate(kind)}, value)
         elif kind != "constexpr":
             yield str(name), kind, value
+
+
+def kinds_of(kinds: Iterable[Any]) -> Iterator[str]:
+    """Yield the kinds alone of what `leaves` yields."""
+    for kind in kinds:
+        if isinstance(kind, tuple):
+            yield from kinds_of(kind)
+        elif kind != "constexpr":
+            yield kind
 
 
 def has_bare_address(kinds: dict[Any, Any], values: Sequence[Any]) -> bool:

@@ -2,14 +2,18 @@
 
 import contextlib
 import copy
+import itertools
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .memory import CannotCopyError, Memory, Pointer, is_out_of_memory
+from .memory import ALIGNMENT, CannotCopyError, Memory, Pointer, is_out_of_memory
 
 Span = tuple[int, int]
 """A storage's address and size."""
+_LEAST_GUARD, _MOST_GUARD = 4 << 10, 1 << 20
+_GUARD_BYTES = range(0x31, 0x3F)
+"""As floats they are small, so a sum changes them. Each block has another, so a copy changes them too."""
 
 
 def is_capturing() -> bool:
@@ -81,9 +85,15 @@ class Copies:
         self.copies: dict[Span, Memory] = {}
         self.blocks: dict[int, Memory] = {}
         """The allocations behind the copies, by the original's address. Copies that overlap share one."""
-        for group, end in groups:
-            first = group[0][0]
-            block = self.blocks[first] = self.originals[group[0]].allocate_alike(end - first)
+        self.guarded: dict[int, Memory] = {}
+        """The same with guard bytes on both sides, which take a launch's stray stores."""
+        self._guards: list[tuple[Memory, int]] = []
+        for (group, end), byte in zip(groups, itertools.cycle(_GUARD_BYTES)):
+            first, size = group[0][0], end - group[0][0]
+            guard = min(max(size // 8 // ALIGNMENT * ALIGNMENT, _LEAST_GUARD), _MOST_GUARD)
+            whole = self.guarded[first] = self.originals[group[0]].allocate_alike(size + 2 * guard)
+            block = self.blocks[first] = whole.part(guard, size)
+            self._guards += [(whole.part(start, guard), byte) for start in (0, guard + size)]
             self.copies |= {(start, size): block.part(start - first, size) for start, size in group}
         synchronize()
         self.reset()
@@ -109,8 +119,14 @@ class Copies:
         synchronize()
         return [span for span, copied in self.copies.items() if not copied.equals(self.originals[span])]
 
+    def is_overrun(self) -> bool:
+        """Whether a launch has stored to any of the guard bytes."""
+        return any((guard.array != byte).any() for guard, byte in self._guards)
+
     def reset(self, spans: Sequence[Span] | None = None) -> None:
-        """Overwrite the copies with the originals."""
+        """Overwrite the copies with the originals. Without `spans`, also restore the guard bytes."""
+        for guard, byte in self._guards if spans is None else ():
+            guard.data.fill_(byte)
         for span in self.copies if spans is None else spans:
             self.copies[span].fill_from(self.originals[span])
 

@@ -1,28 +1,29 @@
 """What a kernel's IR says about running it on copies of its arrays, and about comparing the results."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..core import interruptions, library
 
-_PASS = "describe-kernel"
-
 
 class Facts(NamedTuple):
-    least_mantissa: int
-    """The stored mantissa bits of the coarsest float that it narrows to, reduces in or multiplies in."""
-    makes_integers_of_floats: bool
     takes_addresses: bool
     """Whether it may take addresses from its data, and so reach memory that no argument shows."""
+    arrays_of_tickets: list[int]
+    """The positions, among its arrays, of those that depend on which thread's atomic comes first."""
+
+
+def _report(text: str, name: str, options: str = "") -> Any:
+    from .. import host
+
+    generic = host.generic_form(host.parse(text, host.new_context()))
+    return library.Module(library.Context(host.RELEASE), generic, is_ttir=True).run(name + options)[1][name]
 
 
 @functools.lru_cache(maxsize=16)
 def facts_of(text: str) -> Facts:
     """Take TTIR or TTGIR."""
-    from .. import host
-
-    generic = host.generic_form(host.parse(text, host.new_context()))
-    return Facts(**library.Module(library.Context(host.RELEASE), generic, is_ttir=True).run(_PASS)[1][_PASS])
+    return Facts(**_report(text, "describe-kernel"))
 
 
 def stays_in_arguments(text: str) -> bool:
@@ -32,3 +33,8 @@ def stays_in_arguments(text: str) -> bool:
     except RuntimeError:
         interruptions.reraise()
         return False
+
+
+def with_noise(ttir: str, fuses: bool) -> str:
+    """Return TTIR that takes a seed as a further argument, or nothing if no rounding can change."""
+    return str(_report(ttir, "write-noisy-kernel", "" if fuses else "{unfused}"))

@@ -55,6 +55,9 @@ class _HostBytes:
     def copy_(self, other: "_HostBytes") -> None:
         self.view[:] = other.view
 
+    def fill_(self, byte: int) -> None:
+        ctypes.memset(self.data_ptr(), byte, len(self.view))
+
     def equal(self, other: "_HostBytes") -> bool:
         return self.view == other.view
 
@@ -99,6 +102,15 @@ class Memory:
 
     def part(self, start: int, size: int) -> "Memory":
         return Memory(self.data[start : start + size], min(size, self.size - start))
+
+    @property
+    def array(self) -> Any:
+        """The same bytes, as an array of torch's or else of NumPy's."""
+        if not isinstance(self.data, _HostBytes):
+            return self.data
+        import numpy
+
+        return numpy.frombuffer(self.data.view, numpy.uint8)
 
     def fill_from(self, other: "Memory") -> None:
         self.data.copy_(other.data)

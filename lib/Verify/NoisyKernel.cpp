@@ -1,0 +1,239 @@
+// Writes a kernel that shows what rounding can do to each of its results, as in
+// Monte Carlo arithmetic. Wherever our code may round otherwise than stock's,
+// a value is scaled by a random factor within a few ulps of one.
+//
+// The kernel gains a last argument, the seed. The factor is a hash of the value
+// and the seed, so threads that hold copies of an element go on agreeing. A
+// seed of zero gives no noise, and a negated seed gives the opposite noise.
+
+#include "IR/ControlFlow.h"
+#include "IR/Edits.h"
+#include "IR/Text.h"
+#include "IR/TtirBuilder.h"
+#include "Verify/Roundings.h"
+
+#include <cmath>
+
+namespace triton_ext {
+namespace {
+
+/// The largest noise, in ulps of one. A rounding errs by at most half of one.
+constexpr double kUlps = 4;
+/// A loop that runs until floats converge may never end with noise in them, so
+/// the noise stops after this many iterations.
+constexpr int64_t kNoisyIterations = 256;
+
+class Noise {
+public:
+  /// Gives each function its seed.
+  explicit Noise(ModuleOp module);
+
+  void addTo(const Roundings &roundings);
+
+private:
+  void addSeedTo(Operation *function);
+  /// Replaces a `while` by one whose noise stops after some iterations.
+  void limitIterationsOf(Operation *loop);
+  Value seedAt(Operation *op) const;
+  /// The relative error of `value`, in the type that it is computed in.
+  Value errorOf(TtirBuilder &build, Value value, Value seed) const;
+  Value perturbed(TtirBuilder &build, Value value, Value seed) const;
+  void perturbResult(Operation *op) const;
+  void perturbTerms(Operation *sum) const;
+  void perturbTotalInMemory(Operation *atomic) const;
+
+  IntegerType seedType;
+  DenseMap<Region *, Value> seeds;
+};
+
+SmallVector<Operation *> findLoopsOnFloats(ModuleOp module) {
+  ControlFlow flow(module);
+  return llvm::filter_to_vector(opsInOrder(module), [&](Operation *op) {
+    return kindOf(op) == OpKind::While &&
+           llvm::any_of(
+               dependenciesOf(op->getRegion(0).front().back().getOperand(0),
+                              flow),
+               holdsFloats);
+  });
+}
+
+Noise::Noise(ModuleOp module)
+    : seedType(IntegerType::get(module.getContext(), 64)) {
+  SmallVector<Operation *> loops = findLoopsOnFloats(module);
+  for (Operation &op : *module.getBody())
+    if (kindOf(&op) == OpKind::Func && !op.getRegion(0).empty())
+      addSeedTo(&op);
+  for (Operation *loop : loops)
+    limitIterationsOf(loop);
+  for (Operation *op : opsInOrder(module))
+    if (kindOf(op) == OpKind::Call)
+      op->insertOperands(op->getNumOperands(), seedAt(op));
+}
+
+void Noise::addSeedTo(Operation *function) {
+  Region &body = function->getRegion(0);
+  seeds[&body] = body.addArgument(seedType, function->getLoc());
+  refreshSignature(function);
+  if (auto hints =
+          dyn_cast_or_null<ArrayAttr>(attributeOf(function, "arg_attrs"))) {
+    Builder builder(function);
+    SmallVector<Attribute> more(hints.getValue());
+    more.push_back(builder.getDictionaryAttr({}));
+    replaceAttribute(function, "arg_attrs", builder.getArrayAttr(more));
+  }
+}
+
+Value Noise::seedAt(Operation *op) const {
+  for (Region *region = op->getParentRegion(); region;
+       region = region->getParentRegion())
+    if (Value seed = seeds.lookup(region))
+      return seed;
+  refuse(op, "is in no function");
+}
+
+/// Narrow floats are scaled in fp32.
+Value widened(TtirBuilder &build, Value value) {
+  return getElementTypeOrSelf(value).isF64()
+             ? value
+             : build.cast("arith.extf", value,
+                          Float32Type::get(value.getContext()));
+}
+
+Value Noise::errorOf(TtirBuilder &build, Value value, Value seed) const {
+  Value wide = widened(build, value);
+  Type real = getElementTypeOrSelf(wide);
+  int width = real.getIntOrFloatBitWidth();
+  int digits =
+      cast<FloatType>(getElementTypeOrSelf(value)).getFPMantissaWidth();
+  Type bits = IntegerType::get(value.getContext(), width);
+  Value hash = build.multiply(build.cast("tt.bitcast", wide, bits),
+                              build.resize(seed, bits));
+  return build.multiply(
+      build.cast("arith.sitofp", hash, real),
+      build.real(real, std::ldexp(kUlps, (1 - digits) + (1 - width))));
+}
+
+Value Noise::perturbed(TtirBuilder &build, Value value, Value seed) const {
+  // Triton has no arithmetic on 8-bit floats, but assembly may take them.
+  if (getElementTypeOrSelf(value).getIntOrFloatBitWidth() < 16)
+    return value;
+  Value error = errorOf(build, value, seed);
+  Value factor = build.add(error, build.real(error.getType(), 1));
+  return build.cast("arith.truncf",
+                    build.multiply(widened(build, value), factor),
+                    value.getType());
+}
+
+void Noise::perturbResult(Operation *op) const {
+  Value result = op->getResult(0);
+  auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
+  TtirBuilder build(op->getNextNode(), op->getLoc());
+  Value noisy = perturbed(build, result, seedAt(op));
+  for (OpOperand *use : uses)
+    use->set(noisy);
+}
+
+/// Terms that cancel at once in stock's order may pile up in another, so the
+/// noise goes on the terms. Adding zero is exact in any order.
+void Noise::perturbTerms(Operation *sum) const {
+  TtirBuilder build(sum, sum->getLoc());
+  SmallVector<Value, 2> terms(sum->getOperands());
+  for (auto [use, other] :
+       llvm::zip(sum->getOpOperands(), llvm::reverse(terms))) {
+    Value isExact = build.compare(FloatComparison::OrderedEq, other,
+                                  build.real(other.getType(), 0));
+    use.set(build.select(isExact, use.get(),
+                         perturbed(build, use.get(), seedAt(sum))));
+  }
+}
+
+/// The error of an atomic addition goes by the total so far, which it returns.
+void Noise::perturbTotalInMemory(Operation *atomic) const {
+  TtirBuilder build(atomic->getNextNode(), atomic->getLoc());
+  Value total = atomic->getResult(0);
+  Value error = build.multiply(widened(build, total),
+                               errorOf(build, total, seedAt(atomic)));
+  SmallVector<Value> operands(atomic->getOperands());
+  operands[1] = build.cast("arith.truncf", error, total.getType());
+  build.copy(atomic, operands, shapeOf(total));
+}
+
+void Noise::addTo(const Roundings &roundings) {
+  // Each use has noise of its own, since one may fuse where another does not.
+  uint64_t salt = 1;
+  for (OpOperand *use : roundings.fusable) {
+    Operation *op = use->getOwner();
+    if (roundings.reordered.contains(op) && isNamed(op, {"arith.addf"}))
+      continue;
+    TtirBuilder build(op, op->getLoc());
+    salt *= 0x9e3779b97f4a7c15;
+    use->set(perturbed(
+        build, use->get(),
+        build.multiply(seedAt(op), build.integer(seedType, int64_t(salt)))));
+    // A product in fp16 is often subnormal, and so too coarse to take noise.
+    if (isFloatSum(op) && getElementTypeOrSelf(use->get()).isF16())
+      perturbResult(op);
+  }
+  for (Operation *op : roundings.reordered)
+    isNamed(op, {"arith.addf"}) ? perturbTerms(op) : perturbResult(op);
+  for (Operation *op : roundings.additionsToMemory) {
+    TtirBuilder build(op, op->getLoc());
+    op->setOperand(1, perturbed(build, op->getOperand(1), seedAt(op)));
+    if (isAtomic(op))
+      perturbTotalInMemory(op);
+  }
+}
+
+void Noise::limitIterationsOf(Operation *loop) {
+  Region &test = loop->getRegion(0), &body = loop->getRegion(1);
+  auto append = [](Operation *op, Value value) {
+    op->insertOperands(op->getNumOperands(), value);
+  };
+  TtirBuilder outside(loop, loop->getLoc());
+  Value zero = outside.integer(seedType, 0), one = outside.integer(seedType, 1),
+        limit = outside.integer(seedType, kNoisyIterations);
+  append(loop, zero);
+  for (Region *region : {&test, &body}) {
+    Value count = region->addArgument(seedType, loop->getLoc());
+    TtirBuilder build(&region->front().front(), loop->getLoc());
+    seeds[region] = build.select(build.compare(Comparison::Lt, count, limit),
+                                 seedAt(loop), zero);
+    append(&region->front().back(),
+           region == &body ? build.add(count, one) : count);
+  }
+  OperationState state(loop->getLoc(), loop->getName(), loop->getOperands(),
+                       body.getArgumentTypes(), loop->getAttrs());
+  state.addRegion();
+  state.addRegion();
+  Operation *counted = OpBuilder(loop).create(state);
+  for (auto [to, from] : llvm::zip(counted->getRegions(), loop->getRegions())) {
+    seeds[&to] = seeds.lookup(&from);
+    seeds.erase(&from);
+    to.takeBody(from);
+  }
+  loop->replaceAllUsesWith(counted->getResults().drop_back());
+  loop->erase();
+}
+
+struct WriteNoisyKernelPass : ModulePass<WriteNoisyKernelPass> {
+  Option<bool> unfused{*this, "unfused",
+                       llvm::cl::desc("No product is fused with a sum")};
+
+  void transform(ModuleOp module) {
+    OwningOpRef<ModuleOp> copy = module.clone();
+    Noise noise(*copy);
+    Roundings roundings = findRoundings(*copy, !unfused);
+    noise.addTo(roundings);
+    bool isExact = roundings.reordered.empty() && roundings.fusable.empty() &&
+                   roundings.additionsToMemory.empty();
+    findings() = isExact ? "" : printModule(*copy);
+  }
+};
+
+} // namespace
+
+std::unique_ptr<NamedPass> createWriteNoisyKernelPass() {
+  return std::make_unique<WriteNoisyKernelPass>();
+}
+
+} // namespace triton_ext

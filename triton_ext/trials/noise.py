@@ -1,0 +1,45 @@
+"""Stock's code for a kernel, with noise wherever ours may round otherwise. lib/Verify puts it in."""
+
+import functools
+import random
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import triton
+
+from ..core import switch
+from ..core.patching import replaced
+from ..launches import code, facts
+from .sides import compile_ttir, options_of, raw_launcher
+
+RUNS = 32
+
+
+@functools.lru_cache(maxsize=64)
+def noisy_kernel(stock: Any) -> Any:
+    """Return None if nothing in the kernel may round in another way."""
+    options = options_of(stock)
+    if not (ttir := facts.with_noise(stock.asm["ttir"], options.get("enable_fp_fusion", True))):
+        return None
+    # It is not pipelined, so that it fits wherever the kernel does.
+    with switch.pinned(None), replaced(triton.knobs.compilation, listener=None):
+        kernel = compile_ttir(ttir, options | {"num_stages": 1}, _signature(stock))
+    raw_launcher(kernel)
+    return kernel
+
+
+def _signature(stock: Any) -> dict[int, str]:
+    """The launcher of a kernel that is compiled from TTIR takes no constants and no tuples."""
+    return dict(enumerate([*code.kinds_of(stock.src.signature.values()), "i64"]))
+
+
+def arguments(stock: Any, values: Sequence[Any], seed: int) -> list[Any]:
+    return [*(value for _, _, value in code.leaves(stock.src.signature, values)), seed]
+
+
+def seeds() -> Iterator[int]:
+    """Each is followed by its negative, so that a result near a threshold is pushed to both sides."""
+    source = random.Random(0)
+    for _ in range(RUNS // 2):
+        seed = source.getrandbits(63) | 1
+        yield from (seed, -seed)
