@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import geometric_mean, median, quantiles
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -27,13 +27,12 @@ BUDGET_SECONDS = 390
 OVERTIME_SECONDS = 50
 
 
-class Timer(Protocol):
-    code: str
+class Device(Protocol):
+    """A problem on a GPU, as `gpu_problems.DeviceProblem` is."""
 
-    def seconds(self) -> float: ...
-
-
-MakeTimer = Callable[[Configuration, bool], Timer | None]
+    def launch(self, configuration: Configuration, ours: bool) -> Any: ...
+    def seconds(self, launches: Sequence[Any], rounds: int) -> list[list[float]]: ...
+    def code(self, launch: Any) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -56,39 +55,28 @@ def configurations(problem: Problem) -> list[Configuration]:
 
 
 def tune(
-    candidates: Sequence[Configuration], make_timer: MakeTimer, out_of_time: Callable[[], bool]
-) -> tuple[list[tuple[Timer, Configuration]], int]:
+    candidates: Sequence[Configuration], device: Device, out_of_time: Callable[[], bool]
+) -> tuple[list[tuple[Any, Configuration]], int]:
     """Return stock's best and ours, from the same candidates, and how many those were."""
-    best: dict[bool, tuple[float, Timer, Configuration]] = {}
+    best: dict[bool, tuple[float, Any, Configuration]] = {}
     tried = 0
     for configuration in candidates:
         if len(best) == 2 and out_of_time():
             break
         tried += 1
         for ours in (False, True):
-            if timer := make_timer(configuration, ours):
-                seconds = min(timer.seconds() for _ in range(TUNING_ROUNDS))
+            if launch := device.launch(configuration, ours):
+                seconds = min(device.seconds([launch], TUNING_ROUNDS)[0])
                 if ours not in best or seconds < best[ours][0]:
-                    best[ours] = seconds, timer, configuration
+                    best[ours] = seconds, launch, configuration
     if len(best) < 2:
         raise RuntimeError("no launch configuration fits this device")
     return [best[ours][1:] for ours in (False, True)], tried
 
 
-def interleave(stock: Timer, ours: Timer) -> tuple[list[float], list[float]]:
-    """Time both in every round, swapping which goes first, so that drifting clocks favour neither."""
-    times: tuple[list[float], list[float]] = [], []
-    for number in range(ROUNDS):
-        for side in (number % 2, 1 - number % 2):
-            times[side].append((stock, ours)[side].seconds())
-    return times
-
-
-def measure(name: str, problem: Problem, make_timer: MakeTimer, out_of_time: Callable[[], bool]) -> Result:
-    ((stock, stock_choice), (ours, our_choice)), tried = tune(
-        configurations(problem), make_timer, out_of_time
-    )
-    stock_times, our_times = interleave(stock, ours)
+def measure(name: str, problem: Problem, device: Device, out_of_time: Callable[[], bool]) -> Result:
+    ((stock, stock_choice), (ours, our_choice)), tried = tune(configurations(problem), device, out_of_time)
+    stock_times, our_times = device.seconds([stock, ours], ROUNDS)
     deciles = quantiles((a / b for a, b in zip(stock_times, our_times, strict=True)), n=10)
     return Result(
         name=name,
@@ -99,7 +87,7 @@ def measure(name: str, problem: Problem, make_timer: MakeTimer, out_of_time: Cal
         bytes_moved=sum(
             value.nbytes for value in problem.arguments.values() if isinstance(value, np.ndarray)
         ),
-        changed=stock.code != ours.code,
+        changed=device.code(stock) != device.code(ours),
         stock_configuration=stock_choice,
         ours_configuration=our_choice,
         configurations_tried=tried,
@@ -132,13 +120,12 @@ def summarise(results: Sequence[Result]) -> str:
 
 
 def _measure_workload(share: float, last_start: float, workload: Workload) -> Result | None:
-    from benchmarks.gpu_graphs import DeviceProblem
+    from benchmarks.gpu_problems import DeviceProblem
 
     if (start := time.monotonic()) > last_start:
         return None
     problem = workload.build()
-    timer = DeviceProblem(problem).timer
-    return measure(workload.name, problem, timer, lambda: time.monotonic() > start + share)
+    return measure(workload.name, problem, DeviceProblem(problem), lambda: time.monotonic() > start + share)
 
 
 def gpu_present() -> bool:
@@ -158,7 +145,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error(f"no kernel matches {options.match!r}")
     if not gpu_present():
         parser.exit(1, "This benchmark needs torch with a CUDA or ROCm GPU; `make bench` runs without one.\n")
-    from benchmarks.gpu_graphs import describe_device
+    from benchmarks.gpu_problems import describe_device
 
     # A fallback would be timed as ours.
     os.environ["TRITON_EXT_STRICT"] = "1"

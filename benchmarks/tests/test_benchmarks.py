@@ -1,9 +1,9 @@
 """The benchmarks' tuning, statistics and reports. The GPU's clock is replaced by scripted times."""
 
-import itertools
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,22 +12,17 @@ from benchmarks.gpu_bandwidth import peak_bytes_per_second
 from benchmarks.gpu_workloads import WORKLOADS
 from examples.kernels import norms
 from examples.kernels.suite import CASES
-
-
-class ScriptedTimer:
-    def __init__(self, times, code=""):
-        self.code, self._times = code, iter(times)
-
-    def seconds(self):
-        return next(self._times)
+from triton_ext.simt import virtual_gpu
 
 
 def measure(seconds_of, out_of_time=lambda: False):
-    def make_timer(configuration, ours):
+    def launch(configuration, ours):
         seconds = seconds_of(configuration["num_warps"], ours)
-        return seconds and ScriptedTimer(itertools.repeat(seconds), str(configuration))
+        return seconds and (seconds, str(configuration))
 
-    return gpu.measure("rms_norm", norms.rms_norm(10, 100, "fp32"), make_timer, out_of_time)
+    device = SimpleNamespace(launch=launch, code=lambda launch: launch[1])
+    device.seconds = lambda launches, rounds: [[seconds] * rounds for seconds, _ in launches]
+    return gpu.measure("rms_norm", norms.rms_norm(10, 100, "fp32"), device, out_of_time)
 
 
 def test_each_side_runs_at_its_own_best_configuration():
@@ -70,10 +65,15 @@ def test_a_kernel_that_never_fits_is_an_error():
         measure(lambda warps, ours: None)
 
 
-def test_interleaving_cancels_a_drifting_clock():
-    clock = (1 + step / 100 for step in itertools.count())
-    stock, ours = gpu.interleave(ScriptedTimer(clock), ScriptedTimer(clock))
-    assert sum(stock) == pytest.approx(sum(ours), rel=1e-3)
+def test_the_benchmarks_launches_reach_the_clock():
+    pytest.importorskip("torch")
+    from benchmarks.gpu_problems import DeviceProblem
+
+    with virtual_gpu("cuda:90"):
+        device = DeviceProblem(norms.rms_norm(10, 100, "fp32"))
+        launches = [device.launch({"num_warps": warps}, False) for warps in (1, 4)]
+        few, many = device.seconds(launches, 2)
+    assert 0 < few[0] == few[1] != many[0] and device.code(launches[0]) != device.code(launches[1])
 
 
 def test_the_summary_sets_unchanged_kernels_apart():

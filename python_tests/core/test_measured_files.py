@@ -8,10 +8,11 @@ import pytest
 import triton
 
 import triton_ext
-from promises import TRANSPOSE
+from promises import LAST_RELEASE, TRANSPOSE
 from triton_ext import StaleFileWarning, TritonExtError, host
 from triton_ext.core import choices, gpu_files, library, settings
 from triton_ext.hooks import stamps
+from triton_ext.simt import virtual_gpu
 
 OPTIONS = {"num_warps": 4, "num_stages": 3, "num_ctas": 1}
 
@@ -70,6 +71,28 @@ def test_a_saved_kernel_outlives_its_file_of_choices(use, monkeypatch):
     path.unlink()
     with pytest.warns(StaleFileWarning, match="No such file"):
         assert choices.renew(saved) == ""
+
+
+@pytest.mark.parametrize("gpu", ["virtual NVIDIA H100", "Virtual NVIDIA H100"])
+def test_choices_of_the_virtual_gpu_apply_only_there_whatever_the_caches_hold(use, gpu):
+    use("TRITON_EXT_CHOICES", choosing_stock(gpu=gpu))
+    with virtual_gpu("cuda:90"):
+        assert compiled().metadata.triton_ext == "skipped"
+        stamped = settings.current().choices
+    with pytest.warns(StaleFileWarning, match="made on a virtual GPU"):
+        assert compiled().metadata.triton_ext == "assigned"
+    # This is how inductor's workers and saved kernels come by the file.
+    assert choices.renew(stamped) == settings.current().choices != stamped
+
+
+def test_speeds_of_the_virtual_gpu_apply_only_there(monkeypatch):
+    monkeypatch.setenv("TRITON_EXT_GPU", str(LAST_RELEASE / "gpu.json"))
+    with virtual_gpu("cuda:90"):
+        there = settings.current()
+        assert "virtual_NVIDIA_H100" in gpu_files.passes_for(there.gpu, "cuda:90")
+    assert gpu_files.renew(there.gpu) == settings.current().gpu != there.gpu
+    with pytest.warns(StaleFileWarning, match="made on a virtual GPU"):
+        assert gpu_files.passes_for(settings.current().gpu, "cuda:90") == ""
 
 
 CHOICES = {"format_version": 1, "target": "cuda:90", "triton": "", "build": "", "kernels": []}

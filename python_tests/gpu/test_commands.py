@@ -23,6 +23,9 @@ with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
 graph.replay()
 torch.testing.assert_close(sums, 2 * tile.sum(0))
 """
+STEPS = """compiled = torch.compile(model)
+for _ in range(10):
+    training_step(model, compiled, batch)"""
 
 
 @pytest.fixture
@@ -44,9 +47,14 @@ def test_verify_passes_a_training_step(command):
     assert len(rows) > 10 and "within rounding" in {row["verdict"] for row in rows}
 
 
-def test_bench_times_each_kernel(command):
-    rows = command("bench", "-o", "found.json", "--rounds", 2, "program.py")["kernels"]
+def test_bench_times_each_kernel_and_a_step(command, tmp_path):
+    looped = PROGRAM.replace("training_step(model, torch.compile(model), batch)", STEPS)
+    (tmp_path / "program.py").write_text(looped)
+    found = command("bench", "-o", "found.json", "--rounds", 2, "program.py")
+    rows, steps = found["kernels"], [found["program"][side]["step"] for side in ("off", "on")]
     assert len(rows) > 10 and all(0.5 < row[side]["us"] < 1e4 for row in rows for side in ("stock", "ours"))
+    # A compile takes seconds.
+    assert all(step["count"] >= 5 and 50 < step["us"] < 2e5 for step in steps)
 
 
 def test_calibrate_finds_every_figure_plausible(command):

@@ -8,8 +8,11 @@ import triton.language as tl
 import triton_ext
 from support import commands
 from support.numpy_tensors import zeros
+from support.simulated_clock import SimulatedGpu
 from trials import kernels
 from trials.kernels import noise, sum_columns, whose
+from triton_ext.hooks import autotune
+from triton_ext.launches import memory
 from triton_ext.simt import virtual_gpu
 from triton_ext.simt.driver import arguments, launches
 
@@ -102,14 +105,44 @@ def test_a_lone_config_with_a_bare_address_is_launched_once(tuning, monkeypatch)
     assert tuning.launches == 1
 
 
-def test_a_lone_config_that_leaves_the_benchmarker_no_room_is_launched_untimed(tuning):
-    def failing(call, **_):
-        call()
-        raise RuntimeError("CUDA out of memory")
-
+def test_a_lone_config_whose_copies_find_no_room_is_launched_untimed(tuning, monkeypatch):
+    kernels.set_clock("assigned")
+    monkeypatch.setattr(memory, "ALIGNMENT", 1 << 60)
     tile, sums = noise(4096), zeros(64)
-    assert whose(tuned(triton.Config({}), do_bench=failing)[(1,)](tile, sums, 64)) == "assigned"
+    assert whose(tuned(triton.Config({}))[(1,)](tile, sums, 64)) == "assigned"
     np.testing.assert_allclose(sums.array, tile.array.reshape(64, 64).sum(0), atol=1e-5)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(("ours_us", "winner"), [(1.9, "assigned"), (2.1, "stock")])
+def test_a_lone_configs_graphs_hold_the_kernel_alone(tuning, monkeypatch, ours_us, winner):
+    gpu = SimulatedGpu(monkeypatch, lambda kernel, _: ours_us if hasattr(kernel, "triton_ext") else 2)
+    kernel = tuned(triton.Config({}), restore_value=["sums"])
+    assert whose(kernel[(1,)](noise(4096), zeros(64), 64)) == winner and set(gpu.graph_sizes) == {16}
+
+
+@triton.heuristics({"WIDTH": lambda _: 64})
+@triton.jit(do_not_specialize=["length"])
+def sums_with_a_key(tile, sums, length, WIDTH: tl.constexpr):
+    kernels.column_sums(tile, sums, WIDTH)
+
+
+@pytest.mark.parametrize("count", [1, 2], ids=["given", "pruned"])
+def test_a_lone_config_is_timed_once_for_all_keys(tuning, count):
+    kernels.set_clock("assigned")
+    configs = [triton.Config({}), triton.Config({}, num_warps=2)][:count]
+    pruning = {"early_config_prune": lambda configs, *_, **__: configs[:1]}
+    kernel = triton.autotune(configs, ["length"], prune_configs_by=pruning)(sums_with_a_key)
+    sides = {whose(kernel[lambda _: (1,)](noise(4096), zeros(64), length)) for length in range(5)}
+    assert (sides, tuning.launches) == ({"stock"}, 2 + 5)
+
+
+def test_nothing_is_timed_in_a_capture_and_a_later_launch_still_tunes(tuning, monkeypatch):
+    kernels.set_clock("assigned")
+    kernel = tuned(triton.Config({}))
+    for is_capturing, side, launched in ((True, "assigned", 1), (False, "stock", 4), (True, "stock", 5)):
+        monkeypatch.setattr(autotune, "is_capturing", lambda answer=is_capturing: answer)
+        assert (whose(kernel[(1,)](noise(4096), zeros(64), 64)), tuning.launches) == (side, launched)
 
 
 def test_equal_code_is_not_timed_twice(tuning):

@@ -13,7 +13,7 @@ import triton_ext
 from promises import LAST_RELEASE, RELEASES, STORED, TRANSPOSE
 from support import commands
 from triton_ext import cli, host
-from triton_ext.core import gpu_files
+from triton_ext.core import gpu_files, settings
 
 REWORDED = {
     "first cache": "L1",
@@ -30,6 +30,12 @@ STAMPS = {
     | {"disjoint": "_per_", "keep_order": True, "autotune": False, "choices": ""},
 }
 each_release = pytest.mark.parametrize("release", RELEASES)
+
+
+@pytest.fixture
+def virtual(monkeypatch):
+    """The stored files were made on the virtual GPU, and apply only there."""
+    monkeypatch.setattr(settings, "takes_virtual_files", True)
 
 
 def output(capsys, *arguments):
@@ -110,19 +116,19 @@ print(json.dumps([triton_ext.is_enabled(), *(triton_ext.hooks.stamps.read(s)._as
         subprocess.check_output([sys.executable, "-c", code], env=commands.environment())
     )
     assert not is_on and found
-    for settings in found:
-        assert STAMPS[release].items() <= settings.items()
-        assert release == "74a4d24" or speeds_in(settings["gpu"]) == stored_speeds()
+    for saved in found:
+        assert STAMPS[release].items() <= saved.items()
+        assert release == "74a4d24" or speeds_in(saved["gpu"]) == stored_speeds()
 
 
-def test_a_file_of_choices_gives_stock_the_kernel_that_stock_won(monkeypatch):
+def test_a_file_of_choices_gives_stock_the_kernel_that_stock_won(monkeypatch, virtual):
     monkeypatch.setenv("TRITON_EXT_CHOICES", str(LAST_RELEASE / "choices.json"))
     with pytest.warns(triton_ext.StaleFileWarning, match="still applies"), triton_ext.enabled():
         kernel = triton.compile(str(TRANSPOSE), host.gpu_target("cuda:90"), {"num_warps": 4, "num_stages": 3})
     assert kernel.metadata.triton_ext == "skipped"
 
 
-def test_a_gpu_file_gives_each_of_its_speeds_to_the_predictions(monkeypatch, capsys):
+def test_a_gpu_file_gives_each_of_its_speeds_to_the_predictions(monkeypatch, capsys, virtual):
     assert speeds_in(gpu_files.condense(str(LAST_RELEASE / "gpu.json"))) == stored_speeds()
     monkeypatch.setenv("TRITON_EXT_GPU", str(LAST_RELEASE / "gpu.json"))
     assert "predicted for virtual_NVIDIA_H100" in output(capsys, "explain", TRANSPOSE, "--jobs", 1)

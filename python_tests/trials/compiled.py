@@ -9,6 +9,7 @@ from torch._inductor import config
 
 from trials import kernels
 from triton_ext.compiler import policy
+from triton_ext.hooks import inductor_autotune
 from triton_ext.simt.driver import launches
 
 
@@ -43,6 +44,7 @@ SCENES = {
     "asks_for_ours": calling(column_sums, triton_ext=True),
     "config_asks_for_stock": calling(tuned(triton.Config({"triton_ext": False}))),
     "descending": generated,
+    "captured": calling(column_sums),
 }
 
 
@@ -62,6 +64,7 @@ def main(slow_side, *names):
         tile, sums = torch.randn(64, 64, device="cuda"), torch.ones(64, device="cuda")
         launched.clear()
         torch.compiler.reset()
+        inductor_autotune.is_capturing = lambda answer=name == "captured": answer
         with config.patch(coordinate_descent_tuning=name == "descending"):
             torch.compile(SCENES[name], fullgraph=True)(tile, sums)
         # Stock's own tuning of a user's kernel adds to its arrays again and again.

@@ -1,6 +1,7 @@
 """`triton-ext bench` with a stand-in clock, and the file of choices that it writes."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -28,7 +29,7 @@ print("ran", whose(kernel), counter.array[0])
 def bench(folder, body, *arguments, options=(), **variables):
     (folder / "program.py").write_text(HEAD + textwrap.dedent(body))
     result = triton_ext(
-        folder, "bench", "--target", "cuda:90", *options, "program.py", *arguments, **variables
+        folder, "bench", "--target", "cuda:90", "--reruns", 0, *options, "program.py", *arguments, **variables
     )
     assert result.returncode == 0, result.stderr
     [file] = folder.glob("*.json")
@@ -51,7 +52,8 @@ def test_the_faster_side_wins_and_a_fresh_process_gets_its_code(tmp_path, slow, 
     assert (row["winner"], row["launches"], row["same_code"]) == (winner, 3, False)
     assert rows["take_ticket"]["same_code"]
     stock, ours = (
-        sum(row["launches"] * row[side]["us"] for row in rows.values()) for side in ("stock", "ours")
+        sum(row["launches"] * row[side]["instructions"] for row in rows.values())
+        for side in ("stock", "ours")
     )
     assert f": {stock / ours:.2f}x." in result.stdout
 
@@ -83,8 +85,8 @@ def test_each_side_is_timed_at_its_own_best_config(tmp_path):
         print(whose(kernel), kernel.metadata.num_warps)
     """
     row = bench(tmp_path, program)[1]["column_sums"]
-    assert row["stock"] == {"us": 3, "spread_us": 0, "config": "num_warps=4"}
-    assert row["ours"] == {"us": 4, "spread_us": 0, "config": "num_warps=8"}
+    assert row["stock"] == {"instructions": 3000, "spread_instructions": 0, "config": "num_warps=4"}
+    assert row["ours"] == {"instructions": 4000, "spread_instructions": 0, "config": "num_warps=8"}
     assert (row["launches"], row["winner"], len(row["variants"])) == (2, "stock", 2)
     assert run(tmp_path, TRITON_EXT_CHOICES=CHOICES).stdout == "skipped 4\n"
 
@@ -96,12 +98,21 @@ def test_rows_of_one_kernel_say_what_tells_them_apart(tmp_path):
     assert "add_one SIZE=128 " in printed and "add_one SIZE=256 " in printed
 
 
+@pytest.mark.once
+def test_nothing_of_the_virtual_gpu_is_called_a_time_or_offered_to_a_real_one(tmp_path):
+    result, _ = bench(tmp_path, "for _ in range(5): sum_columns()", options=("--reruns", 1))
+    page = (tmp_path / CHOICES).with_suffix(".html").read_text().partition("</style>")[2]
+    for text in (result.stdout, page, (tmp_path / CHOICES).read_text()):
+        assert "step" in text and not re.search(r"(\b|_)(us|ms|[a-z]*seconds|timed)\b|\d s\b", text, re.I)
+    assert "applies only on a virtual GPU" in result.stdout and "To apply" not in result.stdout
+
+
 def site(stock, ours, launches, variants, spread=0):
     return Site("k", Time(stock, spread, ""), Time(ours, spread, ""), frozenset(variants), True, launches)
 
 
 def test_sites_that_share_code_share_a_winner_by_their_launches():
-    rows = rows_of([site(10, 5, 1, "a"), site(2, 3, 9, "b"), site(1, 1, 1, "ab"), site(10, 5, 1, "c")])
+    rows = rows_of([site(10, 5, 1, "a"), site(2, 3, 9, "b"), site(1, 1, 1, "ab"), site(10, 5, 1, "c")], "us")
     assert [(row["variants"], row["launches"], row["winner"]) for row in rows] == [
         (["a", "b"], 11, "stock"),
         (["c"], 1, "ours"),
@@ -109,7 +120,10 @@ def test_sites_that_share_code_share_a_winner_by_their_launches():
 
 
 def test_a_gain_within_the_spread_does_not_win():
-    assert [rows_of([site(10, 9, 1, "a", spread)])[0]["winner"] for spread in (0.5, 1.5)] == ["ours", "stock"]
+    assert [rows_of([site(10, 9, 1, "a", spread)], "us")[0]["winner"] for spread in (0.5, 1.5)] == [
+        "ours",
+        "stock",
+    ]
 
 
 @pytest.mark.once

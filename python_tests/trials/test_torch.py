@@ -54,9 +54,37 @@ def test_inductor_times_both_sides_and_keeps_the_faster(scenes, slow, fast):
 def test_a_fresh_process_gets_the_winners_of_a_graph(command, scenes):
     names = "generated", "lone"
     assert scenes("neither", *names) == dict.fromkeys(names, ("assigned", 1))
-    command("bench", "-m", "trials.compiled", "assigned", *names)
+    command("bench", "--reruns", 0, "-m", "trials.compiled", "assigned", *names)
     chosen = scenes("neither", *names, TRITON_EXT_CHOICES="triton-ext-choices.json")
     assert chosen == dict.fromkeys(names, ("skipped", 1))
+
+
+@pytest.mark.once
+def test_inductor_times_no_stock_variant_in_a_capture_and_saves_no_winner(scenes):
+    assert scenes("assigned", "captured", TRITON_EXT_AUTOTUNE="1") == {"captured": ("assigned", 1)}
+    assert scenes("assigned", "lone", TRITON_EXT_AUTOTUNE="1") == {"lone": ("stock", 3)}
+
+
+STEPS = """
+import torch
+from trials.kernels import add_one
+
+@torch.compile
+def step(tile):
+    torch._dynamo.graph_break()
+    return tile.softmax(0)
+
+tile = torch.randn(32, 32, device="cuda")
+for _ in range(6):
+    add_one[(1,)](step(tile), tile, 128)
+    add_one[(1,)](tile, tile, 128)
+"""
+
+
+@pytest.mark.once
+def test_bench_finds_the_steps_of_a_compiled_model(command, tmp_path):
+    (tmp_path / "program.py").write_text(STEPS)
+    assert "3 steps, between the calls of compiled graph 1." in command("bench", "program.py")
 
 
 def test_verify_leaves_no_winner_in_the_caches(command, scenes):

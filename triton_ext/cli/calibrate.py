@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import shlex
 
 from tqdm import tqdm
 
@@ -49,6 +48,6 @@ def run(arguments: argparse.Namespace) -> int:
     }
     files.write(output, json.dumps(document, indent=1))
     if gpu.is_virtual:
-        print("These are no timings: a virtual GPU counts instructions, at a nanosecond each.")
-    reports.say(f"To use these figures: TRITON_EXT=1 TRITON_EXT_GPU={shlex.quote(str(output))}")
+        reports.say("These are no timings: a virtual GPU counts instructions, and each stands for a cycle.")
+    reports.say(trial.how_to_apply("TRITON_EXT_GPU", output, arguments.target))
     return 0

@@ -9,7 +9,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _PASSED_ON = (*ENDING_SIGNALS, signal.SIGUSR1, signal.SIGUSR2)
@@ -52,9 +52,8 @@ class Supervisor:
         return next((each for each in (*self.signals, -status, status - 128) if each in ENDING_SIGNALS), None)
 
 
-@contextlib.contextmanager
-def supervising(command: Sequence[str], environment: Mapping[str, str]) -> Iterator[Supervisor]:
-    """Until the block ends, signals that would end this process go to the program instead."""
+def dying_with_this_process() -> Callable[[], None]:
+    """Return a child's `preexec_fn`."""
     parent, prctl = os.getpid(), ctypes.CDLL(None).prctl
 
     def die_with_parent() -> None:
@@ -62,6 +61,12 @@ def supervising(command: Sequence[str], environment: Mapping[str, str]) -> Itera
         if os.getppid() != parent:
             os._exit(1)
 
+    return die_with_parent
+
+
+@contextlib.contextmanager
+def supervising(command: Sequence[str], environment: Mapping[str, str]) -> Iterator[Supervisor]:
+    """Until the block ends, signals that would end this process go to the program instead."""
     with contextlib.ExitStack() as stack:
         # A process that ignores this signal gets no exit status.
         stack.callback(signal.signal, signal.SIGCHLD, signal.signal(signal.SIGCHLD, signal.SIG_DFL))
@@ -73,7 +78,9 @@ def supervising(command: Sequence[str], environment: Mapping[str, str]) -> Itera
             preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED_ON),
         )
         stack.enter_context(witness)
-        program = subprocess.Popen(command, env=environment, close_fds=False, preexec_fn=die_with_parent)
+        program = subprocess.Popen(
+            command, env=environment, close_fds=False, preexec_fn=dying_with_this_process()
+        )
         stack.enter_context(program)
         stack.callback(program.kill)
         supervisor = Supervisor(program, witness)

@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -74,6 +75,15 @@ def output(path: Path) -> Path:
         path = path.with_name(f"{path.stem}.rank{rank}{path.suffix}")
         files.check_writable(path)
     return path.absolute()
+
+
+def how_to_apply(variable: str, file: Path, virtual_target: str | None) -> str:
+    settings = f"TRITON_EXT=1 {variable}={shlex.quote(str(file))}"
+    if virtual_target:
+        return (
+            f"The file applies only on a virtual GPU: {settings} triton-ext run --target {virtual_target} ..."
+        )
+    return f"To apply the file: {settings}"
 
 
 def start_gpu(arguments: argparse.Namespace) -> int | None:

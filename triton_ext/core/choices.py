@@ -1,4 +1,4 @@
-"""The file of winners that `triton-ext bench` writes and TRITON_EXT_CHOICES applies (docs/proving.md).
+"""The file of winners that `triton-ext bench` writes and TRITON_EXT_CHOICES applies (docs/bench.md).
 
 A *variant* is one kernel with its constants and options, known by a digest of those. The settings hold only
 the file's path and digest, since inductor copies them into the source of every kernel.
@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from . import files, library
+from . import files, library, settings
 from .errors import StaleFileWarning, TritonExtError
 
 FORMAT_VERSION = 1
@@ -21,6 +21,8 @@ _AGAIN = "Run `triton-ext bench` again"
 
 class _Choices(NamedTuple):
     path: str
+    gpu: str
+    is_refused: bool
     target: str
     triton: str
     names: frozenset[str]
@@ -37,9 +39,11 @@ def variant_of(ttir: Any, options: Mapping[str, Any]) -> str:
     return hashlib.sha256(f"{launch}{ttir.str_nodebug()}".encode()).hexdigest()[:16]
 
 
-def document(target: str, gpu: str, triton: str, kernels: Iterable[dict[str, Any]]) -> str:
+def document(target: str, gpu: str, triton: str, kernels: Iterable[dict[str, Any]], **more: Any) -> str:
     origin = {"target": target, "gpu": gpu, "triton": triton, "build": library.build_id()}
-    return json.dumps({"format_version": FORMAT_VERSION, **origin, "kernels": list(kernels)}, indent=1)
+    return json.dumps(
+        {"format_version": FORMAT_VERSION, **origin, **more, "kernels": list(kernels)}, indent=1
+    )
 
 
 def _is_choice(entry: Any) -> bool:
@@ -66,18 +70,21 @@ def refer_to(path: str) -> str:
     target = found["target"].lower()
     names = frozenset(entry["kernel"] for entry in found["kernels"])
     winners = {name: entry["winner"].lower() for entry in found["kernels"] for name in entry["variants"]}
+    gpu = str(found.get("gpu"))
+    is_refused = settings.is_refused(gpu)
     # Without the timings, so that another run with the same winners keeps the caches.
-    digest = hashlib.sha256(repr((target, sorted(winners.items()))).encode()).hexdigest()[:16]
+    digest = hashlib.sha256(repr((target, is_refused, sorted(winners.items()))).encode()).hexdigest()[:16]
     reference = f"{digest}:{path}"
-    _known[reference] = _Choices(path, target, found["triton"], names, winners)
-    if found["build"] != library.build_id():
+    _known[reference] = _Choices(path, gpu, is_refused, target, found["triton"], names, winners)
+    if not is_refused and found["build"] != library.build_id():
         _warn(f"{path} is stale: it was timed with another build of triton_ext, and still applies. {_AGAIN}")
     return reference
 
 
 def renew(reference: str) -> str:
     """Take a reference that another process may have made, and return one that this process can follow."""
-    if not reference or reference in _known:
+    known = _known.get(reference)
+    if not reference or (known and known.is_refused == settings.is_refused(known.gpu)):
         return reference
     try:
         return refer_to(reference.partition(":")[2])
@@ -93,6 +100,9 @@ def _warn(message: str) -> None:
 def chooses_stock(reference: str, kernel: str, variant: str, target: str, triton: str) -> bool:
     """Stock's code is always a safe choice, so a stale file is only warned of."""
     choices = _known[reference]
+    if choices.is_refused:
+        _warn(f"{choices.path} was made on a virtual GPU, and is applied only there. {_AGAIN} on this one")
+        return False
     if choices.target != target:
         _warn(f"{choices.path} was timed on {choices.target}, and is not applied to {target}. {_AGAIN}")
         return False

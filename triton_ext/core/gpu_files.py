@@ -7,11 +7,13 @@ import re
 import warnings
 from typing import Any
 
-from . import files, library
+from . import files, library, settings
 from .errors import StaleFileWarning, TritonExtError
 
 FORMAT_VERSION = 1
 _PASS = "use-gpu"
+_REFUSED = "virtual"
+"""Takes the place of all that a file says, if it was made on a virtual GPU and none is on."""
 
 
 def describe(target: str, first: str = "") -> dict[str, Any]:
@@ -41,7 +43,12 @@ def condense(path: str) -> str:
         describe("cuda:90", use)
     except TritonExtError as error:
         raise TritonExtError(f"{path}: {error}") from None
-    return f"{target} {use}"
+    return renew(f"{target} {use}")
+
+
+def renew(condensed: str) -> str:
+    """Take what `condense` gave, perhaps in another process, and return what applies here and now."""
+    return _REFUSED if settings.is_refused(condensed.partition("{name=")[2]) else condensed
 
 
 def passes_for(condensed: str, target: str) -> str:
@@ -49,6 +56,7 @@ def passes_for(condensed: str, target: str) -> str:
     measured_on, _, use = condensed.partition(" ")
     if measured_on in ("", target):
         return use
-    message = f"TRITON_EXT_GPU: the file was measured on {measured_on}, so {target} gets the built-in one"
+    origin = "made on a virtual GPU" if condensed == _REFUSED else f"measured on {measured_on}"
+    message = f"TRITON_EXT_GPU: the file was {origin}, so {target} gets the built-in one"
     warnings.warn(message, StaleFileWarning, stacklevel=1)
     return ""

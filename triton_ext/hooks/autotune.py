@@ -9,13 +9,17 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
+from triton.runtime.errors import OutOfResources
+
 from ..core import interruptions
 from ..launches import code
-from ..launches.copies import Undo
-from ..launches.memory import CannotCopyError, unobserved
+from ..launches.copies import is_capturing
+from . import lone_config
 from .option import KEY, with_side
 
 _NOT_TIMED = [math.inf] * 3
+_TIMES = "cache_triton_ext"
+"""The attribute of a tuner that has a lone config's times, by our kernel's hash. Other keys reuse them."""
 _FINDINGS = ("best_config", "bench_time", "configs_timings")
 
 
@@ -29,9 +33,20 @@ class _Tuning:
     """If so, the program expects one launch, and has not guarded its arrays against more."""
     variants: Sequence[Any] = ()
     """The configs that we added, which ask for stock's code."""
+    times: Sequence[float] = ()
+    """Of a lone config: ours, and stock's."""
 
 
 _current: ContextVar[_Tuning | None] = ContextVar("triton_ext_tuning", default=None)
+
+
+def _constants_among_keys(tuner: Any) -> list[str]:
+    function = tuner.fn
+    while hasattr(function, "fn") and not hasattr(function, "params"):
+        function = function.fn
+    return [
+        each.name for each in getattr(function, "params", ()) if each.is_constexpr and each.name in tuner.keys
+    ]
 
 
 def run(stock: Any, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -40,10 +55,13 @@ def run(stock: Any, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
     own = object.__new__(type(tuner))
     # Reading the cache creates it, and the copy must share it.
     _ = tuner.cache
+    vars(tuner).setdefault(_TIMES, {})
     vars(own).update(vars(tuner))
     if len(tuner.configs) == 1:
         # The autotuner tunes only if it sees several configs. Stock would not have pruned this one.
         own.configs, own.early_config_prune, own.perf_model = [*tuner.configs] * 2, None, None
+        # Nor would it have tuned for each key. Only a constant gives other code to time.
+        own.keys = _constants_among_keys(tuner)
     token = _current.set(_Tuning(own, tuner.configs))
     try:
         return stock(own, *args, **kwargs)
@@ -60,42 +78,79 @@ def prune_configs(stock: Any, tuner: Any, kwargs: Any) -> Any:
     if tuning.has_one_config:
         # Stock would not have tuned, and so would have called neither.
         tuner.pre_hook = tuner.post_hook = lambda *_, **__: None
+    if is_capturing():
+        # Nothing can be timed now. What is chosen instead must not last, in memory or on disk.
+        if tuning.has_one_config:
+            tuner.cache, tuner.cache_results = {}, False
+        return kept
     tuning.variants = [with_side(config, False) for config in kept if KEY not in config.kwargs]
     return [*kept, *tuning.variants]
 
 
-def _is_worth_timing(tuning: _Tuning, config: Any, args: Any, meta: dict[str, Any]) -> bool:
-    """Tell whether the two compilers give this config different code, which is safe to launch again."""
-    options = {**meta, **with_side(config, None).all_kwargs(), "warmup": True}
+def _both_kernels(tuning: _Tuning, config: Any, args: Any, options: dict[str, Any]) -> tuple[Any, Any] | None:
+    """Return our code and stock's for this config, if they differ."""
     try:
         # It may set the block shapes of descriptors.
         if config.pre_hook:
             config.pre_hook({**tuning.tuner.nargs, **options})
-        kernel, given = tuning.tuner.fn.run(*args, **options), tuning.tuner.nargs | options
-        ours, kinds = code.traits(kernel), kernel.src.signature
-        can_undo = ours.stays_in_arguments and not code.has_bare_address(kinds, list(map(given.get, kinds)))
-        return (
-            ours.stock_compiles
-            and (can_undo or not tuning.has_one_config)
-            and ours.code != code.traits(tuning.tuner.fn.run(*args, **options, **{KEY: False})).code
-        )
+        ours = tuning.tuner.fn.run(*args, **options | {"warmup": True})
+        if not (traits := code.traits(ours)).stock_compiles:
+            return None
+        stock = tuning.tuner.fn.run(*args, **options | {"warmup": True, KEY: False})
+        return (ours, stock) if traits.code != code.traits(stock).code else None
     except Exception:
         interruptions.reraise()
         # An error of ours is raised again as our config is timed or launched. If only stock fails, ours wins.
-        return False
+        return None
+
+
+def _time_lone_config(tuner: Any, ours: Any, stock: Any, args: Any, options: dict[str, Any]) -> Any:
+    """Return both times, or None."""
+    grid: list[int] = []
+    values: list[Any] = []
+
+    def note_launch(bound: dict[str, Any]) -> tuple[int]:
+        """Only the grid's function sees the arguments as defaults and heuristics have completed them."""
+        grid.extend(options["grid"](bound) if callable(options["grid"]) else options["grid"])
+        values.extend(bound.values())
+        return (0,)
+
+    if not code.traits(ours).stays_in_arguments:
+        return None
+    try:
+        tuner.fn.run(*args, **options | {"grid": note_launch})
+    except OutOfResources:
+        return math.inf, 0.0
+    if not all(grid) or code.has_bare_address(ours.src.signature, values):
+        return None
+    x, y, z = (*grid, 1, 1)[:3]
+
+    def launcher(kernel: Any) -> lone_config.Launcher:
+        # The program's launch hooks are left out.
+        return lambda copied: kernel.run(
+            x,
+            y,
+            z,
+            lone_config.current_stream(),
+            kernel.function,
+            kernel.packed_metadata,
+            *[None] * 3,
+            *copied,
+        )
+
+    return lone_config.milliseconds(launcher(ours), launcher(stock), values)
 
 
 def bench(stock: Any, tuner: Any, /, *args: Any, config: Any, **meta: Any) -> Any:
     tuning = _current.get()
     if not tuning or tuning.tuner is not tuner or not (tuning.has_one_config or config in tuning.variants):
         return stock(tuner, *args, config=config, **meta)
-    if not tuning.variants or not _is_worth_timing(tuning, config, args, meta):
-        return _NOT_TIMED
+    options = {**meta, **with_side(config, None).all_kwargs()}
     if not tuning.has_one_config:
-        return stock(tuner, *args, config=config, **meta)
-    try:
-        with unobserved(), Undo([*args, *meta.values()]) as undo:
-            tuner.post_hook = lambda *_, **__: undo.last_launch()
-            return stock(tuner, *args, config=config, **meta)
-    except CannotCopyError:
-        return _NOT_TIMED
+        differ = _both_kernels(tuning, config, args, options)
+        return stock(tuner, *args, config=config, **meta) if differ else _NOT_TIMED
+    if not tuning.times and tuning.variants and (kernels := _both_kernels(tuning, config, args, options)):
+        known, digest = vars(tuner)[_TIMES], kernels[0].hash
+        tuning.times = known[digest] = known.get(digest) or _time_lone_config(tuner, *kernels, args, options)
+    tuning.times = tuning.times or _NOT_TIMED
+    return [tuning.times[config in tuning.variants]] * 3

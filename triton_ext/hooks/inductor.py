@@ -82,7 +82,7 @@ def _is_generated(kernel: Any) -> bool:
 
 
 def compile_kernel(stock: Any, kernel: Any, config: Any, **kwargs: Any) -> Any:
-    from ..core import choices
+    from ..core import choices, gpu_files
 
     choice = stamps.settings_in(kernel.inductor_meta)
     asked = None if option.KEY in kernel.fn.arg_names else option.checked(config.kwargs.get(option.KEY))
@@ -93,7 +93,9 @@ def compile_kernel(stock: Any, kernel: Any, config: Any, **kwargs: Any) -> Any:
     if choice:
         # Templates, fixed configs and a user's kernels come with a number of warps that someone chose.
         is_reduction = _is_generated(kernel) and kernel.heuristic_type.name == "REDUCTION"
-        choice = choice._replace(choices=choices.renew(choice.choices), generated=is_reduction)
+        choice = choice._replace(
+            choices=choices.renew(choice.choices), gpu=gpu_files.renew(choice.gpu), generated=is_reduction
+        )
     # Inductor may pass one buffer under two names, but it reads and writes that buffer at one index.
     if choice and _is_generated(kernel):
         choice = choice._replace(disjoint=_EVERY_KERNEL)

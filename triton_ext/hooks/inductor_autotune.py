@@ -3,21 +3,16 @@
 Each config becomes two variants, one for each compiler, so inductor's own choice and caches do the rest.
 """
 
-import contextlib
 import functools
 import inspect
-import itertools
+from collections.abc import Sequence
 from typing import Any
 
 from ..core.patching import Wrapper, replaced
 from ..launches import code
-from ..launches.copies import Undo
-from ..launches.memory import CannotCopyError, unobserved
-from . import stamps
+from ..launches.copies import is_capturing
+from . import lone_config, stamps
 from .option import KEY, with_side
-
-_UNGUARDED = ("TEMPLATE", "USER_AUTOTUNE", "FIXED")
-"""The kinds of kernel for which inductor does not know which arrays to copy while it times them."""
 
 
 def _if_asked(wrapper: Wrapper) -> Wrapper:
@@ -74,6 +69,13 @@ def compile_variant(stock: Any, kernel: Any, config: Any, **kwargs: Any) -> Any:
     return result
 
 
+def _launch(launcher: Any, names: Sequence[str], values: Sequence[Any]) -> None:
+    """The last of the values are those of the keywords that `names` lists."""
+    count = len(values) - len(names)
+    keywords = dict(zip(names, values[count:], strict=True))
+    launcher(*values[:count], **keywords, stream=lone_config.current_stream())
+
+
 @_if_asked
 def choose(stock: Any, kernel: Any, *args: Any, **kwargs: Any) -> Any:
     traits = {id(result.config): code.Traits(*result.triton_ext_traits) for result in kernel.compile_results}
@@ -85,20 +87,23 @@ def choose(stock: Any, kernel: Any, *args: Any, **kwargs: Any) -> Any:
     kernel.launchers = [
         each for each in kernel.launchers if _is_ours(each.config) or identity(each) not in ours
     ]
+    kernel.launchers.sort(key=lambda each: not _is_ours(each.config))
+    if is_capturing():
+        # Nothing can be timed now, so each config keeps one variant, and no winner of ours is saved.
+        kernel.launchers = list({_base(each.config): each for each in kernel.launchers[::-1]}.values())[::-1]
     if len(kernel.launchers) == 1:
         return None
-    has_one_config = len({_base(launcher.config) for launcher in kernel.launchers}) == 1
-    if not has_one_config or kernel.heuristic_type.name not in _UNGUARDED:
+    if len(kernel.launchers) > 2 or len({_base(each.config) for each in kernel.launchers}) > 1:
         return stock(kernel, *args, **kwargs)
-    # Stock would have launched this kernel once, so the timing must leave no trace.
-    if all(each.stays_in_arguments for each in traits.values()):
-        with contextlib.suppress(CannotCopyError), unobserved(), Undo([*args, *kwargs.values()]) as undo:
-            # Inductor calls this before each launch.
-            steps = itertools.chain([lambda: None], itertools.repeat(undo.last_launch))
-            with replaced(kernel, reset_to_zero_args=lambda *_, **__: next(steps)()):
-                return stock(kernel, *args, **kwargs)
-    del kernel.launchers[1:]
-    return None
+    first, second = (functools.partial(_launch, each, list(kwargs)) for each in kernel.launchers)
+    can_copy = all(each.stays_in_arguments for each in traits.values())
+    if not (times := can_copy and lone_config.milliseconds(first, second, [*args, *kwargs.values()])):
+        del kernel.launchers[1:]
+        return None
+    found = dict(zip(kernel.launchers, times, strict=True))
+    # Inductor still picks and saves the winner. It would also zero arrays, which stock leaves alone here.
+    with replaced(kernel, bench=lambda each, *_, **__: found[each], reset_to_zero_args=lambda *_, **__: None):
+        return stock(kernel, *args, **kwargs)
 
 
 @_if_asked
@@ -116,7 +121,8 @@ def descend(stock: Any, kernel: Any, launcher: Any, *args: Any, **kwargs: Any) -
     side = not _is_ours(launcher.config)
     start = vars(kernel).get("triton_ext_best", {}).get(side) or with_side(launcher.config, side)
     # Inductor declines to tune some kinds of kernel.
-    if not getattr(first.config, "found_by_coordesc", False) or "triton_ext_without_stock" in vars(kernel):
+    is_declined = not getattr(first.config, "found_by_coordesc", False)
+    if is_declined or "triton_ext_without_stock" in vars(kernel) or is_capturing():
         return first
     second = stock(kernel, kernel._precompile_config(start).make_launcher(), *args, **kwargs)
     if kernel.bench(second, *args, **kwargs) < kernel.bench(first, *args, **kwargs):

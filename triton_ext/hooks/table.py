@@ -120,7 +120,7 @@ def triton_when_autotuning() -> Patches:
     return {
         # Add a stock variant of each config.
         f"{_AUTOTUNER}.prune_configs": autotune.prune_configs,
-        # Time a variant only if its code differs, and undo the launches that stock would not have made.
+        # Time a variant only if its code differs, and time a lone config on copies of its arrays.
         f"{_AUTOTUNER}._bench": autotune.bench,
     }
 
@@ -134,7 +134,7 @@ def inductor_when_autotuning() -> Patches:
         f"{_HEURISTICS}:cached_autotune": tuning.add_stock_variants,
         # Record what each variant compiled to, and skip stock's pipeline where it would abort.
         f"{_HEURISTICS}:CachingAutotuner._precompile_config": tuning.compile_variant,
-        # Time a variant only if its code differs, and undo the launches that stock would not have made.
+        # Time a variant only if its code differs, and time a lone config on copies of its arrays.
         f"{_HEURISTICS}:CachingAutotuner.autotune_to_one_config": tuning.choose,
         # Record each compiler's best config, as the start of its coordinate descent.
         f"{_HEURISTICS}:CachingAutotuner.benchmark_all_configs": tuning.note_times,
@@ -180,10 +180,15 @@ def inductor_when_watching() -> Patches:
     }
 
 
-def when_timing(mark_trial: Wrapper) -> Patches:
-    """When `triton-ext bench` starts a program."""
-    # Tell the autotuners' trial launches from the program's own.
-    return dict.fromkeys((f"{_AUTOTUNER}._bench", f"{_HEURISTICS}:CachingAutotuner.bench"), mark_trial)
+def when_finding_steps(on_kernel: Wrapper, on_graph: Wrapper, on_replay: Wrapper) -> Patches:
+    """When `triton-ext bench` runs a program again. Each only notes the moment of a call."""
+    return {
+        # The program's own launches come through these two, and no autotuner's trial does.
+        "triton.runtime.jit:KernelInterface.__getitem__": on_kernel,
+        "triton.compiler.compiler:CompiledKernel.__getitem__": on_kernel,
+        "torch._inductor.output_code:CompiledFxGraph.__call__": on_graph,
+        "torch.cuda.graphs:CUDAGraph.replay": on_replay,
+    }
 
 
 @cache

@@ -1,13 +1,12 @@
 """Copies of a launch's arrays. Arguments that overlap in the program overlap alike in the copies."""
 
-import contextlib
 import copy
 import itertools
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .memory import ALIGNMENT, CannotCopyError, Memory, Pointer, is_out_of_memory
+from .memory import ALIGNMENT, CannotCopyError, Memory, Pointer
 
 Span = tuple[int, int]
 """A storage's address and size."""
@@ -129,27 +128,3 @@ class Copies:
             guard.data.fill_(byte)
         for span in self.copies if spans is None else spans:
             self.copies[span].fill_from(self.originals[span])
-
-    def put_back(self, spans: Sequence[Span] | None = None) -> None:
-        """Overwrite the originals with the copies."""
-        for span in self.copies if spans is None else spans:
-            self.originals[span].fill_from(self.copies[span])
-
-
-class Undo(contextlib.AbstractContextManager["Undo"]):
-    """Puts a program's arrays back as they were, after each launch that it did not ask for."""
-
-    def __init__(self, values: Sequence[Any]) -> None:
-        self._saved = Copies(values)
-        self._written: list[Span] | None = None
-
-    def last_launch(self) -> None:
-        # The first launch shows what each one writes. It is a warm-up, so the wait is not timed.
-        if self._written is None and not is_capturing():
-            self._written = self._saved.changed()
-        self._saved.put_back(self._written)
-
-    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
-        self._saved.put_back()
-        if is_out_of_memory(error):
-            raise CannotCopyError("its copies leave the benchmarker no room")

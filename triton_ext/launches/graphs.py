@@ -21,6 +21,16 @@ def _torch() -> Any:
     return sys.modules["torch"]
 
 
+def current_device() -> Any:
+    return _torch().device("cuda", _torch().cuda.current_device())
+
+
+def free_bytes() -> int:
+    """Include what torch's allocator keeps for reuse."""
+    cuda = _torch().cuda
+    return int(cuda.mem_get_info()[0] + cuda.memory_reserved() - cuda.memory_allocated())
+
+
 @contextlib.contextmanager
 def _no_collection() -> Iterator[None]:
     """Collecting an earlier kernel or graph unloads it from the device, which a capture does not allow."""
@@ -56,9 +66,8 @@ def capture(work: Callable[[], object]) -> Any:
 
 class Stopwatch:
     def __init__(self) -> None:
-        torch = _torch()
-        device = torch.device("cuda", torch.cuda.current_device())
-        self._filler = Memory.allocate(_FILLER_BYTES, device=device).data.view(torch.float32).zero_()
+        filler = Memory.allocate(_FILLER_BYTES, device=current_device())
+        self._filler = filler.data.view(_torch().float32).zero_()
 
     def microseconds(self, *graphs: Any) -> float:
         """Empty the cache, replay the graphs in order, and return the time of the last."""

@@ -27,5 +27,5 @@ def render(kernels: list[Report]) -> str:
     return _fill("page.html", kernels=list(map(wording.shorten_sources, kernels)))
 
 
-def render_timings(command: str, kernels: list[Report], caveat: str, notes: list[str]) -> str:
-    return _fill("bench.html", command=command, kernels=kernels, caveat=caveat, notes=notes)
+def render_timings(command: str, found: timings.Findings) -> str:
+    return _fill("bench.html", command=command, found=found, kernels=found.kernels)

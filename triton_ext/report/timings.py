@@ -1,56 +1,102 @@
 """What `triton-ext bench` found, in words and table cells, the same for the terminal and for the page."""
 
+from dataclasses import dataclass
+
 from . import Report
 from .wording import Rows
-
-
-def total_us(kernels: list[Report], side: str) -> float:
-    """`side` is "stock", "ours", or "winner" for each kernel's own."""
-    return float(sum(row["launches"] * row[row[side] if side == "winner" else side]["us"] for row in kernels))
 
 
 def speed_up(stock: float, other: float) -> str:
     return f"{stock / other:.2f}x" if other else "-"
 
 
-def duration(us: float) -> str:
-    return f"{us / 1e6:.2f} s" if us >= 1e6 else f"{us / 1e3:.2f} ms" if us >= 1e3 else f"{us:.2f} us"
-
-
-def _time(side: Report) -> str:
-    return f"{side['us']:.2f} +-{side['spread_us']:.2f}"
-
-
 def name(row: Report) -> str:
     return f"{row['kernel']} {row['with']}".strip()
 
 
-def rows(kernels: list[Report]) -> Rows:
-    whole = total_us(kernels, "stock") or 1
-    table = [["kernel", "launches", "share", "stock, us", "ours, us", "speed-up", "winner"]]
-    for row in kernels:
-        stock, ours = row["stock"], row["ours"]
-        share = f"{total_us([row], 'stock') / whole:.1%}"
-        outcome = (
-            ["-", "same code"] if row["same_code"] else [speed_up(stock["us"], ours["us"]), row["winner"]]
+@dataclass
+class Findings:
+    gpu: str
+    unit: str
+    """The key of each figure: "us", or "instructions" on a virtual GPU."""
+    kernels: list[Report]
+    notes: list[str]
+    program: Report | None = None
+
+    @property
+    def is_timed(self) -> bool:
+        return self.unit == "us"
+
+    def amount(self, value: float) -> str:
+        if not self.is_timed:
+            return f"{value:,.0f} instructions"
+        scale, unit = (1e6, "s") if value >= 1e6 else (1e3, "ms") if value >= 1e3 else (1, "us")
+        return f"{value / scale:.2f} {unit}"
+
+    def spread(self, figure: Report) -> float:
+        return float(figure[f"spread_{self.unit}"])
+
+    def total(self, side: str, kernels: list[Report] | None = None) -> float:
+        """`side` is "stock", "ours", or "winner" for each kernel's own."""
+        rows = kernels or self.kernels
+        return float(
+            sum(row["launches"] * row[row[side] if side == "winner" else side][self.unit] for row in rows)
         )
-        table.append([name(row), str(row["launches"]), share, _time(stock), _time(ours), *outcome])
-    return table
 
+    def _cell(self, figure: Report) -> str:
+        value = figure[self.unit]
+        return f"{value:.2f} +-{self.spread(figure):.2f}" if self.is_timed else f"{value:,.0f}"
 
-def summary(kernels: list[Report]) -> list[str]:
-    stock, ours, chosen = (total_us(kernels, side) for side in ("stock", "ours", "winner"))
-    spread = sum(
-        row["launches"] * max(row[side]["spread_us"] for side in ("stock", "ours")) for row in kernels
-    )
-    return [
-        f"The run's Triton kernels take {duration(stock)} with stock, +-{duration(spread)}.",
-        f"With the plugin they take {duration(ours)}: {speed_up(stock, ours)}.",
-        f"With each kernel's winner they take {duration(chosen)}: {speed_up(stock, chosen)}.",
-    ]
+    def rows(self) -> Rows:
+        whole, unit = self.total("stock") or 1, self.unit
+        table = [["kernel", "launches", "share", f"stock, {unit}", f"ours, {unit}", "speed-up", "winner"]]
+        if not self.is_timed:
+            table[0][5] = "ratio"
+        for row in self.kernels:
+            stock, ours = row["stock"], row["ours"]
+            share = f"{self.total('stock', [row]) / whole:.1%}"
+            outcome = (
+                ["-", "same code"] if row["same_code"] else [speed_up(stock[unit], ours[unit]), row["winner"]]
+            )
+            table.append(
+                [name(row), str(row["launches"]), share, self._cell(stock), self._cell(ours), *outcome]
+            )
+        return table
 
+    def _with_spread(self, value: float, spread: float) -> str:
+        return self.amount(value) + (f" +-{self.amount(spread)}" if spread else "")
 
-def caveat(gpu: str, is_virtual: bool) -> str:
-    if is_virtual:
-        return f"These are no timings: the {gpu} counts instructions, at a nanosecond each."
-    return f"Timed on {gpu}, from an empty cache. The host and libraries such as cuBLAS are not timed."
+    def summary(self) -> list[str]:
+        stock, ours, chosen = map(self.total, ("stock", "ours", "winner"))
+        spread = sum(
+            row["launches"] * max(self.spread(row[side]) for side in ("stock", "ours"))
+            for row in self.kernels
+        )
+        return [
+            f"The run's Triton kernels take {self._with_spread(stock, spread)} with stock.",
+            f"With the plugin they take {self.amount(ours)}: {speed_up(stock, ours)}.",
+            f"With each kernel's winner they take {self.amount(chosen)}: {speed_up(stock, chosen)}.",
+        ]
+
+    def caveat(self) -> str:
+        if self.is_timed:
+            return f"Timed on {self.gpu}, from an empty cache, without the host and libraries such as cuBLAS."
+        return f"These are no timings: the {self.gpu} counts the instructions of Triton's kernels."
+
+    def program_summary(self) -> list[str]:
+        if not (program := self.program):
+            return []
+        off, on = (self.amount(program[side]["run"][self.unit]) for side in ("off", "on"))
+        including = ", with its start and any compiling," * self.is_timed
+        whole = f"The whole program{including} takes {off} with the plugin off, and {on} with it on."
+        if not program["marker"]:
+            return [whole, "No step was found. That takes a loop of at least five."]
+        steps = [program[side]["step"] for side in ("off", "on")]
+        (before, after), spreads = [step[self.unit] for step in steps], list(map(self.spread, steps))
+        off, on = map(self._with_spread, (before, after), spreads)
+        noise = ", which is within the spread" * (0 < abs(before - after) <= sum(spreads))
+        return [
+            f"A step takes {off} with the plugin off, and {on} with it on: {speed_up(before, after)}{noise}.",
+            f"That is the median of {steps[0]['count']} steps, between the calls of {program['marker']}.",
+            whole,
+        ]

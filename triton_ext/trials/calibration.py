@@ -4,6 +4,7 @@ Each *probe* is timed at two trip counts. The difference is free of the launch, 
 the first misses. Cycles are those of the driver's nominal clock.
 """
 
+import functools
 import math
 import statistics
 import time
@@ -14,18 +15,19 @@ import triton
 
 from ..core import gpu_files, switch
 from ..launches.memory import Memory, Pointer
-from . import clock, sides
+from ..launches.rounds import ROUNDS, Call, time_calls
 from . import probe_kernels as kernels
+from . import sides
 from .clock import Gpu
 
 _SECONDS = 150
 """Once this much has passed, the remaining figures stay the built-in ones."""
-_LONG_ENOUGH_US, _MAX_TRIP_COUNT, _ROUNDS = 200, 1 << 20, 3
+_LONG_ENOUGH_US, _MAX_TRIP_COUNT = 200, 1 << 20
 _WARPS = 8
 _PLAUSIBLE, _PLAUSIBLE_FOR_WHOLE_GPU = 8, 100
 """How many times the built-in figure a measured one may be, or the other way round."""
 _OF_WHOLE_GPU = ("multiprocessors", "memory_gb_per_s", "atomic_lanes")
-_STEPS, _LINE_BYTES = kernels.STEPS.value, 4 * kernels.LINE.value
+_STEPS, _LINE_BYTES = kernels.STEPS.value, 8 * kernels.LINE.value
 
 
 class Probe(NamedTuple):
@@ -55,8 +57,8 @@ class Calibration:
     def _table(self, size: int) -> tuple[Pointer, int]:
         """Return a cycle through all its lines, and how many those are."""
         size = min(size, 1 << 14) if self._gpu.is_virtual else size
-        table, words = self._array(size), size // 4
-        kernels.link[(math.ceil(words / 1024),)](table, words, 33, 1024)
+        table, entries = self._array(size), size // 8
+        kernels.link[(math.ceil(entries / 1024),)](table, entries, 33, 1024)
         return table, size // _LINE_BYTES
 
     def _latency(
@@ -84,9 +86,7 @@ class Calibration:
         yield self._latency("shuffle_latency", kernels.shuffles, _STEPS, 3, 1, lanes)
         yield self._rate("shuffle_lanes", kernels.shuffles, _STEPS * threads, 3, _WARPS, lanes)
         yield self._latency("barrier_latency", kernels.barriers, 1, warps=4)
-        # A transpose stores, waits at a barrier, loads, and waits again.
-        exchange = self._latency("shared_latency", kernels.transposes, 1, 16, warps=4)
-        yield exchange._replace(value=lambda cycles: cycles - 2 * self.speeds["barrier_latency"])
+        yield self._latency("shared_latency", kernels.chase_shared, _STEPS, 1, lanes)
         yield self._rate("shared_bytes_per_cycle", kernels.transposes, 2 * 4 * 64 * 64, 64)
         yield self._rate("matrix_fmas", kernels.products, 128 * 128 * 64, 128, 64)
 
@@ -97,8 +97,8 @@ class Calibration:
         for level, size, cache in (("l1", 8 << 10, ""), ("l2", 2 << 20, past_l1), ("memory", 512 << 20, "")):
             table, lines = self._table(size)
             # A cache is timed only once it holds the table. DRAM is never asked for a line twice.
-            count = 1 if level == "memory" else lines
-            yield self._latency(f"{level}_latency", kernels.chase, 1, table, self._lanes, count=count)
+            count = 1 if level == "memory" else lines // _STEPS
+            yield self._latency(f"{level}_latency", kernels.chase, _STEPS, table, self._lanes, count=count)
             tiles = lines * _LINE_BYTES // tile_bytes
             figure = "memory_gb_per_s" if level == "memory" else f"{level}_bytes_per_cycle"
             reading = self._rate(figure, kernels.reads, 4 * tile_bytes, table, tiles, 4 * threads, cache)
@@ -108,15 +108,19 @@ class Calibration:
         yield _scaled(self._rate("atomic_lanes", kernels.atomics, threads, 512, threads), whole)
 
     def _cycles_per_iteration(self, probe: Probe) -> float:
-        def microseconds(count: int) -> float:
-            return clock.microseconds(lambda: probe.launch(count))
+        def times(rounds: int, *counts: int) -> list[float]:
+            # A probe runs on our own arrays, and alone in its graph, so that it finds the cache empty.
+            calls = [
+                Call(functools.partial(lambda count, _: probe.launch(count), each), ()) for each in counts
+            ]
+            return [statistics.median(each.cold) for each in time_calls(calls, rounds, per_graph=1)]
 
         count = probe.least_count
-        while not self._gpu.is_virtual and count < _MAX_TRIP_COUNT and microseconds(count) < _LONG_ENOUGH_US:
+        while not self._gpu.is_virtual and count < _MAX_TRIP_COUNT and times(1, count)[0] < _LONG_ENOUGH_US:
             count *= 2
-        rounds = range(1 if self._gpu.is_virtual else _ROUNDS)
-        extra = statistics.median(microseconds(2 * count) - microseconds(count) for _ in rounds)
-        return extra / count * self.speeds["clock_mhz"]
+        short, long = times(ROUNDS, count, 2 * count)
+        # On a virtual GPU, an instruction stands for a cycle.
+        return (long - short) / count * (1 if self._gpu.is_virtual else self.speeds["clock_mhz"])
 
     def _keep(self, figure: str, source: str, find: Callable[[], float]) -> str:
         """A probe that fails, or that some compiler saw through, must not steer the model."""

@@ -2,11 +2,13 @@
 
 import triton
 import triton.language as tl
+from triton.experimental import gluon
+from triton.experimental.gluon import language as gl
 
 STEPS = tl.constexpr(16)
 """The steps of one unrolled iteration, beside which the loop's own instructions count for little."""
-LINE = tl.constexpr(32)
-"""The 4-byte words of a cache line."""
+LINE = tl.constexpr(16)
+"""The addresses that a cache line holds."""
 _jit = triton.jit(do_not_specialize=["iterations", "count", "stride"])
 
 
@@ -59,19 +61,38 @@ def products(out, iterations, SIDE: tl.constexpr, DEPTH: tl.constexpr):
 
 @_jit
 def link(table, count, stride, SIZE: tl.constexpr):
-    """Make each of `count` words the index of the same word `stride` lines on."""
+    """Make each of `count` entries the address of the same entry `stride` lines on."""
+    entries = table.to(tl.pointer_type(tl.int64))
     at = tl.program_id(0) * SIZE + tl.arange(0, SIZE)
-    tl.store(table + at, (at + stride * LINE) & (count - 1), at < count)
+    tl.store(entries + at, (entries + ((at + stride * LINE) & (count - 1))).to(tl.int64), at < count)
 
 
 @_jit
 def chase(out, iterations, table, LANES: tl.constexpr):
-    # An index for each lane, since AMD sends a uniform load through another cache.
+    """Each load gives the very address of the next, so no instruction stands between the two."""
+    # An address for each lane, since AMD sends a uniform load through another cache.
     lanes = tl.arange(0, LANES)
-    at = lanes % LINE
+    address = (table.to(tl.pointer_type(tl.int64)) + lanes % LINE).to(tl.int64)
     for _ in range(iterations):
-        at = tl.load(table + at)
-    tl.store(out + lanes, at)
+        # Triton clears a load's register first. With one load an iteration, that is its address's too.
+        for _ in tl.static_range(STEPS):
+            address = tl.load(address.to(tl.pointer_type(tl.int64)))
+    tl.store(out + lanes, address.to(tl.int32))
+
+
+@gluon.jit(do_not_specialize=["iterations", "first"])
+def chase_shared(out, iterations, first, LANES: gl.constexpr):
+    """Each load gives the offset of the next. Only Gluon can read shared memory with no barrier around."""
+    layout: gl.constexpr = gl.BlockedLayout([1], [LANES], [1], [0])
+    table = gl.allocate_shared_memory(gl.uint8, [2, 1], gl.SwizzledSharedLayout(1, 1, 1, [0]))
+    for entry in gl.static_range(2):
+        table.index(entry).store(gl.full([1], first ^ entry, gl.int32, layout).to(gl.uint8))
+    # The barrier that follows the stores comes before this load, and so outside the loop.
+    at = gl.sum(table.index(first).load(layout).to(gl.int32), 0)
+    for _ in range(iterations):
+        for _ in gl.static_range(STEPS):
+            at = gl.sum(table.index(at).load(layout).to(gl.int32), 0)
+    gl.store(out, at)
 
 
 @_jit

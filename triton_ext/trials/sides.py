@@ -91,10 +91,13 @@ class Sides(NamedTuple):
     def have_same_code(self) -> bool:
         return code.traits(self.stock).code == code.traits(self.ours).code
 
-    def copy_arguments(self, values: Sequence[Any], limit: int | None) -> Copies:
+    def check_copyable(self, values: Sequence[Any]) -> None:
         """Raise unless a launch on the copies leaves the program's own memory alone."""
         if code.has_bare_address(self.ours.src.signature, values):
             raise CannotCopyError("it is given a bare address, whose memory has no known size")
         if not code.traits(self.ours).stays_in_arguments:
             raise CannotCopyError("it may take addresses from its data, and so write outside the copies")
+
+    def copy_arguments(self, values: Sequence[Any], limit: int | None) -> Copies:
+        self.check_copyable(values)
         return Copies(values, limit)

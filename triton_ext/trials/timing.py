@@ -4,32 +4,29 @@ A *site* is a compiled kernel with one grid and one set of integer arguments. An
 are not sites: they are timed both ways too, and the launch that follows them gets each side's best.
 """
 
-import functools
 import math
-import statistics
 import sys
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .. import host
 from ..core import choices
 from ..core.errors import TritonExtError
-from ..core.patching import assigned
-from ..hooks import table
+from ..hooks.watched import is_trial
+from ..launches import rounds
 from . import clock, sides, watching
 from .sides import Grid, Sides
 
 _SITES_PER_KERNEL = 8
 """Further shapes of one compiled kernel count toward the site with the nearest grid."""
-_is_trial: ContextVar[bool] = ContextVar("triton_ext_trial", default=False)
+_MOST_ROUNDS, _SECONDS_PER_SITE = 100, 0.5
 
 
 class Time(NamedTuple):
-    median: float
+    typical: float
     spread: float
-    """Half the range of the rounds. Both are in microseconds."""
+    """Both are in the unit of the GPU's clock."""
     config: str
 
 
@@ -77,8 +74,8 @@ def _as_if_tuned(site: Site, trial: Site, best: Site) -> Site:
 
     def scaled(side: str) -> Time:
         time, tried, won = (getattr(each, side) for each in (site, trial, best))
-        factor = won.median / tried.median if tried.median else 1
-        return Time(factor * time.median, factor * time.spread, won.config)
+        factor = won.typical / tried.typical if tried.typical else 1
+        return Time(factor * time.typical, factor * time.spread, won.config)
 
     return Site(site.name, scaled("stock"), scaled("ours"), best.variants, best.is_changed)
 
@@ -89,20 +86,10 @@ def _is_compiling_graph() -> bool:
     return bool(state and not isinstance(state.V.graph, state.NullHandler))
 
 
-def _mark_trial(bench: Any, /, *args: Any, **kwargs: Any) -> Any:
-    with assigned(_is_trial, True):
-        return bench(*args, **kwargs)
-
-
-def watch_autotuners() -> None:
-    """Tell their trials from the program's launches."""
-    table.install(table.when_timing, _mark_trial)
-
-
 class Timing:
     """A watcher. The program runs as it would with the plugin on."""
 
-    def __init__(self, rounds: int, limit: int | None) -> None:
+    def __init__(self, rounds: int | None, limit: int | None) -> None:
         self._rounds, self._limit = rounds, limit
         self._kernels: dict[Any, _Kernel] = {}
         self._trials: dict[tuple[str, str], dict[Any, Site | None]] = {}
@@ -119,18 +106,15 @@ class Timing:
             return None
 
     def _measure(self, both: Sides, grid: Grid, values: Sequence[Any]) -> Site:
-        copies = both.copy_arguments(values, self._limit)
-        sides.launch(both.stock, grid, copies.values)
-        # Each run must start as the program's did: a counter or a lock may not survive a second launch.
-        undo = functools.partial(copies.reset, copies.changed())
-        kernels = [both.stock] if both.have_same_code() else list(both)
-        rounds: dict[Any, list[float]] = {kernel: [] for kernel in kernels}
-        for number in range(self._rounds):
-            for kernel in kernels[:: -1 if number % 2 else 1]:
-                run = functools.partial(sides.launch, kernel, grid, copies.values)
-                rounds[kernel].append(clock.microseconds(run, undo))
-        times = [Time(statistics.median(each), (max(each) - min(each)) / 2, "") for each in rounds.values()]
-        return Site(both.ours.name, times[0], times[-1], _variants(both.ours), len(times) > 1)
+        both.check_copyable(values)
+        is_changed = not both.have_same_code()
+        launches = [clock.Launch(kernel, grid, values) for kernel in both[: 1 + is_changed]]
+        count = self._rounds or (_MOST_ROUNDS if is_changed else rounds.ROUNDS)
+        seconds = math.inf if self._rounds else _SECONDS_PER_SITE
+        timed = clock.time_launches(launches, count, limit=self._limit, seconds=seconds)
+        stock, ours, spread = rounds.compare(timed[0].cold, timed[-1].cold)
+        times = Time(stock, spread, ""), Time(ours, spread, "")
+        return Site(both.ours.name, *times, _variants(both.ours), is_changed)
 
     def _time(self, kernel: Any, grid: Grid, values: Sequence[Any]) -> Site | None:
         both = self._kernels[kernel].sides
@@ -147,7 +131,7 @@ class Timing:
         configs = {each: _config(each) for each in tried}
 
         def best(side: str) -> Time:
-            winner = min(tried, key=lambda each: getattr(tried[each], side).median)
+            winner = min(tried, key=lambda each: getattr(tried[each], side).typical)
             time: Time = getattr(tried[winner], side)
             return time._replace(config=what_differs(configs[winner], list(configs.values())))
 
@@ -162,7 +146,7 @@ class Timing:
             return kernel
         if kernel not in self._kernels:
             self._kernels[kernel] = _Kernel(self._attempt(kernel, lambda: Sides.of(kernel)))
-        if _is_trial.get():
+        if is_trial.get():
             trials = self._trials.setdefault(watching.source_of(kernel), {})
             if kernel not in trials:
                 trials[kernel] = self._time(kernel, grid, values)

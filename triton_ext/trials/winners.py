@@ -18,21 +18,22 @@ def _groups(sites: Iterable[Site]) -> list[list[Site]]:
     return groups
 
 
-def _row(sites: list[Site], groups: list[list[Site]]) -> Row:
+def _row(sites: list[Site], groups: list[list[Site]], unit: str) -> Row:
     launches = sum(site.launches for site in sites)
     name, config = sites[0].name, sites[0].config
     namesakes = [group[0].config for group in groups if group[0].name == name]
     row: Row = {"kernel": name, "with": what_differs(config, namesakes), "launches": launches}
+    spread = f"spread_{unit}"
     for side in ("stock", "ours"):
         times = [(site.launches, getattr(site, side)) for site in sites]
         row[side] = {
-            "us": round(sum(count * time.median for count, time in times) / launches, 4),
-            "spread_us": round(sum(count * time.spread for count, time in times) / launches, 4),
-            "config": max(times, key=lambda pair: pair[0] * pair[1].median)[1].config,
+            unit: round(sum(count * time.typical for count, time in times) / launches, 4),
+            spread: round(sum(count * time.spread for count, time in times) / launches, 4),
+            "config": max(times, key=lambda pair: pair[0] * pair[1].typical)[1].config,
         }
     stock, ours = row["stock"], row["ours"]
     # A gain that the noise could explain is no reason to leave stock's code.
-    is_faster = stock["us"] - ours["us"] > max(stock["spread_us"], ours["spread_us"])
+    is_faster = stock[unit] - ours[unit] > max(stock[spread], ours[spread])
     return row | {
         "same_code": not any(site.is_changed for site in sites),
         "winner": "ours" if is_faster else "stock",
@@ -40,8 +41,8 @@ def _row(sites: list[Site], groups: list[list[Site]]) -> Row:
     }
 
 
-def rows_of(sites: Iterable[Site]) -> list[Row]:
+def rows_of(sites: Iterable[Site], unit: str) -> list[Row]:
     """Return an entry of the file of choices for each kernel, those that take the most time first."""
     groups = _groups(sites)
-    rows = (_row(group, groups) for group in groups)
-    return sorted(rows, key=lambda row: -row["launches"] * row["stock"]["us"])
+    rows = (_row(group, groups, unit) for group in groups)
+    return sorted(rows, key=lambda row: -row["launches"] * row["stock"][unit])
