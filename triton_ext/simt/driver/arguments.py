@@ -13,9 +13,7 @@ from ..arrays import Array
 from ..errors import BadAccess
 from ..nvidia import tensor_maps
 from ..regions import Region
-
-ON_GPU = "_on_virtual_gpu"
-"""An attribute of each storage that stands for device memory, so that a move to the GPU makes no copy."""
+from .allocations import put_on_gpu
 
 
 def _live_spans() -> list[Span]:
@@ -58,7 +56,7 @@ class Arguments:
             raise BadAccess(f"`{name}` is on {tensor.device}, and a virtual GPU's memory is the CPU's")
         else:
             self._spans.setdefault(span_of(tensor), name)
-            setattr(tensor.untyped_storage(), ON_GPU, True)
+            put_on_gpu(tensor.untyped_storage())
         return pointer if isinstance(pointer, int) else int(pointer.data_ptr())
 
     def _add_descriptor(self, name: str, descriptor: Any) -> None:

@@ -15,11 +15,12 @@ from ..triton_driver import Driver
 def standing_in(driver: Driver) -> Iterator[None]:
     def install(_: object) -> None:
         # These import torch, so they wait until the program has.
-        from . import cuda, dynamo, inductor, tensors
+        from . import cuda, dynamo, hiding, inductor, templates, tensors
 
+        hiding.install()
         for part in (cuda, tensors, inductor):
             part.install(patches, driver)
-        patches.install(dynamo.WRAPPERS)
+        patches.install(dynamo.WRAPPERS | templates.wrappers(driver))
 
     with Patcher() as patches:
         patches.when_imported("torch", install)

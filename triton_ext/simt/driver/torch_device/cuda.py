@@ -2,25 +2,25 @@
 
 import collections
 import contextlib
+import itertools
 from typing import Any
 
 import torch
 
 from ....core.errors import TritonExtError
 from ....core.patching import Patcher, Wrapper
+from ..allocations import usage
 from ..launches import MAX_BYTES
 from ..triton_driver import Driver, Event, returning
+from .residence import is_gpu
 from .stand_ins import program_asks
 
-_VERSIONS = {"cuda": {"cuda": "12.8", "hip": None}, "hip": {"cuda": None, "hip": "7.0.0"}}
+_VERSIONS = {"cuda": "12.8", "hip": "7.0.0"}
+"""For a build of torch that has none. Extensions such as torchvision refuse any but the build's own."""
 _NOTHING_TO_DO = (
     *("init", "_lazy_init", "set_device", "set_stream", "synchronize", "empty_cache", "ipc_collect"),
-    *("reset_peak_memory_stats", "reset_max_memory_allocated", "reset_accumulated_memory_stats"),
 )
-_ALWAYS_ZERO = (
-    *("current_device", "_exchange_device", "_maybe_exchange_device"),
-    *("memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved"),
-)
+_ALWAYS_ZERO = ("current_device", "_exchange_device", "_maybe_exchange_device")
 
 
 class Stream(contextlib.nullcontext[None]):
@@ -81,8 +81,6 @@ def _questions(driver: Driver) -> dict[str, Wrapper]:
         "get_device_name": gpu.name,
         "get_device_capability": (gpu.major, gpu.minor),
         "get_arch_list": [gpu.gcnArchName if torch.version.hip else f"sm_{gpu.major}{gpu.minor}"],
-        "mem_get_info": (gpu.total_memory, gpu.total_memory),
-        "memory_stats": collections.defaultdict(int),
         "is_bf16_supported": True,
         "is_tf32_supported": not torch.version.hip or (gpu.major, gpu.minor) == (9, 4),
         "is_current_stream_capturing": False,
@@ -108,6 +106,29 @@ _SEEDS: dict[str, Wrapper] = {
     "set_rng_state_all": lambda _, new_states: torch.set_rng_state(new_states[0]),
 }
 
+
+def _memory_stats(*_: object, **__: object) -> dict[str, int]:
+    """No memory is cached, so what is reserved is what is allocated."""
+    sizes = {
+        f"{kind}_bytes.all.{moment}": size
+        for kind in ("allocated", "reserved", "active", "requested")
+        for moment, size in (("current", usage.allocated), ("peak", usage.peak))
+    }
+    return collections.defaultdict(int, sizes)
+
+
+def _free_and_total(*_: object, **__: object) -> tuple[int, int]:
+    return max(MAX_BYTES - usage.allocated, 0), MAX_BYTES
+
+
+_MEMORY: dict[str, Wrapper] = {
+    **dict.fromkeys(("memory_allocated", "memory_reserved"), lambda *_, **__: usage.allocated),
+    **dict.fromkeys(("max_memory_allocated", "max_memory_reserved"), lambda *_, **__: usage.peak),
+    "reset_peak_memory_stats": lambda *_, **__: usage.reset_peak(),
+    "reset_accumulated_memory_stats": returning(None),
+    "memory_stats": _memory_stats,
+}
+
 _ACCELERATOR: dict[str, Wrapper] = {
     "is_available": _for_the_program(True, False),
     "device_count": _for_the_program(1, 0),
@@ -118,18 +139,35 @@ _ACCELERATOR: dict[str, Wrapper] = {
 }
 
 
+def _device_module(stock: Any, device: Any = None) -> Any:
+    return torch.cuda if device is None or is_gpu(device) else stock(device)
+
+
 def install(patches: Patcher, driver: Driver) -> None:
-    cuda = torch.cuda
-    for name, version in _VERSIONS[driver.get_current_target().backend].items():
-        patches.set(torch.version, name, version)
-    for owner, questions in ((cuda, _questions(driver)), (torch.accelerator, _ACCELERATOR)):
-        for name, wrapper in questions.items():
-            # Dynamo then calls it, and does not trace it.
+    cuda, accelerator, questions = torch.cuda, torch.accelerator, _questions(driver)
+    for name, version in _VERSIONS.items():
+        is_target = name == driver.get_current_target().backend
+        patches.set(torch.version, name, (getattr(torch.version, name) or version) if is_target else None)
+    for owner, constants in (
+        (cuda, questions),
+        (accelerator, _ACCELERATOR),
+        (cuda.nvtx, dict.fromkeys(("range_push", "range_pop", "mark"), returning(None))),
+        (torch, {"get_device_module": _device_module}),
+    ):
+        for name, wrapper in constants.items():
+            # Dynamo then calls it as it traces, where it would otherwise break the graph.
             patches.wrap(owner, name, wrapper)._dynamo_marked_constant = True
-    for name, wrapper in _SEEDS.items():
-        patches.wrap(cuda, name, wrapper)
-    for name in ("range_push", "range_pop", "mark"):
-        patches.wrap(cuda.nvtx, name, returning(None))
+    for owners, wrappers in (
+        ((cuda, cuda.random), _SEEDS),
+        ((cuda, cuda.memory), _MEMORY | {"mem_get_info": _free_and_total}),
+        ((accelerator, accelerator.memory), _MEMORY | {"get_memory_info": _free_and_total}),
+    ):
+        for owner, name in itertools.product(owners, wrappers):
+            patches.wrap(owner, name, wrappers[name])
+    # A tensor's `device.type` is `cpu`, and programs find the module of their device by that name.
+    for name in {*questions, *_SEEDS, *_MEMORY, "mem_get_info", "device"} - vars(torch.cpu).keys():
+        patches.set(torch.cpu, name, getattr(cuda, name))
+    patches.set(torch.cpu, "Event", Event)
     # The classes themselves stay, because dynamo keeps them in its tables.
     patches.wrap(cuda.device, "__init__", lambda stock, guard, device: stock(guard, 0))
     patches.wrap(cuda.Stream, "__new__", lambda *_, **__: Stream())

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 
 from ....core.patching import Patches
-from .stand_ins import is_program
-from .tensors import Redirect, on_cpu
+from .stand_ins import is_program, picks_a_path
+from .tensors import on_cpu
 
 _METHODS = {"cuda": "cpu", "cpu": "clone", "pin_memory": "clone"}
 
@@ -26,9 +26,10 @@ def _add_node(
     return stock(tracer, kind, target, args, kwargs, *rest, **more)
 
 
-def _has_modes(_: Any, state: Any) -> bool:
-    """Tracing ours at every call would be slow, and would break graphs that stay whole on a GPU."""
-    return any(mode.python_type() is not Redirect for mode in state.mode_stack)
+def _device(stock: Any, tensor: Any, frame: Any) -> Any:
+    if picks_a_path(frame.f_code):
+        return torch._dynamo.variables.ConstantVariable.create(torch.device("cuda"))
+    return stock(tensor, frame)
 
 
 def _is_cuda(stock: Any, tensor: Any, frame: Any) -> Any:
@@ -43,7 +44,7 @@ def _no_guard(*_: Any) -> Any:
 
 WRAPPERS: Patches = {
     "torch._dynamo.output_graph:SubgraphTracer.create_proxy": _add_node,
-    "torch._dynamo.variables.torch_function:SymbolicTorchFunctionState.in_torch_function_mode": _has_modes,
+    "torch._dynamo.variables.tensor:TensorVariable.method_attr_device": _device,
     "torch._dynamo.variables.tensor:TensorVariable.method_attr_is_cuda": _is_cuda,
     "torch._dynamo.variables.ctx_manager:CUDADeviceVariable.create": _no_guard,
 }

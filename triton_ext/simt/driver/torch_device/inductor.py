@@ -2,7 +2,7 @@
 
 Inductor can already emit Triton for the CPU. Here it is told that this CPU has the GPU's properties, and its
 choices that differ by device are steered the GPU's way. Products and convolutions stay with torch's CPU
-kernels, as on a GPU they stay with the vendor's libraries.
+kernels where on a GPU they would stay with the vendor's libraries.
 """
 
 import functools
@@ -23,6 +23,8 @@ _CONFIG = {
     # Worker processes have no virtual GPU, and these launchers call the vendor's driver.
     "compile_threads": 1,
     "use_static_cuda_launcher": False,
+    # `reduce-overhead` and `max-autotune` ask for these, which change no result.
+    "triton.cudagraphs": False,
     # These would need a C++ compiler.
     "cpp_wrapper": False,
     "max_autotune_gemm_backends": "ATEN,TRITON",

@@ -8,11 +8,12 @@ from typing import Any
 import torch
 
 from ....core.patching import Wrapper
-from ..arguments import ON_GPU
+from ..allocations import is_on_gpu, put_on_gpu
 from ..triton_driver import torch_device
-from .stand_ins import program_asks
+from .stand_ins import asker, picks_a_path, program_asks
 
 _GPU = torch_device()
+_PINNED = "_is_pinned_for_virtual_gpu"
 
 
 def is_gpu(device: object) -> bool:
@@ -22,21 +23,19 @@ def is_gpu(device: object) -> bool:
 
 
 def _has_memory(value: Any) -> bool:
-    if torch.compiler.is_dynamo_compiling():
-        return False
     return type(value) in (torch.Tensor, torch.nn.Parameter) and torch._C._has_storage(value)
 
 
 def _is_there(value: Any) -> bool:
     if type(value) in (list, tuple):
         return bool(value) and _is_there(value[0])
-    return _has_memory(value) and hasattr(value.untyped_storage(), ON_GPU)
+    return _has_memory(value) and is_on_gpu(value.untyped_storage())
 
 
 def _marked(result: Any) -> Any:
     for value in result if isinstance(result, list | tuple) else (result,):
         if _has_memory(value):
-            setattr(value.untyped_storage(), ON_GPU, True)
+            put_on_gpu(value.untyped_storage())
     return result
 
 
@@ -64,12 +63,27 @@ def _cpu(stock: Any, tensor: Any, **kwargs: Any) -> Any:
     return tensor.clone() if _has_memory(tensor) and moved is tensor and program_asks() else moved
 
 
+def _device(stock: Any, tensor: Any) -> Any:
+    if picks_a_path(asker().f_code):
+        return torch.device("cuda")
+    return _GPU if _is_there(tensor) else stock(tensor)
+
+
+def _pinned(tensor: Any) -> Any:
+    if _has_memory(tensor):
+        setattr(tensor.untyped_storage(), _PINNED, True)
+    return tensor
+
+
 _MOVES: dict[Any, Wrapper] = {
     torch.Tensor.to: _to,
     torch.Tensor.cuda: _cuda,
     torch.Tensor.cpu: _cpu,
-    torch.Tensor.device.__get__: lambda stock, tensor: _GPU if _is_there(tensor) else stock(tensor),
-    torch.Tensor.pin_memory: lambda _, tensor, device=None: tensor.clone(),
+    torch.Tensor.device.__get__: _device,
+    torch.Tensor.pin_memory: lambda _, tensor, device=None: _pinned(tensor.clone()),
+    torch.Tensor.is_pinned: lambda _, tensor, device=None: (
+        _has_memory(tensor) and hasattr(tensor.untyped_storage(), _PINNED)
+    ),
     torch.Tensor.record_stream: lambda *_: None,
 }
 
@@ -78,8 +92,8 @@ def redirected(function: Any, args: Any, kwargs: Any) -> Any:
     """Make one call of torch."""
     if function in _MOVES:
         return _MOVES[function](function, *args, **kwargs)
-    if "pin_memory" in kwargs:
-        kwargs = {**kwargs, "pin_memory": False}
+    if kwargs.get("pin_memory"):
+        return _pinned(redirected(function, args, {**kwargs, "pin_memory": False}))
     if is_gpu(device := kwargs.get("device")):
         result = function(*args, **{**kwargs, "device": _GPU})
         # These may share the memory that they are given.

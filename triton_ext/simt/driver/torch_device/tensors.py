@@ -19,7 +19,7 @@ def on_cpu(device: Any) -> Any:
 
 
 class Redirect(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    """Every call of torch passes through here, so it does little. Beside other modes, dynamo traces it."""
+    """Every call of torch passes through here, so it does little."""
 
     gpus = 0
     """How many are on. A thread keeps the mode of the GPU under which it started."""
