@@ -18,9 +18,8 @@ def standing_in(driver: Driver) -> Iterator[None]:
         from . import cuda, dynamo, hiding, inductor, templates, tensors
 
         hiding.install()
-        for part in (cuda, tensors, inductor):
+        for part in (cuda, tensors, dynamo, inductor, templates):
             part.install(patches, driver)
-        patches.install(dynamo.WRAPPERS | templates.wrappers(driver))
 
     with Patcher() as patches:
         patches.when_imported("torch", install)

@@ -18,7 +18,8 @@ from .stand_ins import program_asks
 _VERSIONS = {"cuda": "12.8", "hip": "7.0.0"}
 """For a build of torch that has none. Extensions such as torchvision refuse any but the build's own."""
 _NOTHING_TO_DO = (
-    *("init", "_lazy_init", "set_device", "set_stream", "synchronize", "empty_cache", "ipc_collect"),
+    *("init", "set_device", "set_stream", "synchronize", "empty_cache", "ipc_collect", "_sleep"),
+    *("set_per_process_memory_fraction", "set_sync_debug_mode"),
 )
 _ALWAYS_ZERO = ("current_device", "_exchange_device", "_maybe_exchange_device")
 
@@ -70,12 +71,19 @@ def _refuse_graphs(*_: object, **__: object) -> None:
     raise TritonExtError("the virtual GPU does not capture CUDA graphs")
 
 
+def _refuse_driver(_: Any) -> None:
+    """Torch starts the vendor's driver before each call that has no stand-in here."""
+    raise TritonExtError(
+        "this call of torch needs a real GPU's driver, and the virtual GPU has no stand-in for it"
+    )
+
+
 def _seed(_: Any, seed: int) -> None:
     torch.default_generator.manual_seed(int(seed))
 
 
 def _questions(driver: Driver) -> dict[str, Wrapper]:
-    gpu, stream = _properties(driver), Stream()
+    gpu = _properties(driver)
     answers = {
         "get_device_properties": gpu,
         "get_device_name": gpu.name,
@@ -84,7 +92,6 @@ def _questions(driver: Driver) -> dict[str, Wrapper]:
         "is_bf16_supported": True,
         "is_tf32_supported": not torch.version.hip or (gpu.major, gpu.minor) == (9, 4),
         "is_current_stream_capturing": False,
-        **dict.fromkeys(("current_stream", "default_stream", "stream"), stream),
         **dict.fromkeys(_NOTHING_TO_DO),
         **dict.fromkeys(_ALWAYS_ZERO, 0),
     }
@@ -121,6 +128,10 @@ def _free_and_total(*_: object, **__: object) -> tuple[int, int]:
     return max(MAX_BYTES - usage.allocated, 0), MAX_BYTES
 
 
+def _memory_summary(*_: object, **__: object) -> str:
+    return f"virtual GPU: {usage.allocated:,} bytes allocated, and {usage.peak:,} at the peak"
+
+
 _MEMORY: dict[str, Wrapper] = {
     **dict.fromkeys(("memory_allocated", "memory_reserved"), lambda *_, **__: usage.allocated),
     **dict.fromkeys(("max_memory_allocated", "max_memory_reserved"), lambda *_, **__: usage.peak),
@@ -134,7 +145,6 @@ _ACCELERATOR: dict[str, Wrapper] = {
     "device_count": _for_the_program(1, 0),
     "current_accelerator": _for_the_program(torch.device("cuda"), None),
     "current_device_index": returning(0),
-    "current_stream": returning(Stream()),
     **dict.fromkeys(("set_device_index", "set_stream", "synchronize", "empty_cache"), returning(None)),
 }
 
@@ -157,17 +167,29 @@ def install(patches: Patcher, driver: Driver) -> None:
         for name, wrapper in constants.items():
             # Dynamo then calls it as it traces, where it would otherwise break the graph.
             patches.wrap(owner, name, wrapper)._dynamo_marked_constant = True
+    stream = returning(Stream())
     for owners, wrappers in (
+        (
+            (cuda,),
+            dict.fromkeys(("current_stream", "default_stream", "stream"), stream)
+            | {"_lazy_init": _refuse_driver},
+        ),
+        ((accelerator,), {"current_stream": stream}),
+        ((accelerator.device_index,), dict.fromkeys(("__enter__", "__exit__"), returning(None))),
+        ((cuda.profiler,), dict.fromkeys(("start", "stop"), returning(None))),
         ((cuda, cuda.random), _SEEDS),
-        ((cuda, cuda.memory), _MEMORY | {"mem_get_info": _free_and_total}),
+        ((cuda, cuda.memory), _MEMORY | {"mem_get_info": _free_and_total, "memory_summary": _memory_summary}),
         ((accelerator, accelerator.memory), _MEMORY | {"get_memory_info": _free_and_total}),
     ):
         for owner, name in itertools.product(owners, wrappers):
             patches.wrap(owner, name, wrappers[name])
     # A tensor's `device.type` is `cpu`, and programs find the module of their device by that name.
-    for name in {*questions, *_SEEDS, *_MEMORY, "mem_get_info", "device"} - vars(torch.cpu).keys():
+    for name in {*questions, *_SEEDS, *_MEMORY, "mem_get_info", "device", "default_stream"} - vars(
+        torch.cpu
+    ).keys():
         patches.set(torch.cpu, name, getattr(cuda, name))
     patches.set(torch.cpu, "Event", Event)
+    patches.set(cuda, "default_generators", (torch.default_generator,))
     # The classes themselves stay, because dynamo keeps them in its tables.
     patches.wrap(cuda.device, "__init__", lambda stock, guard, device: stock(guard, 0))
     patches.wrap(cuda.Stream, "__new__", lambda *_, **__: Stream())

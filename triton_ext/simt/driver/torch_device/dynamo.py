@@ -1,10 +1,12 @@
 """Sends to the CPU whatever a compiled function sends to `cuda`, as dynamo writes its graph."""
 
+import functools
 from typing import Any
 
 import torch
 
-from ....core.patching import Patches
+from ....core.patching import Patcher, Patches
+from ..triton_driver import Driver
 from .stand_ins import is_program, picks_a_path
 from .tensors import on_cpu
 
@@ -38,13 +40,21 @@ def _is_cuda(stock: Any, tensor: Any, frame: Any) -> Any:
     return stock(tensor, frame)
 
 
-def _no_guard(*_: Any) -> Any:
-    return torch._dynamo.variables.ctx_manager.NullContextVariable()
+def _drop_device_guards(patches: Patcher, contexts: Any) -> None:
+    # Older releases lack the second.
+    for name in vars(contexts).keys() & {"CUDADeviceVariable", "AcceleratorDeviceIndexVariable"}:
+        patches.wrap(getattr(contexts, name), "create", lambda *_: contexts.NullContextVariable())
 
 
-WRAPPERS: Patches = {
+_WRAPPERS: Patches = {
     "torch._dynamo.output_graph:SubgraphTracer.create_proxy": _add_node,
     "torch._dynamo.variables.tensor:TensorVariable.method_attr_device": _device,
     "torch._dynamo.variables.tensor:TensorVariable.method_attr_is_cuda": _is_cuda,
-    "torch._dynamo.variables.ctx_manager:CUDADeviceVariable.create": _no_guard,
 }
+
+
+def install(patches: Patcher, _: Driver) -> None:
+    patches.install(_WRAPPERS)
+    patches.when_imported(
+        "torch._dynamo.variables.ctx_manager", functools.partial(_drop_device_guards, patches)
+    )

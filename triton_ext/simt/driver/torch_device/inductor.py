@@ -5,6 +5,7 @@ choices that differ by device are steered the GPU's way. Products and convolutio
 kernels where on a GPU they would stay with the vendor's libraries.
 """
 
+import contextlib
 import functools
 import hashlib
 import inspect
@@ -106,6 +107,10 @@ def _wrappers(driver: Driver) -> Patches:
         f"{_RUNTIME}.benchmarking:Benchmarker.benchmark": functools.partial(_benchmark, driver),
         f"{_RUNTIME}.benchmarking:Benchmarker.benchmark_cpu": lambda _, __, call, *rest, **more: _time(
             driver, call
+        ),
+        # A fusion into a template is timed under this guard, which the CPU lacks.
+        "torch._dynamo.device_interface:CpuInterface.device": classmethod(
+            returning(contextlib.nullcontext())
         ),
         f"{_RUNTIME}.triton_helpers:set_driver_to_cpu": returning(None),
         f"{_RUNTIME}.triton_helpers:set_driver_to_gpu": returning(None),

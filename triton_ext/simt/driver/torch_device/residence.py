@@ -6,6 +6,7 @@ A tensor is the GPU's if it was made or sent there, was computed from one that i
 from typing import Any
 
 import torch
+import torch.utils._device as _device_mode
 
 from ....core.patching import Wrapper
 from ..allocations import is_on_gpu, put_on_gpu
@@ -63,6 +64,15 @@ def _cpu(stock: Any, tensor: Any, **kwargs: Any) -> Any:
     return tensor.clone() if _has_memory(tensor) and moved is tensor and program_asks() else moved
 
 
+def _type(stock: Any, tensor: Any, dtype: Any = None, *args: Any, **kwargs: Any) -> Any:
+    """The old types of tensor, such as `torch.cuda.FloatTensor`, name a device too."""
+    name = f"{dtype.__module__}.{dtype.__name__}" if isinstance(dtype, type) else dtype
+    if isinstance(name, str) and name.startswith("torch.cuda."):
+        return _cuda(None, stock(tensor, name.replace(".cuda", "")))
+    result = stock(tensor, dtype, *args, **kwargs) if dtype else stock(tensor)
+    return _marked(result) if _is_there(tensor) else result
+
+
 def _device(stock: Any, tensor: Any) -> Any:
     if picks_a_path(asker().f_code):
         return torch.device("cuda")
@@ -79,6 +89,7 @@ _MOVES: dict[Any, Wrapper] = {
     torch.Tensor.to: _to,
     torch.Tensor.cuda: _cuda,
     torch.Tensor.cpu: _cpu,
+    torch.Tensor.type: _type,
     torch.Tensor.device.__get__: _device,
     torch.Tensor.pin_memory: lambda _, tensor, device=None: _pinned(tensor.clone()),
     torch.Tensor.is_pinned: lambda _, tensor, device=None: (
@@ -94,7 +105,15 @@ def redirected(function: Any, args: Any, kwargs: Any) -> Any:
         return _MOVES[function](function, *args, **kwargs)
     if kwargs.get("pin_memory"):
         return _pinned(redirected(function, args, {**kwargs, "pin_memory": False}))
-    if is_gpu(device := kwargs.get("device")):
+    device = kwargs.get("device")
+    # The mode that supplies the default device lies below ours.
+    if (
+        device is None
+        and _device_mode.CURRENT_DEVICE is _GPU
+        and function in _device_mode._device_constructors()
+    ):
+        device = _GPU
+    if is_gpu(device):
         result = function(*args, **{**kwargs, "device": _GPU})
         # These may share the memory that they are given.
         return _cuda(None, result) if function in (torch.as_tensor, torch.asarray) else _marked(result)

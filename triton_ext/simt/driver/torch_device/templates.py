@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ....core.patching import Patches
+from ....core.patching import Patcher
 from ..triton_driver import Driver
 
 _FLEX = "torch._inductor.kernel.flex.flex_attention"
@@ -21,6 +21,11 @@ def _product_configs(vendor: str, stock: Any, *args: Any, **kwargs: Any) -> Any:
         return heuristic
     kinds = {name.lower(): value for name, value in vars(sys.modules[kind.__module__]).items()}
     return kinds[vendor + kind.__name__.removeprefix("CPU").lower()]()
+
+
+def _other_configs(stock: Any, choices: Any, device_type: str | None = None) -> Any:
+    """Those of convolutions and of flex attention. Torch tells the vendor by its own version."""
+    return stock(choices, "cuda")
 
 
 def _time_choice(stock: Any, selector: Any, choice: Any, *args: Any, **kwargs: Any) -> Any:
@@ -41,14 +46,12 @@ def _lower_flex_attention(_: Any, query: Any, *args: Any, **kwargs: Any) -> Any:
     return sys.modules[_FLEX].flex_attention.__wrapped__(query, *args, **kwargs)
 
 
-def wrappers(driver: Driver) -> Patches:
+def install(patches: Patcher, driver: Driver) -> None:
     vendor = "rocm" if driver.get_current_target().backend == "hip" else "cuda"
-    return {
+    wrappers = {
         "torch._inductor.choices:get_template_heuristic": functools.partial(_product_configs, vendor),
-        # These are the configs of convolutions and of flex attention.
-        "torch._inductor.choices:InductorChoices.get_config_heuristics": lambda stock, choices, *_, **__: (
-            stock(choices, "cuda")
-        ),
+        "torch._inductor.choices:InductorChoices.get_config_heuristics": _other_configs,
         "torch._inductor.select_algorithm:AlgorithmSelectorCache.benchmark_choice": _time_choice,
         f"{_FLEX}:lower_cpu": _lower_flex_attention,
     }
+    patches.install(wrappers)

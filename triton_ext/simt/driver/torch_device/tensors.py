@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 import threading
 from typing import Any
 
@@ -9,9 +10,12 @@ import torch
 import torch.utils._device
 
 from ....core.patching import Patcher
-from ..triton_driver import Driver
+from ..allocations import put_on_gpu
+from ..triton_driver import Driver, returning, torch_device
 from .residence import is_gpu, redirected
 from .stand_ins import program_asks
+
+_CAPTURABLE = "_get_capturable_supported_devices"
 
 
 def on_cpu(device: Any) -> Any:
@@ -68,6 +72,20 @@ def _mirror_autocast(stock: Any, context: Any, *args: Any) -> Any:
     return result
 
 
+def _set_default_device(stock: Any, context: Any, device: Any) -> None:
+    stock(context, device)
+    if is_gpu(device):
+        context.device = torch_device()
+
+
+def _restore(storage: Any, location: str) -> Any:
+    """Load what a GPU saved, or what `map_location` sends there."""
+    if not is_gpu(location):
+        return None
+    put_on_gpu(storage)
+    return storage
+
+
 def _register_kernel(mode: Redirect, stock: Any, op: Any, device_types: Any, fn: Any = None) -> Any:
     """A custom op's kernel for `cuda` takes the place of that for the CPU."""
     if fn is None:
@@ -100,14 +118,22 @@ _WRAPPERS = (
     (torch.amp, "custom_fwd", functools.partial(_redirecting, "device_type")),
     (torch.amp, "custom_bwd", functools.partial(_redirecting, "device_type")),
     (torch.amp.GradScaler, "__init__", functools.partial(_redirecting, "device")),
-    (torch.utils._device.DeviceContext, "__init__", functools.partial(_redirecting, "device")),
-    (torch, "load", functools.partial(_redirecting, "map_location")),
+    (torch.utils._device.DeviceContext, "__init__", _set_default_device),
+    (torch.UntypedStorage, "cuda", lambda _, storage, *__, **___: _restore(storage.clone(), "cuda")),
+    # The CPU has few of the GPU's attention kernels, so the plain formula stays on in their place.
+    (torch._C, "_set_sdp_use_math", lambda stock, _: stock(True)),
 )
 
 
 def install(patches: Patcher, _: Driver) -> None:
     for owner, name, wrapper in _WRAPPERS:
         patches.wrap(owner, name, wrapper)
+    loaders = torch.serialization._package_registry
+    patches.set(torch.serialization, "_package_registry", [(0, returning(None), _restore), *loaders])
+    # Each optimizer has its own name for this list.
+    for name, module in list(sys.modules.items()):
+        if name.startswith("torch.optim.") and hasattr(module, _CAPTURABLE):
+            patches.wrap(module, _CAPTURABLE, lambda stock, *args, **kwargs: [*stock(*args, **kwargs), "cpu"])
     patches.set(torch, "Generator", _generator_class(patches))
     patches.set(torch.Tensor, "is_cuda", property(lambda tensor: program_asks() and tensor.is_cpu))
 
