@@ -28,6 +28,20 @@ def test_a_helper_that_dies_between_kernels_is_replaced():
         assert compile_case("join_tree").metadata.triton_ext == "assigned"
 
 
+@pytest.mark.once
+def test_a_program_may_close_a_helpers_descriptors_and_reuse_their_numbers():
+    script = """
+import os, cases, triton_ext
+triton_ext.enable()
+cases.compile_case("update_in_place")
+os.closerange(3, 4096)
+own = [open(os.devnull, "w") for _ in range(12)]
+cases.compile_case("join_tree")
+assert all(os.path.samestat(os.fstat(file.fileno()), os.stat(os.devnull)) for file in own)"""
+    env = os.environ | {"TRITON_EXT_STRICT": "1"}
+    subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[1], env=env, check=True)
+
+
 def test_a_forked_child_has_a_helper_of_its_own_and_none_outlives_its_program():
     script = """
 import os, sys, cases, triton_ext

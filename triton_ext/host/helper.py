@@ -19,7 +19,7 @@ import tempfile
 import weakref
 from collections.abc import Sequence
 from io import FileIO
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from .. import host
 from ..core import interruptions
@@ -66,19 +66,44 @@ def _cause(log: str) -> str:
     return "it gave no reason"
 
 
-def _pipe() -> tuple[FileIO, FileIO]:
-    """Neither end gets a standard stream's number, which is free in a program that closed that stream."""
-    ends = os.pipe()
-    reader, writer = (fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, 3) for end in ends)
-    for end in ends:
-        os.close(end)
-    return FileIO(reader, "r"), FileIO(writer, "w")
+class _File(FileIO):
+    """A descriptor that the program may close behind our back, and whose number it may then reuse."""
+
+    def __init__(self, descriptor: int, mode: str) -> None:
+        # It gets no standard stream's number, which is free in a program that closed that stream.
+        super().__init__(fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3), mode, closefd=False)
+        self._identity = self._identify()
+
+    def _identify(self) -> tuple[int, int, int]:
+        # A new file may get the inode of a deleted one, but has a link.
+        found = os.fstat(self.fileno())
+        return found.st_dev, found.st_ino, found.st_nlink
+
+    def is_ours(self) -> bool:
+        try:
+            return not self.closed and self._identify() == self._identity
+        except OSError:
+            interruptions.reraise()
+            return False
+
+    def close(self) -> None:
+        if self.is_ours():
+            os.close(self.fileno())
+        super().close()
+
+
+def _pipe() -> tuple[_File, _File]:
+    reader, writer = os.pipe()
+    with FileIO(reader, "r"), FileIO(writer, "w"):
+        return _File(reader, "r"), _File(writer, "w")
 
 
 class _Helper:
     def __init__(self) -> None:
         with contextlib.ExitStack() as files:
-            self._log = files.enter_context(tempfile.TemporaryFile(buffering=0))
+            with tempfile.TemporaryFile(buffering=0) as log:
+                self._log = files.enter_context(_File(log.fileno(), "r+"))
+            requests, self._requests = map(files.enter_context, _pipe())
             # Answers have their own pipe, since a wrapper around Python may print. Linux kills the helper
             # when the lifeline closes, which it does however this process ends.
             self._answers, answers = map(files.enter_context, _pipe())
@@ -90,21 +115,21 @@ class _Helper:
             self._process = subprocess.Popen(
                 [sys.executable or "", "-S", replay.__file__, host.libtriton.__file__, *map(str, ends)],
                 bufsize=0,
-                stdin=subprocess.PIPE,
+                stdin=requests,
                 stdout=subprocess.DEVNULL,
                 stderr=self._log,
                 pass_fds=ends,
                 start_new_session=True,
             )
-            answers.close()
-            lifeline.close()
+            for end in (requests, answers, lifeline):
+                end.close()
             self._files = files.pop_all()
-        self._requests = self._files.enter_context(cast(FileIO, self._process.stdin))
         self._environment: dict[bytes, bytes] | None = None
         self._given = 0
 
     def is_usable(self) -> bool:
-        return self._given < _BYTES_PER_PROCESS and self._process.poll() is None
+        has_files = all(file.is_ours() for file in (self._log, self._requests, self._answers))
+        return has_files and self._given < _BYTES_PER_PROCESS and self._process.poll() is None
 
     def run(self, text: str, stages: Sequence[Sequence[Pass]], seconds: float) -> tuple[list[str], str]:
         # Triton's passes read settings from the environment as they run.

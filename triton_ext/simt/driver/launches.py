@@ -96,11 +96,14 @@ class Launcher:
             region.is_tracked = region.name in self._written
         together = programs if self._metadata.launch_cooperative_grid else session.device.multiprocessors
         launch = Launch(program, grid, arguments.numbers, regions, together)
-        with _progress_bar(desc=name, total=programs, delay=_QUIET_SECONDS) as bar:
+        # A bar flushes both streams, which the program may have closed.
+        is_mute = any(not stream or getattr(stream, "closed", False) for stream in (sys.stdout, sys.stderr))
+        with _progress_bar(desc=name, total=programs, delay=_QUIET_SECONDS, disable=is_mute) as bar:
             launch.on_progress = lambda finished: bar.update(finished - bar.n)
             races, error = run_and_judge(launch)
         self._written.update(region.name for region in regions if region.is_tracked)
-        sys.stdout.write("".join(launch.printed))
+        if launch.printed:
+            sys.stdout.write("".join(launch.printed))
         if races and session.races == "raise":
             raise Race("\n".join(races))
         for race in races:
