@@ -19,7 +19,7 @@ import os, signal
 while asked := os.read(0, 1):
     os.write(1, b"y" if signal.sigtimedwait(asked, 0.05) else b"n")
 """
-"""Tells whether a signal reached it too, and so went to the whole group, where the program already has it."""
+"""Tells whether a signal reached it too, and so went to the whole group."""
 
 
 class Supervisor:
@@ -29,17 +29,18 @@ class Supervisor:
         """Those that this process has received."""
         self._handled = 0
 
-    def _went_to_group(self, number: int) -> bool:
+    def _reached_program(self, number: int) -> bool:
+        """It did if it went to the whole group, unless the program has left that."""
         assert self._witness.stdin and self._witness.stdout
         with contextlib.suppress(BrokenPipeError):
             self._witness.stdin.write(bytes([number]))
-        return self._witness.stdout.read(1) == b"y"
+        return self._witness.stdout.read(1) == b"y" and os.getpgid(self._program.pid) == os.getpgrp()
 
     def wait(self, seconds: float) -> int | None:
         """Return the program's status if it ends in this time: below zero for a signal that killed it."""
         for number in self.signals[self._handled :]:
             self._handled += 1
-            if not self._went_to_group(number):
+            if not self._reached_program(number):
                 self._program.send_signal(number)
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._program.wait(seconds)

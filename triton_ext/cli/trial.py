@@ -118,9 +118,14 @@ def run_to_its_end(found: program.Program) -> int:
         sys.stdout = stdout
 
 
-def no_launch(arguments: argparse.Namespace) -> TritonExtError:
+def launched_nothing(arguments: argparse.Namespace) -> str:
     matching = f" that matches {arguments.only.pattern!r}" if arguments.only.pattern else ""
+    return f"the program launched no Triton kernel{matching}"
+
+
+def no_launch(arguments: argparse.Namespace) -> TritonExtError:
+    """For the commands that do not see the program's workers."""
     return TritonExtError(
-        f"the program launched no Triton kernel in this process{matching}. With several ranks, "
+        f"{launched_nothing(arguments)} in this process. With several ranks, "
         f"give this command to torchrun: torchrun ... -m triton_ext {arguments.command} SCRIPT"
     )

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import sys
 from collections import Counter
 from typing import Any
@@ -40,7 +41,9 @@ def _entry(row: Row) -> dict[str, Any]:
 
 
 def complain(line: str) -> None:
-    print("triton-ext:", reports.printable(line), file=sys.stderr)
+    # The program's process may be showing its progress below the cursor.
+    erase = "\x1b[J" * os.isatty(2)
+    print(f"{erase}triton-ext: {reports.printable(line)}", file=sys.stderr)
 
 
 class Verdicts:

@@ -8,6 +8,7 @@ import signal
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 from ..core import files
 from ..core.errors import TritonExtError
@@ -53,6 +54,10 @@ def _environment(arguments: argparse.Namespace, found: program.Program, journal:
     return os.environ | {"TRITON_EXT": "1", joining.VARIABLE: json.dumps(plan)}
 
 
+def _changes_a_verdict(entry: dict[str, Any]) -> bool:
+    return "in_progress" in entry.get("counts", ()) or "reproducer" in entry
+
+
 class _Follower:
     """Reads the journal while the program runs."""
 
@@ -66,7 +71,7 @@ class _Follower:
         for row in filter(None, map(self.verdicts.add, entries)):
             with contextlib.suppress(OSError):
                 complain(f"kernel {row.name} is {row.verdict}")
-        if self._document and any("result" in entry or "reproducer" in entry for entry in entries):
+        if self._document and any(map(_changes_a_verdict, entries)):
             # If this lasts, the final write reports it.
             with contextlib.suppress(TritonExtError):
                 files.write(self._document, self.verdicts.document(None))
@@ -106,7 +111,7 @@ def _doubts(arguments: argparse.Namespace, verdicts: Verdicts, status: int, has_
     elif has_workers:
         doubts.append("a worker is still running, so some kernels may be missing. End it with the program")
     if not doubts and not any(row.counts["compared"] for row in verdicts.rows):
-        doubts.append("no launch could be compared" if verdicts.rows else str(trial.no_launch(arguments)))
+        doubts.append("no launch could be compared" if verdicts.rows else trial.launched_nothing(arguments))
     return doubts
 
 

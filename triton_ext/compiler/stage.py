@@ -26,6 +26,8 @@ from .policy import Selection
 
 OUTCOME = "triton_ext"
 """The entry of a kernel's metadata that says "assigned", "skipped" or "fallback"."""
+FAILURE = "triton_ext_failure"
+"""The entry that says why a kernel is a fallback."""
 EXACT = "triton_ext_exact"
 """The entry that says whether the solver proved each of its solutions the cheapest."""
 LAYOUTS = "triton_ext_layouts"
@@ -94,7 +96,7 @@ def replace_ttgir(
             if settings.strict or outcome.cause is Cause.STOCK_FAILS or (base and base.stock_fails):
                 raise TritonExtError(message) from outcome.error
             warnings.warn(f"{message} (compiling it with the stock pipeline)", FallbackWarning, stacklevel=2)
-            metadata[OUTCOME] = "fallback"
+            metadata.update({OUTCOME: "fallback", FAILURE: outcome.reason})
             return stock_stage(module, metadata)
         assert base
         _warn_of_shortfalls(name, settings, outcome, failures)

@@ -150,6 +150,8 @@ def triton_when_watching(launcher: Callable[[Any], Any]) -> Patches:
     return {
         # See every launch.
         "triton.compiler.compiler:CompiledKernel.run": property(launcher),
+        # Compile again a kernel that TRITON_STORE_BINARY_ONLY left in the cache without its IR.
+        "triton.runtime.cache:FileCacheManager.get_group": watched.entry_with_ir,
         # Try every config, and keep no result on disk.
         f"{_AUTOTUNER}.check_disk_cache": lambda stock, tuner, key, configs, tune: tune(),
         # Tell the autotuner's trial launches from the program's own.

@@ -1,4 +1,4 @@
-"""Keeps inductor's launches in sight while `verify` or `bench` watches a program.
+"""Keeps every launch in sight while `verify` or `bench` watches a program.
 
 Inductor's config is part of its cache keys, and of those that programs build, so it stays as the program set
 it. A graph that an ordinary run cached thus serves a watched run, and the reverse.
@@ -21,6 +21,11 @@ def mark_trial(stock: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def skip(*_: Any, **__: Any) -> None:
     pass
+
+
+def entry_with_ir(stock: Any, *args: Any, **kwargs: Any) -> Any:
+    files = stock(*args, **kwargs)
+    return files if files and any(name.endswith(".llir") for name in files) else None
 
 
 def compile_in_process(config: Any) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 SKIPPED = "skipped"
+_REMEDY = "Remove the cause, or leave the kernel to stock with TRITON_EXT_SKIP"
 _UNFINISHED = "its comparison never finished"
 _ONLY_CAPTURED = "it was launched only while a CUDA graph was captured"
 
@@ -49,7 +50,7 @@ class Row:
         if entry.get("note"):
             self._notes[entry["note"]] = None
         if "gap" in entry:
-            self._gaps[entry["gap"]] = entry["remedy"]
+            self._gaps[entry["gap"]] = _REMEDY
         self.reproducer = self.reproducer or entry.get("reproducer")
 
     @property

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core import interruptions
 from ..launches.copies import span_of
 from ..launches.memory import Memory, bytes_at
 
@@ -58,9 +59,12 @@ def _is_readable(tensor: Any) -> bool:
 
 
 def content_of(tensor: Any) -> Content:
-    if not _is_readable(tensor):
+    try:
+        sample = _sample(tensor) if _is_readable(tensor) else np.zeros(1, np.uint8)
+    except RuntimeError:
+        # That is no reason to stop the program, and a comparison that meets the same error will report it.
+        interruptions.reraise()
         return Content(Grade.ZERO, 0)
-    sample = _sample(tensor)
     # The sign is left out, since a product of zeros and weights has both.
     sample[..., -1] &= 0x7F
     axes = (axis for axis, length in enumerate(sample.shape[:-1]) if length > 1)

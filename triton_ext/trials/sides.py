@@ -75,6 +75,8 @@ class Sides(NamedTuple):
     def of(kernel: Any) -> "Sides":
         """Compile the counterpart, or raise with the reason why there is none."""
         is_ours = hasattr(kernel.metadata, OUTCOME)
+        if is_ours and "ttir" not in kernel.asm:
+            raise TritonExtError("the program has Triton keep only its binary")
         # Gluon kernels and TTGIR come with their layouts.
         if "ttir" not in kernel.asm:
             return Sides(kernel, kernel)

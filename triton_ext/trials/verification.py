@@ -5,12 +5,12 @@ import contextlib
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..compiler.stage import OUTCOME
+from ..compiler.stage import FAILURE, OUTCOME
 from ..core import interruptions
 from ..core.errors import TritonExtError
 from ..hooks.watched import is_trial
@@ -25,8 +25,6 @@ from .watching import source_of
 _COUNTED_AT_ONCE = 4096
 _COUNTED_TOGETHER = 256
 """Later launches of a compiled kernel share an entry, so that a long run's journal stays small."""
-_IF_FALLBACK = "Its FallbackWarning names the cause. Mend that, or leave it to stock with TRITON_EXT_SKIP"
-_IF_SKIPPED = "Remove the cause, as by smaller inputs, or leave it to stock with TRITON_EXT_SKIP"
 
 
 class Options(NamedTuple):
@@ -92,11 +90,11 @@ class Verification:
             known.unwritten.clear()
 
     @contextlib.contextmanager
-    def _working_on(self, known: _Kernel, title: str) -> Iterator[None]:
+    def _working_on(self, known: _Kernel, title: str) -> Iterator[Callable[[], None]]:
         """If the block raises, or the process dies in it, the kernel does not pass."""
         self._write(known, {"in_progress": 1})
-        with progress.showing(f"{title} {known.name[-36:]}"):
-            yield
+        with progress.showing(f"{title} {known.name[-36:]}") as on_run:
+            yield on_run
         self._write(known, {"in_progress": -1})
 
     def _meet(self, kernel: Any) -> _Kernel:
@@ -117,12 +115,14 @@ class Verification:
             return None
         except TritonExtError as error:
             interruptions.reraise()
-            self._write(known, gap=str(error), remedy=_IF_SKIPPED)
+            self._write(known, gap=str(error))
             return None
         outcome = getattr(sides.ours.metadata, OUTCOME, None)
         # Gluon kernels and TTGIR come with their layouts, so the plugin has no part in them.
         if outcome == "fallback" or (not outcome and sides.ours is not sides.stock):
-            self._write(known, gap="the plugin failed on it, so stock compiled it", remedy=_IF_FALLBACK)
+            cause = getattr(sides.ours.metadata, FAILURE, "another stages hook never calls the plugin")
+            gap = f"the plugin failed on it ({' '.join(cause.split())[:300]}), so stock compiled it"
+            self._write(known, gap=gap)
             return None
         note = "your settings leave it to stock" if outcome == "skipped" else ""
         self._write(known, has_changed=not sides.have_same_code(), note=note)
@@ -130,8 +130,8 @@ class Verification:
 
     def _compare(self, known: _Kernel, sides: Sides, grid: Grid, values: Sequence[Any]) -> None:
         self._comparisons += 1
-        with self._working_on(known, f"verify: launch {self._comparisons},"):
-            found = judge(sides, grid, values, self._options.limit)
+        with self._working_on(known, f"verify: launch {self._comparisons},") as on_run:
+            found = judge(sides, grid, values, self._options.limit, on_run)
             disagrees = found.verdict is Verdict.DIFFERENT or (
                 self._options.exact and found.verdict is Verdict.ROUNDING
             )
@@ -143,13 +143,13 @@ class Verification:
 
     def _write_finding(self, known: _Kernel, sides: Sides, found: Finding, disagrees: bool) -> None:
         result = Result(found.verdict, str(found.verdict), found.error and found.error._asdict(), disagrees)
-        entry = {"code": known.code, "result": result}
+        entry: dict[str, Any] = {"code": known.code, "result": result}
         if found.verdict is not Verdict.SKIPPED:
             self._write(known, {"compared": 1}, **entry, note=found.note)
         elif sides.have_same_code():
             self._write(known, **entry, note=f"skipped, since {found.note}")
         else:
-            self._write(known, **entry, gap=found.note, remedy=_IF_SKIPPED)
+            self._write(known, **entry, gap=found.note)
 
     def _save(self, known: _Kernel, folder: Path, sides: Sides, grid: Grid, values: Sequence[Any]) -> None:
         try:
