@@ -27,7 +27,8 @@ def is_on_gpu(storage: Any) -> bool:
 
 
 def put_on_gpu(storage: Any) -> None:
-    if not is_on_gpu(storage):
+    # Only torch counts its memory, and another library's storage may take no weak reference.
+    if hasattr(storage, "_cdata") and not is_on_gpu(storage):
         setattr(storage, _MARK, True)
         usage.add(size := storage.nbytes())
         weakref.finalize(storage, usage.add, -size)
