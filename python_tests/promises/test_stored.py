@@ -13,7 +13,7 @@ import triton_ext
 from promises import LAST_RELEASE, RELEASES, STORED, TRANSPOSE
 from support import commands
 from triton_ext import cli, host
-from triton_ext.core import gpu_files, settings
+from triton_ext.core import gpu_files, virtual_files
 
 REWORDED = {
     "first cache": "L1",
@@ -35,7 +35,7 @@ each_release = pytest.mark.parametrize("release", RELEASES)
 @pytest.fixture
 def virtual(monkeypatch):
     """The stored files were made on the virtual GPU, and apply only there."""
-    monkeypatch.setattr(settings, "takes_virtual_files", True)
+    monkeypatch.setattr(virtual_files, "apply_here", True)
 
 
 def output(capsys, *arguments):

@@ -17,7 +17,7 @@ from typing import Any, TypeVar, cast
 
 from tqdm import tqdm
 
-from ..core import settings
+from ..core import virtual_files
 from ..core.errors import TritonExtError
 
 T = TypeVar("T")
@@ -27,7 +27,7 @@ _SERVE = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve;
 def serve(descriptor: int) -> None:
     """Answer calls until the parent has gone. Not all of Triton's exceptions survive pickling."""
     # What a worker compiles is only read, and never launched.
-    settings.takes_virtual_files = True
+    virtual_files.apply_here = True
     with Connection(descriptor) as parent, contextlib.suppress(EOFError):
         while True:
             function, args = parent.recv()

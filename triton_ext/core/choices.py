@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from . import files, library, settings
+from . import files, library, virtual_files
 from .errors import StaleFileWarning, TritonExtError
 
 FORMAT_VERSION = 1
@@ -71,7 +71,7 @@ def refer_to(path: str) -> str:
     names = frozenset(entry["kernel"] for entry in found["kernels"])
     winners = {name: entry["winner"].lower() for entry in found["kernels"] for name in entry["variants"]}
     gpu = str(found.get("gpu"))
-    is_refused = settings.is_refused(gpu)
+    is_refused = virtual_files.is_refused(gpu)
     # Without the timings, so that another run with the same winners keeps the caches.
     digest = hashlib.sha256(repr((target, is_refused, sorted(winners.items()))).encode()).hexdigest()[:16]
     reference = f"{digest}:{path}"
@@ -84,7 +84,7 @@ def refer_to(path: str) -> str:
 def renew(reference: str) -> str:
     """Take a reference that another process may have made, and return one that this process can follow."""
     known = _known.get(reference)
-    if not reference or (known and known.is_refused == settings.is_refused(known.gpu)):
+    if not reference or (known and known.is_refused == virtual_files.is_refused(known.gpu)):
         return reference
     try:
         return refer_to(reference.partition(":")[2])

@@ -7,7 +7,7 @@ import re
 import warnings
 from typing import Any
 
-from . import files, library, settings
+from . import files, library, virtual_files
 from .errors import StaleFileWarning, TritonExtError
 
 FORMAT_VERSION = 1
@@ -48,7 +48,7 @@ def condense(path: str) -> str:
 
 def renew(condensed: str) -> str:
     """Take what `condense` gave, perhaps in another process, and return what applies here and now."""
-    return _REFUSED if settings.is_refused(condensed.partition("{name=")[2]) else condensed
+    return _REFUSED if virtual_files.is_refused(condensed.partition("{name=")[2]) else condensed
 
 
 def passes_for(condensed: str, target: str) -> str:

@@ -11,12 +11,11 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from . import virtual_files
 from .errors import TritonExtError
 
 _TRUE = ("1", "true", "on", "yes")
 _FALSE = ("", "0", "false", "off", "no")
-takes_virtual_files = False
-"""Whether a file that was made on a virtual GPU applies: only where no code can reach a real one."""
 _RUN = os.urandom(8).hex()
 
 
@@ -40,11 +39,6 @@ class Settings(NamedTuple):
     """Empty, or what `gpu_files.condense` gives for the file of a GPU's speeds."""
     generated: bool | None = None
     """Whether the kernel is one of inductor's looped reductions, if its caller knows. It has no variable."""
-
-
-def is_refused(gpu_name: str) -> bool:
-    """Tell whether the file that names this GPU holds counts of instructions, and must not apply here."""
-    return not takes_virtual_files and bool(re.match(r"virtual[ _]", gpu_name, re.I))
 
 
 def flag(name: str, value: str) -> bool:
@@ -134,7 +128,7 @@ def anchor_paths() -> None:
 
 
 @functools.cache
-def _parse(deterministic: bool, _takes_virtual_files: bool, *values: bytes | None) -> Settings | None:
+def _parse(deterministic: bool, _with_virtual_files: bool, *values: bytes | None) -> Settings | None:
     """Return None if a path is relative, since its meaning cannot be cached."""
     texts = {name: os.fsdecode(value or b"") for name, value in zip(NAMES, values, strict=True)}
     if any(_is_relative(texts[name]) for name in _PATHS):
@@ -151,6 +145,6 @@ def torch_is_deterministic() -> bool:
 
 
 def current() -> Settings:
-    while not (parsed := _parse(torch_is_deterministic(), takes_virtual_files, *map(_lookup, _KEYS))):
+    while not (parsed := _parse(torch_is_deterministic(), virtual_files.apply_here, *map(_lookup, _KEYS))):
         anchor_paths()
     return parsed

@@ -9,7 +9,7 @@ from typing import Any
 import triton
 
 from ... import host
-from ...core import settings
+from ...core import virtual_files
 from ...core.patching import Patcher
 from .launches import Launcher, Session
 
@@ -132,7 +132,7 @@ def activated(driver: Driver) -> Iterator[None]:
     tuners = triton.runtime.Autotuner
     with Patcher() as patches, driver.at_end:
         patches.set(triton.runtime.driver, "_active", driver)
-        patches.set(settings, "takes_virtual_files", True)
+        patches.set(virtual_files, "apply_here", True)
         patches.wrap(triton.compiler.CompiledKernel, "_init_handles", _load_with_llir)
         patches.wrap(tuners, "prune_configs", _start_tuning)
         patches.wrap(tuners, "check_disk_cache", lambda _, tuner, key, configs, tune: tune())
