@@ -2,8 +2,8 @@
 // Monte Carlo arithmetic. Wherever our code may round otherwise than stock's,
 // a value is scaled by a random factor within a few ulps of one.
 //
-// The kernel gains a last argument, the seed. The factor is a hash of the value
-// and the seed, so threads that hold copies of an element go on agreeing. A
+// The kernel gains a last argument, the seed. The factor is a hash of it and
+// of a value, so threads that hold copies of an element go on agreeing. A
 // seed of zero gives no noise, and a negated seed gives the opposite noise.
 
 #include "IR/ControlFlow.h"
@@ -35,9 +35,6 @@ private:
   /// Replaces a `while` by one whose noise stops after some iterations.
   void limitIterationsOf(Operation *loop);
   Value seedAt(Operation *op) const;
-  /// The relative error of `value`, in the type that it is computed in.
-  Value errorOf(TtirBuilder &build, Value value, Value seed) const;
-  Value perturbed(TtirBuilder &build, Value value, Value seed) const;
   void perturbResult(Operation *op) const;
   void perturbTerms(Operation *sum) const;
   void perturbTotalInMemory(Operation *atomic) const;
@@ -99,13 +96,13 @@ Value widened(TtirBuilder &build, Value value) {
                           Float32Type::get(value.getContext()));
 }
 
-Value Noise::errorOf(TtirBuilder &build, Value value, Value seed) const {
-  Value wide = widened(build, value);
+/// A relative error for floats like `key`, in the type that they are scaled in.
+Value errorOf(TtirBuilder &build, Value key, Value seed) {
+  Value wide = widened(build, key);
   Type real = getElementTypeOrSelf(wide);
   int width = real.getIntOrFloatBitWidth();
-  int digits =
-      cast<FloatType>(getElementTypeOrSelf(value)).getFPMantissaWidth();
-  Type bits = IntegerType::get(value.getContext(), width);
+  int digits = cast<FloatType>(getElementTypeOrSelf(key)).getFPMantissaWidth();
+  Type bits = IntegerType::get(key.getContext(), width);
   Value hash = build.multiply(build.cast("tt.bitcast", wide, bits),
                               build.resize(seed, bits));
   return build.multiply(
@@ -113,11 +110,12 @@ Value Noise::errorOf(TtirBuilder &build, Value value, Value seed) const {
       build.real(real, std::ldexp(kUlps, (1 - digits) + (1 - width))));
 }
 
-Value Noise::perturbed(TtirBuilder &build, Value value, Value seed) const {
+/// The key is the value itself, unless one is given.
+Value perturbed(TtirBuilder &build, Value value, Value seed, Value key = {}) {
   // Triton has no arithmetic on 8-bit floats, but assembly may take them.
   if (getElementTypeOrSelf(value).getIntOrFloatBitWidth() < 16)
     return value;
-  Value error = errorOf(build, value, seed);
+  Value error = errorOf(build, key ? key : value, seed);
   Value factor = build.add(error, build.real(error.getType(), 1));
   return build.cast("arith.truncf",
                     build.multiply(widened(build, value), factor),
@@ -134,17 +132,13 @@ void Noise::perturbResult(Operation *op) const {
 }
 
 /// Terms that cancel at once in stock's order may pile up in another, so the
-/// noise goes on the terms. Adding zero is exact in any order.
+/// noise goes on the terms. Each is keyed by the other. So adding zero stays
+/// exact, and adding one number many times drifts one way, as it does in fact.
 void Noise::perturbTerms(Operation *sum) const {
   TtirBuilder build(sum, sum->getLoc());
-  SmallVector<Value, 2> terms(sum->getOperands());
-  for (auto [use, other] :
-       llvm::zip(sum->getOpOperands(), llvm::reverse(terms))) {
-    Value isExact = build.compare(FloatComparison::OrderedEq, other,
-                                  build.real(other.getType(), 0));
-    use.set(build.select(isExact, use.get(),
-                         perturbed(build, use.get(), seedAt(sum))));
-  }
+  Value a = sum->getOperand(0), b = sum->getOperand(1), seed = seedAt(sum);
+  sum->setOperands(
+      {perturbed(build, a, seed, b), perturbed(build, b, seed, a)});
 }
 
 /// The error of an atomic addition goes by the total so far, which it returns.

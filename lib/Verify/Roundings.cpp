@@ -31,6 +31,14 @@ static bool isFloatArithmetic(Operation *op) {
          holdsFloats(op->getResult(0));
 }
 
+/// Such as Welford's weight, which is exact in any order.
+static bool isCounter(Operation *op) {
+  return isFloatSum(op) && llvm::any_of(op->getOperands(), [](Value term) {
+           auto step = dyn_cast_or_null<FloatAttr>(constantAttrOf(term));
+           return step && step.getValue().isInteger();
+         });
+}
+
 static SetVector<Operation *> findReordered(ArrayRef<Operation *> ops,
                                             const ControlFlow &flow) {
   bool mayLock = llvm::any_of(
@@ -46,8 +54,9 @@ static SetVector<Operation *> findReordered(ArrayRef<Operation *> ops,
       continue;
     SetVector<Value> next = dependenciesOf(merge.sources.back()->get(), flow);
     for (Value value : dependentsOf(merge.targets.front(), flow))
-      if (next.contains(value) && isFloatArithmetic(value.getDefiningOp()))
-        found.insert(value.getDefiningOp());
+      if (Operation *op = value.getDefiningOp();
+          next.contains(value) && isFloatArithmetic(op) && !isCounter(op))
+        found.insert(op);
   }
   return found;
 }

@@ -16,11 +16,13 @@ from triton_ext.trials.judging import Verdict, judge
 from triton_ext.trials.noise import noisy_kernel
 from triton_ext.trials.sides import Sides
 
+on_both_vendors = pytest.mark.parametrize("gpu", ["cuda:90", "hip:gfx942"], indirect=True)
 
-@pytest.fixture(autouse=True, params=["cuda:90", pytest.param("hip:gfx942", marks=pytest.mark.once)])
+
+@pytest.fixture(autouse=True)
 def gpu(request, monkeypatch):
     monkeypatch.setenv("AMDGCN_USE_BUFFER_OPS", "0")
-    with virtual_gpu(request.param), triton_ext.enabled(False):
+    with virtual_gpu(getattr(request, "param", "cuda:90")), triton_ext.enabled(False):
         yield
 
 
@@ -64,13 +66,29 @@ DATA = {
 }
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("data", DATA)
 def test_another_order_of_a_sum_is_rounding(data):
     tile = Tensor(DATA[data](noise(4096).array.reshape(64, 64)).ravel().copy())
     assert compare(sums, tile, zeros(64), ours={"STEP": 2}).verdict is Verdict.ROUNDING
 
 
+@triton.jit
+def long_sum(x, out, STEP: tl.constexpr):
+    total = tl.zeros([STEP], tl.float32)
+    for _ in range(0, 2048, STEP):
+        total += tl.load(x)
+    tl.store(out, tl.sum(total))
+
+
+@pytest.mark.once
+def test_the_drift_of_a_long_sum_of_one_number_is_rounding():
+    found = compare(long_sum, Tensor(np.float32([0.1])), zeros(1), stock={"STEP": 1}, ours={"STEP": 2048})
+    assert found.verdict is Verdict.ROUNDING and found.error.size > 1e-5 * found.error.expected
+
+
 @pytest.mark.parametrize(("scale", "factor"), [(1, 1 + 1e-5), (1e-5, -1.0), (1e-20, 1.001)])
+@pytest.mark.once
 def test_each_element_has_its_own_tolerance(scale, factor):
     tile = noise(4096)
     tile.array += 100
@@ -91,6 +109,7 @@ def cross_entropy(x, loss, gradient, doubled, LOSS: tl.constexpr = 1.0, TWO: tl.
 @pytest.mark.parametrize(
     ("change", "argument"), [({}, None), ({"LOSS": 1.0001}, "loss"), ({"TWO": 2 + 2**-22}, "doubled")]
 )
+@on_both_vendors
 def test_each_output_has_its_own_tolerance(change, argument):
     values = noise(512), zeros(1), bf16(zeros(512)), zeros(512)
     found = compare(cross_entropy, *values, ours={"num_warps": 1, **change})
@@ -108,6 +127,7 @@ def quantize(tile, levels, best, STEP: tl.constexpr = 64, MORE: tl.constexpr = 0
 
 
 @pytest.mark.parametrize(("more", "verdict"), [(0, Verdict.ROUNDING), (1, Verdict.DIFFERENT)])
+@pytest.mark.once
 def test_integers_may_differ_only_where_rounding_decides_them(more, verdict):
     # The columns hold the same numbers in other orders, so rounding alone picks the best.
     tile = np.random.default_rng(0).permuted(np.tile(noise(64).array + 30, (64, 1)), axis=1).T
@@ -124,6 +144,7 @@ def residue(x, y, out, FUSED: tl.constexpr = False):
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@on_both_vendors
 def test_a_product_may_fuse_unless_fusion_is_off(dtype):
     x = (np.random.default_rng(0).standard_normal(256) * np.logspace(-3, 0, 256)).astype(dtype)
     values = Tensor(x), Tensor(np.where(np.arange(256) % 2, -x * x, x)), zeros(256, dtype)
@@ -199,6 +220,7 @@ def draw(n, counter, slots, ones, REVERSED: tl.constexpr = False, ONE: tl.conste
     tl.store(ones + at, ONE)
 
 
+@on_both_vendors
 def test_tickets_cannot_be_judged_but_the_other_outputs_are():
     values = 128, zeros(1, np.int32), zeros(128, np.int32), zeros(128, np.int32)
     found = compare(draw, *values, ours={"REVERSED": True})
@@ -222,7 +244,7 @@ def settle(x, out, MORE: tl.constexpr = 0.0):
 
 @pytest.mark.once
 def test_noise_passes_into_calls_and_lets_a_loop_converge(monkeypatch):
-    monkeypatch.setattr(judging.noise, "RUNS", 4)
+    monkeypatch.setattr(judging, "NOISE_SAMPLES", 2)
     assert compare(settle, noise(1), zeros(1), ours={"MORE": 1.0}).verdict is Verdict.DIFFERENT
 
 

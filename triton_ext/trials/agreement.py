@@ -11,8 +11,9 @@ from ..launches.copies import Copies
 from .chunks import Chunk
 from .numbers import Array, Kind, converted, library_of
 
-MARGIN = 2
-"""An element may differ by this many times as much as noise has moved it."""
+NOISE_SAMPLES = 16
+_MARGIN = 1.5
+"""A lone element may differ by this many times as much as noise has moved it."""
 _SMALLEST_NORMAL = 2.0**-126
 """Of fp32. Below it, the noise is lost in the rounding."""
 
@@ -62,12 +63,12 @@ class _Suspects(NamedTuple):
         least = _SMALLEST_NORMAL if self.chunk.kind.bias == 127 else math.ulp(0)
         return self._only(_distance(self.chunk.kind, self._read(run), self._values(self.found)) >= least)
 
-    def unexplained(self, run: Copies, noisy: Copies) -> "_Suspects":
+    def unexplained(self, run: Copies, noisy: Copies, margin: float) -> "_Suspects":
         """Noise that ends in a NaN or an infinity explains only another of those."""
         expected, kind = self._read(run), self.chunk.kind
         apart = _distance(kind, expected, self._values(self.found))
         moved = _distance(kind, expected, self._read(noisy))
-        return self._only((apart / MARGIN > moved) | ((moved == math.inf) & (apart < math.inf)))
+        return self._only((apart / margin > moved) | ((moved == math.inf) & (apart < math.inf)))
 
 
 class Gap:
@@ -85,9 +86,13 @@ class Gap:
                 differing = _Suspects(chunk, converted(indices, "int32"), raw[indices])
                 self.largest = max(filter(None, (self.largest, differing.worst(expected))))
                 self._suspects += _nonempty([differing.unequal(expected)])
+        # Among more elements, one is likelier to get only small noise. This keeps that chance the same.
+        self._margin = _MARGIN * self.counts().total() ** (1 / NOISE_SAMPLES)
 
     def excuse(self, noisy: Copies) -> None:
-        self._suspects = _nonempty(each.unexplained(self._expected, noisy) for each in self._suspects)
+        self._suspects = _nonempty(
+            each.unexplained(self._expected, noisy, self._margin) for each in self._suspects
+        )
 
     def counts(self) -> Counter[str]:
         """Return how many elements of each argument are still unexplained."""

@@ -15,13 +15,12 @@ from ..launches import code
 from ..launches.copies import Copies, synchronize
 from ..launches.facts import facts_of
 from . import noise
-from .agreement import Error, Gap
+from .agreement import NOISE_SAMPLES, Error, Gap
 from .chunks import chunks_of
 from .sides import Grid, Sides, first_line, launch
 
 _REPEATS, _REPEATS_BEFORE_BLAME = 1, 8
 """How often stock's code runs again, to see whether it agrees with itself."""
-MOST_RUNS = 2 + _REPEATS + _REPEATS_BEFORE_BLAME + 2 * noise.RUNS
 _MORE_THAN_CHANCE = 10
 """Where stock's results vary by more than rounding, ours may differ in this many times as many elements."""
 
@@ -87,7 +86,7 @@ class _Trial:
         """Stop as soon as nothing of `gap` is left to explain."""
         try:
             kernel = gap.counts() and noise.noisy_kernel(self._sides.stock)
-            for seed in noise.seeds():
+            for seed in noise.seeds(NOISE_SAMPLES):
                 if not (kernel and gap.counts()):
                     break
                 self._run(kernel, self._spare, seed)

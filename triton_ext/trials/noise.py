@@ -12,8 +12,6 @@ from ..core.patching import replaced
 from ..launches import code, facts
 from .sides import compile_ttir, options_of, raw_launcher
 
-RUNS = 32
-
 
 @functools.lru_cache(maxsize=64)
 def noisy_kernel(stock: Any) -> Any:
@@ -37,9 +35,9 @@ def arguments(stock: Any, values: Sequence[Any], seed: int) -> list[Any]:
     return [*(value for _, _, value in code.leaves(stock.src.signature, values)), seed]
 
 
-def seeds() -> Iterator[int]:
+def seeds(count: int) -> Iterator[int]:
     """Each is followed by its negative, so that a result near a threshold is pushed to both sides."""
     source = random.Random(0)
-    for _ in range(RUNS // 2):
+    for _ in range(count):
         seed = source.getrandbits(63) | 1
         yield from (seed, -seed)

@@ -1,0 +1,1 @@
+"""Measures how often `verify` catches a fault that is planted in a real kernel."""
