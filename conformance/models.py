@@ -1,11 +1,13 @@
 """Small models to train, each with a batch and its labels."""
 
+import importlib
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import nn
 from torch.nn import functional
+from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 
 Module: Any = nn.Module
 _WIDTH, _HEADS, _WORDS, _TOKENS, _SEQUENCES = 64, 4, 200, 24, 3
@@ -79,6 +81,44 @@ class _Bert(Module):  # type: ignore[misc]
         return self.head(self.norms[2](x + self.mlp(x)))
 
 
+class _FlexAttention(Module):  # type: ignore[misc]
+    """Causal attention with ALiBi's bias. Its mask has full, partial and empty blocks."""
+
+    TOKENS, HEADS, WIDTH = 272, 2, 32
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.qkv, self.head = nn.Linear(self.WIDTH, 3 * self.WIDTH, bias=False), nn.Linear(self.WIDTH, 10)
+        self.register_buffer("slopes", torch.tensor([0.01, 0.1]))
+        self.mask = create_block_mask(lambda b, h, q, k: q >= k, None, None, self.TOKENS, self.TOKENS, "cuda")
+
+    def _biased(self, score: Any, sequence: Any, head: Any, query: Any, key: Any) -> Any:
+        return score + self.slopes[head] * (key - query)
+
+    def _reference(self, q: Any, k: Any, v: Any) -> Any:
+        places = torch.arange(self.TOKENS, device="cuda")
+        ahead = places - places[:, None]
+        scores = q @ k.mT * q.size(-1) ** -0.5 + self.slopes[:, None, None] * ahead
+        return scores.masked_fill(ahead > 0, -torch.inf).softmax(-1) @ v
+
+    def forward(self, x: Any) -> Any:
+        q, k, v = self.qkv(x).unflatten(-1, (3, self.HEADS, -1)).permute(2, 0, 3, 1, 4)
+        if torch.compiler.is_compiling():
+            mixed = flex_attention(q, k, v, self._biased, self.mask)
+        else:
+            mixed = self._reference(q.double(), k.double(), v.double()).float()
+        return self.head(mixed.transpose(1, 2).flatten(2))
+
+
+class _Logits(Module):  # type: ignore[misc]
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, words: Any) -> Any:
+        return self.model(words, attention_mask=words != 0, use_cache=False).logits
+
+
 Task = tuple[Any, Any, Any]
 """A model that gives logits, a batch, and its labels."""
 
@@ -106,9 +146,43 @@ def _bert() -> Task:
     return _Bert(), words.masked_fill(masked, 1), words.masked_fill(~masked, -100)
 
 
+def _flex_attention() -> Task:
+    shape = 1, _FlexAttention.TOKENS
+    return _FlexAttention(), torch.randn(*shape, _FlexAttention.WIDTH), torch.randint(10, shape)
+
+
+def _transformers_llama() -> Task:
+    transformers = importlib.import_module("transformers")
+    config = transformers.LlamaConfig(
+        vocab_size=_WORDS,
+        hidden_size=_WIDTH,
+        intermediate_size=176,
+        num_hidden_layers=1,
+        num_attention_heads=_HEADS,
+        num_key_value_heads=2,
+    )
+    words = torch.randint(1, _WORDS, (_SEQUENCES, _TOKENS + 1))
+    words[1:, -5:] = 0
+    labels = words.masked_fill(words == 0, -100)
+    return _Logits(transformers.LlamaForCausalLM(config)), words[:, :-1], labels[:, 1:]
+
+
+def _timm_convnext() -> Task:
+    # The default scale of each block's output is so small that the block would hardly count.
+    sizes = {"depths": (1, 1, 0, 0), "dims": (16, 32, 32, 32), "ls_init_value": 0.5}
+    model = importlib.import_module("timm").create_model("convnext_atto", num_classes=10, **sizes)
+    return model, torch.randn(4, 3, 32, 32), torch.randint(10, (4,))
+
+
 TASKS: dict[str, Callable[[], Task]] = {
     "resnet": _resnet,
     "llama": _llama,
     "bert": _bert,
+    "flex_attention": _flex_attention,
+    "transformers_llama": _transformers_llama,
+    "timm_convnext": _timm_convnext,
     "tiny_resnet": lambda: _images([_Residual(3, 8)], 8, 8, 8),
 }
+LIBRARIES = {"transformers_llama": "transformers", "timm_convnext": "timm"}
+TEMPLATES = {"flex_attention": 2}
+"""How many kernels must come from inductor's templates: here the forward one and the backward one."""

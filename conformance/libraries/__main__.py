@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from triton_ext import simt
+from conformance import gpus
 from triton_ext.simt.driver import devices
 
 from . import fla, flag_gems, liger, trial
@@ -36,7 +36,7 @@ def _environment(target: str, folder: str) -> dict[str, str]:
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m conformance.libraries", description=__doc__)
-    parser.add_argument("--target", choices=devices.DEVICES, default="cuda:90")
+    parser.add_argument("--target", choices=devices.DEVICES, default=gpus.default_targets("cuda:90")[0])
     parser.add_argument("--match", default="", metavar="REGEX", help="of the functions' names")
     parser.add_argument(
         "--config", type=int, default=0, metavar="N", help="which config each autotuner takes"
@@ -57,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     print(f"{options.target}: {', '.join(versions)}")
 
     tally: Counter[str] = Counter()
-    with tempfile.TemporaryDirectory() as folder, simt.virtual_gpu(options.target, races="warn"):
+    with tempfile.TemporaryDirectory() as folder, gpus.running_on(options.target, races="warn"):
         os.environ.update(_environment(options.target, folder))
         for case in (case for cases in chosen.values() for case in cases):
             start, (verdict, detail, kernels) = time.process_time(), trial.judge(case, options.config)
