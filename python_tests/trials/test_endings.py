@@ -24,6 +24,8 @@ LAUNCHES = """
 import atexit, multiprocessing, os, signal, subprocess, threading, time
 plant("add_one", lambda ttgir: ttgir.replace("1.000000e+00", "2.000000e+00"))
 
+bare = {name: value for name, value in os.environ.items() if not name.startswith("_")}
+
 def wrong():
     add_one[(1,)](counting(256), zeros(256), 256)
 
@@ -56,6 +58,7 @@ ENDINGS = {
     "spawn": "in_worker('spawn')",
     "forkserver": "in_worker('forkserver')",
     "subprocess": "subprocess.run([sys.executable, '-c', 'import program; program.wrong()'])",
+    "own environment": "subprocess.run([sys.executable, '-c', 'import program; program.wrong()'], env=bare)",
     "orphan": "os.fork() or (time.sleep(0.5), wrong())",
 }
 

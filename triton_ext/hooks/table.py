@@ -193,6 +193,12 @@ def when_finding_steps(on_kernel: Wrapper, on_graph: Wrapper, on_replay: Wrapper
     }
 
 
+def when_verifying(start_worker: Wrapper) -> Patches:
+    """As Python starts, in each process of a program under `triton-ext verify`."""
+    # Tell a worker of the command, whatever environment it is given.
+    return {"subprocess:Popen.__init__": start_worker}
+
+
 @cache
 def _install_once(section: Callable[..., Patches], *arguments: Any) -> None:
     patches = section(*arguments)

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..core.imports import when_imported
-from ..hooks import control
+from ..hooks import control, table
 from .journal import Journal
 
 VARIABLE = "_TRITON_EXT_VERIFY"
@@ -25,11 +25,19 @@ def _load(name: str, _: object) -> None:
     importlib.import_module(name)
 
 
+def _start_worker(stock: Any, *args: Any, **options: Any) -> None:
+    """A worker that is given an environment of its own may still turn the plugin on."""
+    if options.get("env") is not None:
+        options["env"] = {VARIABLE: json.dumps(plan), **options["env"]}
+    stock(*args, **options)
+
+
 def join(start: Callable[[], None]) -> None:
     """Call `start` once Triton has loaded, unless the command has ended."""
     plan.update(json.loads(os.environ[VARIABLE]))
     if not Journal(plan["journal"]).attend(may_launch=False):
         return
+    table.install(table.when_verifying, _start_worker)
     control.expose_inductor()
     # Each module loads the next. The program may begin with any of them, which is then only half loaded
     # while the earlier ones end. A virtual GPU must also be there as soon as torch is.
