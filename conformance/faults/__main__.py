@@ -11,7 +11,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import triton
+
 from triton_ext.cli import program
+from triton_ext.core.patching import replaced
 from triton_ext.trials import sides, watching
 from triton_ext.trials.judging import Verdict
 
@@ -29,17 +32,17 @@ class Planter:
         self._faults, self._seed = faults, seed
         self._seen: set[tuple[str, str]] = set()
         self.outcomes: list[Outcome] = []
-        self.left_out: dict[str, str] = {}
 
     def __call__(self, kernel: Any, grid: sides.Grid, values: Sequence[Any]) -> Any:
         if (source := watching.source_of(kernel)) not in self._seen:
             self._seen.add(source)
             dice = random.Random(f"{self._seed} {kernel.name}")
             try:
-                trial = Trial(sides.Sides.of(kernel), grid, values)
-                self.outcomes += [*trial.right_code(dice), *trial.faults(self._faults, dice)]
+                with replaced(triton.knobs.compilation, listener=None):
+                    trial = Trial(sides.Sides.of(kernel), grid, values)
+                    self.outcomes += [*trial.right_code(dice), *trial.faults(self._faults, dice)]
             except Exception as error:
-                self.left_out[kernel.name] = sides.first_line(error)
+                print(f"{kernel.name} is left out: {sides.first_line(error)}", flush=True)
         return kernel
 
 
@@ -93,8 +96,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     watching.watch(planter, options.only)
     with contextlib.suppress(SystemExit):
         found.run()
-    for name, reason in planter.left_out.items():
-        print(f"{name} is left out: {reason}")
     if options.json:
         outcomes = [each._asdict() for each in planter.outcomes]
         options.json.write_text(json.dumps({"format_version": 1, "outcomes": outcomes}), encoding="utf-8")
