@@ -86,7 +86,7 @@ struct RetileLoopsPass : ModulePass<RetileLoopsPass> {
   Option<bool> choosesWarps{*this, "choose-warps",
                             llvm::cl::desc("The number of warps may change")};
   Option<bool> rereadsRows{*this, "reread",
-                           llvm::cl::desc("Keep no row in registers")};
+                           llvm::cl::desc("Keep no row on chip")};
   Option<unsigned> sharedBytes{
       *this, "shared-bytes",
       llvm::cl::desc("The most shared memory that kept rows may take")};

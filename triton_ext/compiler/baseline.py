@@ -54,7 +54,7 @@ class Baseline:
     """Gives the module before the first RemoveLayoutConversions."""
     stock_layouts: Callable[[], StockLayouts | Rejected]
     restructured: Callable[[bool], loops.Restructured | None]
-    """Takes whether a row may stay in registers, and gives the same with its loops restructured."""
+    """Takes whether a row may stay on chip, and gives the same with its loops restructured."""
 
     @property
     def takes_one_call(self) -> bool:

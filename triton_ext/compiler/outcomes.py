@@ -17,7 +17,7 @@ class Start(Enum):
     RESTRUCTURED = auto()
     """The same, on the TTIR with its loops restructured."""
     RESTRUCTURED_REREADING = auto()
-    """The same, but no row is kept in registers."""
+    """The same, but no row is kept on chip."""
     TTIR_WITHOUT_STOCK = auto()
     """The same where stock gives no layouts, so that the kernel cannot have relied on them."""
     AFTER_STOCK = auto()
