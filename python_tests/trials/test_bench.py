@@ -10,7 +10,7 @@ import textwrap
 import pytest
 
 from support.commands import allow_interrupts, environment, triton_ext
-from trials.test_verify import HEAD
+from trials.conftest import HEAD
 from triton_ext.core import files
 from triton_ext.trials.timing import Site, Time
 from triton_ext.trials.winners import rows_of

@@ -4,11 +4,13 @@ import json
 
 import pytest
 
-from trials.test_bench import CHOICES, bench
+from trials.test_bench import CHOICES, bench, site
 from triton_ext.cli import reruns
 from triton_ext.core.errors import TritonExtError
+from triton_ext.report import page
 from triton_ext.report.timings import Findings
 from triton_ext.trials import steps
+from triton_ext.trials.winners import rows_of
 
 pytestmark = pytest.mark.once
 
@@ -82,6 +84,13 @@ def test_a_step_is_the_main_loops_median(on, words):
     program = steps.summarize([run(12_000)], [run(on)], "us")
     assert (program["marker"], program["off"]["step"]["us"]) == ("loss", 12_000)
     assert Findings("a GPU", "us", [], [], program).program_summary()[0].endswith(words)
+
+
+def test_the_page_draws_a_step_beside_the_kernels():
+    program = steps.summarize([run(12_000)], [run(10_000)], "us")
+    kernels = rows_of([site(2.5, 2, 8, "a", 0.02)], "us")
+    text = page.render_timings("train.py", Findings("a GPU", "us", kernels, [], program))
+    assert all(words in text for words in ("<small>12.00 ms", "<small>10.00 ms", "2.50 +-0.02", "Timed on"))
 
 
 def test_a_program_without_a_loop_has_only_its_whole_time():

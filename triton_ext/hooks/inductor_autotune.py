@@ -69,6 +69,15 @@ def compile_variant(stock: Any, kernel: Any, config: Any, **kwargs: Any) -> Any:
     return result
 
 
+@_if_asked
+def find_grid(stock: Any, grid: Any, config: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+    """From 2.16, torch finds a grid only for the very config that the program gave."""
+    given = (each["config"] for each in grid.inductor_meta["precomputed_grids"])
+    if not any(KEY in each and each.items() <= config.items() for each in given):
+        config = {name: value for name, value in config.items() if name != KEY}
+    return stock(grid, config, *args, **kwargs)
+
+
 def _launch(launcher: Any, names: Sequence[str], values: Sequence[Any]) -> None:
     """The last of the values are those of the keywords that `names` lists."""
     count = len(values) - len(names)

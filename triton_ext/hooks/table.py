@@ -134,6 +134,8 @@ def inductor_when_autotuning() -> Patches:
         f"{_HEURISTICS}:cached_autotune": tuning.add_stock_variants,
         # Record what each variant compiled to, and skip stock's pipeline where it would abort.
         f"{_HEURISTICS}:CachingAutotuner._precompile_config": tuning.compile_variant,
+        # Give a variant the grid of the config that it came from.
+        f"{_HEURISTICS}:PrecomputedGrid.generate": tuning.find_grid,
         # Time a variant only if its code differs, and time a lone config on copies of its arrays.
         f"{_HEURISTICS}:CachingAutotuner.autotune_to_one_config": tuning.choose,
         # Record each compiler's best config, as the start of its coordinate descent.
