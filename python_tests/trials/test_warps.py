@@ -6,8 +6,8 @@ import textwrap
 import pytest
 
 from support.commands import environment, triton_ext
+from trials.conftest import HEAD
 from trials.test_bench import CHOICES, bench, run
-from trials.test_verify import HEAD
 
 pytestmark = pytest.mark.once
 
