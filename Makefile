@@ -11,6 +11,13 @@ TARGETS := cuda:90 hip:gfx942
 # The models for `make bench-clock`, which gives the options in CLOCK to benchmarks.clock.
 MODELS := resnet50 resnet50_channels_last gpt2 reductions
 LAUNCHES = $(MODELS:%=build/launches/%)
+# For `make campaign` and `make refit`: the folder of results, folders of other people's launches, a virtual GPU
+# to rehearse on, and further options of the command. See docs/campaign.md.
+RESULTS := build/campaign
+OTHERS :=
+VIRTUAL :=
+OPTIONS :=
+GPU_TESTS := python_tests/gpu python_tests/trials/test_record.py
 # The GPU targets need torch for your GPU: they use $(PYTHON), unless only .venv has torch.
 HAS_TORCH = $(shell $(1) -c 'import importlib.util as u; print(u.find_spec("torch") and 1 or "")' 2>/dev/null)
 GPU_PYTHON ?= $(if $(call HAS_TORCH,$(PYTHON)),$(PYTHON),$(if $(call HAS_TORCH,$(BIN)/python),$(BIN)/python,$(PYTHON)))
@@ -28,7 +35,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: build downloads demo lint format clean
 .PHONY: test test-releases test-sanitizers test-installs test-torch test-triton test-gpu
-.PHONY: bench bench-clock bench-inductor bench-scaling bench-gpu
+.PHONY: bench bench-clock bench-inductor bench-scaling bench-gpu launches campaign refit
 
 # .venv/ready holds the choice of MLIR that .venv was set up for. CMake is told the folders at every build.
 ifneq ($(shell cat .venv/ready 2>/dev/null),$(TRITON_EXT_MLIR))
@@ -111,6 +118,8 @@ bench: build
 build/launches/%: benchmarks/full_size.py benchmarks/dry_run.py benchmarks/inductor_launches.py
 	$(RUN) python -m benchmarks.inductor_launches build/launches --group $*
 
+launches: build $(LAUNCHES)
+
 bench-clock: build
 	@if [ -n "$(call HAS_TORCH,$(BIN)/python)" ]; then $(MAKE) --no-print-directory $(LAUNCHES); \
 	else echo "No torch in .venv or on PYTHONPATH, so no launches are generated: see docs/performance.md."; fi
@@ -128,11 +137,21 @@ bench-scaling: build
 
 test-gpu: $(GPU_BUILD)
 	@$(GPU_RUN) tools/check_gpu_setup.py pytest
-	$(GPU_RUN) -m pytest --quiet -rs python_tests/gpu benchmarks/tests/test_timer.py python_tests/trials/test_record.py
+	$(GPU_RUN) -m pytest --quiet -rs $(GPU_TESTS)
 
 bench-gpu: $(GPU_BUILD)
 	@$(GPU_RUN) tools/check_gpu_setup.py
 	$(GPU_RUN) -m benchmarks.gpu
+
+campaign: $(GPU_BUILD)
+	$(if $(VIRTUAL),,@$(GPU_RUN) tools/check_gpu_setup.py pytest tabulate tqdm jinja2)
+	$(if $(wildcard $(LAUNCHES)),,@echo "No launches of our own: 'make launches' prepares them, without a GPU.")
+	$(GPU_RUN) -m benchmarks.campaign "$(RESULTS)" --tests $(GPU_TESTS) --own $(wildcard $(LAUNCHES)) \
+	  --launches $(OTHERS) $(VIRTUAL:%=--target %) $(OPTIONS)
+
+refit: $(GPU_BUILD)
+	@mkdir -p build
+	$(GPU_RUN) -m benchmarks.refit "$(RESULTS)" --output build/refitted-gpu.json $(OPTIONS)
 
 clean:
 	rm -rf build dist triton_ext/*.so

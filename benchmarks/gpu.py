@@ -156,7 +156,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     share = options.seconds * min(options.jobs / len(workloads), 1)
     task = functools.partial(_measure_workload, share, time.monotonic() + options.seconds + OVERTIME_SECONDS)
     results = []
-    for workload, result in zip(workloads, gpu_workers.run(task, workloads, options.jobs), strict=True):
+    for workload, result in gpu_workers.run(task, workloads, options.jobs):
         if isinstance(result, Result):
             results.append(result)
             print(format_result(result, peak), flush=True)

@@ -37,6 +37,7 @@ def compare(*counts):
     return rounds.compare(*(each.cold for each in timed))
 
 
+@pytest.mark.timed
 def test_two_percent_of_a_short_kernel_are_resolved_and_equal_code_never_wins():
     slope = compare(20_064, 64)
     short, per_iteration = slope.ours, (slope.stock - slope.ours) / 20_000

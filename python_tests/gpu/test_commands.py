@@ -47,6 +47,7 @@ def test_verify_passes_a_training_step(command):
     assert len(rows) > 10 and "within rounding" in {row["verdict"] for row in rows}
 
 
+@pytest.mark.timed
 def test_bench_times_each_kernel_and_a_step(command, tmp_path):
     looped = PROGRAM.replace("training_step(model, torch.compile(model), batch)", STEPS)
     (tmp_path / "program.py").write_text(looped)
@@ -57,6 +58,7 @@ def test_bench_times_each_kernel_and_a_step(command, tmp_path):
     assert all(step["count"] >= 5 and 50 < step["us"] < 2e5 for step in steps)
 
 
+@pytest.mark.timed
 def test_calibrate_finds_every_figure_plausible(command):
     figures = command("calibrate", "-o", "found.json")["figures"]
     assert not {name: figure["note"] for name, figure in figures.items() if "note" in figure}

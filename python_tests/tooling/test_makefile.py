@@ -28,7 +28,7 @@ def make(tree, *arguments, **settings):
     return subprocess.run(command, cwd=tree, env=environment, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("target", ["test-gpu", "bench-gpu"])
+@pytest.mark.parametrize("target", ["test-gpu", "bench-gpu", "campaign"])
 def test_the_gpu_targets_set_nothing_up_unless_the_library_is_missing(tree, target):
     plan = make(tree, "--dry-run", target).stdout
     assert sys.executable in plan and "pip install" not in plan and "build_ext" not in plan

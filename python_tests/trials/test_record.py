@@ -131,7 +131,7 @@ def test_a_wrong_command_line_is_named(arguments, message, capsys):
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_a_launch_that_770581d_recorded_runs_again(newline, tmp_path):
     """python_tests/promises/store.py wrote it: one view of an array is 1.5 times another."""
-    for path in RECORDED.parent.iterdir():
+    for path in (RECORDED, RECORDED.with_suffix(".ttir")):
         (tmp_path / path.name).write_text(path.read_text(), encoding="utf-8-sig", newline=newline)
     launch = replaying.load(*saved_launches(tmp_path))
     assert list(launch.signature.values()) == ["*fp32", "*fp32", "fp32"]

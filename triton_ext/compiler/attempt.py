@@ -181,6 +181,7 @@ def _finalize(
         restructured.summary(job.warps)
         if (restructured := _restructured(baseline, strategy.start))
         else None,
+        finished,
         assemble=functools.cache(lambda: job.allocator.registers(code.text)),
         estimate_with=functools.cache(estimate_with),
     )

@@ -59,6 +59,8 @@ class Candidate:
     buffer_passes: Report = field(default_factory=dict)
     loops: Report | None = None
     """How its loops were restructured, if they were."""
+    tagged: Module | None = None
+    """The same code as it was estimated. Only its tags tell how often a restructured loop runs."""
     _: KW_ONLY
     assemble: Callable[[], Registers | None]
     """Gives its real registers. That takes the rest of a compile, which is not repeated if it ships."""

@@ -101,11 +101,12 @@ def _signature(ttir: str, record: Record) -> Iterator[tuple[str, str]]:
 
 
 def launch_of(ttir: str, record: Record) -> saved.SavedLaunch:
+    grid: Any = (*record["grid"], 1, 1)[: max(len(record["grid"]), 3)]
     return saved.SavedLaunch(
         ttir=ttir,
         options=options_of(record),
         settings={"disjoint": "." * bool(record["disjoint"]), "generated": record.get("generated")},
-        grid=(*record["grid"], 1, 1)[: max(len(record["grid"]), 3)],
+        grid=grid,
         arrays=[contents.make_up(array, seed) for seed, array in enumerate(record["arrays"])],
         signature=record.get("signature") or dict(_signature(ttir, record)),
         arguments=record["arguments"],
