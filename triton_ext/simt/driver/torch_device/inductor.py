@@ -112,6 +112,10 @@ def _wrappers(driver: Driver) -> Patches:
         "torch._dynamo.device_interface:CpuInterface.device": classmethod(
             returning(contextlib.nullcontext())
         ),
+        # Tuning at compile time writes this after `with`, and torch 2.11 gives the CPU a statement.
+        "torch._inductor.codegen.cpu_device_op_overrides:CpuDeviceOpOverrides.device_guard": returning(
+            "torch._ops.contextlib.nullcontext()"
+        ),
         f"{_RUNTIME}.triton_helpers:set_driver_to_cpu": returning(None),
         f"{_RUNTIME}.triton_helpers:set_driver_to_gpu": returning(None),
         f"{_RUNTIME}.triton_heuristics:CachingAutotuner.get_device_interface": returning(_INTERFACE),
