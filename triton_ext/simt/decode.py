@@ -10,6 +10,7 @@ from .arrays import Array
 from .machine import Machine
 from .nvidia import intrinsics as nvidia
 from .nvidia import ptx
+from .ordering import RELAXED, Semantics
 from .parser import Instruction
 from .values import Operation, Value, per_element
 
@@ -55,16 +56,17 @@ def _memory_access(machine: Machine, instruction: Instruction) -> Operation:
     opcode, operands, alignment = instruction.opcode, instruction.operands, instruction.alignment
     resolve = partial(machine.resolve, operands[opcode == "store"].type.space)
     volatile = instruction.is_volatile
+    semantics = RELAXED if opcode in ("load", "store") and not volatile else Semantics.in_llvm(instruction)
 
     def load(pointer: Array) -> Value:
         memory, address = resolve(pointer)
-        return memory.load(address, instruction.type, alignment, volatile=volatile)
+        return memory.load(address, instruction.type, alignment, strong=semantics if volatile else None)
 
     def store(value: Value, pointer: Array) -> None:
         memory, address = resolve(pointer)
         if volatile:
             exchange = arithmetic.atomic_operation("xchg", operands[0].type)
-            memory.update(address, exchange, [value], operands[0].type)
+            memory.update(address, exchange, [value], operands[0].type, semantics)
         else:
             memory.store(address, value, operands[0].type, alignment)
 
@@ -75,7 +77,7 @@ def _memory_access(machine: Machine, instruction: Instruction) -> Operation:
 
     def update(pointer: Array, *arguments: Value) -> Value:
         memory, address = resolve(pointer)
-        old = memory.update(address, combine, arguments, type)
+        old = memory.update(address, combine, arguments, type, semantics)
         return [old, old == arguments[0]] if opcode == "cmpxchg" else old
 
     return update
@@ -126,7 +128,7 @@ def decode(machine: Machine, instruction: Instruction) -> Operation:
         case "freeze":
             return lambda value: value
         case "fence":
-            return lambda: None
+            return partial(machine.device.fence, Semantics.in_llvm(instruction))
         case "bitcast":
             return lambda value: values.bitcast(value, first, type)
         case "icmp":

@@ -14,7 +14,7 @@ class BadAccess(ExecutionError):
 
 
 class Race(ExecutionError):
-    """Two warps or programs touched one address with nothing to order them, and one changed it."""
+    """Two accesses touched one address with nothing to order them, and one changed it."""
 
 
 class DeviceAssertion(ExecutionError):
@@ -23,6 +23,10 @@ class DeviceAssertion(ExecutionError):
 
 class LaunchTooLarge(ExecutionError):
     """The launch has more threads or memory than the executor takes."""
+
+
+class RunAgain(Exception):
+    """The race check needs a record that it has not kept. It keeps it now, and the launch starts again."""
 
 
 class RaceWarning(RuntimeWarning):

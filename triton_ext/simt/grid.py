@@ -10,11 +10,11 @@ import numpy as np
 from . import source_lines, values
 from .compiler import Program
 from .counters import Counts
-from .errors import ExecutionError
+from .errors import ExecutionError, RunAgain
 from .inlining import read_kernel
 from .interpreter import STEP_LIMIT, Interpreter
 from .machine import Machine
-from .regions import AddressSpace, Region, WrittenAfterAll
+from .regions import AddressSpace, Region
 from .threads import Threads
 
 # Enough to hide Python's cost per instruction, and few enough that the live values fit a processor's cache.
@@ -61,7 +61,7 @@ class Launch:
             try:
                 for start in range(0, programs, batch):
                     self._run_batch(range(start, min(start + batch, programs)), prepare)
-            except WrittenAfterAll:
+            except RunAgain:
                 continue
             return
 

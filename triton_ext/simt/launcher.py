@@ -30,9 +30,9 @@ def execute(
 ) -> Counts:
     """Run a compiled program and return its counts.
 
-    Given a dictionary as `races`, a race of warps on global memory does not end the run: the first on each
-    array is described there, under the array's last name. `offsets` moves the named pointers that many
-    bytes into their arrays, so that two arguments can overlap. A list given as `accesses` gets every
+    Given a dictionary as `races`, a race of warps or lanes on global memory does not end the run: the first
+    on each array is described there, under the array's last name. `offsets` moves the named pointers that
+    many bytes into their arrays, so that two arguments can overlap. A list given as `accesses` gets every
     access to global memory.
     """
     arrays = {id(value): (name, value) for name, value in arguments.items() if isinstance(value, np.ndarray)}
@@ -47,7 +47,7 @@ def execute(
     ]
 
     def note(conflict: Conflict) -> None:
-        if races is None or conflict.actors != "warps":
+        if races is None or conflict.actors not in ("lanes", "warps"):
             raise conflict.error()
         races.setdefault(conflict.region.name, str(conflict.error()))
 

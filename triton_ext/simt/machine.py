@@ -64,7 +64,7 @@ class Machine:
         if (by_cluster.any(axis=1) != by_cluster.all(axis=1)).any():
             raise ExecutionError("only some blocks of a cluster reach a barrier")
         self.shared.cluster_barriers_passed += threads.active
-        self.device.synchronise(np.flatnonzero(threads.active))
+        self.device.order.cluster_barrier(np.flatnonzero(threads.active))
         self.barrier()
 
     def barrier(self, *_: Array) -> None:

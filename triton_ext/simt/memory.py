@@ -8,9 +8,10 @@ import numpy as np
 
 from . import values
 from .arrays import Array
-from .errors import BadAccess, Race
+from .errors import BadAccess, Race, RunAgain
+from .ordering import RELAXED, Semantics
 from .races import Actors
-from .regions import Region, WrittenAfterAll
+from .regions import Region
 from .threads import Threads
 from .values import Operation, Type, Value
 
@@ -23,17 +24,18 @@ class Access(NamedTuple):
     threads: Array
     offsets: Array
     width: int
+    proxy: str = "generic"  # or async, for TMA and `wgmma`; or mbarrier, which needs no fence with either
 
 
 class Conflict(NamedTuple):
     """The bytes of an access that race."""
 
-    actors: str  # warps, blocks of a cluster, or programs
+    actors: str  # lanes, warps, blocks of a cluster, or programs: the name of a region's history
     place: str  # the first of them, in words
     region: Region
     threads: Array
     offsets: Array
-    writers: Array  # for each, the actors that wrote it
+    writers: Array  # for each, the warps that wrote it, if warps race
     is_with_a_read: bool  # each has only one writer
 
     def error(self) -> Race:
@@ -65,17 +67,17 @@ class Memory(ABC):
     def describe(self, region: Region, offset: int) -> str:
         """Name a byte, for an error."""
 
-    def _actors(self, threads: Array) -> Iterator[tuple[str, Actors]]:
+    def _actors(self, threads: Array) -> Iterator[tuple[str, object]]:
         if self._threads.num_warps > 1:
             interval = self._threads.interval(threads)[:, None]
             yield "warps", Actors(self._threads.warp_bit[threads, None], interval, interval)
 
-    def synchronise(self, threads: Array) -> None:
-        """Note that these threads made an atomic or volatile access, by which programs may take turns."""
+    def _synchronise(self, access: Access, semantics: Semantics) -> None:
+        """Note an atomic or volatile access, by which programs may take turns."""
         self._threads.has_polled = True
 
     def _accesses(
-        self, kind: str, threads: Array, addresses: Array, width: int, alignment: int
+        self, kind: str, threads: Array, addresses: Array, width: int, alignment: int, proxy: str = "generic"
     ) -> Iterator[tuple[Access, Array | slice]]:
         if not len(threads):
             return
@@ -86,10 +88,10 @@ class Memory(ABC):
                     f"{self.describe(region, offsets[first])} is not {alignment}-byte aligned, "
                     f"in {self._threads.describe(threads[part][first])}"
                 )
-            yield Access(kind, region, threads[part], offsets, width), part
+            yield Access(kind, region, threads[part], offsets, width, proxy), part
 
-    def record(self, access: Access, *bytes_that_differ: Array) -> None:
-        """Check an access for races. A write also marks the bytes that it changes, and that it loses."""
+    def record(self, access: Access, *byte_masks: Array) -> None:
+        """Check an access for races. A write or an update comes with the masks that a `Shadow` takes."""
         region = access.region
         if not region.may_race:
             return
@@ -99,15 +101,16 @@ class Memory(ABC):
                 return
             region.is_tracked = True
             if region.has_untracked_reads:
-                raise WrittenAfterAll
+                raise RunAgain
         for name, actors in self._actors(access.threads):
-            history = region.histories[name]
+            history = getattr(region, name)
             cells = history.cells(access.offsets, access.width)
-            details = [table.view(f"u{history.unit}") != 0 for table in bytes_that_differ]
+            details = [table.view(f"u{history.unit}") != 0 for table in byte_masks]
             races = getattr(history, access.kind)(cells, actors, *details)
             if races.any():
-                unit, writers = history.unit, history.writers(cells[races])
-                offsets = (cells[races][:, None] * unit + np.arange(unit)).ravel()
+                unit, raced = history.unit, cells[races]
+                writers = history.writers(raced) if name == "warps" else np.zeros(len(raced), np.uint64)
+                offsets = (raced[:, None] * unit + np.arange(unit)).ravel()
                 threads = np.repeat(access.threads[races.nonzero()[0]], unit)
                 place, alone = self.describe(region, offsets[0]), not (writers & writers - 1).any()
                 self.on_race(Conflict(name, place, region, threads, offsets, np.repeat(writers, unit), alone))
@@ -117,30 +120,37 @@ class Memory(ABC):
             observer(access, rows)
 
     def read_rows(
-        self, threads: Array, addresses: Array, width: int, alignment: int, races: bool = True
+        self,
+        threads: Array,
+        addresses: Array,
+        width: int,
+        alignment: int,
+        strong: Semantics | None = None,
+        proxy: str = "generic",
     ) -> Array:
         """Return a row of bytes for each address, on behalf of `threads`, where one may stand many times."""
         rows = np.empty((len(threads), width), np.uint8)
-        for access, part in self._accesses("read", threads, addresses, width, alignment):
+        for access, part in self._accesses("read", threads, addresses, width, alignment, proxy):
             found = access.region.read(access.offsets, width)
             self._observe(access, found)
-            if races:
+            if strong:
+                self._synchronise(access, strong)
+            else:
                 self.record(access)
             rows[part] = found
         return rows
 
     def write_rows(
-        self, threads: Array, addresses: Array, rows: Array, alignment: int, races: bool = True
+        self, threads: Array, addresses: Array, rows: Array, alignment: int, proxy: str = "generic"
     ) -> None:
         width = rows.shape[1]
-        for access, part in self._accesses("write", threads, addresses, width, alignment):
+        for access, part in self._accesses("write", threads, addresses, width, alignment, proxy):
             region, new = access.region, rows[part]
             self._observe(access, new)
             changes = region.read(access.offsets, width) != new
             region.write(access.offsets, new)
-            if races:
-                winners = new if self._replicas_collide else region.read(access.offsets, width)
-                self.record(access, changes, winners != new)
+            winners = new if self._replicas_collide else region.read(access.offsets, width)
+            self.record(access, changes, winners != new)
 
     def _taking_part(self, address: Array, predicate: Array | None) -> tuple[Array, Array]:
         active = np.flatnonzero(self._threads.guarded(predicate))
@@ -152,16 +162,17 @@ class Memory(ABC):
         type: Type,
         alignment: int,
         predicate: Array | None = None,
-        volatile: bool = False,
+        strong: Semantics | None = None,
     ) -> Value:
-        """Return the value at `address`, or zero in threads that take no part. Volatile loads never race."""
+        """Return the value at `address`, or zero in threads that take no part.
+
+        An atomic or volatile load is *strong*, and never races.
+        """
         active, addresses = self._taking_part(address, predicate)
-        rows = found = self.read_rows(active, addresses, type.size, alignment, races=not volatile)
+        rows = found = self.read_rows(active, addresses, type.size, alignment, strong)
         if len(active) < self._threads.count:
             rows = np.zeros((self._threads.count, type.size), np.uint8)
             rows[active] = found
-        if volatile:
-            self.synchronise(active)
         return values.from_bytes(rows, type)
 
     def store(
@@ -173,23 +184,34 @@ class Memory(ABC):
             self.write_rows(active, addresses, rows[active], alignment)
 
     def update_rows(
-        self, threads: Array, addresses: Array, combine: Operation, operands: Sequence[Array], element: Type
+        self,
+        threads: Array,
+        addresses: Array,
+        combine: Operation,
+        operands: Sequence[Array],
+        element: Type,
+        semantics: Semantics = RELAXED,
     ) -> Array:
         """Apply `combine(old, *operands)` atomically to each element, in order; return the old rows."""
         old: Array = np.empty(operands[0].shape, np.uint8)
         size = element.size
         for access, part in self._accesses("update", threads, addresses, old.shape[1], size):
             self._observe(access, operands[0][part])
-            self.record(access)
             slots = (access.offsets[:, None] + np.arange(0, access.width, size)).ravel()
             columns = [np.ascontiguousarray(rows[part]).view(element.dtype).ravel() for rows in operands]
-            seen = np.empty(len(slots), element.dtype)
+            seen, left = np.empty((2, len(slots)), element.dtype)
             for turn in _turns(slots):
                 seen[turn] = access.region.read(slots[turn], size).view(element.dtype)[:, 0]
                 new = combine(seen[turn], *(column[turn] for column in columns)).astype(element.dtype)
                 access.region.write(slots[turn], new.view(np.uint8).reshape(-1, size))
-            old[part] = seen.view(np.uint8).reshape(-1, access.width)
-        self.synchronise(threads)
+                left[turn] = new
+            before, after = (each.view(np.uint8).reshape(-1, access.width) for each in (seen, left))
+            observed = np.zeros(after.shape, bool)
+            if semantics.observes:
+                observed |= (after == access.region.read(access.offsets, access.width)).all(axis=1)[:, None]
+            self.record(access, before != after, observed)
+            self._synchronise(access, semantics)
+            old[part] = before
         return old
 
     def update(
@@ -198,12 +220,13 @@ class Memory(ABC):
         combine: Operation,
         operands: Sequence[Value],
         type: Type,
+        semantics: Semantics,
         predicate: Array | None = None,
     ) -> Value:
         active, addresses = self._taking_part(address, predicate)
         tables = [values.to_bytes(operand, type, self._threads.count)[active] for operand in operands]
         old = np.zeros((self._threads.count, type.size), np.uint8)
-        old[active] = self.update_rows(active, addresses, combine, tables, type.scalar)
+        old[active] = self.update_rows(active, addresses, combine, tables, type.scalar, semantics)
         return values.from_bytes(old, type)
 
 

@@ -55,6 +55,7 @@ class Instruction:
     operands: list[Operand] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
     alignment: int = 1
+    is_used: bool = False  # another instruction reads its result
 
     @property
     def is_volatile(self) -> bool:
@@ -109,6 +110,10 @@ class Module:
                 label = "%" + line.split(":")[0]
             elif not line.lstrip().startswith("#dbg_"):
                 function.blocks.setdefault(label, []).append(_reading(line.strip(), read))
+        instructions = [instruction for block in function.blocks.values() for instruction in block]
+        used = {name for each in instructions for _, name in each.operands if isinstance(name, str)}
+        for instruction in instructions:
+            instruction.is_used = instruction.result in used
         return function
 
 

@@ -128,7 +128,8 @@ def _explain(launch: Launch, first: Conflict) -> str:
         return f"\n  {_VERBS[kind]} by {machine.threads.describe(thread)}{where}"
 
     def actors(machine: Machine) -> Array:
-        return machine.threads.warp_bit if first.actors == "warps" else machine.threads.in_grid
+        threads = machine.threads
+        return {"lanes": threads.index, "warps": threads.warp_bit}.get(first.actors, threads.in_grid)
 
     last_kind, last_instruction, last_machine, _ = touches[-1]
     thread, other = int(first.threads[0]), ""

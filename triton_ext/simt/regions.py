@@ -1,12 +1,13 @@
 """Stretches of memory, and the address space that a launch's arrays make up."""
 
-from collections import defaultdict
 from collections.abc import Iterable
-from functools import partial
 
 import numpy as np
 
 from .arrays import Array
+from .lane_races import LaneHistory
+from .ordering import Releases
+from .program_races import ProgramHistory
 from .races import AccessHistory
 
 
@@ -22,7 +23,8 @@ class Region:
     def reset(self) -> None:
         self.data = self._before = self.original
         self.has_untracked_reads = False
-        self.histories: dict[str, AccessHistory] = defaultdict(partial(AccessHistory, self.size))
+        self.lanes, self.warps = LaneHistory(self.size), AccessHistory(self.size)
+        self.blocks, self.programs = AccessHistory(self.size), ProgramHistory(self.size)
 
     def commit(self) -> None:
         """Write only what changed, since another thread of the host may be using the rest."""
@@ -44,20 +46,16 @@ class Region:
         self._items(rows.shape[1])[offsets] = np.ascontiguousarray(rows).view(f"V{rows.shape[1]}")[:, 0]
 
 
-class WrittenAfterAll(Exception):
-    """A region whose reads were not tracked is written. It is tracked now, and the launch starts again."""
-
-
 class AddressSpace:
     """Regions that do not overlap."""
 
     def __init__(self, regions: Iterable[Region]) -> None:
-        self._arrays = list(regions)
+        self._arrays, self.releases = list(regions), Releases()
         self.reset()
 
     def reset(self) -> None:
         """Undo all that a launch did."""
-        self.clock = 0  # ticks at every atomic
+        self.releases = Releases(self.releases.are_followed)
         self._index(self._arrays)
         for region in self.regions:
             region.reset()

@@ -8,7 +8,10 @@ from . import values
 from .arrays import Array
 from .counters import Counts, count_sectors, count_wavefronts
 from .errors import BadAccess
-from .memory import Memory
+from .lane_races import Lanes
+from .memory import Access, Memory
+from .ordering import ProgramOrder, Semantics
+from .program_races import Programs
 from .races import Actors
 from .regions import AddressSpace, Region
 from .threads import Threads
@@ -37,11 +40,12 @@ class SharedMemory(Memory):
         self.region.is_tracked = True
         self.cluster_barriers_passed = np.zeros(threads.count, np.int64)
 
-    def _actors(self, threads: Array) -> Iterator[tuple[str, Actors]]:
+    def _actors(self, threads: Array) -> Iterator[tuple[str, object]]:
         yield from super()._actors(threads)
         if self._threads.cluster_size > 1:
             interval = self.cluster_barriers_passed[threads, None]
-            yield "blocks", Actors(self._threads.program_bit[threads, None], interval, interval)
+            bit = np.uint64(1) << self._threads.rank[threads, None].astype(np.uint64)
+            yield "blocks", Actors(bit, interval, interval)
 
     def _locate(self, threads: Array, addresses: Array, width: int) -> _Parts:
         blocks = self._threads.program[threads]
@@ -67,7 +71,7 @@ class GlobalMemory(Memory):
     def __init__(self, threads: Threads, counts: Counts | None, space: AddressSpace) -> None:
         super().__init__(threads)
         self._counts, self.space = counts, space
-        self._last_atomic = np.zeros(threads.programs, np.int64)
+        self.order = ProgramOrder(threads, space.releases)
 
     def _locate(self, threads: Array, addresses: Array, width: int) -> _Parts:
         slots, outside = self.space.locate(addresses, width)
@@ -87,17 +91,26 @@ class GlobalMemory(Memory):
                 )
             yield region, part, offsets
 
-    def _actors(self, threads: Array) -> Iterator[tuple[str, Actors]]:
+    def _actors(self, threads: Array) -> Iterator[tuple[str, object]]:
         yield from super()._actors(threads)
         if self._threads.grid != (1, 1, 1):
-            # Which lock an atomic took is not followed: whatever came before it counts as ordered.
-            since = self._last_atomic[self._threads.program[threads], None]
-            yield "programs", Actors(self._threads.program_bit[threads, None], since, self.space.clock)
+            yield "programs", self._programs(threads)
+        size = self._threads.warp_size
+        yield "lanes", Lanes(threads[:, None] + size, self._threads.interval(threads)[:, None], size)
 
-    def synchronise(self, threads: Array) -> None:
-        super().synchronise(threads)
-        self.space.clock += 1
-        self._last_atomic[self._threads.program[threads]] = self.space.clock
+    def _programs(self, threads: Array) -> Programs:
+        return Programs(self._threads.program[threads, None], self.order)
+
+    def _synchronise(self, access: Access, semantics: Semantics) -> None:
+        super()._synchronise(access, semantics)
+        kind, region, threads, offsets, width, _ = access
+        if kind == "read" and semantics.observes and region.is_tracked:
+            region.programs.witness(region.programs.cells(offsets, width), self._programs(threads))
+        self.order.access(threads, region.address + offsets, width, semantics, writes=kind != "read")
+
+    def fence(self, semantics: Semantics, guard: Array | None = None) -> None:
+        if semantics.acquires or semantics.releases:
+            self.order.fence(np.flatnonzero(self._threads.guarded(guard)), semantics)
 
     def describe(self, region: Region, offset: int) -> str:
         return f"byte {offset} of `{region.name}`"

@@ -7,9 +7,6 @@ import numpy as np
 
 from .arrays import Array
 
-# A prime, so that programs a power of two apart get different bits.
-_PROGRAM_BITS = 61
-
 
 class Threads:
     """Who each thread is, and which are executing. They are numbered across one batch of programs.
@@ -30,7 +27,6 @@ class Threads:
         self.in_program: Array = self.index % (num_warps * warp_size)
         self.lane = self.index % warp_size
         self.warp_bit = np.uint64(1) << (self.in_program // warp_size).astype(np.uint64)
-        self.program_bit = np.uint64(1) << (self.in_grid % _PROGRAM_BITS).astype(np.uint64)
         self.has_polled = False  # by an atomic or a volatile load, since the last turn of a loop
         self.barriers_passed = np.zeros(self.programs, np.int64)
         self.activate(np.ones(self.count, bool))

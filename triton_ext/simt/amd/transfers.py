@@ -7,6 +7,7 @@ from ..arrays import Array
 from ..errors import UnknownInstruction
 from ..in_flight import Groups
 from ..machine import Machine
+from ..ordering import Semantics
 from ..parser import Instruction
 from ..values import Operation, Value
 from .lanes import first_lane
@@ -37,6 +38,8 @@ def _buffer_access(machine: Machine, instruction: Instruction, kind: str, atomic
     """An access past its descriptor's extent does nothing, which is how Triton masks it."""
     memory, volatile = machine.device, bool(_policy(instruction) & _VOLATILE)
     type = instruction.operands[0].type if kind == "store" else instruction.type
+    # A buffer atomic is relaxed. Triton puts fences around it.
+    semantics = Semantics.of(["volatile"] * volatile, instruction.is_used)
     alignment = min(type.scalar.size, 4)
     if atomic:
         combine = arithmetic.atomic_operation(_ATOMICS.get(atomic, atomic), type.scalar)
@@ -45,11 +48,11 @@ def _buffer_access(machine: Machine, instruction: Instruction, kind: str, atomic
         *data, (base, extent), offset, scalar_offset, _ = operands
         address, inside = base + offset + scalar_offset, offset < extent
         if kind == "load":
-            return memory.load(address, type, alignment, inside, volatile)
+            return memory.load(address, type, alignment, inside, semantics if volatile else None)
         if kind == "store":
             return memory.store(address, data[0], type, alignment, inside)
         # cmpswap takes the new value before the expected one.
-        return memory.update(address, combine, data[::-1], type, inside)
+        return memory.update(address, combine, data[::-1], type, semantics, inside)
 
     return access
 

@@ -7,6 +7,7 @@ from ..arrays import Array
 from ..errors import UnknownInstruction
 from ..machine import Machine
 from ..memory import Memory
+from ..ordering import Semantics
 from ..values import Operation, Type, Value
 from .conversions import extended
 from .statements import Registers, Statement, Step, address_in, read, register_type, scalar_type
@@ -28,6 +29,15 @@ def combination(word: str, type_name: str, element: Type) -> Operation:
     elif word in ("min", "max") and type_name[0] == "u":
         name = "u" + name
     return arithmetic.atomic_operation(name, element)
+
+
+def _semantics(machine: Machine, statement: Statement) -> Semantics:
+    assert machine.instruction
+    # Assembly that branches may use a result that it does not return.
+    is_used = machine.instruction.is_used or re.search(r"\bbra\b", machine.instruction.detail[0]) is not None
+    if statement.opcode in ("st", "red"):
+        return Semantics.of(statement.hints - {"volatile"})
+    return Semantics.of(statement.hints, is_used)
 
 
 def decode(machine: Machine, statement: Statement) -> Step:
@@ -52,6 +62,7 @@ def decode(machine: Machine, statement: Statement) -> Step:
     moved = values.vector(held.bits // element.bits, element)
     address, *given = operands[has_result:]
     space, is_strong = [*spaces, values.GENERIC_SPACE][0], bool(statement.hints & _STRONG)
+    semantics = _semantics(machine, statement) if is_strong or atomics else None
 
     def locate(registers: Registers, guard: Array | None) -> tuple[Memory, Array]:
         at, threads = address_in(registers, address), machine.threads
@@ -65,19 +76,21 @@ def decode(machine: Machine, statement: Statement) -> Step:
 
     def load(registers: Registers, guard: Array | None) -> list[Array]:
         memory, at = locate(registers, guard)
-        return [extended(part, type_name) for part in memory.load(at, held, held.size, guard, is_strong)]
+        return [extended(part, type_name) for part in memory.load(at, held, held.size, guard, semantics)]
 
     def store(registers: Registers, guard: Array | None) -> None:
         memory, at = locate(registers, guard)
         memory.store(at, gather(registers, given[0]), moved, moved.size, guard)
 
-    if not sources or (opcode == "st" and not is_strong):
+    if not sources or not semantics:
         return store if sources else load
     combine = combination([*atomics, "exch"][0], type_name, element)
 
     def update(registers: Registers, guard: Array | None) -> list[Array] | None:
         memory, at = locate(registers, guard)
-        old = memory.update(at, combine, [gather(registers, words) for words in given], moved, guard)
+        old = memory.update(
+            at, combine, [gather(registers, words) for words in given], moved, semantics, guard
+        )
         return values.bitcast(old, moved, held) if has_result else None
 
     return update

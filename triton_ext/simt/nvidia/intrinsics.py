@@ -5,11 +5,12 @@ from functools import partial
 
 from ..errors import UnknownInstruction
 from ..machine import Machine
+from ..ordering import FULL_FENCE
 from ..parser import Instruction
 from ..values import Operation
 from . import clusters, scalars, transfers, warps
 
-_IDLE = re.compile(r"membar\.(cta|gl|sys)|nanosleep|griddepcontrol\.(wait|launch\.dependents)")
+_IDLE = re.compile(r"membar\.cta|nanosleep|griddepcontrol\.(wait|launch\.dependents)")
 
 
 def _in_warp(machine: Machine, name: str) -> Operation | None:
@@ -34,6 +35,8 @@ def intrinsic(machine: Machine, name: str, instruction: Instruction) -> Operatio
     """Return the function for `llvm.nvvm.<name>`."""
     if re.fullmatch(r"barrier\.cta\.sync(\.aligned)?\.all", name):
         return machine.barrier
+    if name in ("membar.gl", "membar.sys"):
+        return partial(machine.device.fence, FULL_FENCE)
     if _IDLE.fullmatch(name):
         return lambda *_: None
     if function := (

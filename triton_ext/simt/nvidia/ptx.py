@@ -9,6 +9,7 @@ from .. import generic_intrinsics, values
 from ..arrays import Array
 from ..errors import UnknownInstruction
 from ..machine import Machine
+from ..ordering import Semantics
 from ..parser import Instruction
 from ..values import Operation, Value
 from . import accesses, clusters, matrices, mbarriers, scalars, transfers, warps
@@ -16,10 +17,10 @@ from .forms import PREDICATE, Form
 from .statements import Assembly, Registers, Statement, Step, parse, read, register_type
 
 _CARRY = "%carry flag"
-# In lockstep, with one kernel running at a time, there is nothing for these to order, fetch or wait for.
+_FENCE = re.compile(r"membar(\.gl)?|fence(\.sc)?(\.cluster)?")
+# In lockstep, with one kernel running at a time, there is nothing for these to fetch or wait for.
 _IDLE = re.compile(
-    r"membar(\.gl)?|fence(\.sc)?(\.cluster)?|griddepcontrol\.(wait|launch_dependents)|nanosleep\.u32"
-    r"|prefetchu?(\.global)?\.L[12]|prefetch\.global"
+    r"griddepcontrol\.(wait|launch_dependents)|nanosleep\.u32|prefetchu?(\.global)?\.L[12]|prefetch\.global"
 )
 # No other warp or program runs while a block of assembly does, so a loop that waits for one never ends.
 _MOST_BRANCHES = 10_000
@@ -91,6 +92,10 @@ def _decode(machine: Machine, statement: Statement) -> Step:
         return _move(statement)
     if opcode == "createpolicy":
         return lambda *_: [values.constant(values.integer(64), 0)]
+    if _FENCE.fullmatch(name):
+        is_one_way = statement.hints & {"acquire", "release"}
+        semantics = Semantics.of(statement.hints if is_one_way else statement.hints | {"acq_rel"})
+        return lambda _, guard: machine.device.fence(semantics, guard)
     if name in ("bra", "bra.uni") or _IDLE.fullmatch(name):
         return lambda *_: None
     if name == "trap":

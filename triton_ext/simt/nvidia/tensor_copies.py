@@ -120,7 +120,7 @@ def _load(machine: Machine, buffer: list[str], tensor: list[str], barrier: list[
                 rows = _round_to_tf32(rows.view(np.uint32)).view(np.uint8)
             machine.shared.write_rows(boxes.threads, boxes.in_shared, rows, _CHUNK_BYTES)
             # What follows is ordered by the mbarrier, with no need of a barrier.
-            history = machine.shared.region.histories["warps"]
+            history = machine.shared.region.warps
             starts = machine.threads.program[boxes.threads] * machine.shared.stride
             history.forget(history.cells(starts + boxes.in_shared, _CHUNK_BYTES))
             addresses = machine.threads.spread(address_in(registers, barrier))[issuers].astype(np.int64)
