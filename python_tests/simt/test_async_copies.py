@@ -82,6 +82,45 @@ def test_a_copy_over_the_operand_of_a_running_wgmma_is_a_race():
         run("cuda:90", r"wgmma\.wait_group\.sync\.aligned 1;", "wgmma.wait_group.sync.aligned 2;")
 
 
+@pytest.mark.parametrize(
+    ("fence", "message"),
+    [
+        (r"fence\.proxy\.async", r"(?s)no `fence.proxy.async` between a write.*cp\.async.*read by.*wgmma"),
+        (r"wgmma\.fence", r"(?s)no `wgmma.fence`.*read by thread 0 .*tl\.dot"),
+    ],
+    ids=["proxy", "wgmma"],
+)
+def test_a_missing_fence_is_a_race(fence, message):
+    with pytest.raises(simt.Race, match=message):
+        run("cuda:90", rf".*call void.*{fence}.*\n", "")
+
+
+def test_a_fence_before_the_loop_does_not_cover_later_copies():
+    fence_in_loop = r"(?s)(  br [^\n]*\n.*)(\n[^\n]*call void[^\n]*fence\.proxy\.async[^\n]*)"
+    with pytest.raises(simt.Race, match=r"no `fence\.proxy\.async`"):
+        run("cuda:90", fence_in_loop, r"\2\n\1")
+
+
+@triton.jit
+def two_products(a, b, c, out):
+    at = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
+    first = tl.dot(tl.load(a + at), tl.load(b + at)).to(tl.float16)
+    tl.store(out + at, tl.dot(first, tl.load(c + at)))
+
+
+@pytest.mark.parametrize("fence", [r"fence\.proxy\.async", r"wgmma\.fence"])
+def test_each_of_two_products_needs_its_own_fences(fence):
+    given = {name: whole(64, 64, dtype=np.float16, seed=seed) % 3 for seed, name in enumerate("abc")}
+    program = simt.compile_kernel(two_products, given := given | {"out": np.zeros((64, 64), "f4")}, "cuda:90")
+    simt.execute(program, (1,), given)
+    np.testing.assert_array_equal(given["out"], (given["a"] @ given["b"]).astype("f4") @ given["c"])
+    first, second = re.finditer(rf".*call void.*{fence}.*\n", program.llir)
+    for line in (first, second):
+        llir = program.llir[: line.start()] + program.llir[line.end() :]
+        with pytest.raises(simt.Race, match=f"no `{fence}`"):
+            simt.execute(replace(program, llir=llir), (1,), given)
+
+
 def test_a_copy_may_read_only_the_start_of_its_source():
     found = run("cuda:80", r"(select i1 %\S+, i32) 16, i32 0", r"\1 6, i32 0")
     np.testing.assert_array_equal(found, A * (np.arange(144) % 8 < 3) @ (B * (np.arange(32) % 8 < 3)))

@@ -137,6 +137,15 @@ def test_a_box_that_starts_off_16_bytes_is_an_error():
         load(aligned(normal(128)), [64], (3,))
 
 
+@pytest.mark.parametrize("how", ["store", "add"])
+@pytest.mark.parametrize("corner", [(-1, 0), (0, -4)], ids=str)
+def test_a_store_may_not_start_before_the_tensor(corner, how):
+    tensor, box = aligned(np.zeros((8, 32), np.float32)), normal(8, 32)
+    with pytest.raises(simt.BadAccess, match=re.escape(f"negative corner {list(corner)}")):
+        write_box[(1,)](describe(tensor, [8, 32]), Tensor(box), corner, box.size, how)
+    assert not tensor.any()
+
+
 @triton.jit
 def product(a, b, out, rows, depth):
     left = tl.make_tensor_descriptor(a, [rows, depth], [depth, 1], [64, 32])
@@ -165,6 +174,7 @@ def test_descriptors_made_on_the_device_feed_a_pipelined_product():
     run_product(r"tensormap\.replace", r"\g<0>")
 
 
+PROXY_FENCE = r".*call void.*fence\.proxy\.async.*\n"
 FAULTS = {
     "no wait for a load": (r".*mbarrier\.try_wait.*\n", "", simt.Race, "read before the wait"),
     "no wait for a store": (
@@ -172,6 +182,24 @@ FAULTS = {
         "",
         simt.Race,
         "written before the wait for an asynchronous read",
+    ),
+    "no proxy fence": (
+        PROXY_FENCE,
+        "",
+        simt.Race,
+        "no `fence.proxy.async` between a write of shared byte",
+    ),
+    "a fence for global memory": (
+        PROXY_FENCE,
+        '  call void asm sideeffect "fence.proxy.async.global;", ""()\n',
+        simt.Race,
+        "no `fence.proxy.async`",
+    ),
+    "no fence for the map": (
+        r"@\$\d+ fence\.proxy\.tensormap::generic\.acquire[^;]*;",
+        "",
+        simt.Race,
+        r"(?s)before the use of the tensor map at byte \d+ of `scratch memory`.*make_tensor_descriptor",
     ),
     "too many bytes expected": (
         r", 6144;",
@@ -195,3 +223,30 @@ def test_a_fault_in_the_code_is_noticed(fault):
     pattern, replacement, error, message = FAULTS[fault]
     with pytest.raises(error, match=message):
         run_product(pattern, replacement)
+
+
+@triton.jit
+def add_boxes(source, target, count):
+    total = tl.zeros([8, 32], tl.float32)
+    for step in range(count):
+        total += source.load([8 * step, 0])
+    target.store([0, 0], total)
+
+
+def test_each_missing_proxy_fence_is_named_and_may_be_a_warning():
+    source, target = aligned(whole(24, 32)), aligned(np.zeros((8, 32), np.float32))
+    arguments = describe(source, [8, 32]), describe(target, [8, 32]), 3
+    kernel = add_boxes[(1,)](*arguments, num_stages=1)
+    llir, faults = (
+        kernel.asm["llir"],
+        ["a read of .* an asynchronous write", "a write of .* an asynchronous read"],
+    )
+    for fence, fault in zip(re.finditer(PROXY_FENCE, llir), faults, strict=True):
+        target[...] = 0
+        with (
+            mock.patch.dict(kernel.asm, llir=llir[: fence.start()] + llir[fence.end() :]),
+            simt.virtual_gpu("cuda:90", races="warn"),
+            pytest.warns(simt.RaceWarning, match=f"kernel `add_boxes`: .*{fault}"),
+        ):
+            kernel[(1, 1, 1)](*arguments)
+        np.testing.assert_array_equal(target, source.reshape(3, 8, 32).sum(axis=0))

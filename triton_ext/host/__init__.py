@@ -31,6 +31,8 @@ ALLOCATED_TOTALS = ("ttg.shared", "ttg.tensor_memory_size")
 VERSION: str = triton.__version__
 RELEASE = sum(int(part) * scale for part, scale in zip(re.findall(r"\d+", VERSION), (100, 1), strict=False))
 """As the library takes it: 308 for 3.8."""
+FENCES_ASYNC_COPIES = RELEASE >= 307 and not VERSION.startswith("3.7.0")
+"""Earlier releases put no proxy fence between a `cp.async` and the `wgmma` that reads what it brought."""
 
 
 def is_tried() -> bool:

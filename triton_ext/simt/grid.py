@@ -86,6 +86,7 @@ class Launch:
                 )
         except ExecutionError as error:
             where = source_lines.describe(self.program.llir, machine.instruction)
+            where = "" if str(error).endswith(where) else where
             raise type(error)(f"kernel `{self.kernel.name}`: {error}{where}") from None
 
     def commit(self) -> None:

@@ -16,7 +16,7 @@ from .machine import Machine
 from .memory import Access
 from .parser import Instruction
 
-_WORD_BYTES = 4
+WORD_BYTES = 4
 # A mark is 64 bits: a ticket, a queue, the instruction that issued the work, and its thread in the program.
 _TICKET, _QUEUE, _INSTRUCTION = 40, 28, 11
 
@@ -26,9 +26,9 @@ def _field(marks: Array, start: int, end: int) -> Array:
     return found
 
 
-def _rows(marks: Array, width: int) -> Array:
+def word_rows(marks: Array, width: int) -> Array:
     """Return a view with, at every word, one item that holds the marks of `width` bytes."""
-    words = -(-width // _WORD_BYTES)
+    words = -(-width // WORD_BYTES)
     return np.ndarray((len(marks) - words + 1,), f"V{words * marks.itemsize}", marks, strides=marks.strides)
 
 
@@ -58,13 +58,13 @@ class InFlight:
         """Mark the rows of a read or write of shared memory that has just been made."""
         shared, instruction = self.machine.shared, self.machine.instruction
         if kind not in self._marks:
-            self._marks[kind] = np.zeros(shared.region.size // _WORD_BYTES, np.int64)
+            self._marks[kind] = np.zeros(shared.region.size // WORD_BYTES, np.int64)
         number, _ = self._instructions.setdefault(id(instruction), (len(self._instructions), instruction))
         marks = tickets.astype(np.int64) << _TICKET | queues << _QUEUE | number << _INSTRUCTION
         marks |= self.machine.threads.in_program[threads]
         offsets = self.machine.threads.program[threads] * shared.stride + addresses.astype(np.int64)
-        rows = _rows(self._marks[kind], width)
-        rows[offsets // _WORD_BYTES] = marks.repeat(rows.itemsize // marks.itemsize).view(rows.dtype)
+        rows = word_rows(self._marks[kind], width)
+        rows[offsets // WORD_BYTES] = marks.repeat(rows.itemsize // marks.itemsize).view(rows.dtype)
 
     def finish(self, warps: Array, queues: Array, tickets: Array) -> None:
         """Note that each warp has waited for a queue, up to a ticket."""
@@ -83,7 +83,7 @@ class InFlight:
             if kind == access.kind == "read":
                 continue
             self._share_at_barriers()
-            marks = _rows(table, access.width)[access.offsets // _WORD_BYTES].view(np.int64)
+            marks = word_rows(table, access.width)[access.offsets // WORD_BYTES].view(np.int64)
             marks, warps = marks.reshape(len(rows), -1), access.threads // self.machine.threads.warp_size
             entries = _field(marks, _QUEUE, _TICKET) + (warps * self._known.shape[1])[:, None]
             early = marks >> _TICKET > self._known.take(entries)
@@ -91,7 +91,7 @@ class InFlight:
                 early &= (access.region.read(access.offsets, access.width) != rows).any(axis=1, keepdims=True)
             if early.any():
                 row, word = np.argwhere(early)[0]
-                offset = access.offsets[row] + word * _WORD_BYTES
+                offset = access.offsets[row] + word * WORD_BYTES
                 raise self._error(kind, marks[row, word], offset, access.kind, access.threads[row])
 
     def _error(self, kind: str, mark: Array, offset: int, access_kind: str, thread: int) -> Race:

@@ -12,7 +12,7 @@ import numpy as np
 from .arrays import Array
 from .shadows import Shadow
 
-# In place of a cell's one reader: several threads have read it, since the last barrier or before it.
+# In place of a cell's one reader: it has been read several times, since the last barrier or before it.
 _SEVERAL, _SEVERAL_EARLIER = -1, -2
 
 
@@ -34,8 +34,7 @@ class LaneHistory(Shadow):
 
     def read(self, where: Array, lanes: Lanes) -> Array:
         readers, writers = self._table("reader"), self._table("writer")
-        earlier = readers[where]
-        several = (earlier != 0) & (earlier != lanes.thread) & (writers[where] == 0)
+        several = (readers[where] != 0) & (writers[where] == 0)
         readers[where], writers[where] = lanes.thread, 0
         readers[where[several | (readers[where] != lanes.thread)]] = _SEVERAL
         self._table("time", np.int64)[where] = lanes.now
@@ -52,7 +51,7 @@ class LaneHistory(Shadow):
         return races
 
     def _write_back(self, where: Array, lanes: Lanes, changes: Array) -> Array:
-        """Find the cells that several threads have read, and that two lanes now write with no read between.
+        """Find the cells that were read several times, and that two lanes now write with no read between.
 
         Equal values race too, unless a barrier followed the reads: two lanes that add 1 leave a sum of 1.
         """

@@ -10,7 +10,7 @@ from . import values
 from .arrays import Array
 from .compiler import Program
 from .counters import Counts
-from .errors import ExecutionError, UnknownInstruction
+from .errors import ExecutionError, Race, UnknownInstruction
 from .memory import Memory
 from .parser import Instruction
 from .regions import AddressSpace
@@ -18,6 +18,10 @@ from .spaces import GlobalMemory, LocalMemory, SharedMemory
 from .threads import Threads
 
 _Unit = TypeVar("_Unit")
+
+
+def _refuse(race: Race) -> None:
+    raise race
 
 
 class Machine:
@@ -31,6 +35,7 @@ class Machine:
         self.instruction: Instruction | None = None  # the one that is running
         self.llir = program.llir
         self.printed: list[str] = []
+        self.on_missing_fence: Callable[[Race], None] | None = _refuse
         self._units: dict[Any, Any] = {}
 
     def unit(self, kind: Callable[..., _Unit], *arguments: str) -> _Unit:

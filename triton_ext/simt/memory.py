@@ -24,7 +24,7 @@ class Access(NamedTuple):
     threads: Array
     offsets: Array
     width: int
-    proxy: str = "generic"  # or async, for TMA and `wgmma`; or mbarrier, which needs no fence with either
+    proxy: str = "generic"  # async for TMA and `wgmma`, and exempt where no proxy fence is asked for
 
 
 class Conflict(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 
 from . import source_lines
 from .arrays import Array
-from .errors import ExecutionError
+from .errors import ExecutionError, Race
 from .grid import Launch
 from .machine import Machine
 from .memory import Access, Conflict
@@ -36,6 +36,7 @@ class _FirstRun:
 
     def __init__(self, launch: Launch) -> None:
         self.certain: dict[str, Conflict] = {}
+        self.missing_fence: Race | None = None  # the first
         self.maybe_unused: dict[str, Conflict] = {}
         self.written: dict[Region, list[tuple[Array, Array]]] = defaultdict(list)
         self.error: ExecutionError | None = None
@@ -54,11 +55,16 @@ class _FirstRun:
             else:
                 self.certain.setdefault(region.name, conflict)
 
+        def note_fence(race: Race) -> None:
+            self.missing_fence = self.missing_fence or race
+
         machine.device.on_race = machine.shared.on_race = note
+        machine.on_missing_fence = note_fence
 
 
 def _ignore_races(machine: Machine) -> None:
     machine.device.on_race = machine.shared.on_race = lambda _: None
+    machine.on_missing_fence = None
 
 
 def _outcome(launch: Launch) -> tuple[list[Array], list[str]]:
@@ -116,6 +122,7 @@ def _explain(launch: Launch, first: Conflict) -> str:
             if (conflict.actors, conflict.place, conflict.offsets[0]) == (first.actors, first.place, byte):
                 raise _Explained
 
+        _ignore_races(machine)
         for memory in (machine.device, machine.shared):
             memory.observers.append(note)
             memory.on_race = stop
@@ -155,6 +162,8 @@ def run_and_judge(launch: Launch) -> tuple[list[str], ExecutionError | None]:
                 races.setdefault(region.name, first.maybe_unused[region.name])
         races = races or first.maybe_unused
     descriptions = [_explain(launch, conflict) for conflict in races.values()]
+    if first.missing_fence:
+        descriptions.append(f"kernel `{launch.kernel.name}`: {first.missing_fence}")
     if races and not first.error:
         launch.run(_ignore_races)
     return descriptions, first.error

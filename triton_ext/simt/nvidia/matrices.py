@@ -13,6 +13,7 @@ from ..in_flight import Groups
 from ..machine import Machine
 from ..small_floats import FORMATS
 from ..threads import Threads
+from .fences import Proxies, RegisterFences
 from .statements import Registers, Statement, Step, read
 
 # The bytes of each type, and the numbers in a row of registers that hold it.
@@ -128,6 +129,7 @@ def _shared_operand(
 ) -> Callable[..., Array]:
     """Return a function that gives `lines` rows, of 32 bytes of depth, for each of some groups of warps."""
     threads, groups, decode = machine.threads, machine.unit(Groups, "wgmma"), _ELEMENTS[element][1]
+    machine.unit(Proxies).watch("write")
 
     def load(registers: Registers, taking_part: Array) -> Array:
         by_group = threads.spread(read(registers, word, _DESCRIPTOR)).reshape(-1, _GROUP_THREADS)
@@ -138,7 +140,7 @@ def _shared_operand(
         offsets, readers, row_bytes = _chunks(int(first[0, 0]) & ~_START_BITS, lines, transposed)
         addresses = swizzled(((first & _START_BITS).astype(np.int64) << 4) + offsets, row_bytes).ravel()
         readers = (np.flatnonzero(taking_part)[:, None] * _GROUP_THREADS + readers).ravel()
-        chunks = machine.shared.read_rows(readers, addresses, _CHUNK_BYTES, _CHUNK_BYTES)
+        chunks = machine.shared.read_rows(readers, addresses, _CHUNK_BYTES, _CHUNK_BYTES, proxy="async")
         groups.issue("read", readers, addresses, _CHUNK_BYTES)
         blocks = decode(chunks.view(np.uint32)).reshape(len(first), lines // 8, 2, 8, -1)
         blocks = blocks.transpose(0, 1, 4, 2, 3) if transposed else blocks.swapaxes(2, 3)
@@ -166,6 +168,7 @@ def _wgmma(machine: Machine, statement: Statement, shape: list[int], types: list
         return None
     load_left = _shared_operand(machine, left_names[0], types[1], 64, transposes[:1] == ["1"])
     load_right = _shared_operand(machine, right_name, types[2], n, transposes[-1:] == ["1"])
+    fences, tracked = machine.unit(RegisterFences), [sum_names[0], *left_names[:in_registers]]
 
     def multiply(registers: Registers, guard: Array | None) -> list[Array] | None:
         if not (taking_part := whole_units(threads, guard, _GROUP_THREADS)).any():
@@ -179,7 +182,9 @@ def _wgmma(machine: Machine, statement: Statement, shape: list[int], types: list
         total[~threads.spread(read(registers, accumulates, values.integer(1)))[::_GROUP_THREADS]] = 0
         groups = slice(None) if taking_part.all() else taking_part
         total[groups] += -product if len(set(signs)) > 1 else product
-        return sums.registers(total, saturates)
+        results = sums.registers(total, saturates)
+        fences.multiply(guard, results[0], *(read(registers, name, values.WORD) for name in tracked))
+        return results
 
     return multiply
 

@@ -57,7 +57,7 @@ class Barriers:
         return slots
 
     def _find(self, threads: Array, addresses: Array) -> Array:
-        marks = self._shared.read_rows(threads, addresses, _BYTES, _BYTES)
+        marks = self._shared.read_rows(threads, addresses, _BYTES, _BYTES, proxy="exempt")
         if (wrong := (marks != _VALID).any(axis=1)).any():
             raise ExecutionError(
                 f"shared byte {addresses[wrong][0]} is not an initialised mbarrier, "
@@ -79,14 +79,14 @@ class Barriers:
         self._arrivals_due[complete] = self._expected[complete]
 
     def init(self, threads: Array, addresses: Array, count: Array) -> None:
-        self._shared.write_rows(threads, addresses, np.tile(_VALID, (len(threads), 1)), _BYTES)
+        self._shared.write_rows(threads, addresses, np.tile(_VALID, (len(threads), 1)), _BYTES, "exempt")
         slots = self._slots(threads, addresses)
         self._expected[slots] = self._arrivals_due[slots] = count
         self._bytes_due[slots], self._first_phase[slots] = 0, self._phases[slots]
 
     def inval(self, threads: Array, addresses: Array) -> None:
         self._find(threads, addresses)
-        self._shared.write_rows(threads, addresses, np.tile(_INVALID, (len(threads), 1)), _BYTES)
+        self._shared.write_rows(threads, addresses, np.tile(_INVALID, (len(threads), 1)), _BYTES, "exempt")
 
     def arrive(self, threads: Array, addresses: Array, count: Array | int = 1) -> None:
         self._count(self._find(threads, addresses), count, 0)

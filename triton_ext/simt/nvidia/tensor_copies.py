@@ -13,6 +13,7 @@ from ..machine import Machine
 from ..values import WORD
 from . import tensor_maps
 from .accesses import combination
+from .fences import Proxies, TensorMapFences
 from .matrices import swizzled
 from .mbarriers import Barriers, require_own_block
 from .statements import Registers, Statement, Step, address_in, read, scalar_type
@@ -67,7 +68,7 @@ class _Boxes:
             places = corners[:, axis, None] + steps[axis]
             addresses += places * strides[:, axis - 1, None]
             inside *= (places >= 0) & (places < extents[:, axis, None])
-        self.chunks_each = steps.shape[1]
+        self.corners, self.chunks_each = corners, steps.shape[1]
         self.threads, self.in_tensor = np.repeat(threads, self.chunks_each), addresses.ravel()
         in_order = buffers[:, None] + _CHUNK_BYTES * np.arange(self.chunks_each)
         self.in_shared = swizzled(in_order, row_bytes).ravel()
@@ -86,6 +87,7 @@ def _boxes(
     threads = machine.threads
     active = np.flatnonzero(threads.guarded(guard))
     maps = threads.spread(address_in(registers, tensor[:1]))[active]
+    machine.unit(TensorMapFences).use(active, maps)
     maps = machine.device.read_rows(active, maps, tensor_maps.BYTES, tensor_maps.ALIGNMENT)
     corners = np.stack([threads.spread(read(registers, word, WORD))[active] for word in tensor[1:]], axis=1)
     corners = values.signed(corners).astype(np.int64)
@@ -107,6 +109,7 @@ def _round_to_tf32(words: Array) -> Array:
 
 def _load(machine: Machine, buffer: list[str], tensor: list[str], barrier: list[str]) -> Step:
     barriers, in_flight = machine.unit(Barriers), machine.unit(InFlight)
+    machine.unit(Proxies).watch("write", "read")
 
     def load(registers: Registers, guard: Array | None) -> None:
         for issuers, boxes in _boxes(machine, registers, guard, tensor, buffer):
@@ -118,7 +121,7 @@ def _load(machine: Machine, buffer: list[str], tensor: list[str], barrier: list[
                 )
             if boxes.rounds:
                 rows = _round_to_tf32(rows.view(np.uint32)).view(np.uint8)
-            machine.shared.write_rows(boxes.threads, boxes.in_shared, rows, _CHUNK_BYTES)
+            machine.shared.write_rows(boxes.threads, boxes.in_shared, rows, _CHUNK_BYTES, "async")
             # What follows is ordered by the mbarrier, with no need of a barrier.
             history = machine.shared.region.warps
             starts = machine.threads.program[boxes.threads] * machine.shared.stride
@@ -133,12 +136,21 @@ def _load(machine: Machine, buffer: list[str], tensor: list[str], barrier: list[
 
 def _store(machine: Machine, tensor: list[str], buffer: list[str], reduction: str | None) -> Step:
     groups = machine.unit(Groups, "cp.async.bulk")
+    machine.unit(Proxies).watch("write")
 
     def store(registers: Registers, guard: Array | None) -> None:
-        for _, boxes in _boxes(machine, registers, guard, tensor, buffer):
+        for issuers, boxes in _boxes(machine, registers, guard, tensor, buffer):
+            if (negative := (boxes.corners < 0).any(axis=1)).any():
+                first = negative.argmax()
+                raise BadAccess(
+                    f"a TMA store has the negative corner {boxes.corners[first, ::-1].tolist()}, "
+                    f"which only a load may have, in {machine.threads.describe(issuers[first])}"
+                )
             if boxes.rounds:
                 raise UnknownInstruction("a TMA store through a map that rounds to tf32")
-            rows = machine.shared.read_rows(boxes.threads, boxes.in_shared, _CHUNK_BYTES, _CHUNK_BYTES)
+            rows = machine.shared.read_rows(
+                boxes.threads, boxes.in_shared, _CHUNK_BYTES, _CHUNK_BYTES, proxy="async"
+            )
             groups.issue("read", boxes.threads, boxes.in_shared, _CHUNK_BYTES)
             for part, width in boxes.inside():
                 where, new = (boxes.threads[part], boxes.in_tensor[part]), rows[part, :width]

@@ -10,6 +10,7 @@ from .. import values
 from ..arrays import Array
 from ..errors import BadAccess, UnknownInstruction
 from ..machine import Machine
+from .fences import TensorMapFences
 from .statements import Registers, Statement, Step, address_in, read
 
 BYTES, ALIGNMENT, MAX_RANK = 128, 64, 5
@@ -53,9 +54,14 @@ def _replace(machine: Machine, statement: Statement, name: str, space: str, bits
     if (field.base.itemsize, field.ndim) != (type.size, len(index)) or place * type.size >= field.itemsize:
         return None
     memory, offset = machine.device if space == "global" else machine.shared, start + place * type.size
-    return lambda registers, guard: memory.store(
-        address_in(registers, address) + offset, read(registers, word, type), type, type.size, guard
-    )
+
+    def replace(registers: Registers, guard: Array | None) -> None:
+        at, threads = address_in(registers, address), machine.threads
+        memory.store(at + offset, read(registers, word, type), type, type.size, guard)
+        if space == "global":
+            machine.unit(TensorMapFences).write(threads.spread(at)[threads.guarded(guard)])
+
+    return replace
 
 
 def decode(machine: Machine, statement: Statement) -> Step | None:
@@ -72,5 +78,6 @@ def decode(machine: Machine, statement: Statement) -> Step | None:
         )
         rows = machine.shared.read_rows(leaders, origin, BYTES, ALIGNMENT)
         machine.device.write_rows(leaders, to, rows, ALIGNMENT)
+        machine.unit(TensorMapFences).write(to)
 
     return publish

@@ -2,26 +2,23 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
+from ... import host
 from ..arrays import Array
 from ..errors import ExecutionError, UnknownInstruction
 from ..in_flight import Groups
 from ..machine import Machine
 from ..parser import Instruction
 from ..values import WORD, Operation
-from . import matrix_moves, mbarriers, tensor_copies, tensor_maps
+from . import fences, matrix_moves, mbarriers, tensor_copies, tensor_maps
 from .statements import Registers, Statement, Step, address_in, read
 
 # These match the names of statements, and of LLVM's intrinsics too.
 _GROUP_ACTION = re.compile(
     r"(cp\.async|cp\.async\.bulk|wgmma)\.(commit[._]group|wait[._]group|wait[._]all)(\.read|\.sync\.aligned)?"
-)
-# All proxies see one memory here.
-_FENCE = re.compile(
-    r"wgmma\.fence\.sync\.aligned|fence\.proxy\.async(\.global|\.shared(::|_)cta)?"
-    r"|fence\.proxy\.tensormap(::|_)generic(\.(acquire|release))?(\.(cta|gpu|sys))?"
 )
 
 
@@ -44,16 +41,14 @@ def _copy(machine: Machine, statement: Statement) -> Step | None:
         for count in np.flatnonzero(np.bincount(counts)[1:]) + 1:
             part = counts == count
             rows[part, :count] = machine.device.read_rows(active[part], origin[part], int(count), size)
-        machine.shared.write_rows(active, to, rows, size)
+        machine.shared.write_rows(active, to, rows, size, "generic" if host.FENCES_ASYNC_COPIES else "exempt")
         groups.issue("write", active, to, size)
 
     return copy
 
 
 def _ordering(machine: Machine, name: str) -> Callable[[int, Array | None], None] | None:
-    """Return a fence, commit or wait, as a function of how many groups may stay pending and of the guard."""
-    if _FENCE.fullmatch(name):
-        return lambda *_: None
+    """Return a commit or a wait, as a function of how many groups may stay pending and of the guard."""
     if not (match := _GROUP_ACTION.fullmatch(name)):
         return None
     groups, action = machine.unit(Groups, match[1]), match[2]
@@ -61,6 +56,8 @@ def _ordering(machine: Machine, name: str) -> Callable[[int, Array | None], None
     def act(pending: int, guard: Array | None) -> None:
         if action.startswith("commit") or action.endswith("all"):
             groups.commit(guard)
+            if match[1] == "wgmma":
+                machine.unit(fences.RegisterFences).commit(guard)
         if action.startswith("wait"):
             groups.wait(pending, guard)
 
@@ -74,6 +71,9 @@ def decode(machine: Machine, statement: Statement) -> Step | None:
     if act := _ordering(machine, name):
         pending = int(statement.operands[0][0], 0) if "wait_group" in name else 0
         return lambda _, guard: act(pending, guard)
+    if fence := fences.find(machine, name, "acquire" in statement.hints):
+        places = statement.operands[:1]
+        return lambda registers, guard: fence(guard, *(address_in(registers, words) for words in places))
     units = matrix_moves, mbarriers, tensor_copies, tensor_maps
     return next(filter(None, (unit.decode(machine, statement) for unit in units)), None)
 
@@ -82,4 +82,6 @@ def intrinsic(machine: Machine, name: str, instruction: Instruction) -> Operatio
     if act := _ordering(machine, name):
         pending = int(instruction.operands[0].value[0]) if re.search("wait.group", name) else 0
         return lambda *_: act(pending, None)
+    if fence := fences.find(machine, name, ".acquire" in name):
+        return partial(fence, None)
     return matrix_moves.intrinsic(machine, name)
