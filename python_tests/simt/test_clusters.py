@@ -46,3 +46,23 @@ def test_a_blocks_own_barrier_does_not_order_the_cluster():
     assert count
     with pytest.raises(simt.Race, match="blocks race on shared byte"):
         simt.execute(dataclasses.replace(program, llir=llir), (3,), arguments())
+
+
+@triton.jit
+def reverse_through_memory(x, scratch, out, SUM: tl.constexpr):
+    at = tl.arange(0, 1024)
+    values = tl.load(x + at)
+    tl.store(scratch + at, values)
+    total = tl.sum(values, 0) if SUM else 0
+    tl.store(out + at, tl.load(scratch + 1023 - at) + total)
+
+
+def test_a_clusters_barrier_orders_its_blocks_in_global_memory():
+    """The sum over both blocks brings the barrier."""
+    x, scratch, out = np.tile(np.arange(1, 1025, dtype=np.int32), (3, 1)) * np.int32([[1], [0], [0]])
+    given = {"x": x, "scratch": scratch, "out": out}
+    with triton_ext.enabled(False):
+        with pytest.raises(simt.Race, match=r"programs race on byte \d+ of `scratch`"):
+            simt.launch(reverse_through_memory, (1,), given | {"SUM": False}, "cuda:90", num_ctas=2)
+        simt.launch(reverse_through_memory, (1,), given | {"SUM": True}, "cuda:90", num_ctas=2)
+    np.testing.assert_array_equal(out, x[::-1] + x.sum())

@@ -29,6 +29,29 @@ def test_training_steps_match_eager(target):
     assert result.welford_kernels
 
 
+@pytest.mark.once
+@pytest.mark.parametrize("target", ["cuda:90", "hip:gfx942"])
+@pytest.mark.parametrize(
+    ("function", "dtype", "helper"),
+    [
+        (lambda x: x.sum(), torch.float32, "x_grid_barrier"),
+        (lambda x: x.cumsum(0), torch.float32, "exclusive_scan_decoupled_lookback("),
+        (lambda x: x.cumsum(0), torch.int64, "exclusive_scan_decoupled_lookback_64"),
+    ],
+    ids=["cooperative reduction", "split scan", "split scan of 64 bits"],
+)
+def test_inductors_programs_that_wait_for_each_other_do_not_race(function, dtype, helper, target):
+    from torch._inductor import config, utils
+
+    torch._dynamo.reset()
+    settings = {"triton.force_cooperative_reductions": helper == "x_grid_barrier"}
+    with virtual_gpu(target), config.patch(settings):
+        x = (torch.arange(40_000, device="cuda") % 7).to(dtype)
+        found, (code,) = utils.run_and_get_code(torch.compile(function), x)
+        assert helper in code
+        assert torch.equal(found, function(x))
+
+
 def test_each_fault_of_a_training_step_is_named():
     from conformance.training import Result
 

@@ -60,13 +60,17 @@ class Proxies:
     def _observe(self, access: Access, _: Array) -> None:
         kind = "read" if access.kind == "read" else "write"
         if access.proxy == "generic" and kind in self._last:
-            rows = word_rows(self._last[kind], access.width)
-            number = np.full(rows.itemsize // 4, len(self._instructions), np.int32)
-            rows[access.offsets // WORD_BYTES] = number.view(rows.dtype)
+            self._mark(kind, access, len(self._instructions))
             self._instructions.append(self._machine.instruction)
+        elif access.proxy == "exempt" and kind == "write" and kind in self._last:
+            self._mark(kind, access, 0)
         elif access.proxy == "async" and self._fenced.min() < len(self._instructions) - 1:
             for earlier in ("write",) if kind == "read" else ("write", "read"):
                 self._check(access, earlier)
+
+    def _mark(self, kind: str, access: Access, number: int) -> None:
+        rows = word_rows(self._last[kind], access.width)
+        rows[access.offsets // WORD_BYTES] = np.full(rows.itemsize // 4, number, np.int32).view(rows.dtype)
 
     def _check(self, access: Access, earlier: str) -> None:
         machine, shared = self._machine, self._machine.shared
