@@ -1,5 +1,8 @@
 """torch.compile on the virtual GPU."""
 
+import importlib.util
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -55,11 +58,12 @@ def test_inductors_programs_that_wait_for_each_other_do_not_race(function, dtype
 def test_each_fault_of_a_training_step_is_named():
     from conformance.training import Result
 
-    result = Result({"the loss": float("nan"), "a gradient": 0.01, "a mean": 1e-6}, 0, Counter(stock=2), 0)
+    result = Result({"the loss": float("nan"), "a gradient": 0.01, "a mean": 1e-6}, 0, Counter(stock=2), 0, 1)
     assert result.faults("assigned") == [
         "the loss is off by nan",
         "a gradient is off by 0.01",
         "0 launches of 2 kernels",
+        "1 of inductor's templates did not run",
         "2 kernels are stock",
     ]
 
@@ -119,3 +123,55 @@ def test_a_long_sum_is_split_and_no_cache_serves_another_target(monkeypatch):
         assert launched == [(arch, "assigned" if plugin else "stock")] * 2
         assert counters["inductor"]["fxgraph_cache_hit"] == hits
     assert torch._inductor.config.cpu_backend == "cpp"
+
+
+@pytest.mark.once
+def test_a_transformers_model_trains():
+    pytest.importorskip("transformers")
+    from conformance import training
+
+    assert not training.compare("transformers_llama", "cuda:90").faults("assigned")
+
+
+@pytest.mark.once
+def test_torchvision_and_timm_load_on_the_virtual_gpu(tmp_path):
+    """Torchvision compares its CUDA version with torch's as it loads, so this takes a new process."""
+    if not importlib.util.find_spec("timm"):
+        pytest.skip("needs timm")
+    (script := tmp_path / "step.py").write_text("""
+import timm, torch, torchvision
+torch.manual_seed(0)
+model = timm.create_model("test_resnet", num_classes=2).to("cuda")
+optimizer, scaler = torch.optim.AdamW(model.parameters(), fused=True), torch.amp.GradScaler(init_scale=4)
+images, labels, losses = torch.randn(2, 3, 64, 64, device="cuda"), torch.arange(2, device="cuda"), []
+for _ in range(2):
+    with torch.autocast("cuda"):
+        losses.append(torch.nn.functional.cross_entropy(model(images), labels))
+    scaler.scale(losses[-1]).backward()
+    scaler.step(optimizer)
+    scaler.update()
+assert losses[1] < losses[0]
+""")
+    subprocess.run([sys.executable, "-m", "triton_ext", "run", "--target", "cuda:90", script], check=True)
+
+
+@pytest.mark.once
+def test_a_missing_library_is_named(monkeypatch, capsys):
+    from conformance import training
+
+    monkeypatch.setitem(sys.modules, "timm", None)
+    with pytest.raises(SystemExit, match="2"):
+        training.main(["--model", "timm_convnext"])
+    assert "timm_convnext needs timm, which is not installed" in capsys.readouterr().err
+
+
+@pytest.mark.once
+def test_conformance_uses_the_virtual_gpu_that_is_on():
+    from conformance import gpus
+
+    assert gpus.default_targets("cuda:90") == ["cuda:90"]
+    with virtual_gpu("hip:gfx950") as session:
+        assert gpus.default_targets("cuda:90") == ["hip:gfx950"]
+        with gpus.running_on("hip:gfx950", "warn") as used:
+            assert used is session and session.races == "warn"
+        assert session.races == "raise"

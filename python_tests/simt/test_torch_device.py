@@ -1,5 +1,6 @@
 """Programs written for `cuda`, on the virtual GPU."""
 
+import gc
 import io
 import subprocess
 import sys
@@ -47,6 +48,7 @@ WAYS_THERE = {
     "module": lambda: torch.nn.LayerNorm(4).to("cuda").cuda().weight.data,
     "default": under_default_device,
     "load": lambda: torch.load(saved(torch.ones(4)), map_location="cuda"),
+    "old type": lambda: torch.ones(4, dtype=torch.int8).type(torch.cuda.FloatTensor),
     "thread": lambda: ThreadPoolExecutor(1).submit(torch.ones, 4, device="cuda").result(),
 }
 
@@ -76,7 +78,17 @@ def given_to_a_kernel():
     return x
 
 
+def under_a_lasting_default_device(_):
+    torch.set_default_device("cuda")
+    try:
+        return torch.ones(4)
+    finally:
+        torch.set_default_device(None)
+
+
 RESIDENTS = {
+    "default": under_a_lasting_default_device,
+    "loaded": lambda there: torch.load(saved(there), map_location={"cpu": "cuda:0"}),
     "like": lambda there: torch.zeros_like(there),
     "computed": lambda there: torch.cat([there, there]).max(0).values + 1,
     "by its device": lambda there: torch.ones(4, device=there.device),
@@ -176,9 +188,72 @@ def test_a_step_in_mixed_precision(gpu):
     assert (model.bias < before).all()
 
 
+@pytest.mark.parametrize("kind", ["foreach", "fused", "capturable"])
+def test_each_kind_of_optimizer_steps(gpu, kind):
+    (weight := torch.zeros(2, device="cuda", requires_grad=True)).sum().backward()
+    assert torch.nn.utils.clip_grad_norm_(weight, 1).item() == pytest.approx(2**0.5)
+    torch.optim.AdamW([weight], lr=0.5, **{kind: True}).step()
+    assert weight.tolist() == pytest.approx([-0.5] * 2, rel=1e-4)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_loader_pins_its_batches(gpu, workers):
+    (batch,) = torch.utils.data.DataLoader([1, 2], 2, pin_memory=True, num_workers=workers)
+    assert batch.is_pinned() and not batch.cuda().is_pinned() and batch.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("is_reentrant", [False, True])
+def test_checkpointing_repeats_dropout(gpu, is_reentrant):
+    from torch.utils.checkpoint import checkpoint
+
+    x = torch.ones(64, device="cuda", requires_grad=True)
+    (kept := checkpoint(torch.nn.Dropout(), x, use_reentrant=is_reentrant)).sum().backward()
+    assert x.grad.equal(kept)
+
+
+def test_attention_runs_whichever_kernel_is_asked_for(gpu):
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+
+    x = torch.ones(1, 1, 2, 8, device="cuda")
+    with sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION):
+        assert torch.nn.functional.scaled_dot_product_attention(x, x, x).allclose(x)
+
+
+def test_memory_statistics_count_what_is_on_the_gpu(gpu):
+    gc.collect()
+    torch.cuda.reset_peak_memory_stats()
+    before, host = torch.cuda.memory_allocated(), torch.ones(1000)
+    there = host.cuda()[:10]
+    assert torch.cuda.memory_stats()["allocated_bytes.all.current"] == before + 4000
+    del there
+    assert (torch.cuda.memory_allocated(), torch.accelerator.max_memory_allocated()) == (
+        before,
+        before + 4000,
+    )
+
+
+def test_the_module_of_a_device_is_found_by_object_and_by_name(gpu):
+    device = torch.ones(1, device="cuda").device
+    assert torch.get_device_module(device) is torch.get_device_module() is torch.cuda
+    with getattr(torch, device.type).device(device.index), torch.accelerator.device_index(0):
+        assert torch.get_device_module(device.type).get_device_name() == "NVIDIA H100"
+
+
+def test_a_build_for_the_target_keeps_its_version(monkeypatch):
+    monkeypatch.setattr(torch.version, "cuda", "13.7")
+    with virtual_gpu("cuda:90"):
+        assert torch.version.cuda == "13.7"
+
+
+def test_a_call_without_a_stand_in_says_so(gpu):
+    with pytest.raises(TritonExtError, match="needs a real GPU's driver"):
+        torch.cuda.cudart()
+
+
 def test_all_is_undone():
     def state():
-        owners = torch.cuda, torch.cuda.Stream, torch.Tensor, torch.version, torch.autocast
+        owners = torch.cpu, torch.cuda, torch.cuda.Stream, torch.Tensor, torch.version, torch.autocast
         return [dict(vars(owner)) for owner in owners], torch.Generator, torch._C._len_torch_function_stack()
 
     before, name = state(), torch.cuda.is_available() and torch.cuda.get_device_name()
