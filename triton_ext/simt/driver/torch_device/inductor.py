@@ -19,6 +19,7 @@ from ....core.patching import Patcher, Patches, find
 from ..triton_driver import Driver, returning
 
 _RUNTIME = "torch._inductor.runtime"
+_CPU_OPS = "torch._inductor.codegen.cpu_device_op_overrides:CpuDeviceOpOverrides"
 _CONFIG = {
     "cpu_backend": "triton",
     # Worker processes have no virtual GPU, and these launchers call the vendor's driver.
@@ -112,10 +113,9 @@ def _wrappers(driver: Driver) -> Patches:
         "torch._dynamo.device_interface:CpuInterface.device": classmethod(
             returning(contextlib.nullcontext())
         ),
-        # Tuning at compile time writes this after `with`, and torch 2.11 gives the CPU a statement.
-        "torch._inductor.codegen.cpu_device_op_overrides:CpuDeviceOpOverrides.device_guard": returning(
-            "torch._ops.contextlib.nullcontext()"
-        ),
+        # Torch 2.11 writes these into the kernels that it times, where the CPU's own are not valid Python.
+        f"{_CPU_OPS}.device_guard": returning("torch._ops.contextlib.nullcontext()"),
+        f"{_CPU_OPS}.import_get_raw_stream_as": lambda _, __, name: f"{name} = lambda _: 0",
         f"{_RUNTIME}.triton_helpers:set_driver_to_cpu": returning(None),
         f"{_RUNTIME}.triton_helpers:set_driver_to_gpu": returning(None),
         f"{_RUNTIME}.triton_heuristics:CachingAutotuner.get_device_interface": returning(_INTERFACE),

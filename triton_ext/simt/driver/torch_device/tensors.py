@@ -51,7 +51,8 @@ class Redirect(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 def _redirecting(parameter: str, stock: Any, *args: Any, **kwargs: Any) -> Any:
     call = inspect.signature(stock).bind(*args, **kwargs)
     call.apply_defaults()
-    call.arguments[parameter] = on_cpu(call.arguments[parameter])
+    # None stands for the current accelerator.
+    call.arguments[parameter] = on_cpu(call.arguments[parameter] or "cuda")
     return stock(*call.args, **call.kwargs)
 
 
