@@ -77,10 +77,33 @@ def lost_precision(text: str, source: random.Random) -> Iterator[str]:
     return _each(_ARITHMETIC.replace(_FLOAT, "f32"), text, narrowed)
 
 
-def lost_conversion(text: str, _source: random.Random) -> Iterator[str]:
-    """The elements stay in their registers, and are taken to be in the new layout."""
-    pattern = r"ttg\.convert_layout (%[\w#]+) : (?=[^\n]*#blocked\d*> -> [^\n]*#blocked\d*>$)"
-    return _each(pattern, text, lambda m: f"tt.reshape {m[1]} allow_reorder : ")
+def lost_elements(text: str, source: random.Random) -> Iterator[str]:
+    """About one element in 64 becomes zero, picked by some bits of its mantissa."""
+
+    def thinned(m: re.Match[str]) -> str:
+        real, bits = m["type"], m["type"].replace("f32", "i32", 1)
+        return (
+            f"%right = {m['rest']}\n%bits = tt.bitcast %right : {real} -> {bits}\n"
+            f"%field = arith.constant dense<{63 << 16}> : {bits}\n"
+            f"%lost = arith.constant dense<{source.randrange(64) << 16}> : {bits}\n"
+            f"%nothing = arith.constant dense<0.0> : {real}\n"
+            f"%picked = arith.andi %bits, %field : {bits}\n%is_lost = arith.cmpi eq, %picked, %lost : {bits}\n"
+            f"{m['result']} = arith.select %is_lost, %nothing, %right : {real.replace('f32', 'i1', 1)}, {real}"
+        )
+
+    return _each(_ARITHMETIC.replace(f"|{_FLOAT})", ")").replace(_FLOAT, "f32"), text, thinned)
+
+
+def misplaced_elements(text: str, source: random.Random) -> Iterator[str]:
+    """One bit of an index is flipped, as a wrong layout would do."""
+
+    def flipped(m: re.Match[str]) -> str:
+        return (
+            f"%right = {m[2]}{m[3]}\n%bit = arith.constant dense<{1 << source.randrange(4)}> : {m[3]}\n"
+            f"{m[1]} = arith.xori %right, %bit : {m[3]}"
+        )
+
+    return _each(r"(%\w+) = (arith\.addi [^\n]* : )(tensor<[\dx]+i32, [^\n]*>)$", text, flipped)
 
 
 FAULTS: tuple[Mutation, ...] = (
@@ -92,7 +115,8 @@ FAULTS: tuple[Mutation, ...] = (
     lost_mask,
     bias,
     lost_precision,
-    lost_conversion,
+    lost_elements,
+    misplaced_elements,
 )
 
 
