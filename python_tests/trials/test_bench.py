@@ -15,7 +15,7 @@ from triton_ext.core import files
 from triton_ext.trials.timing import Site, Time
 from triton_ext.trials.winners import rows_of
 
-CHOICES = "triton-ext-choices.json"
+CHOICES, PARTIAL = "triton-ext-choices.json", "triton-ext-choices.partial.json"
 PROGRAM = """
 set_clock(sys.argv[1])
 for _ in range(3):
@@ -34,6 +34,10 @@ def bench(folder, body, *arguments, options=(), **variables):
     assert result.returncode == 0, result.stderr
     [file] = folder.glob("*.json")
     return result, {row["kernel"]: row for row in json.loads(file.read_text())["kernels"]}
+
+
+def launches_in(file):
+    return [row["launches"] for row in json.loads(file.read_text())["kernels"]]
 
 
 def run(folder, *arguments, **variables):
@@ -135,7 +139,7 @@ def test_the_page_shows_the_command_as_text_and_each_rank_has_its_files(tmp_path
 
 @pytest.mark.once
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
-def test_an_interrupted_run_leaves_the_old_file(tmp_path, number, status):
+def test_an_interrupted_run_keeps_its_winners_beside_the_old_file(tmp_path, number, status):
     (tmp_path / CHOICES).write_text("old")
     (tmp_path / "program.py").write_text(HEAD + "sum_columns(); print('waiting', flush=True); input()")
     command = [sys.executable, "-m", "triton_ext", "bench", "--target", "cuda:90", "program.py"]
@@ -144,7 +148,26 @@ def test_an_interrupted_run_leaves_the_old_file(tmp_path, number, status):
         assert process.stdout.readline() == b"waiting\n"
         process.send_signal(number)
         assert process.wait() == status
-    assert (tmp_path / CHOICES).read_text() == "old" and len(list(tmp_path.iterdir())) == 2
+    assert (tmp_path / CHOICES).read_text() == "old" and launches_in(tmp_path / PARTIAL) == [1]
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("body", "status", "file", "launches"),
+    [
+        ("sum_columns(); os._exit(0)", 0, CHOICES, 1),
+        ("sum_columns(); threading.Thread(target=os._exit, args=[3]).start(); time.sleep(99)", 2, PARTIAL, 1),
+        ("sum_columns(); 1 / 0", 2, PARTIAL, 1),
+        ("threading.Thread(target=lambda: (time.sleep(0.3), sum_columns())).start()", 0, CHOICES, 1),
+        ("sum_columns(); os.fork() or sys.exit(1); os.wait(); sum_columns()", 0, CHOICES, 2),
+    ],
+    ids=["os-exit", "os-exit-in-a-thread", "exception", "late-thread", "forked-child"],
+)
+def test_the_winners_are_kept_however_the_program_ends(tmp_path, body, status, file, launches):
+    (tmp_path / "program.py").write_text(f"{HEAD}import os, threading, time\n{body}")
+    result = triton_ext(tmp_path, "bench", "--target", "cuda:90", "--reruns", 0, "program.py")
+    assert (result.returncode, result.stdout.count(file)) == (status, 1), result.stderr
+    assert [launches_in(each) for each in tmp_path.glob("*.json")] == [[launches]]
 
 
 def test_an_interrupted_write_leaves_nothing(tmp_path):

@@ -55,5 +55,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except KeyboardInterrupt as interrupt:
-        return 143 if isinstance(interrupt, signals.Terminated) else 130
+        return signals.status_of(interrupt)
     return status

@@ -1,15 +1,20 @@
 """Time each kernel of a program both ways and save the winners. Then run it twice more, to time a step."""
 
 import argparse
+import functools
 import os
 import shlex
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..core import files
 from ..core.errors import TritonExtError
 from ..report import timings
 from . import program, reports, reruns, trial
+
+if TYPE_CHECKING:
+    from ..trials.timing import Timing
 
 
 def _count(text: str) -> int:
@@ -44,55 +49,79 @@ def _announce_reruns(count: int, found: program.Program) -> int:
     return count
 
 
+class _Results:
+    """Made before the watched run, which may change the folder and the environment."""
+
+    def __init__(self, arguments: argparse.Namespace, found: program.Program) -> None:
+        self._arguments, self._command = arguments, shlex.join(found.command)
+        self._output = output = trial.output(arguments.output)
+        self._html = trial.output(arguments.html) if arguments.html else output.with_suffix(".html")
+        if self._html == output:
+            raise TritonExtError(f"{output} cannot hold both the winners and the page")
+        files.check_writable(self._html)
+        self._reruns = reruns.Reruns(arguments)
+
+    def _save(self, findings: timings.Findings, target: str) -> None:
+        from .. import host
+        from ..core import choices
+        from ..report import page
+
+        text = choices.document(
+            target, findings.gpu, host.VERSION, findings.kernels, program=findings.program
+        )
+        files.write(self._output, text)
+        files.write(self._html, page.render_timings(self._command, findings))
+
+    def _rerun(self, count: int, findings: timings.Findings) -> None:
+        print("\nRunning the program again, with the plugin off and with those winners...", flush=True)
+        try:
+            findings.program = self._reruns.measure(count, self._output, findings.unit)
+        except TritonExtError as error:
+            findings.notes.append(f"No step was measured: {error}")
+        reports.say(*findings.program_summary() or findings.notes[-1:])
+
+    def conclude(self, times: "Timing", rerun_count: int, status: int, is_abrupt: bool) -> int:
+        from ..trials import clock, winners
+
+        notes = [f"{name}: skipped, since {reason}" for name, reason in list(times.skipped.items())]
+        failure = f"the program ended with status {status}"
+        # An interruption can come between a site's timing and its first launch.
+        if not (sites := [site for site in times.sites if site.launches]):
+            reports.say(*notes)
+            if status:
+                raise TritonExtError(f"{failure} before a launch was timed, so nothing is written")
+            raise TritonExtError("no launch could be timed") if notes else trial.no_launch(self._arguments)
+        if status:
+            # Each winner holds, but an earlier file may have more of them.
+            self._output, self._html = (
+                path.with_stem(f"{path.stem}.partial") for path in (self._output, self._html)
+            )
+            notes.append(f"These are only the launches until {failure}.")
+        elif rerun_count and is_abrupt:
+            notes.append("No step was measured: the program ends by os._exit.")
+        gpu = clock.find_gpu()
+        findings = timings.Findings(gpu.name, gpu.unit, winners.rows_of(sites, gpu.unit), notes)
+        # The winners are safe from here on, whatever becomes of the terminal and of the further runs.
+        self._save(findings, gpu.target)
+        reports.show_kernels(findings.rows(), numeric=(1, 2, 3, 4, 5))
+        reports.say(*notes, *findings.summary(), findings.caveat(), f"The page: {self._html}")
+        reports.say(trial.how_to_apply("TRITON_EXT_CHOICES", self._output, self._arguments.target))
+        if status:
+            raise TritonExtError(f"{failure}, so the winners so far are in {self._output}")
+        if rerun_count and not is_abrupt:
+            self._rerun(rerun_count, findings)
+            self._save(findings, gpu.target)
+        return 0
+
+
 def run(arguments: argparse.Namespace) -> int:
     found = trial.find(arguments)
-    output = trial.output(arguments.output)
-    html = trial.output(arguments.html) if arguments.html else output.with_suffix(".html")
-    if html == output:
-        raise TritonExtError(f"{output} cannot hold both the winners and the page")
-    files.check_writable(html)
-    again = reruns.Reruns(arguments)
+    results = _Results(arguments, found)
     # A file of choices would give our side stock's code.
     os.environ.pop("TRITON_EXT_CHOICES", None)
     limit = trial.start_gpu(arguments)
-    from .. import host
-    from ..core import choices
-    from ..report import page
-    from ..trials import clock, timing, watching, winners
+    from ..trials import timing, watching
 
     rerun_count = _announce_reruns(arguments.reruns, found)
-    times = timing.Timing(arguments.rounds, limit)
-    watching.watch(times, arguments.only)
-    status = trial.run_to_its_end(found)
-
-    notes = [f"{name}: skipped, since {reason}" for name, reason in times.skipped.items()]
-    if times.sites:
-        gpu = clock.find_gpu()
-        findings = timings.Findings(gpu.name, gpu.unit, winners.rows_of(times.sites, gpu.unit), notes)
-        reports.show_kernels(findings.rows(), numeric=(1, 2, 3, 4, 5))
-    reports.say(*notes)
-    if status:
-        raise TritonExtError(f"the program failed with status {status}, so nothing is written")
-    if not times.sites:
-        raise TritonExtError("no launch could be timed") if notes else trial.no_launch(arguments)
-
-    def save() -> None:
-        text = choices.document(
-            gpu.target, gpu.name, host.VERSION, findings.kernels, program=findings.program
-        )
-        files.write(output, text)
-        files.write(html, page.render_timings(shlex.join(found.command), findings))
-
-    reports.say(*findings.summary(), findings.caveat())
-    # The winners are safe from here on, whatever becomes of the further runs.
-    save()
-    reports.say(f"The page: {html}", trial.how_to_apply("TRITON_EXT_CHOICES", output, arguments.target))
-    if rerun_count:
-        print("\nRunning the program again, with the plugin off and with those winners...", flush=True)
-        try:
-            findings.program = again.measure(rerun_count, output, gpu.unit)
-        except TritonExtError as error:
-            notes.append(f"No step was measured: {error}")
-        reports.say(*findings.program_summary() or notes[-1:])
-        save()
-    return 0
+    watching.watch(times := timing.Timing(arguments.rounds, limit), arguments.only)
+    return trial.run_to_its_end(found, functools.partial(results.conclude, times, rerun_count))

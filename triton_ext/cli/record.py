@@ -39,14 +39,17 @@ def run(arguments: argparse.Namespace) -> int:
     from ..trials.recording import Recording
 
     watching.watch(recording := Recording(arguments.folder.absolute()), arguments.only)
-    status = trial.run_to_its_end(found)
-    if count := len(recording.saved):
-        folder = shlex.quote(str(arguments.folder))
-        reports.say(f"{count} launch{'es' * (count > 1)} in {folder}, for `triton-ext verify` and `bench`")
-    if status:
-        raise TritonExtError(f"the program failed with status {status}, so some kernels may be missing")
-    if not count:
-        raise (
-            TritonExtError("no launch could be recorded") if recording.missed else trial.no_launch(arguments)
-        )
-    return 0
+
+    def conclude(status: int, _: bool) -> int:
+        if count := len(recording.saved):
+            launches, folder = f"{count} launch{'es' * (count > 1)}", shlex.quote(str(arguments.folder))
+            reports.say(f"{launches} in {folder}, for `triton-ext verify` and `bench`")
+        if status:
+            raise TritonExtError(f"the program failed with status {status}, so some kernels may be missing")
+        if not count and recording.missed:
+            raise TritonExtError("no launch could be recorded")
+        if not count:
+            raise trial.no_launch(arguments)
+        return 0
+
+    return trial.run_to_its_end(found, conclude)

@@ -11,6 +11,10 @@ class Terminated(KeyboardInterrupt):
     pass
 
 
+def status_of(interrupt: KeyboardInterrupt) -> int:
+    return 128 + (signal.SIGTERM if isinstance(interrupt, Terminated) else signal.SIGINT)
+
+
 def _raise(*_: object) -> NoReturn:
     raise Terminated
 

@@ -1,16 +1,20 @@
 """What `verify` and `bench` share: both watch a program's launches, and run them again on copies."""
 
 import argparse
+import contextlib
 import os
 import re
 import shlex
 import sys
+import threading
+from collections.abc import Callable
 from pathlib import Path
+from typing import NoReturn
 
 from ..core import files
 from ..core.errors import TritonExtError
 from ..trials import saved_launches
-from . import program
+from . import program, signals
 
 _REPLAY = "triton_ext.cli.replay"
 
@@ -103,9 +107,7 @@ def start_gpu(arguments: argparse.Namespace) -> int | None:
     return arguments.max_mib and int(arguments.max_mib << 20)
 
 
-def run_to_its_end(found: program.Program) -> int:
-    """Return the program's exit status."""
-    stdout = sys.stdout
+def _status_of(found: program.Program) -> int:
     try:
         return found.run()
     except SystemExit as end:
@@ -113,9 +115,44 @@ def run_to_its_end(found: program.Program) -> int:
             print(end.code, file=sys.stderr)
             return 1
         return end.code or 0
-    finally:
+
+
+def run_to_its_end(found: program.Program, conclude: Callable[[int, bool], int]) -> int:
+    """Run the program, and return what `conclude` makes of its exit status, however it ends in Python.
+
+    `conclude` is also told whether the program called `os._exit`, so that its other threads still run.
+    """
+    stdout, process, exit_now = sys.stdout, os.getpid(), os._exit
+
+    def finish(status: int, is_abrupt: bool = False) -> int:
         # The program may have redirected its output.
-        sys.stdout = stdout
+        sys.stdout, os._exit = stdout, exit_now  # type: ignore[assignment]
+        # A forked child has only a copy of the findings.
+        return conclude(status, is_abrupt) if os.getpid() == process else status
+
+    def finish_and_exit(status: int) -> NoReturn:
+        if os.getpid() != process:
+            exit_now(status)
+        own_status = 2
+        try:
+            own_status = finish(status, is_abrupt=True)
+        except TritonExtError as error:
+            print(f"triton-ext: {error}", file=sys.stderr)
+        finally:
+            with contextlib.suppress(OSError, ValueError):
+                stdout.flush()
+            exit_now(own_status)
+
+    os._exit = finish_and_exit  # type: ignore[assignment]
+    try:
+        status = _status_of(found)
+        # As at Python's own exit, the program's threads may finish.
+        vars(threading)["_shutdown"]()
+    except KeyboardInterrupt as interrupt:
+        with contextlib.suppress(TritonExtError):
+            finish(signals.status_of(interrupt))
+        raise
+    return finish(status)
 
 
 def launched_nothing(arguments: argparse.Namespace) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ..core import interruptions
 from ..core.errors import TritonExtError
 from ..launches import code
 from . import recorded
@@ -35,6 +36,7 @@ class Recording:
                     raise TritonExtError(obstacle)
                 self.saved.add(recorded.save(self._folder, *recorded.of_launch(kernel, grid, values)))
             except Exception as error:
+                interruptions.reraise()
                 self.missed += 1
                 reason = error if isinstance(error, TritonExtError) else first_line(error)
                 print(f"triton-ext: kernel {kernel.name} is not recorded: {reason}", file=sys.stderr)

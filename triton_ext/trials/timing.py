@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .. import host
-from ..core import choices
+from ..core import choices, interruptions
 from ..core.errors import TritonExtError
 from ..hooks.watched import is_trial
 from ..launches import rounds
@@ -101,6 +101,7 @@ class Timing:
         try:
             return action()
         except Exception as error:
+            interruptions.reraise()
             reason = str(error) if isinstance(error, TritonExtError) else sides.first_line(error)
             self.skipped.setdefault(kernel.name, reason)
             return None
