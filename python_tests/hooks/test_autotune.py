@@ -16,6 +16,8 @@ from triton_ext.launches import memory
 from triton_ext.simt import virtual_gpu
 from triton_ext.simt.driver import arguments, launches
 
+ON_DISK = triton.runtime.Autotuner.check_disk_cache
+
 
 @pytest.fixture
 def gpu(monkeypatch):
@@ -115,10 +117,10 @@ def test_a_lone_config_whose_copies_find_no_room_is_launched_untimed(tuning, mon
 
 @pytest.mark.once
 @pytest.mark.parametrize(("ours_us", "winner"), [(1.9, "assigned"), (2.1, "stock")])
-def test_a_lone_configs_graphs_hold_the_kernel_alone(tuning, monkeypatch, ours_us, winner):
+def test_a_lone_config_is_timed_alone_and_with_no_capture(tuning, monkeypatch, ours_us, winner):
     gpu = SimulatedGpu(monkeypatch, lambda kernel, _: ours_us if hasattr(kernel, "triton_ext") else 2)
     kernel = tuned(triton.Config({}), restore_value=["sums"])
-    assert whose(kernel[(1,)](noise(4096), zeros(64), 64)) == winner and set(gpu.graph_sizes) == {16}
+    assert whose(kernel[(1,)](noise(4096), zeros(64), 64)) == winner and not gpu.graph_sizes
 
 
 @triton.heuristics({"WIDTH": lambda _: 64})
@@ -153,14 +155,63 @@ def test_equal_code_is_not_timed_twice(tuning):
 
 
 def test_the_winner_comes_back_from_the_disk(monkeypatch, tmp_path):
-    on_disk = triton.runtime.Autotuner.check_disk_cache
     monkeypatch.setattr(launches.Launcher, "_run", launches.Launcher._run)
     monkeypatch.setenv("TRITON_EXT_AUTOTUNE", "1")
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     kernels.set_clock("assigned")
     with virtual_gpu("cuda:90") as session, triton_ext.enabled(), monkeypatch.context() as inside:
         # The virtual GPU keeps its winners off the disk.
-        inside.setattr(triton.runtime.Autotuner, "check_disk_cache", on_disk)
+        inside.setattr(triton.runtime.Autotuner, "check_disk_cache", ON_DISK)
         for launched in (3, 4):
             kernel = tuned(triton.Config({}), cache_results=True)
             assert (whose(kernel[(1,)](noise(4096), zeros(64), 64)), session.launches) == ("stock", launched)
+
+
+def test_a_lone_config_that_the_program_replaces_or_edits_is_obeyed(tuning):
+    kernels.set_clock("assigned")
+    kernel = tuned(triton.Config({}, num_warps=4), triton.Config({}, num_warps=8))
+
+    def warps():
+        return kernel[(1,)](noise(4096), zeros(64), 64).metadata.num_warps
+
+    assert warps() in (4, 8)
+    kernel.configs = [triton.Config({}, num_warps=2)]
+    assert warps() == 2
+    kernel.configs[0].num_warps = 1
+    assert warps() == 1
+
+
+def test_a_lone_configs_own_hook_runs_once_a_launch(tuning):
+    calls = []
+    kernel = tuned(triton.Config({}, pre_hook=lambda _: calls.append(tuning.launches)))
+    for _ in range(2):
+        kernel[(1,)](noise(4096), zeros(64), 64)
+    assert (calls, tuning.launches) == ([0, 3], 4)
+
+
+def test_a_warm_up_through_heuristics_launches_nothing(tuning):
+    kernel = triton.heuristics({})(tuned(triton.Config({})))
+    assert whose(kernel.warmup(noise(4096), zeros(64), 64, grid=(1,))) == "assigned" and not tuning.launches
+
+
+@triton.jit
+def sums_and(tile, sums, flag, EXTRA: tl.constexpr):
+    if EXTRA == "prints":
+        tl.device_print("flag", tl.load(flag))
+    if EXTRA == "waits":
+        while tl.load(flag, volatile=True) != 0:
+            pass
+    kernels.column_sums(tile, sums, 64)
+
+
+@pytest.mark.parametrize(("extra", "launched"), [("prints", 1), ("waits", 1), ("nothing", 3)])
+def test_a_lone_config_that_prints_or_waits_for_a_store_is_launched_once(tuning, extra, launched):
+    tuned(triton.Config({}), kernel=sums_and)[(1,)](noise(4096), zeros(64), zeros(1, np.int32), extra)
+    assert tuning.launches == launched
+
+
+def test_a_lone_config_that_json_cannot_hold_stays_off_the_disk(tuning, monkeypatch):
+    monkeypatch.setattr(triton.runtime.Autotuner, "check_disk_cache", ON_DISK)
+    kernel = tuned(triton.Config({"EXTRA": tl.float16}), kernel=sums_and, cache_results=True)
+    kernel[(1,)](noise(4096), zeros(64), zeros(1, np.int32))
+    assert tuning.launches == 3

@@ -3,6 +3,7 @@
 Each config gets a variant that asks for stock's code, so the autotuner's own choice and caches do the rest.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from contextvars import ContextVar
@@ -11,7 +12,7 @@ from typing import Any
 
 from triton.runtime.errors import OutOfResources
 
-from ..core import interruptions
+from ..core import interruptions, switch
 from ..launches import code
 from ..launches.copies import is_capturing
 from . import lone_config
@@ -20,6 +21,8 @@ from .option import KEY, with_side
 _NOT_TIMED = [math.inf] * 3
 _TIMES = "cache_triton_ext"
 """The attribute of a tuner that has a lone config's times, by our kernel's hash. Other keys reuse them."""
+_WINNERS = "triton_ext_lone_winners"
+"""The attribute that has a cache for each lone config. Stock has none, so a program may change its config."""
 _FINDINGS = ("best_config", "bench_time", "configs_timings")
 
 
@@ -35,6 +38,7 @@ class _Tuning:
     """The configs that we added, which ask for stock's code."""
     times: Sequence[float] = ()
     """Of a lone config: ours, and stock's."""
+    has_called_pre_hook: bool = False
 
 
 _current: ContextVar[_Tuning | None] = ContextVar("triton_ext_tuning", default=None)
@@ -62,6 +66,8 @@ def run(stock: Any, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
         own.configs, own.early_config_prune, own.perf_model = [*tuner.configs] * 2, None, None
         # Nor would it have tuned for each key. Only a constant gives other code to time.
         own.keys = _constants_among_keys(tuner)
+        identity = switch.cache_key(), str(tuner.configs[0]), tuner.configs[0].pre_hook
+        own.cache = vars(tuner).setdefault(_WINNERS, {}).setdefault(identity, {})
     token = _current.set(_Tuning(own, tuner.configs))
     try:
         return stock(own, *args, **kwargs)
@@ -70,15 +76,36 @@ def run(stock: Any, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
         vars(tuner).update({name: vars(own)[name] for name in _FINDINGS if name in vars(own)})
 
 
+def _call_once(pre_hook: Any, arguments: dict[str, Any]) -> None:
+    """The timing needs a lone config's hook to have run, and the launch that follows must not repeat it."""
+    tuning = _current.get()
+    if not (tuning and tuning.has_called_pre_hook):
+        pre_hook(arguments)
+    if tuning:
+        tuning.has_called_pre_hook = True
+
+
+def _as_lone(tuner: Any, config: Any, kwargs: dict[str, Any]) -> Any:
+    """Stock would not have tuned, and so would have called no hook of the tuner's and saved nothing."""
+    tuner.pre_hook = tuner.post_hook = lambda *_, **__: None
+    saved = *config.kwargs.values(), *map({**tuner.nargs, **kwargs}.get, tuner.keys)
+    # JSON refuses a dtype, and would turn a tuple into a list.
+    if not all(isinstance(each, int | float | str | None) for each in saved):
+        tuner.cache_results = False
+    if config.pre_hook:
+        config = with_side(config, config.kwargs.get(KEY))
+        config.pre_hook = functools.partial(_call_once, config.pre_hook)
+    return config
+
+
 def prune_configs(stock: Any, tuner: Any, kwargs: Any) -> Any:
     if not (tuning := _current.get()) or tuning.tuner is not tuner:
         return stock(tuner, kwargs)
     kept = list(stock(tuner, kwargs))[: 1 if len(tuning.configs) == 1 else None]
     tuning.has_one_config = len(kept) == 1
     if tuning.has_one_config:
-        # Stock would not have tuned, and so would have called neither.
-        tuner.pre_hook = tuner.post_hook = lambda *_, **__: None
-    if is_capturing():
+        kept = [_as_lone(tuner, kept[0], kwargs)]
+    if is_capturing() or kwargs.get("warmup"):
         # Nothing can be timed now. What is chosen instead must not last, in memory or on disk.
         if tuning.has_one_config:
             tuner.cache, tuner.cache_results = {}, False
@@ -115,7 +142,7 @@ def _time_lone_config(tuner: Any, ours: Any, stock: Any, args: Any, options: dic
         values.extend(bound.values())
         return (0,)
 
-    if not code.traits(ours).stays_in_arguments:
+    if not code.traits(ours).can_run_unnoticed:
         return None
     try:
         tuner.fn.run(*args, **options | {"grid": note_launch})

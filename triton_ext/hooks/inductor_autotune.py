@@ -105,7 +105,7 @@ def choose(stock: Any, kernel: Any, *args: Any, **kwargs: Any) -> Any:
     if len(kernel.launchers) > 2 or len({_base(each.config) for each in kernel.launchers}) > 1:
         return stock(kernel, *args, **kwargs)
     first, second = (functools.partial(_launch, each, list(kwargs)) for each in kernel.launchers)
-    can_copy = all(each.stays_in_arguments for each in traits.values())
+    can_copy = all(each.can_run_unnoticed for each in traits.values())
     if not (times := can_copy and lone_config.milliseconds(first, second, [*args, *kwargs.values()])):
         del kernel.launchers[1:]
         return None

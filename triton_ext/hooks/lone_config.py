@@ -27,9 +27,9 @@ def milliseconds(ours: Launcher, stock: Launcher, values: Sequence[Any]) -> tupl
     try:
         with unobserved():
             calls = [rounds.Call(stock, values), rounds.Call(ours, values)]
-            found = rounds.compare(
-                *(each.cold for each in rounds.time_calls(calls, _ROUNDS, seconds=_SECONDS))
-            )
+            # During a capture, the program's other threads could not draw random numbers or wait for the GPU.
+            timed = rounds.time_calls(calls, _ROUNDS, seconds=_SECONDS, captures=False)
+            found = rounds.compare(*(each.cold for each in timed))
     except Exception:
         interruptions.reraise()
         # An error of our kernel's own is raised again as the program launches it.

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from .facts import stays_in_arguments
 
 _NO_INSTRUCTION = re.compile(r"^\s*(\.|;|//|\$L__(tmp|func)).*\n", re.M)
+_PRINTS_OR_LOOPS_IN_ASSEMBLY = re.compile(r"tt\.print |inline_asm .*\b(bra|s_cbranch)")
+_POLLS = re.compile(r"tt\.atomic_|isVolatile = true|cacheModifier = cv|pure = false")
 
 
 class Traits(NamedTuple):
@@ -19,6 +21,8 @@ class Traits(NamedTuple):
     """False if it may take addresses from its data, and so reach memory that no argument shows."""
     stock_compiles: bool
     """False if stock's pipeline may end the process on it."""
+    can_run_unnoticed: bool
+    """Whether a launch on copies leaves no trace, and ends: it neither prints nor waits for a store."""
 
 
 def _traits(texts: Mapping[str, Any], metadata: Mapping[str, Any]) -> Traits:
@@ -26,8 +30,9 @@ def _traits(texts: Mapping[str, Any], metadata: Mapping[str, Any]) -> Traits:
     # A cache that keeps only binaries leaves nothing to compare.
     code = _NO_INSTRUCTION.sub("", assembly) if assembly else metadata["hash"]
     digest = hashlib.sha256(f"{metadata['shared']} {code}".encode()).hexdigest()
-    stays = stays_in_arguments(texts.get("ttir") or texts.get("ttgir", ""))
-    return Traits(digest, stays, metadata.get("triton_ext_stock_compiles", True))
+    stays = stays_in_arguments(ir := texts.get("ttir") or texts.get("ttgir", ""))
+    is_noticed = _PRINTS_OR_LOOPS_IN_ASSEMBLY.search(ir) or ("scf.while" in ir and _POLLS.search(ir))
+    return Traits(digest, stays, metadata.get("triton_ext_stock_compiles", True), stays and not is_noticed)
 
 
 def traits(kernel: Any) -> Traits:

@@ -8,7 +8,7 @@ import functools
 import gc
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 from .memory import Memory
 
@@ -48,8 +48,8 @@ def _capture_stream(device: int) -> Any:
     return _torch().cuda.Stream(device)
 
 
-def capture(work: Callable[[], object]) -> Any:
-    """The graph holds only addresses, so the caller keeps what they point to alive."""
+def capture(work: Callable[[], object]) -> Callable[[], object]:
+    """Return the graph's replay. It holds only addresses, so the caller keeps what they point to alive."""
     torch = _torch()
     graph, stream = torch.cuda.CUDAGraph(), _capture_stream(torch.cuda.current_device())
     # `torch.cuda.graph` would also empty the allocator's cache, which takes longer than the timing. Graphs
@@ -61,7 +61,7 @@ def capture(work: Callable[[], object]) -> Any:
             work()
         finally:
             graph.capture_end()
-    return graph
+    return cast(Callable[[], object], graph.replay)
 
 
 class Stopwatch:
@@ -69,18 +69,19 @@ class Stopwatch:
         filler = Memory.allocate(_FILLER_BYTES, device=current_device())
         self._filler = filler.data.view(_torch().float32).zero_()
 
-    def microseconds(self, *graphs: Any) -> float:
-        """Empty the cache, replay the graphs in order, and return the time of the last."""
+    def microseconds(self, *works: Callable[[], object], fills: int = 1) -> float:
+        """Empty the cache `fills` times, do the works in order, and return the time of the last."""
         torch = _torch()
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
         with torch.inference_mode():
             # Reading leaves no dirty lines to write back. It also keeps the device busy while the host
             # submits the rest, whose time is thus not counted.
-            self._filler.sum()
-            for graph in graphs[:-1]:
-                graph.replay()
+            for _ in range(fills):
+                self._filler.sum()
+            for work in works[:-1]:
+                work()
             start.record()
-            graphs[-1].replay()
+            works[-1]()
             end.record()
         end.synchronize()
         return 1e3 * float(start.elapsed_time(end))

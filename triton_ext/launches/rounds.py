@@ -102,7 +102,7 @@ def _counter(trial: _Trial, index: int) -> Timer:
     return lambda: count
 
 
-def _graph_timers(trial: _Trial, indices: range, warm: bool, per_graph: int) -> list[Timer]:
+def _graph_timers(trial: _Trial, indices: range, warm: bool, per_graph: int, captures: bool) -> list[Timer]:
     """Return a cold timer for each call, followed by a warm one if that is asked for."""
     for index in indices:
         trial.run_once(index)
@@ -111,13 +111,17 @@ def _graph_timers(trial: _Trial, indices: range, warm: bool, per_graph: int) -> 
     count = len(trial.copies)
 
     def microseconds(*works: Callable[[], None]) -> float:
+        if not captures:
+            trial.restore()
+            # The host must submit every launch before the device starts on the first.
+            return stopwatch.microseconds(*works, fills=1 + count // 2) / count
         # On an H100, two graphs of the same launches differed by a percent. So each round captures anew,
         # and any such difference averages out, and shows in the spread.
         captured = {work: graphs.capture(work) for work in dict.fromkeys(works)}
         # The first replay also uploads the graph.
         for _ in range(2):
             trial.restore()
-            elapsed = stopwatch.microseconds(*map(captured.get, works))
+            elapsed = stopwatch.microseconds(*(captured[work] for work in works))
         return elapsed / count
 
     sequences: list[list[Callable[[], None]]] = []
@@ -139,10 +143,12 @@ def time_calls(
     limit: int | None = None,
     seconds: float = math.inf,
     per_graph: int = LAUNCHES_PER_GRAPH,
+    captures: bool = True,
 ) -> list[Rounds]:
     """Time each call once a round, in alternating order, so that a drifting clock favours none.
 
     After `seconds`, no round past the first `ROUNDS` starts. One copy of the arrays may take `limit` bytes.
+    Without `captures`, the launches of each graph are queued one by one, which other threads cannot notice.
     The kernels must stay inside their arguments. Raise `CannotCopyError` if there is no room.
     """
     trial, indices = _Trial(calls, limit), range(len(calls))
@@ -153,7 +159,7 @@ def time_calls(
         if virtual_session():
             timers = [timer for index in indices for timer in [_counter(trial, index)] * (1 + warm)]
         else:
-            timers = _graph_timers(trial, indices, warm, per_graph)
+            timers = _graph_timers(trial, indices, warm, per_graph, captures)
         times: list[list[float]] = [[] for _ in timers]
         deadline = time.monotonic() + seconds
         for number in range(rounds):
