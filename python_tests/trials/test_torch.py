@@ -113,6 +113,26 @@ def test_a_programs_dispatch_mode_sees_none_of_the_copies(command, tmp_path):
     assert "1 within rounding" in command("verify", "program.py")
 
 
+AFTER_A_GRAPH_BREAK = """
+from triton_ext.hooks import control
+control.expose_inductor()
+import torch
+from triton_ext.trials.numbers import BF16
+
+def launch(raw):
+    return BF16.values(raw)
+
+graphs, launch = [], torch.compiler.disable(launch, recursive=False)
+step = torch.compile(lambda raw: launch(raw + 1), backend=lambda graph, _: graphs.append(graph) or graph)
+print(step(torch.tensor([0x3F7F], dtype=torch.int16)).item(), len(graphs))
+"""
+
+
+def test_dynamo_compiles_nothing_of_a_watcher_even_without_a_virtual_gpu():
+    command = [sys.executable, "-c", AFTER_A_GRAPH_BREAK]
+    assert subprocess.check_output(command, env=environment(), text=True).split() == ["1.0", "1"]
+
+
 TRAINING = """
 import sys
 from conformance import training

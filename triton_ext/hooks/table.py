@@ -163,9 +163,11 @@ def triton_when_watching(launcher: Callable[[Any], Any]) -> Patches:
 
 def inductor_when_watching() -> Patches:
     """At the same moment, or as Python starts in a worker of such a program."""
-    from . import watched
+    from . import untraced, watched
 
     return {
+        # Keep dynamo out of the watcher, which a launch after a graph break would lead it into.
+        "torch._dynamo.convert_frame:CatchErrorsWrapper.__call__": untraced.convert_frame,
         # Make no static launcher, which would bypass Triton's.
         f"{_HEURISTICS}:StaticTritonCompileResult.can_statically_launch": watched.skip,
         # Take none from a cached graph either. Its kernels are then loaded from their source.

@@ -5,26 +5,14 @@ dynamo's guards do not tell all ops apart, so the code that it compiled for one 
 """
 
 import functools
-import os
-import sys
 import types
 from typing import Any
 
 import torch
 
 from ....core.patching import Patcher, Patches
+from ....hooks.untraced import PACKAGE, convert_frame
 from .tensors import Redirect
-
-_PACKAGE = sys.modules[__name__.partition(".")[0]].__path__[0] + os.sep
-
-
-def _convert_frame(stock: Any, converter: Any, frame: Any, *args: Any, **kwargs: Any) -> Any:
-    """Run our frames as they are, with all that they call, as a GPU's driver would run."""
-    if not frame.f_code.co_filename.startswith(_PACKAGE):
-        return stock(converter, frame, *args, **kwargs)
-    kinds = torch._dynamo.types
-    skip = kinds.FrameAction.SKIP
-    return kinds.ConvertFrameReturn(frame_exec_strategy=kinds.FrameExecStrategy(skip, skip))
 
 
 def _trace_rule(
@@ -38,9 +26,9 @@ def _trace_rule(
     """A call of ours gives a constant if it is marked so, and otherwise breaks the graph."""
     function = callee.__func__ if type(callee) is types.MethodType else callee
     if type(function) is types.FunctionType:
-        is_ours = function.__code__.co_filename.startswith(_PACKAGE)
+        is_ours = function.__code__.co_filename.startswith(PACKAGE)
     else:
-        is_ours = (filename or "").startswith(_PACKAGE)
+        is_ours = (filename or "").startswith(PACKAGE)
     if not is_ours:
         return stock(callee, name, filename, is_direct_call, reasons)
     if reasons is not None:
@@ -65,7 +53,7 @@ def _call_mode(stock: Any, state: Any, frame: Any, function: Any, kinds: Any, ar
 
 _MODES = "torch._dynamo.variables.torch_function:SymbolicTorchFunctionState"
 _WRAPPERS: Patches = {
-    "torch._dynamo.convert_frame:CatchErrorsWrapper.__call__": _convert_frame,
+    "torch._dynamo.convert_frame:CatchErrorsWrapper.__call__": convert_frame,
     "torch._dynamo.trace_rules:lookup_inner": _trace_rule,
     f"{_MODES}.in_torch_function_mode": _has_modes,
     f"{_MODES}.call_torch_function_mode": _call_mode,
