@@ -1,6 +1,7 @@
 """How one launch is judged: what rounding explains, and what it does not."""
 
 import random
+import re
 
 import numpy as np
 import pytest
@@ -256,3 +257,10 @@ def resample(x, out, scale):
 
 def test_no_noise_goes_into_the_arithmetic_of_an_address():
     assert noisy_kernel(resample.warmup(noise(128), zeros(128), 0.5, grid=(1,))) is None
+
+
+@on_both_vendors
+def test_no_sum_fuses_with_its_noise_so_the_lanes_of_a_reduce_agree():
+    kernel = noisy_kernel(sums.warmup(noise(4096), zeros(64), grid=(1,)))
+    assembly = kernel.asm.get("ptx") or kernel.asm["amdgcn"]
+    assert re.search(r"mul\S*[._]f32", assembly) and not re.search(r"fma\S*[._]f32", assembly)

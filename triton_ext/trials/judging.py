@@ -85,9 +85,8 @@ class _Trial:
     def _excuse_rounding(self, gap: Gap, *others: Gap) -> None:
         """Stop as soon as nothing of `gap` is left to explain."""
         try:
-            kernel = gap.counts() and noise.noisy_kernel(self._sides.stock)
             for seed in noise.seeds(NOISE_SAMPLES):
-                if not (kernel and gap.counts()):
+                if not (gap.counts() and (kernel := noise.noisy_kernel(self._sides.stock))):
                     break
                 self._run(kernel, self._spare, seed)
                 for each in (gap, *others):

@@ -19,9 +19,11 @@ def noisy_kernel(stock: Any) -> Any:
     options = options_of(stock)
     if not (ttir := facts.with_noise(stock.asm["ttir"], options.get("enable_fp_fusion", True))):
         return None
-    # It is not pipelined, so that it fits wherever the kernel does.
+    # It is not pipelined, so that it fits wherever the kernel does. A sum would fuse with the noise of only
+    # one of its terms, so the lanes of a reduce would get different totals, and could branch apart.
+    options |= {"num_stages": 1, "enable_fp_fusion": False}
     with switch.pinned(None), replaced(triton.knobs.compilation, listener=None):
-        kernel = compile_ttir(ttir, options | {"num_stages": 1}, _signature(stock))
+        kernel = compile_ttir(ttir, options, _signature(stock))
     raw_launcher(kernel)
     return kernel
 

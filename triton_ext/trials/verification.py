@@ -44,6 +44,7 @@ class _Kernel:
     selection: Selection
     sides: Sides | None = None
     """None if it cannot be compared."""
+    has_changed: bool = False
     launches: int = 0
     unwritten: Counter[str] = field(default_factory=Counter)
 
@@ -72,7 +73,7 @@ class Verification:
 
     def on_capture(self, kernel: Any, grid: Grid, values: Sequence[Any]) -> Any:
         known = self._kernels.get(kernel) or self._meet(kernel)
-        is_at_stake = known.sides and not known.sides.have_same_code()
+        is_at_stake = known.sides and known.has_changed
         self._write(known, {"captured": 1}, **({"captured_code": known.code} if is_at_stake else {}))
         return known.sides.stock if known.sides else kernel
 
@@ -125,7 +126,8 @@ class Verification:
             self._write(known, gap=gap)
             return None
         note = "your settings leave it to stock" if outcome == "skipped" else ""
-        self._write(known, has_changed=not sides.have_same_code(), note=note)
+        known.has_changed = not sides.have_same_code()
+        self._write(known, has_changed=known.has_changed, note=note)
         return sides
 
     def _compare(self, known: _Kernel, sides: Sides, grid: Grid, values: Sequence[Any]) -> None:
@@ -135,21 +137,21 @@ class Verification:
             disagrees = found.verdict is Verdict.DIFFERENT or (
                 self._options.exact and found.verdict is Verdict.ROUNDING
             )
-            self._write_finding(known, sides, found, disagrees)
+            self._write_finding(known, found, disagrees)
         if found.stock_fails:
             known.sides = None
         if disagrees and self._options.reproducers and known.row not in self._rows_with_reproducers:
             self._save(known, self._options.reproducers, sides, grid, values)
 
-    def _write_finding(self, known: _Kernel, sides: Sides, found: Finding, disagrees: bool) -> None:
+    def _write_finding(self, known: _Kernel, found: Finding, disagrees: bool) -> None:
         result = Result(found.verdict, str(found.verdict), found.error and found.error._asdict(), disagrees)
         entry: dict[str, Any] = {"code": known.code, "result": result}
         if found.verdict is not Verdict.SKIPPED:
             self._write(known, {"compared": 1}, **entry, note=found.note)
-        elif sides.have_same_code():
-            self._write(known, **entry, note=f"skipped, since {found.note}")
-        else:
+        elif known.has_changed:
             self._write(known, **entry, gap=found.note)
+        else:
+            self._write(known, **entry, note=f"skipped, since {found.note}")
 
     def _save(self, known: _Kernel, folder: Path, sides: Sides, grid: Grid, values: Sequence[Any]) -> None:
         try:
