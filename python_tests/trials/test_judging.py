@@ -264,3 +264,18 @@ def test_no_sum_fuses_with_its_noise_so_the_lanes_of_a_reduce_agree():
     kernel = noisy_kernel(sums.warmup(noise(4096), zeros(64), grid=(1,)))
     assembly = kernel.asm.get("ptx") or kernel.asm["amdgcn"]
     assert re.search(r"mul\S*[._]f32", assembly) and not re.search(r"fma\S*[._]f32", assembly)
+
+
+@triton.jit
+def attend(scores, values, out, scale, STEP: tl.constexpr = 64, FACTOR: tl.constexpr = 1.0):
+    x = tl.load(scores + tl.arange(0, 64)) * scale
+    weights = tl.exp(x - tl.max(x))
+    weight = tl.sum(weights * weights) / tl.sum(weights)
+    tl.store(out + tl.arange(0, 64), weight * sum_in_steps(values, STEP) * FACTOR)
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(1.0, Verdict.ROUNDING), (1.001, Verdict.DIFFERENT)])
+@pytest.mark.once
+def test_a_masked_row_that_noise_in_its_products_makes_nan_is_judged_without_that(factor, verdict):
+    values = Tensor(np.full(64, np.finfo(np.float32).min)), noise(4096), zeros(64), 0.125
+    assert compare(attend, *values, ours={"STEP": 2, "FACTOR": factor}).verdict is verdict

@@ -42,6 +42,8 @@ class _Suspects(NamedTuple):
     chunk: Chunk
     indices: Array
     found: Array
+    has_met_overflow: bool = False
+    """Whether noise has made a NaN or an infinity of one of them, which says nothing of its rounding."""
 
     def _values(self, raw: Array) -> Array:
         return self.chunk.kind.values(raw)
@@ -68,7 +70,9 @@ class _Suspects(NamedTuple):
         expected, kind = self._read(run), self.chunk.kind
         apart = _distance(kind, expected, self._values(self.found))
         moved = _distance(kind, expected, self._read(noisy))
-        return self._only((apart / margin > moved) | ((moved == math.inf) & (apart < math.inf)))
+        overflows = (moved == math.inf) & (apart < math.inf)
+        left = self._only((apart / margin > moved) | overflows)
+        return left._replace(has_met_overflow=self.has_met_overflow or bool(overflows.any()))
 
 
 class Gap:
@@ -93,6 +97,9 @@ class Gap:
         self._suspects = _nonempty(
             each.unexplained(self._expected, noisy, self._margin) for each in self._suspects
         )
+
+    def has_met_overflow(self) -> bool:
+        return any(each.has_met_overflow for each in self._suspects)
 
     def counts(self) -> Counter[str]:
         """Return how many elements of each argument are still unexplained."""

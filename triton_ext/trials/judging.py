@@ -82,15 +82,21 @@ class _Trial:
                 return gap
         return None
 
-    def _excuse_rounding(self, gap: Gap, *others: Gap) -> None:
+    def _run_with_noise(self, in_products: bool, gap: Gap, *others: Gap) -> None:
         """Stop as soon as nothing of `gap` is left to explain."""
+        for seed in noise.seeds(NOISE_SAMPLES):
+            if not (gap.counts() and (kernel := noise.noisy_kernel(self._sides.stock, in_products))):
+                break
+            self._run(kernel, self._spare, seed)
+            for each in (gap, *others):
+                each.excuse(self._spare)
+
+    def _excuse_rounding(self, gap: Gap, *others: Gap) -> None:
         try:
-            for seed in noise.seeds(NOISE_SAMPLES):
-                if not (gap.counts() and (kernel := noise.noisy_kernel(self._sides.stock))):
-                    break
-                self._run(kernel, self._spare, seed)
-                for each in (gap, *others):
-                    each.excuse(self._spare)
+            self._run_with_noise(True, gap, *others)
+            # Where a mask's huge number is scaled and then cancels, noise in the product leaves only NaN.
+            if gap.has_met_overflow():
+                self._run_with_noise(False, gap, *others)
         except Exception as error:
             interruptions.reraise()
             raise TritonExtError(

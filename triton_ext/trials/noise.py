@@ -14,10 +14,12 @@ from .sides import compile_ttir, options_of, raw_launcher
 
 
 @functools.lru_cache(maxsize=64)
-def noisy_kernel(stock: Any) -> Any:
+def noisy_kernel(stock: Any, in_products: bool = True) -> Any:
     """Return None if nothing in the kernel may round in another way."""
     options = options_of(stock)
-    if not (ttir := facts.with_noise(stock.asm["ttir"], options.get("enable_fp_fusion", True))):
+    if not (
+        ttir := facts.with_noise(stock.asm["ttir"], in_products and options.get("enable_fp_fusion", True))
+    ):
         return None
     # It is not pipelined, so that it fits wherever the kernel does. A sum would fuse with the noise of only
     # one of its terms, so the lanes of a reduce would get different totals, and could branch apart.
