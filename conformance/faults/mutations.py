@@ -81,14 +81,15 @@ def lost_elements(text: str, source: random.Random) -> Iterator[str]:
     """About one element in 64 becomes zero, picked by some bits of its mantissa."""
 
     def thinned(m: re.Match[str]) -> str:
-        real, bits = m["type"], m["type"].replace("f32", "i32", 1)
+        real, bits, flags = (m["type"].replace("f32", element, 1) for element in ("f32", "i32", "i1"))
         return (
             f"%right = {m['rest']}\n%bits = tt.bitcast %right : {real} -> {bits}\n"
             f"%field = arith.constant dense<{63 << 16}> : {bits}\n"
             f"%lost = arith.constant dense<{source.randrange(64) << 16}> : {bits}\n"
             f"%nothing = arith.constant dense<0.0> : {real}\n"
-            f"%picked = arith.andi %bits, %field : {bits}\n%is_lost = arith.cmpi eq, %picked, %lost : {bits}\n"
-            f"{m['result']} = arith.select %is_lost, %nothing, %right : {real.replace('f32', 'i1', 1)}, {real}"
+            f"%picked = arith.andi %bits, %field : {bits}\n"
+            f"%is_lost = arith.cmpi eq, %picked, %lost : {bits}\n"
+            f"{m['result']} = arith.select %is_lost, %nothing, %right : {flags}, {real}"
         )
 
     return _each(_ARITHMETIC.replace(f"|{_FLOAT})", ")").replace(_FLOAT, "f32"), text, thinned)

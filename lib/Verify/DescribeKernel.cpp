@@ -20,48 +20,66 @@ static bool isArray(Value value) {
          (type && type.getTypeData().starts_with("tensordesc"));
 }
 
-/// The arrays whose contents depend on what a tensor of atomics returns, by
-/// their position among the kernel's arrays. That is a matter of which thread
-/// comes first, so another layout may rightly give other results.
-static llvm::json::Array findArraysOfTickets(ModuleOp module) {
+/// The positions, among the kernel's arrays, of those for which `holds`. It
+/// takes the uses of an array's pointers and descriptors that make no others.
+static llvm::json::Array
+findArrays(ModuleOp module, const ControlFlow &flow,
+           function_ref<bool(ArrayRef<OpOperand *>)> holds) {
+  auto derives = [](OpOperand &use) {
+    Operation *op = use.getOwner();
+    return globalEffectOf(op) == Effect::None &&
+           llvm::any_of(op->getResults(), isArray);
+  };
+  llvm::json::Array positions;
+  for (Operation &op : *module.getBody()) {
+    if (kindOf(&op) != OpKind::Func || !isPublic(&op))
+      continue;
+    for (auto [position, array] : llvm::enumerate(llvm::make_filter_range(
+             op.getRegion(0).getArguments(), isArray))) {
+      SmallVector<OpOperand *> uses;
+      for (Value pointer : forwardSlice(array, flow, derives))
+        for (OpOperand &use : pointer.getUses())
+          if (!derives(use) && !flow.mergeFedBy(&use))
+            uses.push_back(&use);
+      if (holds(uses))
+        positions.push_back(position);
+    }
+  }
+  return positions;
+}
+
+static bool isAddressOfStore(OpOperand *use) {
+  return use->getOperandNumber() == 0 &&
+         isNamed(use->getOwner(),
+                 {"tt.store", "tt.descriptor_store", "tt.descriptor_scatter"});
+}
+
+llvm::json::Value describeKernel(ModuleOp module) {
   ControlFlow flow(module);
   std::vector<Operation *> ops = opsInOrder(module);
+  // What a tensor of atomics returns is a matter of which thread comes first,
+  // so another layout may rightly give other results.
   SmallVector<Value> tickets;
   for (Operation *op : ops)
     if (isAtomic(op) && llvm::any_of(op->getResults(), isTensor))
       tickets.push_back(op->getResult(0));
   SetVector<Value> drawn =
       forwardSlice(tickets, flow, [](OpOperand &) { return true; });
-  auto writesTicket = [&](Operation *op) {
-    return globalEffectOf(op) == Effect::Writes &&
-           llvm::any_of(op->getOperands(),
+  auto writesTicket = [&](OpOperand *use) {
+    return globalEffectOf(use->getOwner()) == Effect::Writes &&
+           llvm::any_of(use->getOwner()->getOperands(),
                         [&](Value operand) { return drawn.contains(operand); });
   };
-
-  auto getsTickets = [&](Value array) {
-    SetVector<Value> pointers = forwardSlice(array, flow, [](OpOperand &use) {
-      return llvm::any_of(use.getOwner()->getResults(), isArray);
-    });
-    return llvm::any_of(pointers, [&](Value pointer) {
-      return llvm::any_of(pointer.getUsers(), writesTicket);
-    });
+  auto getsTickets = [&](ArrayRef<OpOperand *> uses) {
+    return llvm::any_of(uses, writesTicket);
   };
-
-  llvm::json::Array positions;
-  for (Operation *op : ops)
-    if (kindOf(op) == OpKind::Func && isPublic(op))
-      for (auto [position, array] : llvm::enumerate(llvm::make_filter_range(
-               op->getRegion(0).getArguments(), isArray)))
-        if (getsTickets(array))
-          positions.push_back(position);
-  return positions;
-}
-
-llvm::json::Value describeKernel(ModuleOp module) {
+  auto isWriteOnly = [](ArrayRef<OpOperand *> uses) {
+    return !uses.empty() && llvm::all_of(uses, isAddressOfStore);
+  };
   return llvm::json::Object{
-      {"takes_addresses",
-       llvm::any_of(opsInOrder(module), mayTakeAddressFromData)},
-      {"arrays_of_tickets", findArraysOfTickets(module)}};
+      {"takes_addresses", llvm::any_of(ops, mayTakeAddressFromData)},
+      {"arrays_of_tickets", findArrays(module, flow, getsTickets)},
+      {"write_only_arrays", findArrays(module, flow, isWriteOnly)}};
 }
 
 } // namespace triton_ext

@@ -35,8 +35,9 @@ private:
   /// Replaces a `while` by one whose noise stops after some iterations.
   void limitIterationsOf(Operation *loop);
   Value seedAt(Operation *op) const;
-  void perturbResult(Operation *op) const;
-  void perturbTerms(Operation *sum) const;
+  Value seedUnlessExact(Operation *op) const;
+  void perturbResult(Operation *op, Value seed) const;
+  void perturbTerms(Operation *sum, Value seed) const;
   void perturbTotalInMemory(Operation *atomic) const;
 
   IntegerType seedType;
@@ -100,6 +101,8 @@ Value widened(TtirBuilder &build, Value value) {
 Value errorOf(TtirBuilder &build, Value key, Value seed) {
   Value wide = widened(build, key);
   Type real = getElementTypeOrSelf(wide);
+  // This makes a negative zero positive, so that it gives no noise either.
+  wide = build.add(wide, build.real(real, 0));
   int width = real.getIntOrFloatBitWidth();
   int digits = cast<FloatType>(getElementTypeOrSelf(key)).getFPMantissaWidth();
   Type bits = IntegerType::get(key.getContext(), width);
@@ -122,11 +125,32 @@ Value perturbed(TtirBuilder &build, Value value, Value seed, Value key = {}) {
                     value.getType());
 }
 
-void Noise::perturbResult(Operation *op) const {
+/// Sums of small whole numbers are exact in any order. They are often counts,
+/// which become integers or addresses.
+Value Noise::seedUnlessExact(Operation *op) const {
+  if (!isFloatSum(op))
+    return seedAt(op);
+  TtirBuilder build(op, op->getLoc());
+  auto real = cast<FloatType>(getElementTypeOrSelf(op->getResult(0)));
+  Value limit = build.real(real, std::ldexp(1, real.getFPMantissaWidth() - 4));
+  Value isExact;
+  for (Value term : op->getOperands()) {
+    Value size = build.apply("math.absf", term);
+    // Triton has no floor of a narrow float.
+    Value whole = build.apply(
+        "math.floor",
+        widened(build, build.apply("arith.minnumf", {size, limit})));
+    isExact = build.both(isExact, build.compare(FloatComparison::OrderedEq,
+                                                whole, widened(build, size)));
+  }
+  return build.select(isExact, build.integer(seedType, 0), seedAt(op));
+}
+
+void Noise::perturbResult(Operation *op, Value seed) const {
   Value result = op->getResult(0);
   auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
   TtirBuilder build(op->getNextNode(), op->getLoc());
-  Value noisy = perturbed(build, result, seedAt(op));
+  Value noisy = perturbed(build, result, seed);
   for (OpOperand *use : uses)
     use->set(noisy);
 }
@@ -134,9 +158,9 @@ void Noise::perturbResult(Operation *op) const {
 /// Terms that cancel at once in stock's order may pile up in another, so the
 /// noise goes on the terms. Each is keyed by the other. So adding zero stays
 /// exact, and adding one number many times drifts one way, as it does in fact.
-void Noise::perturbTerms(Operation *sum) const {
+void Noise::perturbTerms(Operation *sum, Value seed) const {
   TtirBuilder build(sum, sum->getLoc());
-  Value a = sum->getOperand(0), b = sum->getOperand(1), seed = seedAt(sum);
+  Value a = sum->getOperand(0), b = sum->getOperand(1);
   sum->setOperands(
       {perturbed(build, a, seed, b), perturbed(build, b, seed, a)});
 }
@@ -166,10 +190,13 @@ void Noise::addTo(const Roundings &roundings) {
         build.multiply(seedAt(op), build.integer(seedType, int64_t(salt)))));
     // A product in fp16 is often subnormal, and so too coarse to take noise.
     if (isFloatSum(op) && getElementTypeOrSelf(use->get()).isF16())
-      perturbResult(op);
+      perturbResult(op, seedAt(op));
   }
   for (Operation *op : roundings.reordered)
-    isNamed(op, {"arith.addf"}) ? perturbTerms(op) : perturbResult(op);
+    if (isNamed(op, {"arith.addf"}))
+      perturbTerms(op, seedUnlessExact(op));
+    else
+      perturbResult(op, seedUnlessExact(op));
   for (Operation *op : roundings.additionsToMemory) {
     TtirBuilder build(op, op->getLoc());
     op->setOperand(1, perturbed(build, op->getOperand(1), seedAt(op)));
@@ -215,6 +242,10 @@ struct WriteNoisyKernelPass : ModulePass<WriteNoisyKernelPass> {
 
   void transform(ModuleOp module) {
     OwningOpRef<ModuleOp> copy = module.clone();
+    // An assertion that noise trips would end the program's use of its GPU.
+    for (Operation *op : opsInOrder(*copy))
+      if (isNamed(op, {"tt.assert", "tt.print"}))
+        op->erase();
     Noise noise(*copy);
     Roundings roundings = findRoundings(*copy, !unfused);
     noise.addTo(roundings);

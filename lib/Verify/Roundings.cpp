@@ -31,14 +31,6 @@ static bool isFloatArithmetic(Operation *op) {
          holdsFloats(op->getResult(0));
 }
 
-/// Such as Welford's weight, which is exact in any order.
-static bool isCounter(Operation *op) {
-  return isFloatSum(op) && llvm::any_of(op->getOperands(), [](Value term) {
-           auto step = dyn_cast_or_null<FloatAttr>(constantAttrOf(term));
-           return step && step.getValue().isInteger();
-         });
-}
-
 static SetVector<Operation *> findReordered(ArrayRef<Operation *> ops,
                                             const ControlFlow &flow) {
   bool mayLock = llvm::any_of(
@@ -49,13 +41,12 @@ static SetVector<Operation *> findReordered(ArrayRef<Operation *> ops,
         (op->getParentOfType<ReduceOrScanOp>() || (mayLock && isFloatSum(op))))
       found.insert(op);
   for (const Merge &merge : flow.merges()) {
-    if (!merge.owner->getNumRegions() || !repeats(merge.owner->getRegion(0)) ||
-        !holdsFloats(merge.targets.front()))
+    if (!isa<ForOp>(merge.owner) || !holdsFloats(merge.targets.front()))
       continue;
     SetVector<Value> next = dependenciesOf(merge.sources.back()->get(), flow);
     for (Value value : dependentsOf(merge.targets.front(), flow))
       if (Operation *op = value.getDefiningOp();
-          next.contains(value) && isFloatArithmetic(op) && !isCounter(op))
+          next.contains(value) && isFloatArithmetic(op))
         found.insert(op);
   }
   return found;

@@ -6,8 +6,8 @@
 namespace triton_ext {
 
 struct Roundings {
-  /// The float arithmetic of combiners and of loops' accumulators, whose order
-  /// may change. Under a lock, that of any sum may.
+  /// The float arithmetic of combiners and of `for` loops' accumulators, whose
+  /// order may change. Under a lock, that of any sum may.
   SetVector<Operation *> reordered;
   /// Atomics and TMA transfers that add floats to memory.
   SmallVector<Operation *> additionsToMemory;

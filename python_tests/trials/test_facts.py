@@ -37,3 +37,20 @@ def test_a_load_of_pointers_takes_addresses():
 
 def test_only_a_kernel_that_can_be_read_is_known_to_stay_in_its_arguments():
     assert [stays_in_arguments(text) for text in (KERNEL.format(""), "", "no IR")] == [True, False, False]
+
+
+def test_only_an_array_that_is_stored_to_and_never_read_is_write_only():
+    pointer = "!tt.ptr<f32>"
+    kernel = f"""
+    tt.func public @kernel(%read: {pointer}, %n: i32, %both: {pointer}, %out: {pointer}, %idle: {pointer}) {{
+      %x = tt.load %read : {pointer}
+      %last = scf.for %i = %n to %n step %n iter_args(%at = %out) -> ({pointer}) : i32 {{
+        tt.store %at, %x : {pointer}
+        %next = tt.addptr %at, %n : {pointer}, i32
+        scf.yield %next : {pointer}
+      }}
+      %y = tt.load %both : {pointer}
+      tt.store %both, %y : {pointer}
+      tt.return
+    }}"""
+    assert facts_of(kernel).write_only_arrays == [2]

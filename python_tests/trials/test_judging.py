@@ -279,3 +279,31 @@ def attend(scores, values, out, scale, STEP: tl.constexpr = 64, FACTOR: tl.const
 def test_a_masked_row_that_noise_in_its_products_makes_nan_is_judged_without_that(factor, verdict):
     values = Tensor(np.full(64, np.finfo(np.float32).min)), noise(4096), zeros(64), 0.125
     assert compare(attend, *values, ours={"STEP": 2, "FACTOR": factor}).verdict is verdict
+
+
+@triton.jit
+def count(x, out, MORE: tl.constexpr = 0):
+    positives = tl.sum((tl.load(x + tl.arange(0, 256)) > 0).to(tl.float32))
+    tl.store(out, positives.to(tl.int32) + MORE)
+
+
+def test_a_count_in_floats_is_exact():
+    assert compare(count, noise(256), zeros(1, np.int32), ours={"MORE": -1}).verdict is Verdict.DIFFERENT
+
+
+def test_terms_of_negative_zero_excuse_nothing():
+    tile = Tensor(np.where(np.arange(4096) < 64, 0.1, -0.0).astype(np.float32))
+    wrong = {"STEP": 1, "FACTOR": 1 + 2**-22}
+    assert compare(sums, tile, zeros(64), stock={"STEP": 1}, ours=wrong).verdict is Verdict.DIFFERENT
+
+
+@triton.jit(debug=True)
+def checked_sum(x, out, FACTOR: tl.constexpr = 1.0):
+    total = tl.sum(tl.load(x + tl.arange(0, 2)))
+    tl.device_assert(total == 0.75)
+    tl.store(out, total * FACTOR)
+
+
+def test_noise_trips_no_assertion():
+    found = compare(checked_sum, Tensor(np.float32([0.5, 0.25])), zeros(1), ours={"FACTOR": 2.0})
+    assert found.verdict is Verdict.DIFFERENT

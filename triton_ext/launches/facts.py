@@ -11,6 +11,8 @@ class Facts(NamedTuple):
     """Whether it may take addresses from its data, and so reach memory that no argument shows."""
     arrays_of_tickets: list[int]
     """The positions, among its arrays, of those that depend on which thread's atomic comes first."""
+    write_only_arrays: list[int]
+    """The same for those that it stores to, and neither reads nor hands on."""
 
 
 def _report(text: str, name: str, options: str = "") -> Any:
