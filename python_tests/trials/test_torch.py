@@ -114,8 +114,8 @@ def test_a_programs_dispatch_mode_sees_none_of_the_copies(command, tmp_path):
 
 
 AFTER_A_GRAPH_BREAK = """
-from triton_ext.hooks import control
-control.expose_inductor()
+import triton_ext
+triton_ext.enable()
 import torch
 from triton_ext.trials.numbers import BF16
 
@@ -128,7 +128,7 @@ print(step(torch.tensor([0x3F7F], dtype=torch.int16)).item(), len(graphs))
 """
 
 
-def test_dynamo_compiles_nothing_of_a_watcher_even_without_a_virtual_gpu():
+def test_dynamo_compiles_nothing_of_ours_even_without_a_virtual_gpu():
     command = [sys.executable, "-c", AFTER_A_GRAPH_BREAK]
     assert subprocess.check_output(command, env=environment(), text=True).split() == ["1.0", "1"]
 

@@ -89,9 +89,11 @@ def triton_when_on() -> Patches:
 
 def inductor_when_on() -> Patches:
     """When the plugin is first turned on."""
-    from . import inductor
+    from . import inductor, untraced
 
     return {
+        # Keep dynamo out of our autotuning and watchers, which a launch after a graph break leads it into.
+        "torch._dynamo.convert_frame:CatchErrorsWrapper.__call__": untraced.convert_frame,
         # Pin a graph and its backward graph, and guard dynamo's frame on the state.
         "torch._inductor.compile_fx:compile_fx": inductor.compile_graph,
         # Add the state to the keys of the FX graph cache and the AOT autograd cache.
@@ -163,11 +165,9 @@ def triton_when_watching(launcher: Callable[[Any], Any]) -> Patches:
 
 def inductor_when_watching() -> Patches:
     """At the same moment, or as Python starts in a worker of such a program."""
-    from . import untraced, watched
+    from . import watched
 
     return {
-        # Keep dynamo out of the watcher, which a launch after a graph break would lead it into.
-        "torch._dynamo.convert_frame:CatchErrorsWrapper.__call__": untraced.convert_frame,
         # Make no static launcher, which would bypass Triton's.
         f"{_HEURISTICS}:StaticTritonCompileResult.can_statically_launch": watched.skip,
         # Take none from a cached graph either. Its kernels are then loaded from their source.
