@@ -22,7 +22,7 @@ from triton_ext.launches import code, rounds
 from triton_ext.launches.copies import synchronize
 from triton_ext.measure import machine_code
 from triton_ext.simt import virtual_gpu
-from triton_ext.trials import clock, judging, recorded, replaying, sides
+from triton_ext.trials import clock, judging, noise, recorded, replaying, sides
 from triton_ext.trials.saved import SavedLaunch
 
 _MOST_ROUNDS, _ROUNDS_SECONDS = 60, 0.15
@@ -32,7 +32,7 @@ _KEPT_BYTES = 2 << 30
 _SHARED_TURN_BYTES = 512 << 20
 """Larger launches are judged one at a time, or the workers' copies would not fit on the device."""
 _JUDGING_TURNS = 4
-"""Judging may also compile, so it gets the time of this many turns."""
+"""Judging runs each candidate many times and beside other work, so it gets this many turns' time."""
 
 
 class Source(NamedTuple):
@@ -128,6 +128,19 @@ def _times(stock: rounds.Rounds, own: rounds.Rounds) -> Entry:
     return found
 
 
+def _prepare(launch: SavedLaunch, compiled: Sequence[Compiled]) -> None:
+    """Do before the turns all that takes no device: even a shared turn keeps every timing waiting."""
+    kernels = [each.kernel for each in compiled]
+    # If the judge's kernel does not compile, its verdict says so.
+    with contextlib.suppress(Exception):
+        kernels += filter(None, [len(kernels) > 1 and noise.noisy_kernel(kernels[0], True)])
+    # Building a launcher may run a C compiler.
+    for kernel in kernels:
+        triton.runtime.driver.active.launcher_cls(kernel.src, kernel.metadata)
+    for array in launch.arrays:
+        array.content()
+
+
 def _run(launch: SavedLaunch, compiled: Sequence[Compiled], gpu: clock.Gpu, seconds: int) -> list[Entry]:
     """Return what is stored of each candidate, but for its code."""
     entries: list[Entry] = [
@@ -140,11 +153,7 @@ def _run(launch: SavedLaunch, compiled: Sequence[Compiled], gpu: clock.Gpu, seco
         }
         for each in compiled
     ]
-    # No turn is spent on the C compiler that builds a launcher, or on making up numbers.
-    for each in compiled:
-        triton.runtime.driver.active.launcher_cls(each.kernel.src, each.kernel.metadata)
-    for array in launch.arrays:
-        array.content()
+    _prepare(launch, compiled)
     with turn(seconds):
         *times, again = _time(launch, compiled, gpu)
         _release(gpu)

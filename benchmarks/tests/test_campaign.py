@@ -1,5 +1,6 @@
 """The GPU campaign: its journal, its budget, and a rehearsal of both make targets on the virtual GPU."""
 
+import contextlib
 import functools
 import lzma
 import math
@@ -13,16 +14,18 @@ import time
 from pathlib import Path
 
 import pytest
+import triton
 
 from benchmarks import gpu_workers
-from benchmarks.campaign import journal
+from benchmarks.campaign import commands, journal, launches
 from benchmarks.campaign.__main__ import main
 from benchmarks.campaign.journal import Journal
 from benchmarks.campaign.schedule import Schedule, Step, Task, Wave
 from benchmarks.refit.predicting import TimedLaunch
 from triton_ext import TritonExtError
 from triton_ext.core import gpu_files
-from triton_ext.trials import recorded
+from triton_ext.simt import virtual_gpu
+from triton_ext.trials import clock, recorded
 
 ROOT = Path(__file__).parents[2]
 [RECORDED] = Path(__file__).with_name("stored").glob("*.json")
@@ -135,6 +138,29 @@ def test_bad_input_is_named_before_anything_runs(
     assert message in capsys.readouterr().err and not (tmp_path / "results").exists()
 
 
+def test_a_command_that_is_stopped_keeps_its_output_and_its_result(monkeypatch):
+    monkeypatch.setattr(commands, "_SECONDS", 2)
+    program = """import signal, time
+def report(*_): open("result.partial.json", "w").write("[1]"); print("so far"); raise SystemExit
+signal.signal(signal.SIGTERM, report); time.sleep(60)"""
+    entry = commands._command(["-S", "-c", program])
+    assert entry == {"output": "so far\n", "error": "stopped after 2 s", "result": [1]}
+
+
+def test_nothing_is_compiled_during_a_turn(monkeypatch):
+    events, compile_ = [], triton.compile
+    monkeypatch.setattr(triton, "compile", lambda *args: events.append("compile") or compile_(*args))
+    monkeypatch.setattr(launches, "turn", lambda *_, **__: events.append("turn") or contextlib.nullcontext())
+    source = next(each for each in launches.of_pairs(True) if each.name == "pairs/welford_columns")
+    with virtual_gpu("cuda:90"):
+        monkeypatch.setattr(launches, "_open_device", lambda _: (clock.find_gpu(), None))
+        entry = launches.measure(source, launches.Device("cuda:90", 20), with_others=False)
+    assert (
+        entry["candidates"][1]["verdict"] == "within rounding"
+        and events[events.index("turn") :] == ["turn"] * 2
+    )
+
+
 @pytest.fixture
 def tree(tmp_path):
     """A checkout with a library that was built elsewhere, one launch of its own, and two of other people."""
@@ -181,11 +207,11 @@ def test_the_campaign_is_stopped_killed_moved_and_resumed_and_then_refitted(tree
     assert "Every task has run" in output and "counts of instructions" in output, output
     assert before.entries.items() <= found.entries.items() and found.machine["unit"] == "instructions"
 
-    tests, *launches, pair, _, verify, step, bench = list(found.entries.values())[2:]
+    tests, *timed, pair, _, step, verify, bench = list(found.entries.values())[2:]
     assert "1 passed" in tests["output"] and "error" not in step
     assert verify["result"]["kernels"][0]["verdict"] == "within rounding" and bench["result"]["kernels"]
-    assert [re.search(r"/([a-z]+)_", each["task"])[1] for each in launches] == ["faulty", "scale", "light"]
-    faulty, own, light = launches
+    assert [re.search(r"/([a-z]+)_", each["task"])[1] for each in timed] == ["faulty", "scale", "light"]
+    faulty, own, light = timed
     assert faulty["error"] == "RuntimeError" and "FAILED launches/others/faulty" in output
     assert "tt.store" in own["candidates"][0]["ttgir"] and own["record"]["grid"] == [1, 1, 1]
     assert light["candidates"][0]["counts"]["registers"] > 0 and light["candidates"][0]["cold"] > 0

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 from support.commands import environment, triton_ext
 from support.numpy_tensors import counting, zeros
@@ -56,6 +57,14 @@ def folder(tmp_path_factory):
     result = triton_ext(folder, "record", *VIRTUAL, "launches", "program.py")
     assert result.returncode == 0 and "3 launches in launches" in result.stdout, result.stderr
     return folder
+
+
+def test_a_descriptor_from_an_earlier_release_has_all_that_a_real_launcher_reads(folder):
+    [path] = folder.glob("launches/grow*.json")
+    record = recorded.read(path)
+    record["arguments"][0]["descriptor"].pop("round_f32_to_tf32", None)
+    [descriptor] = recorded.launch_of(path.with_suffix(".ttir").read_text(), record).values(None)
+    assert vars(descriptor).keys() == TensorDescriptor.__dataclass_fields__.keys()
 
 
 def arrays_of(launch):

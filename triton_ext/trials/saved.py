@@ -8,6 +8,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
+from triton.tools.tensor_descriptor import TensorDescriptor
+
 from .. import host
 from ..core import settings, switch
 from ..core.errors import TritonExtError
@@ -72,7 +74,9 @@ def _value(described: Any, arrays: Sequence[Memory]) -> Any:
     if not isinstance(described, dict):
         return described
     if "descriptor" in described:
-        return SimpleNamespace(**described["descriptor"], base=_value(described["base"], arrays))
+        # A launch from an earlier release lacks the fields that this one's launcher has come to read.
+        defaults = {name: value for name, value in vars(TensorDescriptor).items() if name in _DESCRIPTOR}
+        return SimpleNamespace(**defaults | described["descriptor"], base=_value(described["base"], arrays))
     return Pointer(arrays[described["array"]], described["offset"])
 
 
