@@ -133,6 +133,15 @@ def test_a_thread_that_outlives_its_gpu_is_safe():
         assert thread.submit(compiled(summarise), x).result() == SUMMARY
 
 
+def test_a_move_to_the_host_copies(gpu):
+    def function(x):
+        snapshots = x.cpu(), x.to("cpu"), x.to(device="cpu"), x.to(x.device)
+        x.zero_()
+        return [snapshot.sum() for snapshot in snapshots]
+
+    assert compiled(function, fullgraph=True)(numbers()) == [6, 6, 6, 0]
+
+
 class Negating(torch.overrides.TorchFunctionMode):
     def __torch_function__(self, function, types, args=(), kwargs=None):
         result = function(*args, **kwargs or {})

@@ -20,6 +20,10 @@ def _add_node(
         target, args = _METHODS[target], args[:1]
         kwargs = {name: value for name, value in kwargs.items() if name == "memory_format"}
     elif kind == "call_method" and target == "to":
+        # The string names the host, whereas the object may be a tensor's own device.
+        place = args[1] if len(args) > 1 else kwargs.get("device")
+        if isinstance(place, str) and place == "cpu" and len(args) < 5:
+            kwargs = {**kwargs, "copy": True}
         args = (args[0], *map(on_cpu, args[1:2]), *args[2:])
     if "device" in kwargs:
         kwargs = {**kwargs, "device": on_cpu(kwargs["device"])}
