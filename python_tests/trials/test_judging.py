@@ -307,3 +307,23 @@ def checked_sum(x, out, FACTOR: tl.constexpr = 1.0):
 def test_noise_trips_no_assertion():
     found = compare(checked_sum, Tensor(np.float32([0.5, 0.25])), zeros(1), ours={"FACTOR": 2.0})
     assert found.verdict is Verdict.DIFFERENT
+
+
+@triton.jit
+def double(x, out, STORED: tl.constexpr = 128, FACTOR: tl.constexpr = 2.0):
+    at = tl.arange(0, 128)
+    tl.store(out + at, tl.load(x + at) * FACTOR, at < STORED)
+
+
+@pytest.mark.once
+def test_a_lost_store_is_found_even_if_the_output_holds_the_answer_already():
+    x = noise(128)
+    found = compare(double, x, Tensor(x.array * 2), ours={"STORED": 127})
+    assert (found.verdict, found.error.argument, found.error.index) == (Verdict.DIFFERENT, "out", 127)
+
+
+@pytest.mark.once
+def test_an_output_that_shares_its_storage_with_an_input_keeps_its_data():
+    pool = noise(256).array
+    found = compare(double, Tensor(pool[:128]), Tensor(pool[128:]), ours={"FACTOR": 3.0})
+    assert found.error.expected == 2 * pool[found.error.index]

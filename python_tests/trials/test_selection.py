@@ -106,3 +106,20 @@ def test_a_fault_that_only_real_data_shows_is_found_and_the_bound_is_reported(ve
     row = result.rows["triple"]
     assert (row["verdict"], row["launches"], row["compared"], row["past_bound"]) == ("different", 11, 5, 6)
     assert re.search("6 of its launches .* --shapes", result.stdout)
+
+
+def test_a_lost_store_is_found_in_a_config_that_is_tried_after_a_right_one(verify):
+    result = verify(
+        """
+        @triton.autotune([triton.Config({"END": end}) for end in (300, 777)], key=[])
+        @triton.jit
+        def copy(x, y, END: tl.constexpr):
+            at = tl.arange(0, 512)
+            tl.store(y + at, tl.load(x + at, at < 300), (at < 300) & (at * 7 != END * 10 + 1))
+
+        plant("copy", lambda ttgir: ttgir.replace("7771", "70"))
+        copy[(1,)](noise(300), zeros(300))
+        """
+    )
+    assert result.rows["copy"]["verdict"] == "different"
+    assert result.rows["copy"]["largest_error"]["index"] == 10

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ..core import interruptions
 from ..core.errors import TritonExtError
 from ..launches import code
-from ..launches.copies import Copies, synchronize
+from ..launches.copies import Copies, span_of, synchronize, tensor_of
 from ..launches.facts import facts_of
 from . import noise
 from .agreement import NOISE_SAMPLES, Error, Gap
@@ -23,6 +23,8 @@ _REPEATS, _REPEATS_BEFORE_BLAME = 1, 8
 """How often stock's code runs again, to see whether it agrees with itself."""
 _MORE_THAN_CHANCE = 10
 """Where stock's results vary by more than rounding, ours may differ in this many times as many elements."""
+_UNWRITTEN = 0x55
+"""Fills the outputs, which would hide a lost store if an autotuner's trial has left the answer in them."""
 
 
 class Verdict(enum.IntEnum):
@@ -45,6 +47,19 @@ class Finding(NamedTuple):
     stock_fails: bool = False
 
 
+def _arrays(kernel: Any, values: Sequence[Any]) -> list[tuple[str, Any]]:
+    """Return their names and values, in the positions that `Facts` gives."""
+    leaves = code.leaves(kernel.src.signature, values)
+    return [(name, value) for name, kind, value in leaves if kind.startswith(("*", "tensordesc"))]
+
+
+def _unread_blocks(kernel: Any, copies: Copies) -> list[int]:
+    write_only = facts_of(kernel.asm["ttir"]).write_only_arrays
+    read = [value for at, (_, value) in enumerate(_arrays(kernel, copies.values)) if at not in write_only]
+    storages = {span_of(tensor) for tensor in map(tensor_of, read) if tensor is not None}
+    return [first for first, block in copies.blocks.items() if span_of(block.data) not in storages]
+
+
 class _Trial:
     """Holds two copies of the arrays: stock's results, and those of each other run in turn."""
 
@@ -54,11 +69,15 @@ class _Trial:
         self._sides, self._grid, self._on_run = sides, grid, on_run
         self._expected, self._spare = (sides.copy_arguments(values, limit) for _ in range(2))
         self._chunks = chunks_of(sides.stock, self._expected)
+        self._is_same_code = sides.have_same_code()
+        self._outputs = [] if self._is_same_code else _unread_blocks(sides.stock, self._expected)
 
     def _run(self, kernel: Any, copies: Copies, seed: int | None = None) -> Copies:
         self._on_run()
         values = copies.values if seed is None else noise.arguments(self._sides.stock, copies.values, seed)
         copies.reset()
+        for block in self._outputs:
+            copies.blocks[block].data.fill_(_UNWRITTEN)
         launch(kernel, self._grid, values)
         synchronize()
         return copies
@@ -105,9 +124,8 @@ class _Trial:
 
     def _arrays_of_tickets(self) -> set[str]:
         stock = self._sides.stock
-        leaves = code.leaves(stock.src.signature, self._expected.values)
-        arrays = [name for name, kind, _ in leaves if kind.startswith(("*", "tensordesc"))]
-        return {arrays[position] for position in facts_of(stock.asm["ttir"]).arrays_of_tickets}
+        arrays = _arrays(stock, self._expected.values)
+        return {arrays[position][0] for position in facts_of(stock.asm["ttir"]).arrays_of_tickets}
 
     def _explain(self, gap: Gap) -> Finding:
         own = self._variation(_REPEATS)
@@ -129,18 +147,17 @@ class _Trial:
         return Finding(Verdict.ROUNDING, gap.largest)
 
     def judge(self) -> Finding:
-        is_same_code = self._sides.have_same_code()
         if failure := self._failure(self._sides.stock, self._expected):
             return Finding(Verdict.SKIPPED, note=f"stock's code fails: {failure}", stock_fails=True)
         if failure := self._failure(self._sides.ours, self._spare):
-            if is_same_code:
+            if self._is_same_code:
                 return Finding(Verdict.SKIPPED, note=f"the same code fails on its second run: {failure}")
             return Finding(Verdict.DIFFERENT, note=f"only ours fails: {failure}")
         gap, stock_overruns = self._gap(), self._expected.is_overrun()
         if not gap.largest:
             note = "it writes outside its arrays, under stock too" if stock_overruns else ""
             return Finding(Verdict.IDENTICAL, note=note)
-        if is_same_code:
+        if self._is_same_code:
             note = "its results vary from run to run, and both compilers give it the same code"
             return Finding(Verdict.UNSTABLE, gap.largest, note)
         if stock_overruns == self._spare.is_overrun():
