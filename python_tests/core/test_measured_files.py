@@ -73,7 +73,7 @@ def test_a_saved_kernel_outlives_its_file_of_choices(use, monkeypatch):
         assert choices.renew(saved) == ""
 
 
-@pytest.mark.parametrize("gpu", ["virtual NVIDIA H100", "Virtual NVIDIA H100"])
+@pytest.mark.parametrize("gpu", ["virtual NVIDIA H100", " Virtual\xa0NVIDIA H100"])
 def test_choices_of_the_virtual_gpu_apply_only_there_whatever_the_caches_hold(use, gpu):
     use("TRITON_EXT_CHOICES", choosing_stock(gpu=gpu))
     with virtual_gpu("cuda:90"):

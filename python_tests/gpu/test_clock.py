@@ -1,11 +1,14 @@
 """The clock, with a real GPU's graphs and events."""
 
+import math
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import triton
 import triton.language as tl
 
+import triton_ext
 from trials import kernels
 from triton_ext.launches import rounds
 from triton_ext.trials import clock
@@ -65,3 +68,31 @@ def test_a_counter_survives_and_another_thread_may_allocate_meanwhile():
         done.set()
         thread.join()
     assert min(found.cold + found.warm) > 0.5 and not counter.item() and isinstance(kept[-1], str)
+
+
+def test_without_a_capture_another_thread_may_draw_random_numbers_and_wait_for_the_device():
+    done, launch = threading.Event(), launch_of(wait, torch.zeros(2, device="cuda"), 64)
+
+    def draw():
+        while not done.wait(0.0005):
+            torch.rand(8, device="cuda")
+            torch.cuda.synchronize()
+
+    with ThreadPoolExecutor() as threads:
+        drawing = threads.submit(draw)
+        try:
+            [found] = clock.time_launches([launch], 30, captures=False)
+        finally:
+            done.set()
+    assert drawing.exception() is None and min(found.cold) > 0.5
+
+
+def test_autotuning_times_a_lone_config_and_leaves_no_trace(monkeypatch):
+    """A timing that fails gives our code in silence, so only the times show that it ran."""
+    monkeypatch.setenv("TRITON_EXT_AUTOTUNE", "1")
+    tile, sums = torch.randn(64, 64, device="cuda"), torch.ones(64, device="cuda")
+    tuner = triton.autotune([triton.Config({})], [])(kernels.column_sums)
+    with triton_ext.enabled():
+        tuner[(1,)](tile, sums, 64)
+    assert [0 < times[0] < math.inf for times in tuner.configs_timings.values()] == [True, True]
+    torch.testing.assert_close(sums, 1 + tile.sum(0))

@@ -67,6 +67,13 @@ def test_a_descriptor_from_an_earlier_release_has_all_that_a_real_launcher_reads
     assert vars(descriptor).keys() == TensorDescriptor.__dataclass_fields__.keys()
 
 
+def test_a_record_whose_keys_were_sorted_gives_each_argument_its_own_kind(folder):
+    [path] = folder.glob("launches/pick*.json")
+    record = json.loads(json.dumps(recorded.read(path), sort_keys=True))
+    launch = recorded.launch_of(path.with_suffix(".ttir").read_text(), record)
+    assert list(launch.signature) == ["table", "rows", "result", "scale"]
+
+
 def arrays_of(launch):
     return [array.create(None).read() for array in launch.arrays]
 

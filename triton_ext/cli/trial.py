@@ -126,7 +126,7 @@ def run_to_its_end(found: program.Program, conclude: Callable[[int, bool], int])
 
     def finish(status: int, is_abrupt: bool = False) -> int:
         # The program may have redirected its output.
-        sys.stdout, os._exit = stdout, exit_now  # type: ignore[assignment]
+        sys.stdout, os._exit = stdout, exit_now
         # A forked child has only a copy of the findings.
         return conclude(status, is_abrupt) if os.getpid() == process else status
 
@@ -143,11 +143,12 @@ def run_to_its_end(found: program.Program, conclude: Callable[[int, bool], int])
                 stdout.flush()
             exit_now(own_status)
 
-    os._exit = finish_and_exit  # type: ignore[assignment]
+    os._exit = finish_and_exit
     try:
         status = _status_of(found)
         # As at Python's own exit, the program's threads may finish.
-        vars(threading)["_shutdown"]()
+        if threading.current_thread() is threading.main_thread():
+            vars(threading)["_shutdown"]()
     except KeyboardInterrupt as interrupt:
         with contextlib.suppress(TritonExtError):
             finish(signals.status_of(interrupt))

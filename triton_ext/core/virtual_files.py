@@ -8,4 +8,4 @@ apply_here = False
 
 def is_refused(gpu_name: str) -> bool:
     """Take the name that a file gives for its GPU."""
-    return not apply_here and bool(re.match(r"virtual[ _]", gpu_name, re.I))
+    return not apply_here and bool(re.match(r"[\W_]*virtual[\W_]", gpu_name, re.I))

@@ -13,7 +13,7 @@ from typing import Any
 from triton.runtime.errors import OutOfResources
 
 from ..core import interruptions, switch
-from ..launches import code
+from ..launches import code, launching
 from ..launches.copies import is_capturing
 from . import lone_config
 from .option import KEY, with_side
@@ -150,20 +150,9 @@ def _time_lone_config(tuner: Any, ours: Any, stock: Any, args: Any, options: dic
         return math.inf, 0.0
     if not all(grid) or code.has_bare_address(ours.src.signature, values):
         return None
-    x, y, z = (*grid, 1, 1)[:3]
 
     def launcher(kernel: Any) -> lone_config.Launcher:
-        # The program's launch hooks are left out.
-        return lambda copied: kernel.run(
-            x,
-            y,
-            z,
-            lone_config.current_stream(),
-            kernel.function,
-            kernel.packed_metadata,
-            *[None] * 3,
-            *copied,
-        )
+        return lambda copied: launching.submit(kernel.run, kernel, (*grid, 1, 1)[:3], copied)
 
     return lone_config.milliseconds(launcher(ours), launcher(stock), values)
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..core.patching import Wrapper, replaced
-from ..launches import code
+from ..launches import code, launching
 from ..launches.copies import is_capturing
 from . import lone_config, stamps
 from .option import KEY, with_side
@@ -82,7 +82,7 @@ def _launch(launcher: Any, names: Sequence[str], values: Sequence[Any]) -> None:
     """The last of the values are those of the keywords that `names` lists."""
     count = len(values) - len(names)
     keywords = dict(zip(names, values[count:], strict=True))
-    launcher(*values[:count], **keywords, stream=lone_config.current_stream())
+    launcher(*values[:count], **keywords, stream=launching.current_stream())
 
 
 @_if_asked

@@ -6,20 +6,12 @@ Stock would have launched such a kernel once, so the timing must leave no trace.
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import triton
-
 from ..core import interruptions
 from ..launches import rounds
 from ..launches.memory import unobserved
 
 _ROUNDS, _SECONDS = 30, 0.05
 Launcher = Callable[[Sequence[Any]], object]
-
-
-def current_stream() -> Any:
-    """A capture has a stream of its own, so a launcher asks each time."""
-    driver = triton.runtime.driver.active
-    return driver.get_current_stream(driver.get_current_device())
 
 
 def milliseconds(ours: Launcher, stock: Launcher, values: Sequence[Any]) -> tuple[float, float] | None:

@@ -60,7 +60,8 @@ def of_launch(kernel: Any, grid: sides.Grid, values: Sequence[Any]) -> tuple[str
         "grid": grid,
         "arrays": arrays,
         "arguments": [saved.describe(value, starts) for _, _, value in leaves],
-        "signature": {name: kind for name, kind, _ in leaves},
+        # As a list, since a tool that sorts the keys of JSON would give the arguments each other's kinds.
+        "signature": [[name, kind] for name, kind, _ in leaves],
         "disjoint": getattr(kernel.metadata, DISJOINT, False),
         "generated": getattr(kernel.metadata, GENERATED, None),
     }
@@ -108,7 +109,7 @@ def launch_of(ttir: str, record: Record) -> saved.SavedLaunch:
         settings={"disjoint": "." * bool(record["disjoint"]), "generated": record.get("generated")},
         grid=grid,
         arrays=[contents.make_up(array, seed) for seed, array in enumerate(record["arrays"])],
-        signature=record.get("signature") or dict(_signature(ttir, record)),
+        signature=dict(record.get("signature") or _signature(ttir, record)),
         arguments=record["arguments"],
     )
 

@@ -11,7 +11,7 @@ from ..compiler.stage import OUTCOME
 from ..core import interruptions, settings, switch
 from ..core.errors import TritonExtError
 from ..core.patching import replaced
-from ..launches import code
+from ..launches import code, launching
 from ..launches.copies import Copies
 from ..launches.memory import CannotCopyError
 
@@ -29,10 +29,7 @@ def first_line(error: BaseException) -> str:
 
 
 def launch(kernel: Any, grid: Grid, values: Sequence[Any]) -> None:
-    """Launch on the current stream, unseen by the program's hooks."""
-    driver, launcher = triton.runtime.driver.active, raw_launcher(kernel)
-    stream = driver.get_current_stream(driver.get_current_device())
-    launcher(*grid, stream, kernel.function, kernel.packed_metadata, None, None, None, *values)
+    launching.submit(raw_launcher(kernel), kernel, grid, values)
 
 
 def compile_ttir(ttir: str, options: dict[str, Any], signature: dict[Any, Any], target: Any = None) -> Any:
