@@ -73,6 +73,16 @@ def test_a_move_copies_only_between_host_and_gpu(gpu):
     assert leaf.cuda() is leaf
 
 
+@pytest.mark.parametrize("to_host", [torch.nn.Module.cpu, lambda model: model.to("cpu")], ids=["cpu", "to"])
+def test_a_model_leaves_a_snapshot_on_the_host(gpu, to_host):
+    model = torch.nn.LayerNorm(4).cuda()
+    address = model.weight.data_ptr()
+    assert model.to(model.bias.device).to(model.bias).to("cuda").weight.data_ptr() == address
+    snapshot = to_host(model).state_dict()
+    double[(1,)](model.cuda().weight)
+    assert snapshot["weight"].tolist() == [1] * 4
+
+
 def given_to_a_kernel():
     double[(1,)](x := torch.ones(4))
     return x

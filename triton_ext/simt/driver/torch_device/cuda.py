@@ -148,6 +148,20 @@ _ACCELERATOR: dict[str, Wrapper] = {
     **dict.fromkeys(("set_device_index", "set_stream", "synchronize", "empty_cache"), returning(None)),
 }
 
+_CUDA_MEMORY: dict[str, Wrapper] = {"mem_get_info": _free_and_total, "memory_summary": _memory_summary}
+_THE_STREAM = returning(Stream())
+_CALLS: tuple[tuple[tuple[Any, ...], dict[str, Wrapper]], ...] = (
+    ((torch.cuda,), dict.fromkeys(("current_stream", "default_stream", "stream"), _THE_STREAM)),
+    ((torch.cuda,), {"_lazy_init": _refuse_driver}),
+    ((torch.cuda, torch.cuda.random), _SEEDS),
+    ((torch.cuda, torch.cuda.memory), _MEMORY | _CUDA_MEMORY),
+    ((torch.cuda.profiler,), dict.fromkeys(("start", "stop"), returning(None))),
+    ((torch.accelerator,), {"current_stream": _THE_STREAM}),
+    ((torch.accelerator, torch.accelerator.memory), _MEMORY | {"get_memory_info": _free_and_total}),
+    ((torch.accelerator.device_index,), dict.fromkeys(("__enter__", "__exit__"), returning(None))),
+)
+"""The stand-ins whose results dynamo cannot take for constants, each with all the owners of its name."""
+
 
 def _device_module(stock: Any, device: Any = None) -> Any:
     return torch.cuda if device is None or is_gpu(device) else stock(device)
@@ -167,26 +181,12 @@ def install(patches: Patcher, driver: Driver) -> None:
         for name, wrapper in constants.items():
             # Dynamo then calls it as it traces, where it would otherwise break the graph.
             patches.wrap(owner, name, wrapper)._dynamo_marked_constant = True
-    stream = returning(Stream())
-    for owners, wrappers in (
-        (
-            (cuda,),
-            dict.fromkeys(("current_stream", "default_stream", "stream"), stream)
-            | {"_lazy_init": _refuse_driver},
-        ),
-        ((accelerator,), {"current_stream": stream}),
-        ((accelerator.device_index,), dict.fromkeys(("__enter__", "__exit__"), returning(None))),
-        ((cuda.profiler,), dict.fromkeys(("start", "stop"), returning(None))),
-        ((cuda, cuda.random), _SEEDS),
-        ((cuda, cuda.memory), _MEMORY | {"mem_get_info": _free_and_total, "memory_summary": _memory_summary}),
-        ((accelerator, accelerator.memory), _MEMORY | {"get_memory_info": _free_and_total}),
-    ):
+    for owners, wrappers in _CALLS:
         for owner, name in itertools.product(owners, wrappers):
             patches.wrap(owner, name, wrappers[name])
     # A tensor's `device.type` is `cpu`, and programs find the module of their device by that name.
-    for name in {*questions, *_SEEDS, *_MEMORY, "mem_get_info", "device", "default_stream"} - vars(
-        torch.cpu
-    ).keys():
+    borrowed = {*questions, *_SEEDS, *_MEMORY, *_CUDA_MEMORY, "device", "default_stream"}
+    for name in borrowed - vars(torch.cpu).keys():
         patches.set(torch.cpu, name, getattr(cuda, name))
     patches.set(torch.cpu, "Event", Event)
     patches.set(cuda, "default_generators", (torch.default_generator,))

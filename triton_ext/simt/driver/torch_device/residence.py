@@ -64,6 +64,13 @@ def _cpu(stock: Any, tensor: Any, **kwargs: Any) -> Any:
     return tensor.clone() if _has_memory(tensor) and moved is tensor and program_asks() else moved
 
 
+def _parse_move(stock: Any, *args: Any, **kwargs: Any) -> Any:
+    """`Module.to` would otherwise lose the object that stands for the GPU."""
+    device, *rest = stock(*args, **kwargs)
+    place = args[0] if args else kwargs.get("device")
+    return _GPU if is_gpu(place) or _is_there(place) else device, *rest
+
+
 def _type(stock: Any, tensor: Any, dtype: Any = None, *args: Any, **kwargs: Any) -> Any:
     """The old types of tensor, such as `torch.cuda.FloatTensor`, name a device too."""
     name = f"{dtype.__module__}.{dtype.__name__}" if isinstance(dtype, type) else dtype
@@ -89,6 +96,7 @@ _MOVES: dict[Any, Wrapper] = {
     torch.Tensor.to: _to,
     torch.Tensor.cuda: _cuda,
     torch.Tensor.cpu: _cpu,
+    torch._C._nn._parse_to: _parse_move,
     torch.Tensor.type: _type,
     torch.Tensor.device.__get__: _device,
     torch.Tensor.pin_memory: lambda _, tensor, device=None: _pinned(tensor.clone()),

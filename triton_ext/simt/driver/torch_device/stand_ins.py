@@ -9,6 +9,8 @@ from ....core import patching
 _FOR_THE_PROGRAM = (
     # These make the calls of the program that dynamo traces.
     "torch._dynamo.variables",
+    # This moves a model's tensors to the host.
+    "torch.nn.modules.module",
     # This pins its batches only if there is a GPU.
     "torch.utils.data.dataloader",
 )
