@@ -2,6 +2,7 @@
 
 import random
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -327,3 +328,12 @@ def test_an_output_that_shares_its_storage_with_an_input_keeps_its_data():
     pool = noise(256).array
     found = compare(double, Tensor(pool[:128]), Tensor(pool[128:]), ours={"FACTOR": 3.0})
     assert found.error.expected == 2 * pool[found.error.index]
+
+
+@pytest.mark.parametrize("more", [{}, {"base": None}, {"base": np.zeros(128)}])
+@pytest.mark.once
+def test_another_librarys_array_is_not_launched_on_in_place_of_a_copy(more):
+    out = zeros(128)
+    foreign = SimpleNamespace(data_ptr=out.data_ptr, dtype=out.dtype, **more)
+    found = compare(double, noise(128), foreign, ours={"FACTOR": 3.0})
+    assert found.verdict is Verdict.SKIPPED and "no known size" in found.note and not out.array.any()

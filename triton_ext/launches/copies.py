@@ -36,9 +36,9 @@ def tensor_of(value: Any) -> Any:
     if hasattr(value, "untyped_storage"):
         return value
     if is_descriptor(value) or hasattr(value, "data_ptr") or hasattr(value, "tma_desc_cpu_ptr"):
-        if not hasattr(value, "base"):
+        if (tensor := tensor_of(getattr(value, "base", None))) is None:
             raise CannotCopyError(f"an argument is a {type(value).__name__}, whose memory has no known size")
-        return tensor_of(value.base)
+        return tensor
     return None
 
 
