@@ -113,16 +113,34 @@ Value errorOf(TtirBuilder &build, Value key, Value seed) {
       build.real(real, std::ldexp(kUlps, (1 - digits) + (1 - width))));
 }
 
-/// The key is the value itself, unless one is given.
-Value perturbed(TtirBuilder &build, Value value, Value seed, Value key = {}) {
-  // Triton has no arithmetic on 8-bit floats, but assembly may take them.
-  if (getElementTypeOrSelf(value).getIntOrFloatBitWidth() < 16)
-    return value;
-  Value error = errorOf(build, key ? key : value, seed);
+Value withError(TtirBuilder &build, Value value, Value error) {
   Value factor = build.add(error, build.real(error.getType(), 1));
   return build.cast("arith.truncf",
                     build.multiply(widened(build, value), factor),
                     value.getType());
+}
+
+Value perturbed(TtirBuilder &build, Value value, Value seed) {
+  return withError(build, value, errorOf(build, value, seed));
+}
+
+/// A few ulps of a 16-bit float are percents. One is enough to stand for the
+/// rounding of a product, if it is never less, so only its sign is random.
+Value perturbedProduct(TtirBuilder &build, Value value, Value seed) {
+  auto real = cast<FloatType>(getElementTypeOrSelf(value));
+  if (real.getWidth() > 16)
+    return perturbed(build, value, seed);
+  // Triton has no arithmetic on 8-bit floats, but assembly may take them.
+  if (real.getWidth() < 16)
+    return value;
+  Value sign =
+      build.apply("arith.minsi", {seed, build.integer(seed.getType(), 1)});
+  sign = build.apply("arith.maxsi", {sign, build.integer(seed.getType(), -1)});
+  Type wide = Float32Type::get(value.getContext());
+  double ulp = std::ldexp(1, 1 - int(real.getFPMantissaWidth()));
+  return withError(build, value,
+                   build.multiply(build.cast("arith.sitofp", sign, wide),
+                                  build.real(wide, ulp)));
 }
 
 /// Sums of small whole numbers are exact in any order. They are often counts,
@@ -161,8 +179,8 @@ void Noise::perturbResult(Operation *op, Value seed) const {
 void Noise::perturbTerms(Operation *sum, Value seed) const {
   TtirBuilder build(sum, sum->getLoc());
   Value a = sum->getOperand(0), b = sum->getOperand(1);
-  sum->setOperands(
-      {perturbed(build, a, seed, b), perturbed(build, b, seed, a)});
+  sum->setOperands({withError(build, a, errorOf(build, b, seed)),
+                    withError(build, b, errorOf(build, a, seed))});
 }
 
 /// The error of an atomic addition goes by the total so far, which it returns.
@@ -185,7 +203,7 @@ void Noise::addTo(const Roundings &roundings) {
       continue;
     TtirBuilder build(op, op->getLoc());
     salt *= 0x9e3779b97f4a7c15;
-    use->set(perturbed(
+    use->set(perturbedProduct(
         build, use->get(),
         build.multiply(seedAt(op), build.integer(seedType, int64_t(salt)))));
     // A product in fp16 is often subnormal, and so too coarse to take noise.

@@ -28,7 +28,8 @@ static bool isFloatArithmetic(Operation *op) {
          (isFloatSum(op) || isFloatProduct(op) ||
           isNamed(op, {"arith.divf", "tt.precise_divf", "tt.approx_divf",
                        "math.fma", "tt.extern_elementwise"})) &&
-         holdsFloats(op->getResult(0));
+         holdsFloats(op->getResult(0)) &&
+         elementBytes(op->getResult(0).getType()) > 1;
 }
 
 static SetVector<Operation *> findReordered(ArrayRef<Operation *> ops,

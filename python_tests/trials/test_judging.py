@@ -337,3 +337,27 @@ def test_another_librarys_array_is_not_launched_on_in_place_of_a_copy(more):
     foreign = SimpleNamespace(data_ptr=out.data_ptr, dtype=out.dtype, **more)
     found = compare(double, noise(128), foreign, ours={"FACTOR": 3.0})
     assert found.verdict is Verdict.SKIPPED and "no known size" in found.note and not out.array.any()
+
+
+@triton.jit
+def rotate(x, out, FUSED: tl.constexpr = False, FACTOR: tl.constexpr = 1.0):
+    at = tl.arange(0, 1024)
+    a, c, b, s = tl.load(x + at), tl.load(x + 1024 + at), tl.load(x + 2048 + at), tl.load(x + 3072 + at)
+    y = tl.fma(a, c, -(b * s)) if FUSED else a * c - b * s
+    tl.store(out + at, y.to(tl.float32) * FACTOR)
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(1.0, Verdict.ROUNDING), (1.03, Verdict.DIFFERENT)])
+def test_products_in_bf16_excuse_their_fusion_and_little_more(factor, verdict):
+    ours = {"FUSED": True, "FACTOR": factor, "num_warps": 2}
+    assert compare(rotate, bf16(noise(4096)), bf16(zeros(1024)), ours=ours).verdict is verdict
+
+
+@triton.jit
+def pick(x, out, INDEX: tl.constexpr = 0):
+    tl.store(out, tl.load(x + INDEX))
+
+
+def test_small_integers_that_are_moved_as_floats_must_be_equal():
+    integers = Tensor(np.arange(2, dtype=np.int32).view(np.float32))
+    assert compare(pick, integers, zeros(1), ours={"INDEX": 1}).verdict is Verdict.DIFFERENT

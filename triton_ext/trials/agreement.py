@@ -62,8 +62,7 @@ class _Suspects(NamedTuple):
         return Error(float(sizes[at]), self.chunk.argument, index, expected[at].item(), found[at].item())
 
     def unequal(self, run: Copies) -> "_Suspects":
-        least = _SMALLEST_NORMAL if self.chunk.kind.bias == 127 else math.ulp(0)
-        return self._only(_distance(self.chunk.kind, self._read(run), self._values(self.found)) >= least)
+        return self._only(_distance(self.chunk.kind, self._read(run), self._values(self.found)) > 0)
 
     def unexplained(self, run: Copies, noisy: Copies, margin: float) -> "_Suspects":
         """Noise that ends in a NaN or an infinity explains only another of those."""
@@ -71,7 +70,8 @@ class _Suspects(NamedTuple):
         apart = _distance(kind, expected, self._values(self.found))
         moved = _distance(kind, expected, self._read(noisy))
         overflows = (moved == math.inf) & (apart < math.inf)
-        left = self._only((apart / margin > moved) | overflows)
+        least = _SMALLEST_NORMAL if kind.bias == 127 else 0
+        left = self._only(((apart / margin > moved) | overflows) & (apart >= least))
         return left._replace(has_met_overflow=self.has_met_overflow or bool(overflows.any()))
 
 
