@@ -1,6 +1,6 @@
 #include "Analysis/Evaluator.h"
 
-#include "IR/Views.h"
+#include "IR/ControlFlow.h"
 
 #include <cmath>
 
@@ -126,13 +126,8 @@ void Evaluator::addProducers(Value value) {
   }
   Operation *op = result.getOwner();
   OpKind kind = kindOf(op);
-  SmallVector<Value, 3> operands(op->getOperands());
-  if (kind == OpKind::If)
-    for (Region &region : op->getRegions())
-      operands.push_back(
-          region.front().back().getOperand(result.getResultNumber()));
-  bool repeats = llvm::is_contained(
-      {OpKind::Splat, OpKind::Broadcast, OpKind::ExpandDims}, kind);
+  SmallVector<Value, 3> operands = partsOf(value);
+  bool repeats = repeatsElements(op);
   if (!repeats && kind != OpKind::If && !opcodeOf(op)) {
     unreadable = op;
     return;

@@ -136,6 +136,17 @@ SetVector<Value> forwardSlice(ValueRange roots, const ControlFlow &flow,
   return slice;
 }
 
+SmallVector<Value, 3> partsOf(Value value) {
+  auto result = cast<OpResult>(value);
+  Operation *op = result.getOwner();
+  SmallVector<Value, 3> parts(op->getOperands());
+  if (kindOf(op) == OpKind::If)
+    for (Region &region : op->getRegions())
+      parts.push_back(
+          region.front().back().getOperand(result.getResultNumber()));
+  return parts;
+}
+
 bool repeats(Region &region) {
   OpKind kind = kindOf(region.getParentOp());
   if (kind == OpKind::For || kind == OpKind::While)

@@ -52,6 +52,10 @@ SetVector<Value> backwardSlice(ValueRange roots, const ControlFlow *flow,
 SetVector<Value> forwardSlice(ValueRange roots, const ControlFlow &flow,
                               function_ref<bool(OpOperand &)> follows);
 
+/// What a result is computed from: its op's operands, and what the branches of
+/// an `scf.if` yield for it.
+SmallVector<Value, 3> partsOf(Value value);
+
 /// Whether control may run through `region` more than once per entry to its op.
 bool repeats(Region &region);
 

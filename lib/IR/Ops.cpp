@@ -120,6 +120,11 @@ bool roundsToBf16(Operation *op) {
                              arithmeticOf(op));
 }
 
+bool repeatsElements(Operation *op) {
+  using enum OpKind;
+  return llvm::is_contained({Splat, Broadcast, ExpandDims}, kindOf(op));
+}
+
 bool isComputation(Operation *op) {
   OpKind kind = kindOf(op);
   if (kind == OpKind::Reduce || kind == OpKind::Scan)

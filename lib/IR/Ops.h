@@ -38,6 +38,8 @@ bool isUnsigned(Operation *op);
 bool roundsToBf16(Operation *op);
 /// Whether `op` neither reads nor writes memory nor directs control.
 bool isComputation(Operation *op);
+/// Whether `op` is a splat, a broadcast or an `expand_dims`.
+bool repeatsElements(Operation *op);
 /// Whether `op` is a global load, store or atomic. It may be null.
 bool isAccess(Operation *op);
 /// Whether `op` only reads memory, so that an unused one can go.

@@ -16,18 +16,6 @@ constexpr unsigned kMaxCarried = 64;
 bool isBoolean(Value value) { return integerWidthOf(value) == 1; }
 bool isConstant(Value value) { return !!constantAttrOf(stripRepeats(value)); }
 
-/// What one element of `value` is computed from.
-SmallVector<Value, 3> partsOf(Value value) {
-  auto result = cast<OpResult>(value);
-  Operation *op = result.getOwner();
-  SmallVector<Value, 3> parts(op->getOperands());
-  if (kindOf(op) == OpKind::If)
-    for (Region &region : op->getRegions())
-      parts.push_back(
-          region.front().back().getOperand(result.getResultNumber()));
-  return parts;
-}
-
 /// Whether `value` is a mask turned into constants, as a weight of 0 or 1 is.
 bool isWeight(Value value) {
   Operation *op = value.getDefiningOp();

@@ -55,11 +55,6 @@ struct Sum {
 
 } // namespace
 
-bool repeatsElements(Operation *op) {
-  using enum OpKind;
-  return llvm::is_contained({Splat, Broadcast, ExpandDims}, kindOf(op));
-}
-
 Value stripRepeats(Value value) {
   while (repeatsElements(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);

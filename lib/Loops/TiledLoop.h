@@ -92,9 +92,7 @@ private:
   DenseMap<std::pair<Value, int>, std::optional<Drift>> drifts;
 };
 
-/// Whether `op` is a splat, a broadcast or an `expand_dims`.
-bool repeatsElements(Operation *op);
-/// `value` before any of those.
+/// `value` before any op that `repeatsElements`.
 Value stripRepeats(Value value);
 /// Whether `op` is a conjunction of booleans.
 bool isConjunction(Operation *op);
