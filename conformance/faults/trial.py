@@ -26,7 +26,7 @@ class Outcome(NamedTuple):
     edit: str
     is_fault: bool
     effect: float | None
-    """The most that it moves an array, over stock's largest error there. None if the launch fails."""
+    """The most that it moves an array of ours, over stock's largest error there. None if the launch fails."""
     verdict: str
     runs: int
 
@@ -50,8 +50,9 @@ class Trial:
         """Raise if the launch cannot run in float64."""
         self._both, self._grid, self._values = both, grid, values
         self._written: dict[Any, list[Any]] = {}
-        truth, self._stock = float64.results(both.stock, grid, values), self._results(both.stock)
-        self._errors = {name: _largest_distance(self._stock[name], truth[name]) for name in truth}
+        truth = float64.results(both.stock, grid, values)
+        stock, self._unharmed = map(self._results, both)
+        self._errors = {name: _largest_distance(stock[name], truth[name]) for name in truth}
         self._ttgir = host.parse(both.ours.asm["ttgir"], host.new_context()).str_nodebug()
 
     def _launch(self, kernel: Any, grid: Grid, values: Sequence[Any]) -> None:
@@ -78,7 +79,7 @@ class Trial:
             found = self._results(kernel)
         except Exception:
             return None
-        moves = {name: _largest_distance(self._stock[name], found[name]) for name in found}
+        moves = {name: _largest_distance(self._unharmed[name], found[name]) for name in found}
         return max(move / (self._errors[name] or math.ulp(0)) if move else 0 for name, move in moves.items())
 
     def _judge(self, edit: str, kernel: Any, is_fault: bool) -> Outcome:
