@@ -57,7 +57,7 @@ class Trial:
 
     def _launch(self, kernel: Any, grid: Grid, values: Sequence[Any]) -> None:
         """The executor always gives the same results, so the runs that all faults share are made once."""
-        is_noisy = kernel is noise.noisy_kernel(self._both.stock)
+        is_noisy = kernel is noise.noisy_kernel(self._both.stock, True)
         key, arrays = (kernel, is_noisy and values[-1]), [v.base for v in values if isinstance(v, Pointer)]
         if key in self._written:
             for array, content in zip(arrays, self._written[key], strict=True):

@@ -257,12 +257,12 @@ def resample(x, out, scale):
 
 
 def test_no_noise_goes_into_the_arithmetic_of_an_address():
-    assert noisy_kernel(resample.warmup(noise(128), zeros(128), 0.5, grid=(1,))) is None
+    assert noisy_kernel(resample.warmup(noise(128), zeros(128), 0.5, grid=(1,)), True) is None
 
 
 @on_both_vendors
 def test_no_sum_fuses_with_its_noise_so_the_lanes_of_a_reduce_agree():
-    kernel = noisy_kernel(sums.warmup(noise(4096), zeros(64), grid=(1,)))
+    kernel = noisy_kernel(sums.warmup(noise(4096), zeros(64), grid=(1,)), True)
     assembly = kernel.asm.get("ptx") or kernel.asm["amdgcn"]
     assert re.search(r"mul\S*[._]f32", assembly) and not re.search(r"fma\S*[._]f32", assembly)
 

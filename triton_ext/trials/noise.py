@@ -14,7 +14,7 @@ from .sides import compile_ttir, options_of
 
 
 @functools.lru_cache(maxsize=64)
-def noisy_kernel(stock: Any, in_products: bool = True) -> Any:
+def noisy_kernel(stock: Any, in_products: bool, /) -> Any:
     """Return None if nothing in the kernel may round in another way."""
     options = options_of(stock)
     if not (
