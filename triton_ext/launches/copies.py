@@ -47,12 +47,13 @@ def span_of(tensor: Any) -> Span:
     return storage.data_ptr(), storage.nbytes()
 
 
-def _tensors(values: Sequence[Any]) -> Iterator[Any]:
+def flattened(values: Sequence[Any]) -> Iterator[Any]:
     for value in values:
-        if isinstance(value, tuple):
-            yield from _tensors(value)
-        elif (tensor := tensor_of(value)) is not None:
-            yield tensor
+        yield from flattened(value) if isinstance(value, tuple) else (value,)
+
+
+def _tensors(values: Sequence[Any]) -> Iterator[Any]:
+    return (tensor for tensor in map(tensor_of, flattened(values)) if tensor is not None)
 
 
 def overlapping(spans: list[Span]) -> Iterator[tuple[list[Span], int]]:

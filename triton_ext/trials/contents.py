@@ -14,6 +14,7 @@ import numpy as np
 from ..launches.memory import ALIGNMENT, Memory, bytes_at
 from ..simt import arrays, small_floats
 from . import saved
+from .numbers import element_of
 
 KEPT_WHOLE = 256
 """Integer arrays this short keep their values: they may be offsets that must be sorted."""
@@ -77,7 +78,7 @@ def _sample(tensor: Any) -> bytes:
 
 def summarize(tensor: Any, kind: str, start: int, end: int) -> dict[str, Any]:
     """Return the record of the array between two addresses. The argument `tensor` of `kind` is in it."""
-    dtype = DTYPES.get(re.sub(r"^\*k?|^tensordesc\w*<|\[.*", "", kind), "uint8")
+    dtype = DTYPES.get(element_of(kind), "uint8")
     width, is_float = element_bytes(dtype), "float" in dtype
     array: dict[str, Any] = {"dtype": dtype, "size": -((start - end) // width)}
     if start % 16:

@@ -72,7 +72,7 @@ class _Trial:
         self._is_same_code = sides.have_same_code()
         self._outputs = [] if self._is_same_code else _unread_blocks(sides.stock, self._expected)
 
-    def _run(self, kernel: Any, copies: Copies, seed: int | None = None) -> Copies:
+    def _run(self, kernel: Any, copies: Copies, seed: int | None = None) -> None:
         self._on_run()
         values = copies.values if seed is None else noise.arguments(self._sides.stock, copies.values, seed)
         copies.reset()
@@ -80,7 +80,6 @@ class _Trial:
             copies.blocks[block].data.fill_(_UNWRITTEN)
         launch(kernel, self._grid, values)
         synchronize()
-        return copies
 
     def _failure(self, kernel: Any, copies: Copies) -> str:
         try:

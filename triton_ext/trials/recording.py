@@ -9,7 +9,7 @@ from ..core import interruptions
 from ..core.errors import TritonExtError
 from ..launches import code
 from . import recorded
-from .sides import Grid, first_line
+from .sides import Grid, reason_of
 
 
 def _obstacle(kernel: Any, values: Sequence[Any]) -> str:
@@ -38,6 +38,7 @@ class Recording:
             except Exception as error:
                 interruptions.reraise()
                 self.missed += 1
-                reason = error if isinstance(error, TritonExtError) else first_line(error)
-                print(f"triton-ext: kernel {kernel.name} is not recorded: {reason}", file=sys.stderr)
+                print(
+                    f"triton-ext: kernel {kernel.name} is not recorded: {reason_of(error)}", file=sys.stderr
+                )
         return kernel

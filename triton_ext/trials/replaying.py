@@ -7,7 +7,7 @@ from ..core.errors import TritonExtError
 from ..simt.driver.launches import MAX_BYTES
 from . import clock, recorded, reproducers
 from .saved import SavedLaunch
-from .sides import first_line
+from .sides import reason_of
 
 
 def load(path: Path) -> SavedLaunch:
@@ -26,6 +26,4 @@ def replay(path: Path, only: re.Pattern[str]) -> None:
             )
         launch.compile(gpu.target, ours=True)[launch.grid](*launch.values(gpu.device))
     except Exception as error:
-        raise TritonExtError(
-            f"{path}: {error if isinstance(error, TritonExtError) else first_line(error)}"
-        ) from None
+        raise TritonExtError(f"{path}: {reason_of(error)}") from None

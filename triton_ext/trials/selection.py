@@ -9,10 +9,10 @@ import enum
 import numbers
 import operator
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from ..launches.copies import is_descriptor, span_of, tensor_of
+from ..launches.copies import flattened, is_descriptor, span_of, tensor_of
 from ..launches.memory import CannotCopyError
 from .sampling import Content, Grade, content_of
 from .sides import Grid
@@ -33,14 +33,9 @@ class Choice(enum.Enum):
     PAST_BOUND = enum.auto()
 
 
-def _leaves(values: Sequence[Any]) -> Iterator[Any]:
-    for value in values:
-        yield from _leaves(value) if isinstance(value, tuple) else (value,)
-
-
 def _shape_and_tensors(grid: Grid, values: Sequence[Any]) -> tuple[Shape, list[Any]]:
     shape, tensors = list(grid), []
-    for value in _leaves(values):
+    for value in flattened(values):
         if isinstance(value, numbers.Real):
             # A factor of zero, such as a learning rate that warms up, hides as much as an array of zeros.
             shape.append(int(value) if isinstance(value, numbers.Integral) else bool(value))

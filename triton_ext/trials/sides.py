@@ -28,6 +28,11 @@ def first_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".partition("\n")[0][:300]
 
 
+def reason_of(error: BaseException) -> str:
+    """Our own errors are worded for the user already."""
+    return str(error) if isinstance(error, TritonExtError) else first_line(error)
+
+
 def launch(kernel: Any, grid: Grid, values: Sequence[Any]) -> None:
     launching.submit(raw_launcher(kernel), kernel, grid, values)
 

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 from .. import host
 from ..core import choices, interruptions
-from ..core.errors import TritonExtError
 from ..hooks.watched import is_trial
 from ..launches import rounds
 from . import clock, sides, watching
@@ -102,8 +101,7 @@ class Timing:
             return action()
         except Exception as error:
             interruptions.reraise()
-            reason = str(error) if isinstance(error, TritonExtError) else sides.first_line(error)
-            self.skipped.setdefault(kernel.name, reason)
+            self.skipped.setdefault(kernel.name, sides.reason_of(error))
             return None
 
     def _measure(self, both: Sides, grid: Grid, values: Sequence[Any]) -> Site:
