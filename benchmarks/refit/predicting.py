@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from benchmarks.campaign.journal import Entry
 from benchmarks.campaign.summary import DIFFERENT
-from triton_ext.compiler import passes, policy
+from triton_ext.compiler import guard, passes
 from triton_ext.compiler.estimate import Estimate
 from triton_ext.core import library
 
@@ -48,7 +48,7 @@ class TimedLaunch:
         winners = (
             number
             for number, each in enumerate(self._candidates)
-            if number and policy.beats(estimates[number], estimates[0], each["least_grid"])
+            if number and guard.beats(estimates[number], estimates[0], each["least_grid"])
         )
         return Forecast([each / speeds["clock_mhz"] for each in cycles], next(winners, 0))
 

@@ -6,7 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from triton_ext.compiler import policy
+from triton_ext.compiler import guard, policy
 from triton_ext.compiler.estimate import Estimate
 from triton_ext.compiler.outcomes import Candidate, Cause, Objective, Rejected, Start, Strategy, Unpromising
 from triton_ext.compiler.passes import FullGpuTime, Prediction, Time
@@ -105,21 +105,21 @@ def select(
     ],
 )
 def test_ours_must_gain_in_one_regime_and_not_lose_in_the_other(ours, wins):
-    assert policy.beats(ours, STOCK) == wins
+    assert guard.beats(ours, STOCK) == wins
 
 
 @pytest.mark.parametrize(("room", "wins"), [(10, True), (150, False)])
 def test_tritons_own_allocation_tells_how_many_blocks_fit(room, wins):
     """Stock is the faster only if its shared memory leaves room for a second block."""
     stock = estimate(100, 200, blocks=1, shared=100, roomy=[FullGpuTime(80, "DRAM", 2, room)])
-    assert policy.beats(estimate(100), stock) == wins
+    assert guard.beats(estimate(100), stock) == wins
 
 
 @pytest.mark.parametrize(("grid", "wins"), [(0, False), (10, False), (20, False), (30, True), (1000, True)])
 def test_a_loss_for_one_wave_does_not_count_if_the_grid_is_known_to_be_larger(grid, wins):
     """Ours has smaller blocks, and needs three on each of the ten multiprocessors to keep up."""
     more = [FullGpuTime(cycles, "latency", blocks, LIMIT) for blocks, cycles in ((2, 120), (3, 90), (4, 70))]
-    assert policy.beats(estimate(200, blocks=1, roomy=more), estimate(100, blocks=1), grid) == wins
+    assert guard.beats(estimate(200, blocks=1, roomy=more), estimate(100, blocks=1), grid) == wins
 
 
 def test_a_clear_gain_takes_one_attempt():

@@ -15,7 +15,7 @@ import triton_ext
 from cases import compile_case
 from support.buffer_kernels import FLOATS, compile_with_report, matmul, matmul_arguments, transpose
 from triton_ext import cli
-from triton_ext.compiler import policy
+from triton_ext.compiler import guard
 from triton_ext.host import gpu_target
 from triton_ext.report import converts, pictures
 from triton_ext.simt.compiler import specialise
@@ -57,7 +57,7 @@ def test_explain_names_the_conflict_and_the_alternative():
 @pytest.mark.parametrize("target", ["cuda:80", "hip:gfx942"])
 @pytest.mark.parametrize("whose", ["ours", "stock"])
 def test_every_convert_and_operand_buffer_is_accounted_for(target, whose, monkeypatch):
-    monkeypatch.setattr(policy, "beats", lambda *_: whose == "ours")
+    monkeypatch.setattr(guard, "beats", lambda *_: whose == "ours")
     program, report = compile_with_report(matmul, matmul_arguments(), target)
     listed = report["layouts"]["converts"]
     buffered = sum(convert["copies"] for convert in listed if convert["lowering"] == "buffer")

@@ -1,11 +1,11 @@
 """Overrules the guard, for tests of one side's code."""
 
-from triton_ext.compiler import policy
+from triton_ext.compiler import guard
 
 
 def always_ours(monkeypatch):
-    monkeypatch.setattr(policy, "beats", lambda *_: True)
+    monkeypatch.setattr(guard, "beats", lambda *_: True)
 
 
 def stocks_where_right(monkeypatch):
-    monkeypatch.setattr(policy, "beats", lambda *_: False)
+    monkeypatch.setattr(guard, "beats", lambda *_: False)

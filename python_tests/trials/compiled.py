@@ -8,7 +8,7 @@ import triton.language as tl
 from torch._inductor import config
 
 from trials import kernels
-from triton_ext.compiler import policy
+from triton_ext.compiler import guard
 from triton_ext.hooks import inductor_autotune
 from triton_ext.simt.driver import launches
 
@@ -51,7 +51,7 @@ SCENES = {
 def main(slow_side, *names):
     kernels.set_clock(slow_side)
     # Where the guard keeps stock's code, the two sides are equal and nothing is timed.
-    policy.beats = lambda *_: True
+    guard.beats = lambda *_: True
     run, launched = launches.Launcher._run, []
 
     def noted(launcher, *args):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..core.library import Module, Report
 from ..host.assembly import Registers
 from ..host.pipeline import Pass
-from . import buffers, passes, policy
+from . import buffers, guard, passes
 from .baseline import THREAD_LOCALITY, Baseline, Reference
 from .estimate import Estimate
 from .loops import Restructured
@@ -65,7 +65,7 @@ def attempt(baseline: Baseline, strategy: Strategy) -> Outcome:
                 return rejected
             if strategy.stops_early and reference:
                 draft = job.estimate(module, module.run(job.use_gpu + passes.ESTIMATE_COST)[1])
-                if not policy.beats(draft, reference.estimate):
+                if not guard.beats(draft, reference.estimate):
                     return Unpromising(draft, tuple(reports))
             module = job.runner.run(module, steps[call + 1 : next_call])
         if not calls and job.settings.report:
