@@ -1,5 +1,6 @@
 """Runs one generated kernel on the executor, in NumPy and under stock, for the verdict."""
 
+import contextlib
 import functools
 import linecache
 import os
@@ -48,12 +49,18 @@ def run_in_numpy(kernel):
     return {name: value.array for name, value in arguments.items() if not isinstance(value, int)}
 
 
-def compile_generated(kernel, seed, target, mode):
-    function = _define(kernel.source, triton.jit, tl)
-    # ROCm takes another path, with branches for masks, when an array may exceed 2 GB.
-    options = {"num_warps": kernel.num_warps, "buffer_ops": seed % 3 != 0}
+@contextlib.contextmanager
+def jitted(kernel, seed, mode):
+    """Give the kernel's function, under the settings that it is to be compiled with."""
     declared = {"TRITON_EXT_DISJOINT": "."} if kernel.terms.is_generated else {}
     with layouts(mode, seed), mock.patch.dict(os.environ, declared):
+        yield _define(kernel.source, triton.jit, tl)
+
+
+def compile_generated(kernel, seed, target, mode):
+    # ROCm takes another path, with branches for masks, when an array may exceed 2 GB.
+    options = {"num_warps": kernel.num_warps, "buffer_ops": seed % 3 != 0}
+    with jitted(kernel, seed, mode) as function:
         return simt.compile_kernel(function, kernel.arguments, target, **options)
 
 
