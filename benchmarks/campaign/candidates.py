@@ -17,7 +17,6 @@ from triton_ext.launches import code
 from triton_ext.trials.saved import SavedLaunch
 
 STOCK = "stock"
-_RESTRUCTURED = Start.RESTRUCTURED, Start.RESTRUCTURED_REREADING
 _LOCATION = re.compile(r"^#loc.*\n| loc(\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))", re.M)
 
 
@@ -38,7 +37,8 @@ class _Offer(NamedTuple):
     @property
     def name(self) -> str:
         rewrites, is_frugal = self.strategy.rewrites, self.strategy.objective is Objective.LEAST_SHARED_MEMORY
-        return self.strategy.start.name.lower() + "+rewrites" * rewrites + "+frugal" * is_frugal
+        options = ["rewrites"] * rewrites + ["frugal"] * is_frugal
+        return "+".join([self.strategy.start.name.lower(), *options, *self.strategy.recipe])
 
     def select(self, _: Baseline, attempt: Any) -> policy.Selection:
         return policy.Selection(attempt(self.strategy))
@@ -51,13 +51,10 @@ def _compact(ttgir: str) -> str:
 
 def _strategies(baseline: Baseline, tried: list[Strategy]) -> Iterator[Strategy]:
     """In the guard's order. It stops at the first that wins, and a later model may pass over that one."""
-    if baseline.survey.has_tiled_loop and baseline.reference and not baseline.job.settings.keep_order:
-        for start in _RESTRUCTURED:
-            if restructured := baseline.restructured(start is Start.RESTRUCTURED):
-                yield Strategy(start, rewrites=True)
-            if not (restructured and restructured.keeps_row):
-                break
-    for strategy in (next(policy.strategies(baseline)), *tried):
+    offered = list(policy.strategies(baseline, next(filter(None, (each.otherwise for each in tried)), None)))
+    # The strategies after the first without a recipe are only fallbacks.
+    last = next(index for index, strategy in enumerate(offered) if not strategy.recipe)
+    for strategy in (*offered[: last + 1], *tried):
         if strategy.start is not Start.STOCK_CODE:
             yield replace(strategy, stops_early=False)
 
@@ -73,9 +70,8 @@ def _compile_ours(launch: SavedLaunch, target: str, select: Any) -> Any:
 
 def _offer(offers: dict[str, _Offer], baseline: Baseline, strategy: Strategy, candidate: Candidate) -> _Offer:
     """Add it, unless another strategy gave the same code."""
-    loops = strategy.start in _RESTRUCTURED and baseline.restructured(strategy.start is Start.RESTRUCTURED)
     text = _compact((candidate.tagged or candidate.code).text)
-    return offers.setdefault(text, _Offer(strategy, text, loops.blocks if loops else 0))
+    return offers.setdefault(text, _Offer(strategy, text, baseline.rewritten(strategy.recipe).blocks))
 
 
 def _offers(launch: SavedLaunch, target: str, with_others: bool) -> tuple[Any, _Offer, list[_Offer]]:

@@ -218,7 +218,7 @@ def test_the_campaign_is_stopped_killed_moved_and_resumed_and_then_refitted(tree
     assert b"7.125000e" not in lzma.decompress(found.path.read_bytes())
     assert [(each["name"], each.get("verdict")) for each in pair["candidates"]] == [
         ("stock", None),
-        ("restructured+rewrites", "within rounding"),
+        ("ttir+rewrites+restructure-loops", "within rounding"),
         ("ttir+rewrites", "within rounding"),
     ]
 

@@ -9,6 +9,8 @@ namespace triton_ext {
 
 static constexpr StringLiteral kTripCountTag = "trip_count";
 static constexpr double kBranchTaken = 0.75;
+/// Not zero, since the model divides one frequency by another.
+static constexpr double kNeverTaken = 1e-9;
 /// Keeps sums of costs precise however deep the loops.
 static constexpr double kMaxFrequency = 1 << 16;
 
@@ -38,6 +40,8 @@ static double tripCountOf(Operation *op) {
 /// The share of the runs of an `scf.if` that take `region`.
 static double shareOf(Region &region) {
   Operation *branch = region.getParentOp();
+  if (branch->hasAttr(kVersionsAttribute))
+    return region.getRegionNumber() ? kNeverTaken : 1;
   // A branch around all of a kernel's work only spares the blocks past its end.
   if (kindOf(branch->getParentOp()) == OpKind::Func &&
       kindOf(branch->getNextNode()) == OpKind::Return &&

@@ -8,6 +8,10 @@ namespace triton_ext {
 /// The trip count that is assumed for unknown bounds.
 constexpr double kUsualTripCount = 8;
 
+/// Marks the branch between a kernel's fast version and its other one. Only the
+/// fast one is taken to run.
+constexpr StringLiteral kVersionsAttribute = "triton_ext.versions";
+
 /// For a loop with unknown bounds that does a part of another's iterations.
 void expectTripCount(Operation *loop, double count);
 

@@ -2,6 +2,7 @@
 // code for ours. Passes.def says what each is for.
 
 #include "Check/Check.h"
+#include "Check/Versions.h"
 #include "IR/Json.h"
 #include "IR/Reports.h"
 #include "IR/Tags.h"
@@ -60,6 +61,9 @@ struct FinalizePass : ModulePass<FinalizePass> {
       llvm::cl::desc("The module is stock's code, so it differs in nothing")};
   Option<bool> keepTags{*this, "keep-tags",
                         llvm::cl::desc("Leave the tags to erase-tags")};
+  Option<bool> keepOrder{
+      *this, "keep-order",
+      llvm::cl::desc("Its TTIR was rewritten, but must give stock's bits")};
 
   void transform(ModuleOp module) {
     Program ours{module, readMarks(module)}, stock;
@@ -72,6 +76,10 @@ struct FinalizePass : ModulePass<FinalizePass> {
     applyCorrections(module);
     if (auto change = isReference ? std::nullopt
                                   : findObservableChange(module, stock.module))
+      reportObservable(getContext(), *change);
+    if (auto change = keepOrder && stock.module
+                          ? findChangedRounding(module, stock.module)
+                          : std::nullopt)
       reportObservable(getContext(), *change);
     splitByteShuffles(module);
     Layouts layouts(&getContext());

@@ -6,10 +6,10 @@ from unittest.mock import Mock
 
 import pytest
 
-from triton_ext.compiler import guard, policy
+from triton_ext.compiler import guard, policy, recipes
 from triton_ext.compiler.estimate import Estimate
 from triton_ext.compiler.outcomes import Candidate, Cause, Objective, Rejected, Start, Strategy, Unpromising
-from triton_ext.compiler.passes import FullGpuTime, Prediction, Time
+from triton_ext.compiler.passes import FullGpuTime, Prediction, Survey, Time
 from triton_ext.core.settings import Settings
 from triton_ext.host.assembly import Registers
 
@@ -64,16 +64,22 @@ def candidate(*args, stock=STOCK, is_rewritten=False, has_more_barriers=False, r
     )
 
 
+def rewritten(recipe):
+    """Every step changes the kernel, but a row is kept only in a restructured loop."""
+    steps = tuple(name for name in recipe if name != recipes.KEEP_ROWS or recipes.RESTRUCTURE_LOOPS in recipe)
+    return recipes.Rewritten(None, steps, {}, dict.fromkeys(recipes.TESTED.intersection(steps)))
+
+
 def select(
     outcomes, needs_stock=None, has_loop=False, is_simple=False, is_sound=False, stock=STOCK, **settings
 ):
     """Return the strategy that wins, or the rejection. Just the scripted ones must be tried, in order."""
-    job = SimpleNamespace(settings=Settings(False, None, "", "")._replace(**settings))
+    job = SimpleNamespace(warps=4, settings=Settings(False, None, "", "")._replace(**settings))
     baseline, tried = (
         SimpleNamespace(
             job=job,
-            survey=SimpleNamespace(has_tiled_loop=has_loop),
-            restructured=lambda may_keep_row: SimpleNamespace(keeps_row=may_keep_row, blocks=0),
+            survey=Survey(has_tiled_loop=has_loop),
+            rewritten=rewritten,
             needs_stock=needs_stock,
             takes_one_call=is_simple,
             has_no_known_fault=is_sound,
@@ -169,9 +175,8 @@ def test_real_registers_decide_where_ours_loses_blocks_or_spills(
 
 
 def test_a_candidate_that_loses_by_its_real_registers_makes_way_for_the_next():
-    keeping, rereading = (
-        Strategy(start, True) for start in (Start.RESTRUCTURED, Start.RESTRUCTURED_REREADING)
-    )
+    keeping = replace(REWRITTEN, recipe=(recipes.RESTRUCTURE_LOOPS, recipes.KEEP_ROWS))
+    rereading = replace(REWRITTEN, recipe=(recipes.RESTRUCTURE_LOOPS,))
     outcomes = {
         keeping: candidate(60, real=Registers(96, 0)),
         STOCK_CODE: candidate(100, real=Registers(32, 0)),

@@ -3,31 +3,30 @@
 import contextlib
 from unittest import mock
 
-from triton_ext.compiler import policy
-from triton_ext.compiler.outcomes import Start
+from triton_ext.compiler import policy, recipes
 
 REWRITES = "branch", "peel", "retile", "keep-row", "shared-memory", "warps"
 BRANCH, PEEL, RETILE, KEEP_ROW, SHARED_MEMORY, WARPS = REWRITES
+TESTED = "tested"
 CHAINS = "sum", "extreme", "arg-extreme", "welford", "softmax"
 
 
 @contextlib.contextmanager
 def shipped():
-    """Yield a set that gains each of REWRITES that the driver selects, and each of CHAINS that it folds."""
+    """Yield a set that gains each of REWRITES that the driver selects, and each of CHAINS that it folds.
+
+    It also gains the names of the other rewrites of TTIR, and TESTED if there is a run-time test.
+    """
     names, select = set(), policy.select
 
     def watched(baseline, attempt):
-        starts = []
-
-        def noted(strategy):
-            outcome = attempt(strategy)
-            starts.append((outcome, strategy.start))
-            return outcome
-
-        selection = select(baseline, noted)
-        start = next((start for made, start in starts if made is getattr(selection, "candidate", None)), None)
-        if start in (Start.RESTRUCTURED, Start.RESTRUCTURED_REREADING):
-            loops = baseline.restructured(start is Start.RESTRUCTURED).summary(baseline.job.warps)
+        selection = select(baseline, attempt)
+        if not isinstance(selection, policy.Selection):
+            return selection
+        for step in selection.candidate.steps:
+            names.update({step["name"]} - {recipes.RESTRUCTURE_LOOPS, recipes.KEEP_ROWS})
+            names.update([TESTED] * step["tested"])
+        if loops := selection.candidate.loops:
             found = {
                 BRANCH: loops["branches"],
                 PEEL: loops["peeled"],

@@ -47,7 +47,7 @@ def _warm_up(target: str) -> None:
 
 def _measure(kernel: kernels.Kernel, target: str, plugin: bool) -> dict[str, float]:
     # These import Triton, which `doctor` must do without.
-    from ..compiler.stage import EXACT, LOOPS
+    from ..compiler.stage import EXACT, REWRITES
     from ..measure.predictions import predict
 
     _warm_up(target)
@@ -55,7 +55,7 @@ def _measure(kernel: kernels.Kernel, target: str, plugin: bool) -> dict[str, flo
     compiled = kernels.compile_kernel(kernel, target, plugin)
     seconds = round(time.perf_counter() - start, 3)
     proof = {"exact": getattr(compiled.metadata, EXACT, False)} if plugin else {}
-    if getattr(compiled.metadata, LOOPS, None):
+    if getattr(compiled.metadata, REWRITES, None):
         proof["restructured"] = True
     counts = machine_code.measure(compiled)
     # The model may refuse what the plugin skipped.

@@ -9,7 +9,7 @@ add_arguments = reports.add_arguments
 
 
 def _print(kernel: Report) -> None:
-    reports.say(*wording.restructuring(kernel["loops"]))
+    reports.say(*wording.rewrites(kernel))
     reports.show(wording.convert_rows(kernel["layouts"]), numeric=(3,))
     reports.show(wording.side_by_side_rows(kernel["layouts"]), numeric=())
     reports.show(wording.prediction_rows(kernel["layouts"]), numeric=(1, 3, 5, 6))

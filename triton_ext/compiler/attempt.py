@@ -2,8 +2,9 @@
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from ..core.library import Module, Report
 from ..host.assembly import Registers
@@ -11,7 +12,7 @@ from ..host.pipeline import Pass
 from . import buffers, guard, passes
 from .baseline import THREAD_LOCALITY, Baseline, Reference
 from .estimate import Estimate
-from .loops import Restructured
+from .job import Job
 from .outcomes import (
     Candidate,
     Cause,
@@ -24,12 +25,9 @@ from .outcomes import (
     is_failure_of_ours,
 )
 
-_RESTRUCTURED = (Start.RESTRUCTURED, Start.RESTRUCTURED_REREADING)
-_FROM_TTIR = (Start.TTIR, *_RESTRUCTURED, Start.TTIR_WITHOUT_STOCK)
+_FROM_TTIR = (Start.TTIR, Start.TTIR_WITHOUT_STOCK)
 _OBJECTIONS = {
     Start.TTIR: ("needs_stock", "observes_layouts"),
-    Start.RESTRUCTURED: ("needs_stock", "observes_layouts"),
-    Start.RESTRUCTURED_REREADING: ("needs_stock", "observes_layouts"),
     Start.TTIR_WITHOUT_STOCK: ("needs_stock",),
     Start.AFTER_STOCK: ("needs_stock", "observes_layouts"),
     Start.STOCK_LAYOUTS: (),
@@ -45,16 +43,33 @@ class _Plan(NamedTuple):
     reference: Reference | None
 
 
-def attempt(baseline: Baseline, strategy: Strategy) -> Outcome:
+def attempts(baseline: Baseline) -> Callable[[Strategy], Outcome]:
+    """Return the function that tries a strategy. None is compiled twice."""
+
+    @functools.cache
+    def attempt(strategy: Strategy) -> Outcome:
+        outcome = _compile(baseline, strategy)
+        if not (isinstance(outcome, Candidate) and baseline.rewritten(strategy.recipe).tests):
+            return outcome
+        assert strategy.otherwise, "a fast version cannot ship alone"
+        other = attempt(strategy.otherwise)
+        return _join(baseline, strategy, outcome, other) if isinstance(other, Candidate) else other
+
+    return attempt
+
+
+def _compile(baseline: Baseline, strategy: Strategy) -> Outcome:
     job, reproducer = baseline.job, None
     reports: list[Report] = []
     try:
-        if isinstance(plan := _plan(baseline, strategy.start), Rejected):
+        if isinstance(plan := _plan(baseline, strategy), Rejected):
             return plan
         module, steps, reference = plan
         calls = [index for index, step in enumerate(steps) if step.is_replaced]
         for number, (call, next_call) in enumerate(itertools.zip_longest(calls, calls[1:])):
-            rewrites = _rewrites(baseline, steps[:call], next_call is None) if strategy.rewrites else ()
+            rewrites = (
+                _rewrites(baseline, strategy, steps[:call], next_call is None) if strategy.rewrites else ()
+            )
             assign = _options(baseline, strategy, reference, steps[call:], number)
             pipeline = job.use_gpu + ",".join([*rewrites, str(assign)])
             job.runner.dump(module, pipeline)
@@ -78,21 +93,17 @@ def attempt(baseline: Baseline, strategy: Strategy) -> Outcome:
         return Rejected(Cause.FAILURE, str(error), reproducer=reproducer, error=error)
 
 
-def _restructured(baseline: Baseline, start: Start) -> Restructured | None:
-    return baseline.restructured(start is Start.RESTRUCTURED) if start in _RESTRUCTURED else None
-
-
-def _plan(baseline: Baseline, start: Start) -> _Plan | Rejected:
+def _plan(baseline: Baseline, strategy: Strategy) -> _Plan | Rejected:
     pipeline, calls = baseline.job.pipeline, baseline.job.calls
+    start, recipe = strategy.start, strategy.recipe
     if start is Start.STOCK_CODE and baseline.reference:
         return _Plan(baseline.reference.code, (), baseline.reference)
     if start not in _FROM_TTIR:
-        if isinstance(stock := baseline.stock_layouts(), Rejected):
+        if isinstance(stock := baseline.stock_layouts(recipe), Rejected):
             return stock
-        return _Plan(stock.module, pipeline[calls[-1] :], stock.reference)
+        return _Plan(stock.module, pipeline[calls[-1] :], baseline.reference if recipe else stock.reference)
     first, *rest = pipeline[calls[0] :]
-    restructured = _restructured(baseline, start)
-    if baseline.takes_one_call or (restructured and restructured.takes_one_call):
+    if baseline.takes_one_call or baseline.rewritten(recipe).takes_one_call:
         # OptimizeThreadLocality would leave converts for another call to remove.
         rest = [
             step
@@ -101,15 +112,17 @@ def _plan(baseline: Baseline, start: Start) -> _Plan | Rejected:
         ]
         # That can leave two runs of a cleanup side by side, and the second has nothing to do.
         rest = [step for step, _ in itertools.groupby(rest)]
-    module = restructured.module if restructured else baseline.start()
-    return _Plan(module, [first, *rest], baseline.reference)
+    return _Plan(baseline.start(recipe), [first, *rest], baseline.reference)
 
 
-def _rewrites(baseline: Baseline, done: Sequence[Pass], is_last_call: bool) -> Iterator[str]:
+def _rewrites(
+    baseline: Baseline, strategy: Strategy, done: Sequence[Pass], is_last_call: bool
+) -> Iterator[str]:
     """Loads change before the pipeliner sees them, dots once no matrix unit took them, and reduces last."""
     survey = baseline.survey
     since_last_call = itertools.takewhile(lambda step: not step.is_replaced, done[::-1])
-    if survey.may_narrow_loads and not done:
+    # What a run-time test shows may make more addresses equal.
+    if (survey.may_narrow_loads or strategy.otherwise) and not done:
         yield passes.NARROW_LOADS
     if survey.may_defer_reduces and is_last_call:
         yield passes.DEFER_REDUCES
@@ -139,7 +152,7 @@ def _options(
 
 def _reduces_of_one_shape(baseline: Baseline) -> tuple[int, ...]:
     """In the layouts that Triton starts from, all reduces of one shape have the same tree."""
-    return tuple(baseline.start().run(passes.LIST_EQUIVALENT_REDUCES)[1][passes.LIST_EQUIVALENT_REDUCES])
+    return tuple(baseline.start(()).run(passes.LIST_EQUIVALENT_REDUCES)[1][passes.LIST_EQUIVALENT_REDUCES])
 
 
 def _is_rewritten(reports: list[Report]) -> bool:
@@ -157,31 +170,52 @@ def _finalize(
     job = baseline.job
     module, buffer_passes = (module, {}) if baseline.survey.is_simple else buffers.trim(module, job.allocator)
     is_reference = reference is not None and module is reference.code
+    rewritten = baseline.rewritten(strategy.recipe)
     # A restructured loop's tag tells the estimate how often it runs.
-    finalize = passes.Finalize(job.is_disjoint, is_reference, keep_tags=strategy.start in _RESTRUCTURED)
+    finalize = passes.Finalize(
+        job.is_disjoint,
+        is_reference,
+        keep_tags=bool(strategy.recipe),
+        keep_order=job.settings.keep_order and bool(strategy.recipe and baseline.needs_stock),
+    )
     finished, report = module.run(str(finalize), reference.code if reference else None)
-    code = finished.run(passes.ERASE_TAGS)[0] if finalize.keep_tags else finished
     found = passes.Finalization(**report[finalize.NAME])
+    code = finished.run(passes.ERASE_TAGS)[0] if finalize.keep_tags else finished
+    is_unchanged = is_reference and not found.barriers_added
+    return _objection(strategy, calls, report) or Candidate(
+        **_measures(job, code, finished, reference.estimate if reference and is_unchanged else None),
+        stock=reference.estimate if reference else None,
+        is_rewritten=_is_rewritten(calls),
+        barriers_added=found.barriers_added,
+        has_more_barriers=found.has_more_barriers,
+        calls=tuple(calls),
+        buffer_passes=buffer_passes,
+        loops=rewritten.loops(job),
+        steps=rewritten.summary(),
+    )
 
+
+def _measures(job: Job, code: Module, tagged: Module, known: Estimate | None = None) -> dict[str, Any]:
+    """Return the fields of a candidate that follow from its finished code."""
+
+    @functools.cache
     def estimate_with(registers: Registers | None) -> Estimate:
         options = passes.EstimateCost(*registers or ())
-        return job.estimate(code, finished.run(job.use_gpu + str(options))[1])
+        return job.estimate(code, tagged.run(job.use_gpu + str(options))[1])
 
-    is_unchanged = is_reference and not found.barriers_added
-    estimate = reference.estimate if reference and is_unchanged else estimate_with(None)
-    return _objection(strategy, calls, report) or Candidate(
-        code,
-        estimate,
-        reference.estimate if reference else None,
-        _is_rewritten(calls),
-        found.barriers_added,
-        found.has_more_barriers,
-        tuple(calls),
-        buffer_passes,
-        restructured.summary(job.warps)
-        if (restructured := _restructured(baseline, strategy.start))
-        else None,
-        finished,
-        assemble=functools.cache(lambda: job.allocator.registers(code.text)),
-        estimate_with=functools.cache(estimate_with),
-    )
+    return {
+        "code": code,
+        "tagged": tagged,
+        "estimate": known or estimate_with(None),
+        "estimate_with": estimate_with,
+        "assemble": functools.cache(lambda: job.allocator.registers(code.text)),
+    }
+
+
+def _join(baseline: Baseline, strategy: Strategy, fast: Candidate, other: Candidate) -> Candidate:
+    """Return the kernel that runs `fast` if the recipe's tests hold, and otherwise `other`."""
+    joined = fast.tagged or fast.code
+    for test in baseline.rewritten(strategy.recipe).tests.values():
+        joined = joined.run(passes.INSERT_TEST, test)[0]
+    joined = joined.run(passes.JOIN_VERSIONS, other.code)[0]
+    return replace(fast, **_measures(baseline.job, joined.run(passes.ERASE_TAGS)[0], joined))

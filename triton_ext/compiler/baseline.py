@@ -11,7 +11,7 @@ from ..core import interruptions
 from ..core.errors import TritonExtError
 from ..core.library import Context, Module
 from ..host import helper
-from . import loops, passes
+from . import passes, recipes
 from .estimate import Estimate
 from .job import Job
 from .outcomes import Cause, Rejected
@@ -50,11 +50,10 @@ class Baseline:
     """None if stock gives no code."""
     stock_fails: bool
     """Whether stock's passes were seen to abort, or not to end."""
-    start: Callable[[], Module]
+    rewritten: Callable[[recipes.Recipe], recipes.Rewritten]
+    start: Callable[[recipes.Recipe], Module]
     """Gives the module before the first RemoveLayoutConversions."""
-    stock_layouts: Callable[[], StockLayouts | Rejected]
-    restructured: Callable[[bool], loops.Restructured | None]
-    """Takes whether a row may stay on chip, and gives the same with its loops restructured."""
+    stock_layouts: Callable[[recipes.Recipe], StockLayouts | Rejected]
 
     @property
     def takes_one_call(self) -> bool:
@@ -92,18 +91,20 @@ def build(job: Job, ttir: str) -> Baseline:
         else:
             reference = _inspect(job, survey, code)
 
+    rewritten = recipes.rewriter(job, marked, reference.estimate.prediction.shared_limit if reference else 0)
+
     @functools.cache
-    def start() -> Module:
+    def start(recipe: recipes.Recipe) -> Module:
         # Triton's debugging tools are to see every pass of ours.
-        module = (
-            early if early and not job.runner.is_watched else job.runner.run(marked, job.pipeline[:first])
-        )
+        is_known = not (recipe or job.runner.is_watched)
+        module = early if early and is_known else rewritten(recipe).with_layouts(job)
         return module.run(passes.FIX_STOCK_FAULTS)[0] if survey.has_false_facts else module
 
-    stock_layouts = functools.cache(lambda: _fix_stock(job, survey, marked, seconds * _PATIENCE))
-    shared_limit = reference.estimate.prediction.shared_limit if reference else 0
-    restructured = functools.cache(functools.partial(loops.restructure, job, marked, shared_limit))
-    return Baseline(job, survey, needs_stock, reference, stock_fails, start, stock_layouts, restructured)
+    @functools.cache
+    def stock_layouts(recipe: recipes.Recipe) -> StockLayouts | Rejected:
+        return _fix_stock(job, survey, rewritten(recipe).module, seconds * _PATIENCE)
+
+    return Baseline(job, survey, needs_stock, reference, stock_fails, rewritten, start, stock_layouts)
 
 
 def _run_stock(job: Job, module: Module, cuts: Sequence[int | None], seconds: float) -> list[Module]:

@@ -1,6 +1,5 @@
 """Runs the policy on one kernel, in the place of the pass manager of Triton's `make_ttgir`."""
 
-import functools
 from typing import Any
 
 from .. import host
@@ -10,7 +9,7 @@ from ..core.settings import Settings
 from ..host import helper, pipeline
 from ..host.allocation import Allocator
 from . import baseline, policy
-from .attempt import attempt
+from .attempt import attempts
 from .job import Job
 from .outcomes import Rejected
 from .runner import Runner
@@ -52,7 +51,7 @@ class Driver:
             use_gpu=gpu_files.passes_for(self._settings.gpu, self._allocator.target),
         )
         self.baseline = baseline.build(job, ttir)
-        self.outcome = policy.select(self.baseline, functools.partial(attempt, self.baseline))
+        self.outcome = policy.select(self.baseline, attempts(self.baseline))
         # `make_ttgir` goes on to read the module, and would crash on TTIR.
         if isinstance(self.outcome, Rejected):
             raise TritonExtError(self.outcome.reason)

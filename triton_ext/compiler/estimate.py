@@ -23,6 +23,11 @@ class Estimate:
     def full_gpu(self) -> FullGpuTime:
         return self.at_best if self.at_best == self.at_worst else self._full_gpu_with(self._shared_bytes())
 
+    def with_blocks(self, most: float) -> FullGpuTime:
+        """Return the time on a full GPU that has no more resident blocks than this."""
+        times = self.prediction.full_gpu
+        return next((time for time in times[:0:-1] if time.blocks <= most), times[0])
+
     def cycles_on(self, grid: int, full_gpu: FullGpuTime) -> float:
         """Return a block's time in a grid of this many, with no more resident than `full_gpu` has."""
         each = math.ceil(grid / self.prediction.multiprocessors)

@@ -1,6 +1,6 @@
 """The ways to compile a kernel, and what can come of trying one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum, auto
 
@@ -9,15 +9,12 @@ from ..core.errors import TritonExtError
 from ..core.library import Module, Report
 from ..host.assembly import Registers
 from .estimate import Estimate
+from .recipes import Recipe
 
 
 class Start(Enum):
     TTIR = auto()
     """Our pass runs in place of each RemoveLayoutConversions."""
-    RESTRUCTURED = auto()
-    """The same, on the TTIR with its loops restructured."""
-    RESTRUCTURED_REREADING = auto()
-    """The same, but no row is kept on chip."""
     TTIR_WITHOUT_STOCK = auto()
     """The same where stock gives no layouts, so that the kernel cannot have relied on them."""
     AFTER_STOCK = auto()
@@ -40,6 +37,10 @@ class Strategy:
     objective: Objective = Objective.BOTH_REGIMES
     stops_early: bool = False
     """Whether to give up before Triton's later passes, if the layouts promise no gain."""
+    recipe: Recipe = ()
+    """The rewrites of its TTIR."""
+    otherwise: "Strategy | None" = None
+    """What runs where the recipe's run-time test fails, if it has one."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ class Candidate:
     """How its loops were restructured, if they were."""
     tagged: Module | None = None
     """The same code as it was estimated. Only its tags tell how often a restructured loop runs."""
+    steps: Sequence[Report] = ()
+    """The rewrites of its TTIR."""
     _: KW_ONLY
     assemble: Callable[[], Registers | None]
     """Gives its real registers. That takes the rest of a compile, which is not repeated if it ships."""

@@ -9,6 +9,7 @@ NARROW_LOADS, TILE_FMA_DOTS, DEFER_REDUCES = REWRITES = "narrow-loads", "tile-fm
 BRANCH_ON_UNIFORM_MASKS, PEEL_LOOPS = "branch-on-uniform-masks", "peel-loops"
 KEEP_ROWS_IN_SHARED_MEMORY = "keep-rows-in-shared-memory"
 FIND_UNPROVED_FACTS = "find-unproved-facts"
+SPLIT_TEST, INSERT_TEST, JOIN_VERSIONS = "split-test", "insert-test", "join-versions"
 FIX_STOCK_FAULTS = "fix-stock-faults"
 ESTIMATE_COST = "estimate-cost"
 ERASE_TAGS = "erase-tags"
@@ -83,6 +84,7 @@ class Finalize(_Options):
     disjoint: bool = False
     is_reference: bool = False
     keep_tags: bool = False
+    keep_order: bool = False
 
 
 class Survey(NamedTuple):

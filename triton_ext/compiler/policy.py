@@ -3,12 +3,12 @@
 Nothing here compiles. Attempts are slow, so `select` asks for each one only when it needs the outcome.
 """
 
-import functools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from . import guard
+from ..host.assembly import Registers
+from . import guard, recipes
 from .baseline import Baseline
 from .estimate import Estimate
 from .guard import Comparison
@@ -16,6 +16,8 @@ from .outcomes import Candidate, Cause, Objective, Outcome, Rejected, Start, Str
 
 Attempt = Callable[[Strategy], Outcome]
 
+_HARMLESS = 1.02
+"""A predicted slowdown that is within the guard's margin."""
 NO_GAIN = "ours are not predicted to be clearly faster"
 
 
@@ -28,8 +30,63 @@ class Selection(NamedTuple):
     """Why a kernel that was to start from stock's layouts could not."""
 
 
-def strategies(baseline: Baseline) -> Iterator[Strategy]:
-    """Yield the strategies from the freest to the closest to stock. The first that gives good code counts."""
+def strategies(baseline: Baseline, otherwise: Strategy | None = None) -> Iterator[Strategy]:
+    """Yield all that `select` may weigh against stock's code, in its order of preference.
+
+    Those with a run-time test are left out, unless `otherwise` says what is to run where that fails.
+    """
+    if otherwise:
+        yield from _versioned(baseline, otherwise)
+    yield from _rewritten(baseline)
+    yield from _as_written(baseline)
+
+
+def _wanted(baseline: Baseline) -> recipes.Recipe:
+    """Return the steps that may apply. Their results are checked against stock's code, so that must exist."""
+    keeps_order = baseline.job.settings.keep_order
+    return tuple(
+        step.name
+        for step in recipes.STEPS
+        if baseline.reference and step.applies(baseline.survey) and (step.keeps_bits or not keeps_order)
+    )
+
+
+def _recipes(baseline: Baseline, wanted: recipes.Recipe) -> Iterator[recipes.Recipe]:
+    """Yield all that change the kernel, and then all but one, so that no loser takes a winner with it."""
+    seen = {()}
+    full = baseline.rewritten(wanted).steps
+    for left_out in (None, *reversed(full)):
+        recipe = tuple(name for name in full if name != left_out) if left_out else wanted
+        if (steps := baseline.rewritten(recipe).steps) not in seen:
+            seen.add(steps)
+            yield steps
+
+
+def _following(baseline: Baseline, recipe: recipes.Recipe, otherwise: Strategy | None = None) -> Strategy:
+    if baseline.needs_stock:
+        return Strategy(Start.AFTER_STOCK, recipe=recipe, otherwise=otherwise)
+    return Strategy(rewrites=not baseline.job.settings.keep_order, recipe=recipe, otherwise=otherwise)
+
+
+def _rewritten(baseline: Baseline) -> Iterator[Strategy]:
+    """Yield the strategies with a recipe that is right for all arguments."""
+    wanted = tuple(name for name in _wanted(baseline) if name not in recipes.TESTED)
+    return (_following(baseline, recipe) for recipe in _recipes(baseline, wanted))
+
+
+def _versioned(baseline: Baseline, otherwise: Strategy) -> Iterator[Strategy]:
+    """Yield those with a run-time test. Both versions of a kernel must have one number of warps."""
+    wanted, job = _wanted(baseline), baseline.job
+    if not baseline.rewritten(tuple(name for name in wanted if name in recipes.TESTED)).tests:
+        return
+    for recipe in _recipes(baseline, wanted):
+        fast = baseline.rewritten(recipe)
+        if fast.tests and fast.warps(job) == baseline.rewritten(otherwise.recipe).warps(job):
+            yield _following(baseline, recipe, otherwise)
+
+
+def _as_written(baseline: Baseline) -> Iterator[Strategy]:
+    """Yield those without a recipe, from the freest to the closest to stock. The first good one counts."""
     settings = baseline.job.settings
     if not baseline.needs_stock:
         stock = baseline.reference.estimate if baseline.reference and baseline.has_no_known_fault else None
@@ -43,11 +100,23 @@ def strategies(baseline: Baseline) -> Iterator[Strategy]:
 
 
 def select(baseline: Baseline, attempt: Attempt) -> Selection | Rejected:
-    attempt = functools.cache(attempt)
-    if selection := _select_restructured(baseline, attempt):
-        return selection
+    tried: dict[Strategy, Outcome] = {}
+
+    def once(strategy: Strategy) -> Outcome:
+        if strategy not in tried:
+            tried[strategy] = attempt(strategy)
+        return tried[strategy]
+
+    general = _select_rewritten(baseline, once) or _select_layouts(baseline, once)
+    if isinstance(general, Rejected):
+        return general
+    otherwise = next(strategy for strategy, outcome in tried.items() if outcome is general.candidate)
+    return _select_versioned(baseline, general.candidate, otherwise, once) or general
+
+
+def _select_layouts(baseline: Baseline, attempt: Attempt) -> Selection | Rejected:
     reason, last, compared = baseline.needs_stock or "", None, None
-    for strategy in strategies(baseline):
+    for strategy in _as_written(baseline):
         if isinstance(last, (Candidate, Rejected)) and strategy.start is Start.TTIR and not last.is_rewritten:
             continue
         if isinstance(last, Candidate) and strategy.start is not Start.TTIR:
@@ -75,25 +144,48 @@ def select(baseline: Baseline, attempt: Attempt) -> Selection | Rejected:
     return outcome if isinstance(outcome, Rejected) else Selection(outcome, reason, compared)
 
 
-def _select_restructured(baseline: Baseline, attempt: Attempt) -> Selection | Rejected | None:
-    """Take the kernel with its loops restructured, if that beats stock. Its gains dwarf those of layouts."""
-    if not (baseline.survey.has_tiled_loop and baseline.reference) or baseline.job.settings.keep_order:
-        return None
-    stock = baseline.reference.estimate
-    for start in (Start.RESTRUCTURED, Start.RESTRUCTURED_REREADING):
-        if not (restructured := baseline.restructured(start is Start.RESTRUCTURED)):
-            break
-        ours = attempt(Strategy(start, rewrites=True))
+def _select_rewritten(baseline: Baseline, attempt: Attempt) -> Selection | Rejected | None:
+    """Take the first recipe that beats stock. Such gains dwarf those of layouts."""
+    for strategy in _rewritten(baseline):
+        ours = attempt(strategy)
         if isinstance(ours, Rejected) and ours.cause is Cause.FAILURE:
             return ours
-        if isinstance(ours, Candidate) and ours.estimate.fits:
+        if isinstance(ours, Candidate) and ours.estimate.fits and (stock := ours.stock):
             if not _may_yield_to(stock, baseline):
                 return Selection(ours, None, Comparison(ours.estimate, stock, ours.calls))
-            if (compared := _weigh(baseline, ours, stock, attempt, restructured.blocks)).is_won:
+            grid = baseline.rewritten(strategy.recipe).blocks
+            if (compared := _weigh(baseline, ours, stock, attempt, grid)).is_won:
                 return Selection(ours, None, compared)
-        if not restructured.keeps_row:
-            break
     return None
+
+
+def _select_versioned(
+    baseline: Baseline, general: Candidate, otherwise: Strategy, attempt: Attempt
+) -> Selection | Rejected | None:
+    """Put a fast version ahead of the code that would ship, if it beats that and does not slow it down."""
+    for strategy in _versioned(baseline, otherwise):
+        ours = attempt(strategy)
+        if isinstance(ours, Rejected) and ours.cause is Cause.FAILURE:
+            return ours
+        if isinstance(ours, Candidate) and ours.estimate.fits and (stock := ours.stock):
+            grid = baseline.rewritten(strategy.recipe).blocks
+            if baseline.job.settings.random_seed is not None or (
+                guard.weigh(ours, general.estimate, lambda: general, grid).is_won and _spares(ours, general)
+            ):
+                return Selection(ours, None, Comparison(ours.estimate, stock, ours.calls, grid))
+    return None
+
+
+def _spares(joined: Candidate, other: Candidate) -> bool:
+    """Whether `other` is as fast with the registers and shared memory of the joined kernel as alone."""
+    registers = joined.assemble()
+    both, slowed = (each.estimate_with(registers) if registers else each.estimate for each in (joined, other))
+    cycles = slowed.with_blocks(both.full_gpu.blocks).cycles / _HARMLESS
+    # Its own registers take a compile to learn, and matter only if it loses against having all its blocks.
+    if cycles <= other.estimate_with(Registers(1, spills=0)).full_gpu.cycles:
+        return True
+    own = other.assemble()
+    return cycles <= (other.estimate_with(own) if own else other.estimate).full_gpu.cycles
 
 
 def _may_yield_to(stock: Estimate, baseline: Baseline) -> bool:

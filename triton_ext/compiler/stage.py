@@ -20,9 +20,9 @@ from ..host.assembly import Assembler, Stage
 from ..report import converts, recording
 from .baseline import Baseline
 from .driver import Driver
-from .loops import RestructuringError
 from .outcomes import Cause, Rejected, is_failure_of_ours
 from .policy import Selection
+from .recipes import RewriteError
 
 OUTCOME = "triton_ext"
 """The entry of a kernel's metadata that says "assigned", "skipped" or "fallback"."""
@@ -40,6 +40,8 @@ GENERATED = "triton_ext_generated"
 """The entry that says whether it was taken for one of inductor's looped reductions."""
 LOOPS = "triton_ext_loops"
 """The entry that says how its loops were restructured, or is None."""
+REWRITES = "triton_ext_rewrites"
+"""The entry that lists the rewrites of its TTIR."""
 STOCK_COMPILES = "triton_ext_stock_compiles"
 """The entry that is false if stock's pipeline may end the process on an assigned kernel, or never end."""
 _NEVER_CALLED = Rejected(
@@ -84,7 +86,7 @@ def replace_ttgir(
             except Exception as error:
                 if not (is_failure_of_ours(error) or isinstance(error, helper.LostError)):
                     raise
-                reproducer = error.reproducer if isinstance(error, RestructuringError) else None
+                reproducer = error.reproducer if isinstance(error, RewriteError) else None
                 failure = Rejected(Cause.FAILURE, str(error), reproducer=reproducer, error=error)
                 outcome = driver.outcome if isinstance(driver.outcome, Rejected) else failure
         base = driver.baseline
@@ -118,6 +120,7 @@ def _metadata(base: Baseline, selection: Selection) -> dict[str, Any]:
         KEEPS_ORDER: base.job.settings.keep_order,
         GENERATED: base.job.is_generated,
         LOOPS: selection.candidate.loops,
+        REWRITES: list(selection.candidate.steps),
         STOCK_COMPILES: not (base.survey.stalls_stock or base.stock_fails),
     }
 
@@ -141,6 +144,7 @@ def _record(history: recording.History, base: Baseline, selection: Selection) ->
     history.calls = [*earlier, last | {"assign-layouts": last["assign-layouts"] | ending}]
     history.buffer_passes = selection.candidate.buffer_passes
     history.loops = selection.candidate.loops
+    history.rewrites = list(selection.candidate.steps)
     history.stock_code = base.reference.code.text if base.reference else None
     if compared := selection.compared:
         history.predictions = {"ours": compared.ours.summary(), "stock": compared.stock.summary()}

@@ -28,6 +28,7 @@ class History:
     predictions: Report | None = None
     stock_code: str | None = None
     loops: Report | None = None
+    rewrites: list[Report] = field(default_factory=list)
 
 
 def _write(folder: Path, kernel: Report, identity: str) -> None:
@@ -68,6 +69,7 @@ def reporting(
                 "memory": memory.survey(allocated, allocator, lowered, metadata["shared"]),
                 "buffer_passes": history.buffer_passes,
                 "loops": history.loops,
+                "rewrites": history.rewrites,
                 "layouts": layouts,
             }
             _write(Path(settings.report).parent, kernel, ttgir + host.VERSION)

@@ -23,6 +23,7 @@ def read(path: str) -> list[Report]:
         if "error" in kernel:
             continue
         kernel.setdefault("loops", None)
+        kernel.setdefault("rewrites", [])
         if found["format_version"] == 1:
             _upgrade_from_version_1(kernel["layouts"])
     return list(found["kernels"])

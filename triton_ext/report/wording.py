@@ -12,6 +12,9 @@ Rows = list[list[str]]
 UNITS = {"shared": "bytes", "tensor": "columns"}
 TENSOR_ROWS = 128
 
+_REWRITES: dict[str, str] = {}
+"""What each rewrite of TTIR does, by its name. `restructuring` describes those of loops."""
+
 
 def title(kernel: Report) -> str:
     file = f" in {kernel['file']}" if kernel["file"] else ""
@@ -135,6 +138,17 @@ def _several(number: int, noun: str) -> str:
 
 def count(converts: list[Report]) -> str:
     return _several(len(converts), "convert")
+
+
+def rewrites(kernel: Report) -> list[str]:
+    """Say what became of the kernel's TTIR."""
+    lines = [_REWRITES[step["name"]] for step in kernel["rewrites"] if step["name"] in _REWRITES]
+    lines += restructuring(kernel["loops"])
+    if any(step["tested"] for step in kernel["rewrites"]):
+        lines.append(
+            "that is the fast version, which is what is predicted; other arguments run a general one"
+        )
+    return lines
 
 
 def restructuring(loops: Report | None) -> list[str]:

@@ -1,0 +1,98 @@
+#include "Versions/RunTimeTest.h"
+
+#include "IR/ControlFlow.h"
+#include "IR/Tags.h"
+
+namespace triton_ext {
+
+static constexpr StringLiteral kTag = "condition";
+/// Bounds the cost of a test, and the depth to which it is copied.
+static constexpr size_t kMaxSlice = 64;
+
+bool mayVersion(ModuleOp module) {
+  if (!llvm::hasSingleElement(*module.getBody()))
+    return false;
+  Operation *function = &module.getBody()->front();
+  if (kindOf(function) != OpKind::Func || !function->getRegion(0).hasOneBlock())
+    return false;
+  Block &body = function->getRegion(0).front();
+  // Each version would give a descriptor a layout of its own.
+  return kindOf(&body.back()) == OpKind::Return &&
+         !body.back().getNumOperands() &&
+         llvm::all_of(body.getArguments(), [](Value argument) {
+           return !isTensor(argument) && (argument.getType().isIntOrFloat() ||
+                                          holdsPointers(argument.getType()));
+         });
+}
+
+bool isCondition(Operation *op) {
+  return isAssume(op) && op->getNumOperands() == 1 && tagOf(op, kTag);
+}
+
+static Operation *firstOpOf(ModuleOp module) {
+  return &module.getBody()->front().getRegion(0).front().front();
+}
+
+RunTimeTest::RunTimeTest(ModuleOp module)
+    : builder(firstOpOf(module),
+              withoutTags(firstOpOf(module)->getParentOp()->getLoc())),
+      first(firstOpOf(module)) {}
+
+static bool divides(Operation *op) {
+  return arithmeticOf(op) == Arithmetic::Div ||
+         arithmeticOf(op) == Arithmetic::Rem;
+}
+
+/// Whether `op` has a defined result for any operands, once `atEntry` has
+/// guarded its divisor.
+static bool maySpeculate(Operation *op) {
+  Arithmetic arithmetic = arithmeticOf(op);
+  if (arithmetic == Arithmetic::ShiftLeft ||
+      arithmetic == Arithmetic::ShiftRight)
+    return uint64_t(constantOf(op->getOperand(1)).value_or(-1)) <
+           integerWidthOf(op->getResult(0));
+  return arithmetic != Arithmetic::Other || kindOf(op) == OpKind::Constant ||
+         isProgramId(op) || isNumPrograms(op);
+}
+
+bool RunTimeTest::isKnownAtEntry(Value scalar) {
+  SetVector<Value> slice;
+  slice.insert(scalar);
+  for (size_t i = 0; i < slice.size(); ++i) {
+    Value value = slice[i];
+    Operation *op = value.getDefiningOp();
+    if (i == kMaxSlice || isTensor(value) ||
+        !(integerWidthOf(value) || holdsPointers(value.getType())) ||
+        !(op ? maySpeculate(op)
+             : kindOf(value.getParentBlock()->getParentOp()) == OpKind::Func))
+      return false;
+    if (op)
+      slice.insert_range(op->getOperands());
+  }
+  return true;
+}
+
+Value RunTimeTest::atEntry(Value scalar) {
+  Operation *op = scalar.getDefiningOp();
+  if (!op || copies.contains(scalar))
+    return copies.lookupOrDefault(scalar);
+  SmallVector<Value> operands = llvm::map_to_vector(
+      op->getOperands(), [&](Value operand) { return atEntry(operand); });
+  if (divides(op) && constantOf(operands[1]).value_or(0) <= 0) {
+    Value one = builder.integer(scalar.getType(), 1);
+    require(builder.compare(Comparison::Ge, operands[1], one));
+    operands[1] = builder.apply("arith.maxsi", {operands[1], one});
+  }
+  Operation *copy = builder.copy(op, operands, {});
+  copy->setLoc(builder.location);
+  copies.map(scalar, copy->getResult(0));
+  return copy->getResult(0);
+}
+
+void RunTimeTest::require(Value condition) {
+  Operation *op = OpBuilder(first).create(
+      OperationState(builder.location, "llvm.intr.assume", condition, {}));
+  setTag(op, kTag, UnitAttr::get(op->getContext()));
+}
+
+} // namespace triton_ext
