@@ -29,7 +29,7 @@ def run_on_gpu(kernel, seed, mode):
 
 
 def differences(kernel, seed, target, mode):
-    """Return the arrays that the GPU gets otherwise, or None if the executor's are not the only right ones."""
+    """Return the arrays that the GPU gets otherwise, or None if there is no one right answer."""
     executed = trial.run_on_executor(kernel, trial.compile_generated(kernel, seed, target, mode))
     if executed.error or executed.races:
         return None
