@@ -3,6 +3,7 @@
 #include "Check/Difference.h"
 #include "Check/Interpreter.h"
 #include "IR/ControlFlow.h"
+#include "Versions/RunTimeTest.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
@@ -19,6 +20,8 @@ constexpr double kRelativeError = 1e-6, kAbsoluteError = 1e-12;
 /// A difference counts if it is this many times what noise can do.
 constexpr double kNoiseMargin = 10;
 constexpr int kOutlier = 100;
+/// How many sets of arguments are tried on a run-time test.
+constexpr unsigned kTestTries = 512;
 
 struct Runs {
   Execution before, after;
@@ -150,6 +153,8 @@ public:
   Trials(Operation *before, Operation *after)
       : before(before), after(after), loops(opsOfType<ForOp>(before)) {
     shortcuts.budget = kBudget;
+    if (llvm::any_of(opsInOrder(after), isCondition))
+      test = copyTest(after->getParentOfType<ModuleOp>());
     SmallVector<ForOp> newLoops = opsOfType<ForOp>(after);
     if (loops.size() == newLoops.size())
       for (auto [old, now] : llvm::zip(loops, newLoops))
@@ -267,11 +272,36 @@ private:
                       : lengths.contains(argument)
                           ? length
                           : spacious + argument.getArgNumber();
-      for (int64_t divisor : hintOf(argument, kDivisibility))
-        value = llvm::alignTo(value, std::max<int64_t>(divisor, 1));
-      inputs.integers.push_back(value);
+      inputs.integers.push_back(asHinted(argument, value));
     }
-    return inputs;
+    return test ? passingTest(inputs) : inputs;
+  }
+
+  /// Arguments on which a fast version runs, if any are found. Most become
+  /// round numbers, and those that bound no loop often small ones.
+  Inputs passingTest(const Inputs &usual) const {
+    constexpr int64_t kRound = 12;
+    Inputs inputs = usual;
+    uint64_t draws = 0;
+    for (unsigned tries = 0; tries < kTestTries; ++tries) {
+      if (interpret(&test.get().getBody()->front(), inputs, shortcuts))
+        return inputs;
+      for (BlockArgument argument : before->getRegion(0).getArguments()) {
+        int64_t value = usual.integers[argument.getArgNumber()];
+        if (!lengths.contains(argument) && scramble(++draws) % 64 < tries)
+          value = 1 + scramble(++draws) % std::min(value, 4 * kRound);
+        value = scramble(++draws) % 4 ? llvm::alignTo(value, kRound)
+                                      : value + scramble(++draws) % kRound;
+        inputs.integers[argument.getArgNumber()] = asHinted(argument, value);
+      }
+    }
+    return usual;
+  }
+
+  static int64_t asHinted(Value argument, int64_t value) {
+    for (int64_t divisor : hintOf(argument, kDivisibility))
+      value = llvm::alignTo(value, std::max<int64_t>(divisor, 1));
+    return value;
   }
 
   /// The largest number that anything made of a program id is compared with.
@@ -339,6 +369,8 @@ private:
   }
 
   Operation *before, *after;
+  /// The run-time test of `after`, if it has one.
+  OwningOpRef<ModuleOp> test;
   SmallVector<ForOp> loops;
   /// The arguments that give the end of a tiled loop, and any other bound.
   SetVector<Value> lengths, counts;

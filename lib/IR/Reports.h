@@ -18,6 +18,7 @@ struct SurveyReport {
   bool isSimple;
   bool mayHaveEquivalentReduces, hasDot, mayNarrowLoads, mayDeferReduces;
   bool hasTiledLoop;
+  bool hasSlowDivision, hasUnalignedSize;
 };
 
 inline llvm::json::Value toJSON(const SurveyReport &report) {
@@ -27,6 +28,8 @@ inline llvm::json::Value toJSON(const SurveyReport &report) {
       {"has_unrepeatable_ops", report.hasUnrepeatableOps},
       {"is_simple", report.isSimple},
       {"may_have_equivalent_reduces", report.mayHaveEquivalentReduces},
+      {"has_slow_division", report.hasSlowDivision},
+      {"has_unaligned_size", report.hasUnalignedSize},
       {"has_dot", report.hasDot},
       {"may_narrow_loads", report.mayNarrowLoads},
       {"may_defer_reduces", report.mayDeferReduces},

@@ -13,6 +13,7 @@
 #include "Stock/Needs.h"
 #include "Stock/Screen.h"
 #include "Stock/Workarounds.h"
+#include "Versions/Sizes.h"
 
 namespace triton_ext {
 namespace {
@@ -43,7 +44,9 @@ struct MarkOpsPass : ModulePass<MarkOpsPass> {
         .hasDot = llvm::any_of(ops, isMatmul),
         .mayNarrowLoads = loadsRuns(module),
         .mayDeferReduces = accumulatesReduces(module),
-        .hasTiledLoop = mayHaveTiledLoop(module)};
+        .hasTiledLoop = mayHaveTiledLoop(module),
+        .hasSlowDivision = llvm::any_of(ops, isSlowDivision),
+        .hasUnalignedSize = hasUnalignedSize(module)};
     survey.write();
     if (Operation *op = findExposedComputation(module, survey.exposures,
                                                /*treesOnly=*/true))

@@ -30,18 +30,14 @@ static void copyBody(Block &from, Block &kernel, Operation *next) {
   IRMapping mapping;
   mapping.map(from.getArguments(), kernel.getArguments());
   OpBuilder builder(next);
-  for (Operation &op : from.without_terminator())
+  for (Operation &op : llvm::drop_end(from))
     builder.clone(op, mapping);
 }
 
 llvm::json::Value splitTest(ModuleOp module) {
-  if (conditionsOf(module).empty())
+  if (!mayVersion(module) || conditionsOf(module).empty())
     return nullptr;
-  OwningOpRef<ModuleOp> test = module.clone();
-  for (Operation &op : llvm::make_early_inc_range(
-           llvm::reverse(bodyOf(*test).without_terminator())))
-    if (op.use_empty() && !isCondition(&op))
-      op.erase();
+  OwningOpRef<ModuleOp> test = copyTest(module);
   for (Operation *condition : conditionsOf(module))
     condition->erase();
   eraseDeadCode(module);

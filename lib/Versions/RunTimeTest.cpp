@@ -29,6 +29,16 @@ bool isCondition(Operation *op) {
   return isAssume(op) && op->getNumOperands() == 1 && tagOf(op, kTag);
 }
 
+OwningOpRef<ModuleOp> copyTest(ModuleOp module) {
+  OwningOpRef<ModuleOp> test = module.clone();
+  Block &body = test->getBody()->front().getRegion(0).front();
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::drop_begin(llvm::reverse(body))))
+    if (op.use_empty() && !isCondition(&op))
+      op.erase();
+  return test;
+}
+
 static Operation *firstOpOf(ModuleOp module) {
   return &module.getBody()->front().getRegion(0).front().front();
 }
@@ -55,13 +65,14 @@ static bool maySpeculate(Operation *op) {
          isProgramId(op) || isNumPrograms(op);
 }
 
-bool RunTimeTest::isKnownAtEntry(Value scalar) {
+static bool isKnown(Value scalar, bool mayUseProgramIds) {
   SetVector<Value> slice;
   slice.insert(scalar);
   for (size_t i = 0; i < slice.size(); ++i) {
     Value value = slice[i];
     Operation *op = value.getDefiningOp();
-    if (i == kMaxSlice || isTensor(value) ||
+    if (i == kMaxSlice || (!mayUseProgramIds && isProgramId(op)) ||
+        isTensor(value) ||
         !(integerWidthOf(value) || holdsPointers(value.getType())) ||
         !(op ? maySpeculate(op)
              : kindOf(value.getParentBlock()->getParentOp()) == OpKind::Func))
@@ -70,6 +81,14 @@ bool RunTimeTest::isKnownAtEntry(Value scalar) {
       slice.insert_range(op->getOperands());
   }
   return true;
+}
+
+bool RunTimeTest::isKnownAtEntry(Value scalar) {
+  return isKnown(scalar, /*mayUseProgramIds=*/true);
+}
+
+bool RunTimeTest::isSameInAllPrograms(Value scalar) {
+  return isKnown(scalar, /*mayUseProgramIds=*/false);
 }
 
 Value RunTimeTest::atEntry(Value scalar) {

@@ -22,6 +22,9 @@ bool mayVersion(ModuleOp module);
 /// Whether `op` states a condition. To the checker it is an assumption.
 bool isCondition(Operation *op);
 
+/// A copy of the module with nothing but its conditions.
+OwningOpRef<ModuleOp> copyTest(ModuleOp module);
+
 class RunTimeTest {
 public:
   /// The module must be one that `mayVersion`.
@@ -30,12 +33,20 @@ public:
   /// Whether it is an integer or pointer that the kernel computes from its
   /// arguments and the grid alone, wherever it does so.
   static bool isKnownAtEntry(Value scalar);
+  /// Whether it is also made of no program id.
+  static bool isSameInAllPrograms(Value scalar);
 
   /// Computes such a scalar once more, at the start of the kernel. The original
   /// may never run, so each variable divisor is required to be positive.
   Value atEntry(Value scalar);
 
   void require(Value condition);
+
+  bool contains(Operation *op) const {
+    return op->getBlock() == first->getBlock() && op->isBeforeInBlock(first);
+  }
+  /// The op after the test. It must stay for as long as the test is in use.
+  Operation *end() const { return first; }
 
   /// Builds at the start of the kernel.
   TtirBuilder builder;

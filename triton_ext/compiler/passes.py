@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 NARROW_LOADS, TILE_FMA_DOTS, DEFER_REDUCES = REWRITES = "narrow-loads", "tile-fma-dots", "defer-reduces"
 """Each reports how many ops it rewrote."""
 BRANCH_ON_UNIFORM_MASKS, PEEL_LOOPS = "branch-on-uniform-masks", "peel-loops"
+NARROW_DIVISIONS = "narrow-divisions"
 KEEP_ROWS_IN_SHARED_MEMORY = "keep-rows-in-shared-memory"
 FIND_UNPROVED_FACTS = "find-unproved-facts"
 SPLIT_TEST, INSERT_TEST, JOIN_VERSIONS = "split-test", "insert-test", "join-versions"
@@ -40,6 +41,12 @@ class MarkOps(_Options):
     NAME = "mark-ops"
     threads: int
     keep_order: bool = False
+
+
+@dataclass(frozen=True)
+class AlignSizes(_Options):
+    NAME = "align-sizes"
+    threads: int
 
 
 @dataclass(frozen=True)
@@ -99,6 +106,8 @@ class Survey(NamedTuple):
     may_narrow_loads: bool = False
     may_defer_reduces: bool = False
     has_tiled_loop: bool = False
+    has_slow_division: bool = False
+    has_unaligned_size: bool = False
 
 
 class Finalization(NamedTuple):

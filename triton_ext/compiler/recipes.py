@@ -32,6 +32,13 @@ class Step(NamedTuple):
 
 
 STEPS = (
+    Step(passes.NARROW_DIVISIONS, lambda survey: survey.has_slow_division, is_tested=True),
+    Step(
+        passes.AlignSizes.NAME,
+        lambda survey: survey.has_unaligned_size,
+        lambda job: str(passes.AlignSizes(job.warps * job.lanes)),
+        is_tested=True,
+    ),
     Step(RESTRUCTURE_LOOPS, lambda survey: survey.has_tiled_loop, keeps_bits=False),
     Step(KEEP_ROWS, lambda survey: survey.has_tiled_loop, keeps_bits=False),
 )

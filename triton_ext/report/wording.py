@@ -12,7 +12,10 @@ Rows = list[list[str]]
 UNITS = {"shared": "bytes", "tensor": "columns"}
 TENSOR_ROWS = 128
 
-_REWRITES: dict[str, str] = {}
+_REWRITES: dict[str, str] = {
+    "narrow-divisions": "indices are divided in 32 bits, without a sign",
+    "align-sizes": "sizes are taken to be multiples of a vector",
+}
 """What each rewrite of TTIR does, by its name. `restructuring` describes those of loops."""
 
 
