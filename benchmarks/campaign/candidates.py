@@ -51,7 +51,8 @@ def _compact(ttgir: str) -> str:
 
 def _strategies(baseline: Baseline, tried: list[Strategy]) -> Iterator[Strategy]:
     """In the guard's order. It stops at the first that wins, and a later model may pass over that one."""
-    offered = list(policy.strategies(baseline, next(filter(None, (each.otherwise for each in tried)), None)))
+    versioned = sorted((each for each in tried if each.otherwise), key=lambda each: -len(each.recipe))
+    offered = [*versioned, *policy.strategies(baseline)]
     # The strategies after the first without a recipe are only fallbacks.
     last = next(index for index, strategy in enumerate(offered) if not strategy.recipe)
     for strategy in (*offered[: last + 1], *tried):

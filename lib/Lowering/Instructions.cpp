@@ -22,6 +22,10 @@ constexpr Sequence kFloatDivision{{9, 3, 1}, {11, 0, 1}};
 constexpr Sequence kFloatReciprocal{{6, 3, 1}, {}};
 constexpr Sequence kFloatDivisionByConstant{{1, 0, 0}, {11, 0, 1}};
 constexpr Sequence kDivision{{24, 10, 3}, {27, 0, 1}};
+constexpr Sequence kUnsignedDivision{{19, 8, 3}, kDivision.amd};
+/// One of 64 bits, whose operands fit 32. A branch finds that out for each
+/// element, so none share a reciprocal.
+constexpr Sequence kWideDivision{{36, 14, 3}, {54, 0, 2}};
 constexpr Sequence kReciprocal{{10, 4, 3}, {10, 0, 1}};
 constexpr Sequence kDivisionByConstant{{3, 2, 0}, {4, 0, 0}};
 
@@ -72,6 +76,11 @@ bool divides(Operation *op) {
   return dividesFloats(op) || infoOf(op).cost == CostClass::Division;
 }
 
+bool isWideDivision(Operation *op) {
+  return integerWidthOf(op->getResult(0)) > 32 &&
+         !constantAttrOf(op->getOperand(1));
+}
+
 /// Whether a product becomes part of a multiply-add. A sum takes in only one.
 bool fusesIntoSum(Operation *product) {
   auto soleUse = [](Operation *op) {
@@ -91,10 +100,14 @@ InstructionMix mixBeforeRounding(const Target &target, Operation *op) {
   unsigned words = wordsOf(op);
   if (divides(op)) {
     bool isConstant = bool(constantAttrOf(op->getOperand(1)));
+    if (isWideDivision(op))
+      return kWideDivision.on(target);
     Sequence sequence =
         dividesFloats(op)
             ? (isConstant ? kFloatDivisionByConstant : kFloatDivision)
-            : (isConstant ? kDivisionByConstant : kDivision);
+        : isConstant     ? kDivisionByConstant
+        : isUnsigned(op) ? kUnsignedDivision
+                         : kDivision;
     return words * sequence.on(target);
   }
   if (const Sequence *listed = listedSequenceOf(op))
@@ -146,7 +159,7 @@ InstructionMix instructionMixOf(const Target &target, Operation *op) {
 }
 
 InstructionMix reciprocalMixOf(const Target &target, Operation *op) {
-  if (!divides(op) || constantAttrOf(op->getOperand(1)))
+  if (!divides(op) || constantAttrOf(op->getOperand(1)) || isWideDivision(op))
     return {};
   return wordsOf(op) *
          (dividesFloats(op) ? kFloatReciprocal : kReciprocal).on(target);

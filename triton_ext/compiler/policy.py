@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..host.assembly import Registers
-from . import guard, recipes
+from . import guard, recipes, versions
 from .baseline import Baseline
 from .estimate import Estimate
 from .guard import Comparison
@@ -16,8 +15,6 @@ from .outcomes import Candidate, Cause, Objective, Outcome, Rejected, Start, Str
 
 Attempt = Callable[[Strategy], Outcome]
 
-_HARMLESS = 1.02
-"""A predicted slowdown that is within the guard's margin."""
 NO_GAIN = "ours are not predicted to be clearly faster"
 
 
@@ -30,13 +27,11 @@ class Selection(NamedTuple):
     """Why a kernel that was to start from stock's layouts could not."""
 
 
-def strategies(baseline: Baseline, otherwise: Strategy | None = None) -> Iterator[Strategy]:
-    """Yield all that `select` may weigh against stock's code, in its order of preference.
+def strategies(baseline: Baseline) -> Iterator[Strategy]:
+    """Yield those that `select` may weigh against stock's code, in its order of preference.
 
-    Those with a run-time test are left out, unless `otherwise` says what is to run where that fails.
+    It then tries to put fast versions ahead of the winner.
     """
-    if otherwise:
-        yield from _versioned(baseline, otherwise)
     yield from _rewritten(baseline)
     yield from _as_written(baseline)
 
@@ -51,13 +46,16 @@ def _wanted(baseline: Baseline) -> recipes.Recipe:
     )
 
 
-def _recipes(baseline: Baseline, wanted: recipes.Recipe) -> Iterator[recipes.Recipe]:
-    """Yield all that change the kernel, and then all but one, so that no loser takes a winner with it."""
-    seen = {()}
-    full = baseline.rewritten(wanted).steps
-    for left_out in (None, *reversed(full)):
+def _recipes(baseline: Baseline, tested: recipes.Recipe = ()) -> Iterator[recipes.Recipe]:
+    """Yield all steps that change the kernel, and then all but one, so that no loser takes a winner with it.
+
+    Each recipe has exactly the steps in `tested` that need a run-time test.
+    """
+    wanted = tuple(name for name in _wanted(baseline) if name in tested or name not in recipes.TESTED)
+    full, seen = baseline.rewritten(wanted).steps, {()}
+    for left_out in (None, *(name for name in reversed(full) if name not in tested)):
         recipe = tuple(name for name in full if name != left_out) if left_out else wanted
-        if (steps := baseline.rewritten(recipe).steps) not in seen:
+        if (steps := baseline.rewritten(recipe).steps) not in seen and set(tested) <= set(steps):
             seen.add(steps)
             yield steps
 
@@ -70,19 +68,7 @@ def _following(baseline: Baseline, recipe: recipes.Recipe, otherwise: Strategy |
 
 def _rewritten(baseline: Baseline) -> Iterator[Strategy]:
     """Yield the strategies with a recipe that is right for all arguments."""
-    wanted = tuple(name for name in _wanted(baseline) if name not in recipes.TESTED)
-    return (_following(baseline, recipe) for recipe in _recipes(baseline, wanted))
-
-
-def _versioned(baseline: Baseline, otherwise: Strategy) -> Iterator[Strategy]:
-    """Yield those with a run-time test. Both versions of a kernel must have one number of warps."""
-    wanted, job = _wanted(baseline), baseline.job
-    if not baseline.rewritten(tuple(name for name in wanted if name in recipes.TESTED)).tests:
-        return
-    for recipe in _recipes(baseline, wanted):
-        fast = baseline.rewritten(recipe)
-        if fast.tests and fast.warps(job) == baseline.rewritten(otherwise.recipe).warps(job):
-            yield _following(baseline, recipe, otherwise)
+    return (_following(baseline, recipe) for recipe in _recipes(baseline))
 
 
 def _as_written(baseline: Baseline) -> Iterator[Strategy]:
@@ -162,30 +148,35 @@ def _select_rewritten(baseline: Baseline, attempt: Attempt) -> Selection | Rejec
 def _select_versioned(
     baseline: Baseline, general: Candidate, otherwise: Strategy, attempt: Attempt
 ) -> Selection | Rejected | None:
-    """Put a fast version ahead of the code that would ship, if it beats that and does not slow it down."""
-    for strategy in _versioned(baseline, otherwise):
-        ours = attempt(strategy)
+    """Put fast versions ahead of the code that would ship, if that pays.
+
+    Each makes one more test than the version behind it, so arguments that fail only that one still gain.
+    """
+    if not versions.may_pay(general.estimate):
+        return None
+    job, is_forced = baseline.job, baseline.job.settings.random_seed is not None
+    tested = baseline.rewritten(tuple(name for name in _wanted(baseline) if name in recipes.TESTED)).steps
+    latest: dict[recipes.Recipe, tuple[Strategy, Candidate]] = {}
+    promising: list[tuple[Candidate, int]] = []
+    for recipe in (each for end in range(len(tested)) for each in _recipes(baseline, tested[: end + 1])):
+        fast = baseline.rewritten(recipe)
+        if fast.warps(job) != baseline.rewritten(otherwise.recipe).warps(job):
+            continue
+        # All versions share their registers, so one that left out a step has none behind it that takes that.
+        untested = tuple(name for name in recipe if name not in tested)
+        behind, slower = latest.get(untested, (otherwise, general))
+        ours = attempt(strategy := _following(baseline, recipe, behind))
         if isinstance(ours, Rejected) and ours.cause is Cause.FAILURE:
             return ours
-        if isinstance(ours, Candidate) and ours.estimate.fits and (stock := ours.stock):
-            grid = baseline.rewritten(strategy.recipe).blocks
-            if baseline.job.settings.random_seed is not None or (
-                guard.weigh(ours, general.estimate, lambda: general, grid).is_won and _spares(ours, general)
-            ):
-                return Selection(ours, None, Comparison(ours.estimate, stock, ours.calls, grid))
+        if isinstance(ours, Candidate) and (is_forced or versions.promises(ours, slower, fast.blocks)):
+            latest[untested] = strategy, ours
+            promising.append((ours, fast.blocks))
+    # Only now is any of them assembled.
+    promising.sort(key=lambda pair: -len(pair[0].steps) if is_forced else versions.share(*pair, general))
+    for ours, grid in promising:
+        if ours.stock and ours.estimate.fits and (is_forced or versions.pays(ours, general, grid)):
+            return Selection(ours, None, Comparison(ours.estimate, ours.stock, ours.calls, grid))
     return None
-
-
-def _spares(joined: Candidate, other: Candidate) -> bool:
-    """Whether `other` is as fast with the registers and shared memory of the joined kernel as alone."""
-    registers = joined.assemble()
-    both, slowed = (each.estimate_with(registers) if registers else each.estimate for each in (joined, other))
-    cycles = slowed.with_blocks(both.full_gpu.blocks).cycles / _HARMLESS
-    # Its own registers take a compile to learn, and matter only if it loses against having all its blocks.
-    if cycles <= other.estimate_with(Registers(1, spills=0)).full_gpu.cycles:
-        return True
-    own = other.assemble()
-    return cycles <= (other.estimate_with(own) if own else other.estimate).full_gpu.cycles
 
 
 def _may_yield_to(stock: Estimate, baseline: Baseline) -> bool:
