@@ -9,7 +9,7 @@ TORCHES := 2.10.0 2.11.0 2.12.1 2.13.0 2.14.1 2.15.0 2.16.0
 # The virtual GPUs for `make test-triton`.
 TARGETS := cuda:90 hip:gfx942
 # The models for `make bench-clock`, which gives the options in CLOCK to benchmarks.clock.
-MODELS := resnet50 resnet50_channels_last gpt2 reductions
+MODELS := resnet50 resnet50_channels_last gpt2 reductions dynamic
 LAUNCHES = $(MODELS:%=build/launches/%)
 # For `make campaign` and `make refit`: the folder of results, folders of other people's launches, a virtual GPU
 # to rehearse on, and further options of the command. See docs/campaign.md.

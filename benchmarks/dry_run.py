@@ -18,6 +18,13 @@ def _on_meta(shape: Any, strides: Any, dtype: Any) -> Any:
     return torch.empty_strided(shape, strides, dtype=dtype, device="meta")
 
 
+def _concrete(value: Any) -> Any:
+    """Return a graph's input as the first call has it. Under dynamic shapes, sizes are inputs too."""
+    if isinstance(value, torch.Tensor):
+        return _on_meta(*([*map(_concrete, sizes)] for sizes in (value.shape, value.stride())), value.dtype)
+    return int(value.node.hint) if isinstance(value, torch.SymInt) else value
+
+
 def _run(graph: Any, inputs: Any) -> None:
     from torch._inductor.codecache import PyCodeCache
 
@@ -26,7 +33,7 @@ def _run(graph: Any, inputs: Any) -> None:
     stand_ins: dict[str, Any] = dict.fromkeys((*checks, "get_raw_stream"), lambda *_: None)
     stand_ins |= {"empty_strided_cuda": _on_meta, "copy_if_misaligned": lambda tensor: tensor}
     with mock.patch.dict(vars(module), stand_ins):
-        module.call([_on_meta(each.shape, each.stride(), each.dtype) for each in inputs])
+        module.call([_concrete(each) for each in inputs])
 
 
 def calls_of(model: Model) -> list[Call]:

@@ -101,6 +101,19 @@ def _along(operator: Any, dim: int) -> Model:
     return lambda x: operator(x, dim), [_input(4096, 8192, has_gradient=False)]
 
 
+def _dynamic(model: Model, *dims: int) -> Model:
+    """Leave these sizes of its first input to run time, as torch does once it has seen a second shape."""
+    for dim in dims:
+        torch._dynamo.mark_dynamic(model[1][0], dim)
+    return model
+
+
+def _downsampling(*shape: int) -> Model:
+    """Under dynamic shapes, inductor spells the sizes after a stride as polynomials."""
+    layers = nn.AvgPool2d(1, 2), nn.BatchNorm2d(shape[1]), nn.ReLU()
+    return nn.Sequential(*layers), [_input(*shape, has_gradient=False)]
+
+
 GROUPS: dict[str, dict[str, Callable[[], Model]]] = {
     "resnet50": {"step": lambda: _resnet50(torch.contiguous_format)},
     "resnet50_channels_last": {"step": lambda: _resnet50(torch.channels_last)},
@@ -117,6 +130,14 @@ GROUPS: dict[str, dict[str, Callable[[], Model]]] = {
         "var_mean": lambda: _along(torch.var_mean, 1),
         "argmax": lambda: _along(torch.argmax, 1),
         "argmax_columns": lambda: _along(torch.argmax, 0),
+    },
+    "dynamic": {
+        "batch_norm": lambda: _dynamic(_batch_norm(48, 128, 56, 56), 0, 2, 3),
+        "batch_norm_odd": lambda: _dynamic(_batch_norm(100, 1024, 7, 7), 0, 2, 3),
+        "downsampling": lambda: _dynamic(_downsampling(48, 256, 56, 56), 0, 2, 3),
+        "group_norm": lambda: _dynamic((nn.GroupNorm(32, 320, dtype=_BF16), [_input(16, 320, 64, 64)]), 2, 3),
+        "layer_norm": lambda: _dynamic((nn.LayerNorm(1024, dtype=_BF16), [_input(8, 1000, 1024)]), 0, 1),
+        "softmax": lambda: _dynamic((nn.Softmax(-1), [_input(8, 12, 1000, 1000)]), 2, 3),
     },
 }
 """Each model counts with its backward pass, if it has one."""

@@ -1,5 +1,13 @@
 """Looped reductions as they are usually written, each beside the best rewrite that we found by hand."""
 
-from benchmarks.pairs import argmax, softmax, welford
+from benchmarks.pairs import argmax, dynamic_sizes, softmax, welford
 
-PAIRS = (welford.ROWS, welford.COLUMNS, welford.RESIDENT, softmax.ONLINE, softmax.ODD_VOCABULARY, argmax.LOOP)
+PAIRS = (
+    welford.ROWS,
+    welford.COLUMNS,
+    welford.RESIDENT,
+    softmax.ONLINE,
+    softmax.ODD_VOCABULARY,
+    argmax.LOOP,
+    dynamic_sizes.BATCH_NORM,
+)

@@ -1,0 +1,48 @@
+"""When a kernel gets a fast version, ahead of the general code that would ship otherwise."""
+
+from ..host.assembly import Registers
+from . import guard
+from .estimate import Estimate
+from .outcomes import Candidate
+
+_CLEAR_GAIN = 0.8
+"""The `share` that is worth another copy of a kernel, which may never run."""
+_HARMLESS = 1.02
+"""A predicted slowdown that is within the guard's margin."""
+
+
+def may_pay(general: Estimate) -> bool:
+    """Code that spills is slow to assemble, and what it spills would change with the other version's."""
+    return general.prediction.registers <= general.prediction.register_limit
+
+
+def share(joined: Candidate, grid: int, slower: Candidate) -> float:
+    """Return the product of its shares of the other's time, on a small grid and on a full GPU."""
+    fast, slow = joined.estimate, slower.estimate
+    small = fast.cycles_on(grid, fast.at_best) / slow.cycles_on(grid, slow.at_best)
+    return small * fast.at_best.cycles / slow.at_best.cycles
+
+
+def promises(joined: Candidate, slower: Candidate, grid: int) -> bool:
+    return share(joined, grid, slower) < _CLEAR_GAIN
+
+
+def pays(joined: Candidate, general: Candidate, grid: int) -> bool:
+    """Whether the fast version beats `general` by the guard's rule, and does not slow it down."""
+    return guard.weigh(joined, general.estimate, lambda: general, grid).is_won and _spares(joined, general)
+
+
+def _spares(joined: Candidate, general: Candidate) -> bool:
+    """Whether `general` is as fast with the registers and shared memory of the joined kernel as alone."""
+
+    def estimate(candidate: Candidate, registers: Registers | None) -> Estimate:
+        return candidate.estimate_with(registers) if registers else candidate.estimate
+
+    registers = joined.assemble()
+    blocks = estimate(joined, registers).full_gpu.blocks
+    cycles = estimate(general, registers).with_blocks(blocks).cycles / _HARMLESS
+    # Its own registers take a compile to learn, and matter only if it loses against having all its blocks.
+    return (
+        cycles <= estimate(general, Registers(1, spills=0)).full_gpu.cycles
+        or cycles <= estimate(general, general.assemble()).full_gpu.cycles
+    )
