@@ -1,5 +1,7 @@
 #include "Analysis/Distinctness.h"
 
+#include "Analysis/AffineForms.h"
+
 #include <numeric>
 
 namespace triton_ext {
@@ -390,11 +392,33 @@ private:
   unsigned steps = 0;
 };
 
+/// Whether each bit of the index moves the address further than all those that
+/// move it less.
+bool hasDistinctBits(Value pointer, const AxisInfo &proved,
+                     const Signs &signs) {
+  AffineForms forms(proved, signs, AffineForms::Overflow::Ignored);
+  AffineForm address = forms.of(pointer);
+  SmallVector<double> strides;
+  for (unsigned bit = 0; bit < indexBits(shapeOf(pointer)); ++bit)
+    strides.push_back(std::abs(double(address.factorOf(bit))));
+  llvm::sort(strides);
+  double reach = unitOf(pointer);
+  return !forms.nonlinearBitsOf(address) &&
+         llvm::all_of(strides, [&](double stride) {
+           return std::exchange(reach, reach + stride) <= stride &&
+                  reach <= kUnbounded;
+         });
+}
+
 } // namespace
 
 Distinctness distinctnessOf(AccessOp access, Scope scope,
                             const AxisInfo &proved, const Signs &signs) {
-  return Prover(scope, proved, signs).prove(access);
+  Distinctness found = Prover(scope, proved, signs).prove(access);
+  return found == Distinctness::Unproved && scope == Scope::OneIteration &&
+                 hasDistinctBits(access.getPtr(), proved, signs)
+             ? Distinctness::Always
+             : found;
 }
 
 } // namespace triton_ext

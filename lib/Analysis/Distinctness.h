@@ -5,7 +5,8 @@
 // sum, as in `i // 64 % 8`. Equal addresses have equal indices if each stride
 // exceeds the range of the terms with smaller strides. A stride that is known
 // only at run time may be zero, unless the mask keeps the smaller indices below
-// it.
+// it. Failing that, the indices are the bits of the position (AffineForms.h),
+// which covers a permutation of a dense range in any spelling.
 //
 // Offsets are taken not to overflow their type.
 #pragma once

@@ -68,8 +68,11 @@ private:
     for (auto [index, variable] : llvm::enumerate(graph.variables))
       if (isAccess(variable.op())) {
         seeds.push_back({{}, index, variable.present.in});
-        for (Operation *op : variable.ops)
+        for (Operation *op : variable.ops) {
           seeds.push_back({{}, index, coalescedTiling(kernel, op, ~0u)});
+          if (const Layout *tiling = tilingByAddress(kernel, op))
+            seeds.push_back({{}, index, tiling});
+        }
       }
   }
 

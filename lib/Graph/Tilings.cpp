@@ -102,6 +102,45 @@ const Layout *coalescedTiling(Kernel &kernel, Operation *access,
   return Tiling(present, order, vector).fill(kernel.layouts);
 }
 
+const Layout *tilingByAddress(Kernel &kernel, Operation *access) {
+  const Layout *coalesced = coalescedTiling(kernel, access, ~0u);
+  if (!coalesced->is(Encoding::Blocked) || !coalesced->known)
+    return nullptr;
+  LinearLayout linear = coalesced->linear.withoutDuplicateRegisters();
+  Value pointer = cast<AccessOp>(access).getPtr();
+  auto strideAt = [&](Basis basis) {
+    return kernel.addresses.stride(pointer, llvm::Log2_32(basis));
+  };
+  // The vector stays, and so do the bits that only repeat an address.
+  unsigned fastest = coalesced->encoding->order[0];
+  unsigned vector = std::min(linear.runAlong(fastest),
+                             kernel.axes.maxVector(access, fastest));
+  SmallVector<Basis *, 16> slots;
+  for (MutableArrayRef<Basis> level :
+       {MutableArrayRef<Basis>(linear.lane),
+        MutableArrayRef<Basis>(linear.warp),
+        MutableArrayRef<Basis>(linear.reg).drop_front(llvm::Log2_32(vector))})
+    for (Basis &basis : level)
+      if (basis && strideAt(basis))
+        slots.push_back(&basis);
+  Bases bases(llvm::make_pointee_range(slots));
+  llvm::stable_sort(
+      bases, [&](Basis a, Basis b) { return strideAt(a) < strideAt(b); });
+  for (auto [slot, basis] : llvm::zip(slots, bases))
+    *slot = basis;
+
+  // Lanes that are further apart than a cache line share nothing.
+  constexpr uint64_t kNearBytes = 128;
+  auto nearLanes = [&](const LinearLayout &layout) {
+    return llvm::count_if(layout.lane, [&](Basis basis) {
+      return basis && strideAt(basis) < kNearBytes;
+    });
+  };
+  return nearLanes(linear) > nearLanes(coalesced->linear)
+             ? kernel.layouts.encode(linear)
+             : nullptr;
+}
+
 const Layout *blockedTiling(Layouts &layouts, const Layout *like,
                             ArrayRef<unsigned> order,
                             const Dims &sizePerThread) {

@@ -1,4 +1,4 @@
-// Builds new blocked layouts as candidates.
+// Builds new layouts as candidates.
 #pragma once
 
 #include "Graph/Kernel.h"
@@ -8,6 +8,11 @@ namespace triton_ext {
 /// The layout that coalesces `access` with vectors of at most `maxVector`.
 const Layout *coalescedTiling(Kernel &kernel, Operation *access,
                               unsigned maxVector);
+
+/// Where addresses interleave the dimensions, as in a permutation of a dense
+/// range, no blocked layout coalesces them. This gives the layout whose lanes
+/// follow the addresses; or null if `coalescedTiling` does as well.
+const Layout *tilingByAddress(Kernel &kernel, Operation *access);
 
 /// The blocked layout `base`, with each thread's elements along `dim` side by
 /// side. A scan along it then crosses lanes once, and an access has vectors.
