@@ -1,6 +1,6 @@
-"""Looped reductions as they are usually written, each beside the best rewrite that we found by hand."""
+"""Kernels as they are usually written, each beside the best rewrite that we found by hand."""
 
-from benchmarks.pairs import argmax, dynamic_sizes, softmax, welford
+from benchmarks.pairs import argmax, dynamic_sizes, softmax, spellings, welford
 
 PAIRS = (
     welford.ROWS,
@@ -10,4 +10,8 @@ PAIRS = (
     softmax.ODD_VOCABULARY,
     argmax.LOOP,
     dynamic_sizes.BATCH_NORM,
+    spellings.GATE,
+    spellings.ROTARY,
+    spellings.SWIZZLE,
+    spellings.SUFFIX,
 )

@@ -70,6 +70,21 @@ int64_t AffineForm::factorOf(unsigned term) const {
   return found == factors.end() ? 0 : found->second;
 }
 
+int64_t AffineForm::spanOfBits(int64_t size) const {
+  SmallVector<double> strides;
+  for (auto [term, factor] : factors)
+    if (term < kFirstAtom)
+      strides.push_back(std::abs(double(factor)));
+  llvm::sort(strides);
+  for (double stride : strides) {
+    // Further than this, a 32-bit offset could wrap onto another.
+    if (stride < size || size + stride > 2 * kMaxDivisor)
+      return 0;
+    size += stride;
+  }
+  return size;
+}
+
 Basis AffineForms::bitsOf(unsigned term) const {
   return term < AffineForm::kFirstAtom
              ? Basis(1) << term
@@ -311,6 +326,12 @@ AffineForms::ofArithmetic(Operation *op, ArrayRef<AffineForm> operands) {
     if (a.factors.empty() || b.factors.empty())
       return a.factors.empty() ? add({}, b, a.constant)
                                : add({}, a, b.constant);
+    if (bool isLeft = !bitsOf(a); isLeft || !bitsOf(b)) {
+      AffineForm product = atom(op, operands, divisorOf(a) * divisorOf(b));
+      atoms[product.factors.begin()->first - AffineForm::kFirstAtom].product = {
+          operands[isLeft], op->getOperand(!isLeft)};
+      return product;
+    }
     break;
   case ShiftLeft:
     if (isShift)

@@ -18,6 +18,9 @@ struct AffineForm {
   static constexpr unsigned kFirstAtom = 32;
 
   int64_t factorOf(unsigned term) const;
+  /// How far the index bits that it has reach, if each value stands for `size`
+  /// consecutive ones. Zero unless each bit moves past all the smaller ones.
+  int64_t spanOfBits(int64_t size) const;
   auto operator<=>(const AffineForm &) const = default;
 
   /// No factor is zero.
@@ -46,6 +49,11 @@ public:
   int64_t divisorOf(const AffineForm &form) const;
   /// The same for the difference between any two of its elements.
   int64_t spacingOf(AffineForm form) const;
+  /// For an atom that is a product with something equal for all elements, its
+  /// other factor and that. For any other, the second is null.
+  std::pair<AffineForm, Value> asProduct(unsigned term) const {
+    return atoms[term - AffineForm::kFirstAtom].product;
+  }
 
 private:
   /// For each bit of a value's index, the bit of the tile's that it is.
@@ -54,6 +62,7 @@ private:
   struct Atom {
     Basis bits;
     int64_t divisor;
+    std::pair<AffineForm, Value> product = {};
   };
   /// What is computed, and from which operands.
   using AtomKey = std::pair<std::vector<uintptr_t>, std::vector<AffineForm>>;

@@ -398,16 +398,9 @@ bool hasDistinctBits(Value pointer, const AxisInfo &proved,
                      const Signs &signs) {
   AffineForms forms(proved, signs, AffineForms::Overflow::Ignored);
   AffineForm address = forms.of(pointer);
-  SmallVector<double> strides;
-  for (unsigned bit = 0; bit < indexBits(shapeOf(pointer)); ++bit)
-    strides.push_back(std::abs(double(address.factorOf(bit))));
-  llvm::sort(strides);
-  double reach = unitOf(pointer);
   return !forms.nonlinearBitsOf(address) &&
-         llvm::all_of(strides, [&](double stride) {
-           return std::exchange(reach, reach + stride) <= stride &&
-                  reach <= kUnbounded;
-         });
+         forms.bitsOf(address) + 1 == Basis(1) << indexBits(shapeOf(pointer)) &&
+         address.spanOfBits(unitOf(pointer));
 }
 
 } // namespace

@@ -48,6 +48,52 @@ Elements Elements::half(Basis bit, bool isSet) const {
   return result;
 }
 
+Elements Elements::part(bool isSecond) const {
+  Elements result = half(1, isSecond);
+  result.varying /= 2;
+  return result;
+}
+
+Elements Elements::transposed(ArrayRef<int64_t> shape,
+                              ArrayRef<unsigned> order) const {
+  Elements result = uninitialized(transposeIndex(shape, order, varying));
+  // Each bit doubles the list of the places that the cells go to.
+  std::vector<size_t> places = {0};
+  for (Basis left = varying; left; left &= left - 1) {
+    Basis moved = transposeIndex(shape, order, left & -left);
+    size_t step = size_t(1) << std::popcount(result.varying & (moved - 1));
+    for (size_t i = 0, filled = places.size(); i < filled; ++i)
+      places.push_back(places[i] + step);
+  }
+  for (auto [index, place] : llvm::enumerate(places))
+    result[place] = cells[index];
+  return result;
+}
+
+Elements join(const Elements &first, const Elements &second) {
+  Elements even = first.spreadOver(second.varying),
+           odd = second.spreadOver(first.varying),
+           result = Elements::uninitialized(2 * even.varying + 1);
+  for (size_t i = 0; i < result.size(); ++i)
+    result[i] = (i % 2 ? odd : even)[i / 2];
+  return result;
+}
+
+Elements gather(const Elements &source, ArrayRef<int64_t> sourceShape,
+                const Elements &indices, ArrayRef<int64_t> shape,
+                unsigned axis) {
+  Elements all = source.spreadOver((Basis(1) << indexBits(sourceShape)) - 1),
+           picks = indices.spreadOver((Basis(1) << indexBits(shape)) - 1),
+           result = Elements::uninitialized(picks.varying);
+  size_t inner = strideOf(shape, axis), length = sourceShape[axis];
+  unsigned rowBits = indexBits(shape.drop_front(axis));
+  for (size_t i = 0, size = result.size(); i < size; ++i)
+    result[i] =
+        all[((i >> rowBits) * length + (picks[i] & (length - 1))) * inner +
+            (i & (inner - 1))];
+  return result;
+}
+
 /// Applies `function` to three cells at a time. The last operand stands in for
 /// any that are missing.
 template <typename Function>
@@ -244,7 +290,7 @@ Elements Formula::applyArbitrary(ArrayRef<Elements> operands) const {
       });
       continue;
     }
-    // Each element of a scan or a transpose may depend on all of the operand's.
+    // Each element of a dot or a histogram may depend on all of the operand's.
     Elements all =
         operand.spreadOver((Basis(1) << indexBits(shapeOf(
                                 result.getOwner()->getOperand(number)))) -

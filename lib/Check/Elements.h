@@ -35,11 +35,19 @@ struct Elements {
   Elements spreadOver(Basis bits) const;
   /// The elements whose index has the one `bit` set or clear.
   Elements half(Basis bit, bool isSet) const;
+  /// One result of a split.
+  Elements part(bool isSecond) const;
+  Elements transposed(ArrayRef<int64_t> shape, ArrayRef<unsigned> order) const;
 
   Basis varying = 0;
   std::shared_ptr<Cell[]> cells;
 };
 
+Elements join(const Elements &first, const Elements &second);
+/// An index is taken modulo the length of the axis.
+Elements gather(const Elements &source, ArrayRef<int64_t> sourceShape,
+                const Elements &indices, ArrayRef<int64_t> shape,
+                unsigned axis);
 Elements select(const Elements &condition, const Elements &ifTrue,
                 const Elements &ifFalse);
 

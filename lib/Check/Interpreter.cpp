@@ -1,6 +1,7 @@
 #include "Check/Interpreter.h"
 
 #include "IR/ControlFlow.h"
+#include "Lowering/ReverseScans.h"
 
 #include <cmath>
 #include <map>
@@ -123,13 +124,26 @@ private:
     case Splat:
     case Unsplat:
     case Reshape:
+    case Convert:
       return {operands[0]};
+    case Trans:
+      return {operands[0].transposed(shapeOf(op->getOperand(0)),
+                                     transposeOrderOf(op))};
+    case Join:
+      return {join(operands[0], operands[1])};
+    case Split:
+      return {operands[0].part(false), operands[0].part(true)};
     case ExpandDims:
       return {expandDims(op, operands[0])};
     case Broadcast:
       return {broadcast(op, operands[0])};
     case Reduce:
       return reduce(cast<ReduceOp>(op), operands);
+    case Scan:
+      return scan(cast<ScanOp>(op), operands);
+    case Gather:
+      return {gather(operands[0], shapeOf(op->getOperand(0)), operands[1],
+                     shapeOf(op->getOperand(1)), axisOf(op))};
     case Load:
       return {load(op, operands)};
     case Store:
@@ -210,6 +224,32 @@ private:
       if (isDisturbed && holdsFloats(result))
         elements = disturb(elements);
     }
+    return state;
+  }
+
+  /// Each step combines every element with one that is twice as far back.
+  Tuple scan(ScanOp op, ArrayRef<Elements> operands) {
+    ArrayRef<int64_t> shape = shapeOf(op.getSrc());
+    int64_t length = shape[op.getAxis()], back = isReverseScan(op) ? 1 : -1;
+    Tuple state(operands);
+    for (; std::abs(back) < length; back *= 2) {
+      Elements from = Elements::uninitialized(op.getAxisBits()),
+               exists = Elements::uninitialized(op.getAxisBits());
+      for (int64_t i = 0; i < length; ++i) {
+        from[i] = i + back;
+        exists[i] = -(0 <= from[i] && from[i] < length);
+      }
+      Tuple pairs;
+      for (const Elements &elements : state)
+        pairs.push_back(gather(elements, shape, from, shape, op.getAxis()));
+      pairs.append(state);
+      for (auto [elements, combined] :
+           llvm::zip(state, run(op.getCombineOp(), pairs)))
+        elements = select(exists, combined, elements);
+    }
+    for (auto [elements, result] : llvm::zip(state, op->getResults()))
+      if (inputs.noise != Inputs::Noise::None && holdsFloats(result))
+        elements = disturb(elements);
     return state;
   }
 

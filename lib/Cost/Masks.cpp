@@ -8,6 +8,8 @@ constexpr unsigned kMaxDepth = 6;
 
 struct Range {
   double first, last;
+  /// The least distance between two of its values.
+  double step = 1;
 };
 
 /// `value` before the ops that only repeat, move or widen its elements.
@@ -31,7 +33,8 @@ std::optional<Range> rangeOfInductionVar(ForOp loop) {
   if (!first || !end || !step || *step <= 0 || *end <= *first)
     return {};
   double iterations = std::ceil((double(*end) - *first) / *step);
-  return Range{double(*first), *first + (iterations - 1) * *step};
+  return Range{double(*first), *first + (iterations - 1) * *step,
+               double(*step)};
 }
 
 std::optional<Range> rangeOf(Value value, unsigned depth) {
@@ -54,9 +57,14 @@ std::optional<Range> rangeOf(Value value, unsigned depth) {
        b = rangeOf(cast<BinaryOp>(op).getRhs(), depth + 1);
   if (!a || !b || a->first < 0 || b->first < 0)
     return {};
+  if (a->first == a->last)
+    std::swap(a, b);
+  bool isConstant = b->first == b->last;
   return arithmetic == Arithmetic::Add
-             ? Range{a->first + b->first, a->last + b->last}
-             : Range{a->first * b->first, a->last * b->last};
+             ? Range{a->first + b->first, a->last + b->last,
+                     isConstant ? a->step : std::min(a->step, b->step)}
+             : Range{a->first * b->first, a->last * b->last,
+                     isConstant ? std::max(a->step * b->first, 1.0) : 1};
 }
 
 double activeShareOf(Value mask, unsigned depth) {
@@ -72,7 +80,8 @@ double activeShareOf(Value mask, unsigned depth) {
   std::optional<int64_t> bound = constantOf(elementsOf(compare.getRhs()));
   if (!index || !bound)
     return 1;
-  return std::clamp((*bound - index->first) / (index->last + 1 - index->first),
+  return std::clamp((*bound - index->first) /
+                        (index->last + index->step - index->first),
                     0.0, 1.0);
 }
 

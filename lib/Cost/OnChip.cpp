@@ -2,6 +2,7 @@
 
 #include "Cost/Parameters.h"
 #include "Lowering/Conversion.h"
+#include "Lowering/ReverseScans.h"
 
 namespace triton_ext {
 
@@ -149,6 +150,18 @@ Usage OnChip::scan(Operation *op, const LinearLayout &layout) const {
              (combiner.words * model::kSharedAccess + combiner.work) +
          scratch(uint64_t(runs * combiner.bytes)
                  << (layout.warp.size() + countBases(layout.lane, ~axis)));
+}
+
+Usage OnChip::flips(Operation *op, const LinearLayout &layout) const {
+  if (!isReverseScan(op))
+    return {};
+  double words = Combiner(op, *this).words * layout.elementsPerThread();
+  // AMD takes the steps within a row of 16 lanes by DPP moves.
+  double steps = flipSteps(kernel.target),
+         moves = kernel.target.vendor == Target::Amd && steps > 1 ? 4 : 0;
+  return 2 *
+         (words * ((steps - moves) * shuffle() + Usage{.instructions = moves}) +
+          Usage{.waits = (steps - moves) * gpu.shuffleLatency});
 }
 
 Usage OnChip::shuffledGather(Operation *op, double shuffles) const {

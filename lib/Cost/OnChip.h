@@ -17,6 +17,9 @@ public:
   Usage conversion(const Layout *from, const Layout *to, unsigned bytes) const;
   Usage reduce(Operation *op, const LinearLayout &layout) const;
   Usage scan(Operation *op, const LinearLayout &layout) const;
+  /// What Triton adds to a reverse scan. `mirror-scans` does without that in
+  /// any layout.
+  Usage flips(Operation *op, const LinearLayout &layout) const;
   Usage gather(Operation *op, const LinearLayout &source,
                const LinearLayout &indices) const;
   /// A gather of `op`'s elements that takes this many shuffles.

@@ -218,6 +218,7 @@ Usage Work::onceInCurrentLayouts(Operation *op) {
   if (kind == OpKind::Gather)
     return onChip.gather(op, present.in->linear, present.out->linear);
   Usage usage = once(op, present, /*isSource=*/kind == OpKind::Histogram);
+  usage += onChip.flips(op, present.in->linear);
   return kind == OpKind::LocalWrite
              ? usage + barriersAround(op) * onChip.barrier()
              : usage;

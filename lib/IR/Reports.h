@@ -19,6 +19,7 @@ struct SurveyReport {
   bool mayHaveEquivalentReduces, hasDot, mayNarrowLoads, mayDeferReduces;
   bool hasTiledLoop;
   bool hasSlowDivision, hasUnalignedSize;
+  bool mayMergeStrided, mayMergeStridedRows, hasReverseScan;
 };
 
 inline llvm::json::Value toJSON(const SurveyReport &report) {
@@ -30,6 +31,9 @@ inline llvm::json::Value toJSON(const SurveyReport &report) {
       {"may_have_equivalent_reduces", report.mayHaveEquivalentReduces},
       {"has_slow_division", report.hasSlowDivision},
       {"has_unaligned_size", report.hasUnalignedSize},
+      {"may_merge_strided", report.mayMergeStrided},
+      {"may_merge_strided_rows", report.mayMergeStridedRows},
+      {"has_reverse_scan", report.hasReverseScan},
       {"has_dot", report.hasDot},
       {"may_narrow_loads", report.mayNarrowLoads},
       {"may_defer_reduces", report.mayDeferReduces},

@@ -37,6 +37,18 @@ Value TileBuilder::constant(Type type, Attribute element) {
                                                     ArrayRef(element))));
 }
 
+Value TileBuilder::integers(Type type, int64_t number) {
+  return constant(type, IntegerAttr::get(getElementTypeOrSelf(type), number));
+}
+
+Value TileBuilder::isBelow(Value tile, int64_t number) {
+  return create(
+      "arith.cmpi", {tile, integers(tile.getType(), number)},
+      cast<ShapedType>(tile.getType()).clone(builder.getI1Type()),
+      builder.getNamedAttr("predicate",
+                           builder.getI64IntegerAttr(int64_t(Comparison::Lt))));
+}
+
 Value TileBuilder::range(RankedTensorType type, int64_t start, int64_t step) {
   auto integer = [&](int64_t n) { return builder.getI32IntegerAttr(n); };
   Value first = constant(type, integer(start));
@@ -77,6 +89,34 @@ Value TileBuilder::reshape(Value value, ArrayRef<int64_t> shape) {
                 typeIn(value, layouts.encode(plain.reshaped(shape))));
 }
 
+Value TileBuilder::transpose(Value tile, ArrayRef<unsigned> order) {
+  const Layout *layout =
+      layouts.encode(layouts.of(tile)->linear.transposed(order));
+  return create(
+      "tt.trans", tile, typeIn(tile, layout),
+      builder.getNamedAttr(
+          "order", builder.getDenseI32ArrayAttr(SmallVector<int32_t>(order))));
+}
+
+SmallVector<Value, 2> TileBuilder::split(Value tile) {
+  Type half = typeIn(tile, layouts.encode(*layouts.of(tile)->linear.split()));
+  return SmallVector<Value, 2>(
+      builder.create(OperationState(location, "tt.split", tile, {half, half}))
+          ->getResults());
+}
+
+Value TileBuilder::join(Value a, Value b) {
+  const Layout *half = layouts.of(a);
+  return create("tt.join", {a, convert(b, half)},
+                typeIn(a, layouts.encode(half->linear.joined())));
+}
+
+Value TileBuilder::gather(Value source, Value indices, unsigned axis) {
+  return create("tt.gather", {source, indices},
+                typeIn(source, layouts.of(indices)),
+                builder.getNamedAttr("axis", builder.getI32IntegerAttr(axis)));
+}
+
 Value TileBuilder::reduce(Operation *model, Value tile, unsigned axis) {
   const Layout *rest = shapeOf(tile).size() > 1
                            ? layouts.slice(layouts.of(tile), axis)
@@ -93,12 +133,17 @@ Value TileBuilder::expand(Value value, unsigned axis, const Layout *layout) {
                 builder.getNamedAttr("axis", builder.getI32IntegerAttr(axis)));
 }
 
+Value TileBuilder::broadcast(Value value, const Layout *layout) {
+  value = convert(value, layouts.get(layout->encoding, shapeOf(value)));
+  return shapeOf(value) == layout->shape()
+             ? value
+             : create("tt.broadcast", value, typeIn(value, layout));
+}
+
 Value TileBuilder::repeat(Value value, unsigned dim, const Layout *layout) {
   Shape shape(shapeOf(value));
   if (shape[dim] == 1)
-    return create("tt.broadcast",
-                  convert(value, layouts.get(layout->encoding, shape)),
-                  typeIn(value, layout));
+    return broadcast(value, layout);
   // The copies get a dimension of their own, which then joins `dim`.
   Shape split = shape;
   split.insert(split.begin() + dim + 1, layout->shape()[dim] / shape[dim]);

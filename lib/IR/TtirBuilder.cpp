@@ -91,6 +91,11 @@ Value TtirBuilder::multiply(Value a, Value b) {
   return apply(integerWidthOf(a) ? "arith.muli" : "arith.mulf", {a, b});
 }
 
+Value TtirBuilder::addPointer(Value pointer, Value offset) {
+  Values alike = broadcastTogether({pointer, offset});
+  return createValue("tt.addptr", alike, alike.front().getType());
+}
+
 Value TtirBuilder::compareBy(StringRef name, int64_t predicate, Value a,
                              Value b) {
   Values alike = broadcastTogether({a, b});
@@ -150,6 +155,28 @@ Value TtirBuilder::reshape(Value value, ArrayRef<int64_t> shape) {
   if (shapeOf(value) == shape || constantAttrOf(value))
     return broadcast(value, shape);
   return createValue("tt.reshape", value, withShape(value.getType(), shape));
+}
+
+Value TtirBuilder::transpose(Value tile, ArrayRef<unsigned> order) {
+  if (llvm::is_sorted(order))
+    return tile;
+  auto shape = llvm::map_to_vector(
+      order, [&](unsigned dim) { return shapeOf(tile)[dim]; });
+  return createValue(
+      "tt.trans", tile, withShape(tile.getType(), shape),
+      builder.getNamedAttr(
+          "order", builder.getDenseI32ArrayAttr(SmallVector<int32_t>(order))));
+}
+
+Values TtirBuilder::split(Value tile) {
+  Type half = withShape(tile.getType(), shapeOf(tile).drop_back());
+  return Values(create("tt.split", tile, {half, half})->getResults());
+}
+
+Value TtirBuilder::join(Value a, Value b) {
+  Shape shape(shapeOf(a));
+  shape.push_back(2);
+  return createValue("tt.join", {a, b}, withShape(a.getType(), shape));
 }
 
 Value TtirBuilder::reshapeInAnyOrder(Value tile) {

@@ -41,6 +41,7 @@ public:
   Value add(Value a, Value b);
   Value subtract(Value a, Value b);
   Value multiply(Value a, Value b);
+  Value addPointer(Value pointer, Value offset);
   Value compare(Comparison how, Value a, Value b);
   Value compare(FloatComparison how, Value a, Value b);
   /// A null condition is true.
@@ -55,6 +56,10 @@ public:
   Value broadcast(Value value, ArrayRef<int64_t> shape);
   Value expand(Value value, unsigned axis);
   Value reshape(Value value, ArrayRef<int64_t> shape);
+  Value transpose(Value tile, ArrayRef<unsigned> order);
+  /// Stacking.h has these two for more than a pair.
+  Values split(Value tile);
+  Value join(Value a, Value b);
   /// Keeps the shape.
   Value reshapeInAnyOrder(Value tile);
   /// Reduces by the binary op `combiner`.

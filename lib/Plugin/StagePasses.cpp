@@ -7,8 +7,10 @@
 #include "IR/Reports.h"
 #include "IR/Tags.h"
 #include "Loops/Normalize.h"
+#include "Lowering/ReverseScans.h"
 #include "Observable/Survey.h"
 #include "Restructure/DeferReduces.h"
+#include "Restructure/MergeStrided.h"
 #include "Restructure/NarrowLoads.h"
 #include "Stock/Needs.h"
 #include "Stock/Screen.h"
@@ -33,6 +35,8 @@ struct MarkOpsPass : ModulePass<MarkOpsPass> {
     reportNeedForStock(findNeedForStock(module, keepOrder));
     Survey survey(module, /*corrects=*/true);
     std::vector<Operation *> ops = opsInOrder(module);
+    survey.write();
+    StridedAccesses strided = surveyStridedAccesses(module);
     findings() = SurveyReport{
         .stallsStock = stallsStock(module, threads),
         .hasFalseFacts = !survey.corrections.empty(),
@@ -46,8 +50,10 @@ struct MarkOpsPass : ModulePass<MarkOpsPass> {
         .mayDeferReduces = accumulatesReduces(module),
         .hasTiledLoop = mayHaveTiledLoop(module),
         .hasSlowDivision = llvm::any_of(ops, isSlowDivision),
-        .hasUnalignedSize = hasUnalignedSize(module)};
-    survey.write();
+        .hasUnalignedSize = hasUnalignedSize(module),
+        .mayMergeStrided = strided.withoutTest,
+        .mayMergeStridedRows = strided.withTest,
+        .hasReverseScan = llvm::any_of(ops, isReverseScan)};
     if (Operation *op = findExposedComputation(module, survey.exposures,
                                                /*treesOnly=*/true))
       reportObservable(getContext(),

@@ -26,6 +26,7 @@ from .outcomes import (
 )
 
 _FROM_TTIR = (Start.TTIR, Start.TTIR_WITHOUT_STOCK)
+_STOCKS_LAYOUTS = (Start.STOCK_LAYOUTS, Start.STOCK_CODE)
 _OBJECTIONS = {
     Start.TTIR: ("needs_stock", "observes_layouts"),
     Start.TTIR_WITHOUT_STOCK: ("needs_stock",),
@@ -78,7 +79,8 @@ def _compile(baseline: Baseline, strategy: Strategy) -> Outcome:
             reports.append(report)
             if rejected := _objection(strategy, reports, report):
                 return rejected
-            if strategy.stops_early and reference:
+            # A draft does not show what mirroring its scans will gain.
+            if strategy.stops_early and reference and not baseline.may_mirror_scans:
                 draft = job.estimate(module, module.run(job.use_gpu + passes.ESTIMATE_COST)[1])
                 if not guard.beats(draft, reference.estimate):
                     return Unpromising(draft, tuple(reports))
@@ -140,7 +142,7 @@ def _options(
         before_epilogue="add_optimize_epilogue" in upcoming,
         stages=max(job.stages, 1) if "add_pipeline" in upcoming else 0,
         after_stock=strategy.start not in _FROM_TTIR,
-        keep_layouts=strategy.start in (Start.STOCK_LAYOUTS, Start.STOCK_CODE),
+        keep_layouts=strategy.start in _STOCKS_LAYOUTS,
         keep_order=job.settings.keep_order and strategy.start is not Start.TTIR_WITHOUT_STOCK,
         held=reference.thread_ordered if reference else (),
         equivalent_reduces=reference.equivalent_reduces if reference else _reduces_of_one_shape(baseline),
@@ -171,17 +173,27 @@ def _finalize(
     module, buffer_passes = (module, {}) if baseline.survey.is_simple else buffers.trim(module, job.allocator)
     is_reference = reference is not None and module is reference.code
     rewritten = baseline.rewritten(strategy.recipe)
+    mirrors = baseline.may_mirror_scans and (strategy.mirrors_scans or strategy.start not in _STOCKS_LAYOUTS)
     # A restructured loop's tag tells the estimate how often it runs.
     finalize = passes.Finalize(
         job.is_disjoint,
         is_reference,
-        keep_tags=bool(strategy.recipe),
+        keep_tags=bool(strategy.recipe) or mirrors,
         keep_order=job.settings.keep_order and bool(strategy.recipe and baseline.needs_stock),
     )
     finished, report = module.run(str(finalize), reference.code if reference else None)
     found = passes.Finalization(**report[finalize.NAME])
+    steps = rewritten.summary()
+    if mirrors and (mirrored := finished.run(passes.MIRROR_SCANS))[1][passes.MIRROR_SCANS]:
+        # The layouts were compared while the scans stood. Now Triton will put its barriers elsewhere.
+        finished, again = mirrored[0].run(
+            str(passes.Finalize(job.is_disjoint, keep_tags=True)), reference.code if reference else None
+        )
+        added, has_more = passes.Finalization(**again[finalize.NAME])
+        found = passes.Finalization(found.barriers_added + added, found.has_more_barriers or has_more)
+        steps.append({"name": passes.MIRROR_SCANS, "tested": False})
     code = finished.run(passes.ERASE_TAGS)[0] if finalize.keep_tags else finished
-    is_unchanged = is_reference and not found.barriers_added
+    is_unchanged = is_reference and not (found.barriers_added or steps)
     return _objection(strategy, calls, report) or Candidate(
         **_measures(job, code, finished, reference.estimate if reference and is_unchanged else None),
         stock=reference.estimate if reference else None,
@@ -191,7 +203,7 @@ def _finalize(
         calls=tuple(calls),
         buffer_passes=buffer_passes,
         loops=rewritten.loops(job),
-        steps=rewritten.summary(),
+        steps=steps,
     )
 
 

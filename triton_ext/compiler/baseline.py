@@ -61,6 +61,11 @@ class Baseline:
         return self.survey.is_simple and not self.survey.may_defer_reduces
 
     @property
+    def may_mirror_scans(self) -> bool:
+        """That keeps the combining tree, but not always which products fuse with its sums."""
+        return self.survey.has_reverse_scan and not self.job.settings.keep_order
+
+    @property
     def has_no_known_fault(self) -> bool:
         """Whether stock's code may ship as it is."""
         if not self.reference or self.survey.has_false_facts or self.survey.has_unrepeatable_ops:

@@ -41,6 +41,8 @@ class Strategy:
     """The rewrites of its TTIR."""
     otherwise: "Strategy | None" = None
     """What runs where the recipe's run-time test fails, if it has one."""
+    mirrors_scans: bool = False
+    """Whether reverse scans are mirrored in stock's layouts too. In ours they always are."""
 
 
 @dataclass(frozen=True)

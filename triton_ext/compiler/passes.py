@@ -9,6 +9,7 @@ NARROW_LOADS, TILE_FMA_DOTS, DEFER_REDUCES = REWRITES = "narrow-loads", "tile-fm
 BRANCH_ON_UNIFORM_MASKS, PEEL_LOOPS = "branch-on-uniform-masks", "peel-loops"
 NARROW_DIVISIONS = "narrow-divisions"
 KEEP_ROWS_IN_SHARED_MEMORY = "keep-rows-in-shared-memory"
+MIRROR_SCANS = "mirror-scans"
 FIND_UNPROVED_FACTS = "find-unproved-facts"
 SPLIT_TEST, INSERT_TEST, JOIN_VERSIONS = "split-test", "insert-test", "join-versions"
 FIX_STOCK_FAULTS = "fix-stock-faults"
@@ -61,6 +62,17 @@ class RetileLoops(_Options):
 
 
 @dataclass(frozen=True)
+class MergeStrided(_Options):
+    NAME = "merge-strided"
+    disjoint: bool = False
+
+
+@dataclass(frozen=True)
+class MergeStridedRows(MergeStrided):
+    NAME = "merge-strided-rows"
+
+
+@dataclass(frozen=True)
 class AssignLayouts(_Options):
     """docs/commands.md explains each option."""
 
@@ -108,6 +120,9 @@ class Survey(NamedTuple):
     has_tiled_loop: bool = False
     has_slow_division: bool = False
     has_unaligned_size: bool = False
+    may_merge_strided: bool = False
+    may_merge_strided_rows: bool = False
+    has_reverse_scan: bool = False
 
 
 class Finalization(NamedTuple):

@@ -96,6 +96,7 @@ def select(baseline: Baseline, attempt: Attempt) -> Selection | Rejected:
     general = _select_rewritten(baseline, once) or _select_layouts(baseline, once)
     if isinstance(general, Rejected):
         return general
+    general = _select_mirrored(baseline, general, once)
     otherwise = next(strategy for strategy, outcome in tried.items() if outcome is general.candidate)
     return _select_versioned(baseline, general.candidate, otherwise, once) or general
 
@@ -128,6 +129,17 @@ def _select_layouts(baseline: Baseline, attempt: Attempt) -> Selection | Rejecte
                 return Selection(last)
     outcome = _finish(_keeping_stock(baseline), attempt)
     return outcome if isinstance(outcome, Rejected) else Selection(outcome, reason, compared)
+
+
+def _select_mirrored(baseline: Baseline, chosen: Selection, attempt: Attempt) -> Selection:
+    """Where our layouts have lost, stock's may still gain by mirroring the reverse scans."""
+    if not baseline.may_mirror_scans or not chosen.keeps_stock:
+        return chosen
+    ours, stock = attempt(replace(_keeping_stock(baseline), mirrors_scans=True)), chosen.candidate.estimate
+    if not (isinstance(ours, Candidate) and ours.steps and ours.estimate.fits):
+        return chosen
+    compared = _weigh(baseline, ours, stock, attempt)
+    return Selection(ours, None, compared) if compared.is_won else chosen
 
 
 def _select_rewritten(baseline: Baseline, attempt: Attempt) -> Selection | Rejected | None:

@@ -41,6 +41,19 @@ STEPS = (
     ),
     Step(RESTRUCTURE_LOOPS, lambda survey: survey.has_tiled_loop, keeps_bits=False),
     Step(KEEP_ROWS, lambda survey: survey.has_tiled_loop, keeps_bits=False),
+    Step(
+        passes.MergeStridedRows.NAME,
+        lambda survey: survey.may_merge_strided_rows,
+        lambda job: str(passes.MergeStridedRows(job.is_disjoint)),
+        adds_facts=False,
+        is_tested=True,
+    ),
+    Step(
+        passes.MergeStrided.NAME,
+        lambda survey: survey.may_merge_strided,
+        lambda job: str(passes.MergeStrided(job.is_disjoint)),
+        adds_facts=False,
+    ),
 )
 """In the order in which they run. `KEEP_ROWS` is an option of the step before it."""
 TESTED = frozenset(step.name for step in STEPS if step.is_tested)

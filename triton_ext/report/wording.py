@@ -15,6 +15,9 @@ TENSOR_ROWS = 128
 _REWRITES: dict[str, str] = {
     "narrow-divisions": "indices are divided in 32 bits, without a sign",
     "align-sizes": "sizes are taken to be multiples of a vector",
+    "merge-strided": "strided accesses that cover a dense range together are one wide access",
+    "merge-strided-rows": "strided stores are one wide store, where their rows do not overlap",
+    "mirror-scans": "reverse scans take the steps of forward ones, without flipping every element",
 }
 """What each rewrite of TTIR does, by its name. `restructuring` describes those of loops."""
 

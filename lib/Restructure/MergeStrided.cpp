@@ -1,0 +1,251 @@
+#include "Restructure/MergeStrided.h"
+
+#include "IR/DeadCode.h"
+#include "IR/Stacking.h"
+#include "IR/Tags.h"
+#include "Order/Marks.h"
+#include "Restructure/RowStrides.h"
+#include "Restructure/RunStarts.h"
+#include "Restructure/StridedGroups.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/Sequence.h"
+
+namespace triton_ext {
+namespace {
+
+struct Plan {
+  std::vector<StridedGroup> groups;
+  /// One for each group that may collide.
+  std::vector<RowStrides> tests;
+};
+
+Plan planMerges(ModuleOp module, bool disjoint, bool mayTest) {
+  if (!mayHaveStridedGroups(module))
+    return {};
+  ControlFlow flow(module);
+  Signs signs(module, flow);
+  AxisInfo proved(module, flow, signs);
+  AffineForms forms(proved, signs, AffineForms::Overflow::Wraps);
+  Plan plan{findStridedGroups(module, forms, disjoint), {}};
+  std::erase_if(plan.groups, [&](const StridedGroup &group) {
+    if (!group.mayCollide)
+      return false;
+    Value pointer = group.members.front().getPtr();
+    std::optional<RowStrides> rows =
+        mayTest && mayVersion(module)
+            ? RowStrides::match(pointer, group.members.size() * unitOf(pointer),
+                                proved, signs)
+            : std::nullopt;
+    if (rows)
+      plan.tests.push_back(*rows);
+    return !rows;
+  });
+  return plan;
+}
+
+/// Moves the arithmetic that gives `value` ahead of `user`. It fails if that
+/// takes more than arithmetic.
+bool hoist(Value value, Operation *user) {
+  SetVector<Operation *> late;
+  auto note = [&](Value needed) {
+    if (Operation *op = needed.getDefiningOp();
+        op && op->getBlock() == user->getBlock() && !op->isBeforeInBlock(user))
+      late.insert(op);
+  };
+  note(value);
+  for (size_t i = 0; i < late.size(); ++i) {
+    if (!isComputation(late[i]) || late[i]->getNumRegions())
+      return false;
+    llvm::for_each(late[i]->getOperands(), note);
+  }
+  SmallVector<Operation *> ops = late.takeVector();
+  llvm::sort(ops, std::mem_fn(&Operation::isBeforeInBlock));
+  for (Operation *op : ops)
+    op->moveBefore(user);
+  return true;
+}
+
+/// Writes one group's wide access, where its member `anchor` is.
+class Merger {
+public:
+  Merger(const StridedGroup &group, AccessOp anchor, RunStarts &starts)
+      : members(group.members), anchor(anchor), run(group.run), dim(group.dim),
+        builder(anchor, withoutTags(anchor->getLoc())) {
+    Value first = members.front().getPtr(), active = anchor.getMask();
+    if (run > 1) {
+      pointers = starts.of(first, dim);
+      mask = active ? starts.of(active, dim) : active;
+    }
+    // One element of each member needs no new arithmetic.
+    if (!pointers || (active && !mask))
+      std::tie(pointers, mask, run, dim) =
+          std::tuple(first, active, 1, anchor.getShape().size() - 1);
+
+    Shape row(shapeOf(pointers).size() + 1, 1);
+    row[dim + 1] = run * members.size();
+    Value offsets = builder.range(row[dim + 1]);
+    for (unsigned axis = 0; axis < row.size(); ++axis)
+      if (axis != dim + 1)
+        offsets = builder.expand(offsets, axis);
+    pointers = builder.addPointer(builder.expand(pointers, dim + 1), offsets);
+    if (mask)
+      mask =
+          builder.broadcast(builder.expand(mask, dim + 1), shapeOf(pointers));
+  }
+
+  Operation *load() {
+    // Without `other` Triton gives zeros, and kernels rely on that.
+    Type element = getElementTypeOrSelf(anchor->getResult(0));
+    Attribute fill = Builder(element.getContext()).getZeroAttr(element);
+    auto fills = llvm::map_to_vector(members, [&](AccessOp member) {
+      Value other = cast<LoadOp>(member).getOther();
+      return other ? constantAttrOf(other) : fill;
+    });
+    if (fills.front() && llvm::all_equal(fills))
+      fill = fills.front();
+    Operation *wide = copyAnchor(
+        {pointers, mask,
+         cast<LoadOp>(anchor).getOther()
+             ? builder.constant(withShape(element, shapeOf(pointers)), fill)
+             : Value()});
+
+    Shape shape(anchor.getShape());
+    shape.insert(shape.begin() + dim + 1, members.size());
+    Dims order = llvm::to_vector<4>(llvm::seq<unsigned>(shape.size()));
+    std::rotate(order.begin() + dim + 1, order.begin() + dim + 2, order.end());
+    Value records =
+        builder.transpose(builder.reshape(wide->getResult(0), shape), order);
+    for (auto [member, own, part] :
+         llvm::zip(members, fills, unstack(builder, records)))
+      member->getResult(0).replaceAllUsesWith(
+          own == fill ? part
+                      : TtirBuilder(member, builder.location)
+                            .select(member.getMask(), part,
+                                    cast<LoadOp>(member).getOther()));
+    return wide;
+  }
+
+  Operation *store() {
+    Value records =
+        stack(builder, llvm::map_to_vector(members, [](auto member) {
+                return cast<StoreOp>(member).getValue();
+              }));
+    Dims order =
+        llvm::to_vector<4>(llvm::seq<unsigned>(shapeOf(records).size()));
+    std::rotate(order.begin() + dim + 1, order.end() - 1, order.end());
+    records = builder.transpose(records, order);
+    return copyAnchor(
+        {pointers, builder.reshape(records, shapeOf(pointers)), mask});
+  }
+
+private:
+  Operation *copyAnchor(ArrayRef<Value> operands) {
+    Operation *wide =
+        builder.copy(anchor, operands.take_front(anchor->getNumOperands()),
+                     shapeOf(pointers));
+    wide->setLoc(builder.location);
+    return wide;
+  }
+
+  ArrayRef<AccessOp> members;
+  AccessOp anchor;
+  int64_t run;
+  unsigned dim;
+  TtirBuilder builder;
+  Value pointers, mask;
+};
+
+/// Each new access, with the marks of its members.
+using Merged = llvm::MapVector<Operation *, SmallVector<Mark, 4>>;
+
+void markMerged(ModuleOp module, const Merged &merged) {
+  // The forms of the module's other marks were numbered apart from these.
+  constexpr uint64_t kNewForm = uint64_t(1) << 40;
+  Marks others = readMarks(module), fresh = markOps(module);
+  for (const auto &[op, members] : merged) {
+    Mark mark = fresh.at(op);
+    mark.id = members.front().id;
+    mark.form |= kNewForm;
+    // Arguments that are declared disjoint may still be one array, and accesses
+    // at the same offsets must stay ordered once their offsets look different.
+    auto keepOrder = [&](Operation *other, const Mark &old) {
+      if ((isa<StoreOp>(op) || !isa<LoadOp>(other)) &&
+          llvm::any_of(members, [&](const Mark &member) {
+            return member.offsets == old.offsets;
+          }))
+        mark.bases |= old.bases;
+    };
+    for (const auto &[other, old] : others)
+      keepOrder(other, old);
+    for (const auto &[other, olds] : merged)
+      if (fresh.at(other).offsets != mark.offsets)
+        for (const Mark &old : olds)
+          keepOrder(other, old);
+    writeMarks({{op, mark}});
+    detachFromStock(op);
+  }
+}
+
+size_t merge(ModuleOp module, const Plan &plan) {
+  if (!plan.tests.empty()) {
+    RunTimeTest test(module);
+    for (const RowStrides &rows : plan.tests)
+      rows.requireDistinct(test);
+  }
+  // All ops move before any is copied, since copies stay with their originals.
+  SmallVector<std::pair<const StridedGroup *, Operation *>> anchored;
+  for (const StridedGroup &group : plan.groups) {
+    auto ops = llvm::map_to_vector(
+        group.members, [](AccessOp member) { return member.getOperation(); });
+    auto [earliest, latest] =
+        std::ranges::minmax(ops, &Operation::isBeforeInBlock);
+    if (isa<StoreOp>(latest))
+      anchored.emplace_back(&group, latest);
+    else if (hoist(group.members.front().getPtr(), earliest))
+      anchored.emplace_back(&group, earliest);
+  }
+  Merged merged;
+  std::map<int64_t, RunStarts> starts;
+  for (auto [group, anchor] : anchored) {
+    Merger merger(*group, cast<AccessOp>(anchor),
+                  starts.try_emplace(group->run, group->run).first->second);
+    merged[isa<LoadOp>(anchor) ? merger.load() : merger.store()] =
+        llvm::map_to_vector<4>(
+            group->members, [](AccessOp member) { return *readMark(member); });
+    for (AccessOp member : group->members)
+      member->erase();
+  }
+  if (merged.empty())
+    return 0;
+  markMerged(module, merged);
+  eraseDeadCode(module);
+  return merged.size();
+}
+
+template <bool tests> struct MergePass : ModulePass<MergePass<tests>> {
+  Pass::Option<bool> disjoint{
+      *this, "disjoint",
+      llvm::cl::desc("Two arguments overlap only at the same offsets")};
+
+  void transform(ModuleOp module) {
+    Plan plan = planMerges(module, disjoint, tests);
+    this->findings() = tests && plan.tests.empty() ? 0 : merge(module, plan);
+  }
+};
+
+} // namespace
+
+StridedAccesses surveyStridedAccesses(ModuleOp module) {
+  Plan plan = planMerges(module, /*disjoint=*/true, /*mayTest=*/true);
+  return {plan.groups.size() > plan.tests.size(), !plan.tests.empty()};
+}
+
+std::unique_ptr<NamedPass> createMergeStridedPass() {
+  return std::make_unique<MergePass<false>>();
+}
+
+std::unique_ptr<NamedPass> createMergeStridedRowsPass() {
+  return std::make_unique<MergePass<true>>();
+}
+
+} // namespace triton_ext

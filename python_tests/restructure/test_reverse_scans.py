@@ -1,0 +1,88 @@
+"""A reverse scan takes about the shuffles of a forward one, and keeps stock's combining tree."""
+
+import numpy as np
+import pytest
+import triton
+import triton.language as tl
+
+from support.against_stock import both_vendors, normal, whole
+from support.beside_stock import both, run
+from support.guard import always_ours
+from triton_ext import host
+
+MIRROR = "mirror-scans"
+
+
+@triton.jit
+def lopsided(a, b):
+    """It is not associative, so its results show the whole tree."""
+    return a * 3 + (b ^ 5)
+
+
+@triton.jit
+def affine(a, b, c, d):
+    return a * c, b * c + d
+
+
+@triton.jit
+def scan(
+    x, out, R: tl.constexpr, C: tl.constexpr, AXIS: tl.constexpr, HOW: tl.constexpr, REVERSE: tl.constexpr
+):
+    at = tl.arange(0, R)[:, None] * C + tl.arange(0, C)[None, :]
+    tile = tl.load(x + at)
+    if HOW == "sum":
+        tile = tl.cumsum(tile, AXIS, reverse=REVERSE)
+    elif HOW == "recurrence":
+        tile = tl.associative_scan((tile | 1, tile.to(tl.int64)), AXIS, affine, reverse=REVERSE)[1]
+    elif HOW == "product":
+        scaled = tile * 1.1
+        tile = tl.where(tl.cumsum(scaled, AXIS, reverse=REVERSE) == scaled, 1.0, 0.0)
+    else:
+        tile = tl.associative_scan(tile, AXIS, lopsided, reverse=REVERSE)
+    tl.store(out + at, tile)
+
+
+def arguments_for(shape, axis, how, dtype=np.int32, reverse=True):
+    x = whole(*shape, dtype=dtype)
+    return dict(x=x, out=np.zeros_like(x), R=shape[0], C=shape[1], AXIS=axis, HOW=how, REVERSE=reverse)
+
+
+@both_vendors
+@pytest.mark.parametrize(
+    ("shape", "axis", "dtype"),
+    [((16, 256), 1, np.float32), ((8, 512), 1, np.float16), ((64, 32), 0, np.float32)],
+)
+def test_it_takes_about_the_shuffles_of_a_forward_scan(target, shape, axis, dtype):
+    stock, ours = both(scan, arguments_for(shape, axis, "sum", dtype), target)
+    forward = run(scan, arguments_for(shape, axis, "sum", dtype, reverse=False), target, "stock")
+    assert ours.counts.shuffles <= 1.6 * forward.counts.shuffles < stock.counts.shuffles
+
+
+@both_vendors
+@pytest.mark.parametrize(("shape", "axis"), [((4, 512), 1), ((1, 2048), 1), ((32, 4), 1), ((8, 1024), 0)])
+def test_an_unknown_combiner_gets_stocks_tree(monkeypatch, target, shape, axis):
+    always_ours(monkeypatch)
+    _, ours = both(scan, arguments_for(shape, axis, "lopsided"), target)
+    assert MIRROR in ours.rewrites or host.RELEASE >= 309 or shape == (32, 4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_recurrence_is_right_in_any_layout(seed):
+    arguments = arguments_for((16, 64), seed % 2, "recurrence")
+    both(scan, arguments, "cuda:90", "random", seed=seed)
+
+
+def test_a_product_that_is_also_used_rounded_does_not_fuse(monkeypatch):
+    """A sum that is zero but for one term equals that term only if the term was rounded first."""
+    always_ours(monkeypatch)
+    arguments = arguments_for((16, 128), 1, "product", np.float32)
+    arguments["x"][:] = 0
+    arguments["x"][:, 1] = normal(16)
+    arguments["x"][:, 2] = -arguments["x"][:, 1]
+    assert MIRROR in both(scan, arguments, "cuda:90")[1].rewrites
+
+
+def test_it_is_left_alone_under_keep_order(monkeypatch):
+    always_ours(monkeypatch)
+    _, ours = both(scan, arguments_for((16, 256), 1, "sum", np.float32), "cuda:90", "keep-order")
+    assert not ours.rewrites
