@@ -37,7 +37,11 @@ class _Offer(NamedTuple):
     @property
     def name(self) -> str:
         rewrites, is_frugal = self.strategy.rewrites, self.strategy.objective is Objective.LEAST_SHARED_MEMORY
-        options = ["rewrites"] * rewrites + ["frugal"] * is_frugal
+        options = (
+            ["rewrites"] * rewrites
+            + ["frugal"] * is_frugal
+            + ["limited"] * bool(self.strategy.resident_blocks)
+        )
         return "+".join([self.strategy.start.name.lower(), *options, *self.strategy.recipe])
 
     def select(self, _: Baseline, attempt: Any) -> policy.Selection:

@@ -46,12 +46,6 @@ bool mayRestructure(ModuleOp module) {
          });
 }
 
-bool hasPins(ModuleOp module) {
-  Exposures exposures = readExposures(module);
-  return llvm::any_of(llvm::make_second_range(exposures),
-                      [](const Exposure &any) { return any.pin != Pin::None; });
-}
-
 /// Whether one of its conjuncts compares data.
 static bool testsData(Value mask) {
   auto joins = [](Operation *op) {

@@ -11,9 +11,6 @@ namespace triton_ext {
 /// (Observable/Exposure.h). Those writes keep their tiles, and so their pins.
 bool mayRestructure(ModuleOp module);
 
-/// Whether some op of a marked module must have stock's layout.
-bool hasPins(ModuleOp module);
-
 /// Whether `root` has a select between a product and its users. If its mask
 /// folded, the product would fuse into a sum while other ops see it rounded, so
 /// that `x * s - max(x * s)` could exceed zero. Only a test of data is sure not

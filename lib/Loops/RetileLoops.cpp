@@ -72,6 +72,12 @@ bool partsEquivalentReduces(ModuleOp module, ArrayRef<RowLoop> rows) {
              });
 }
 
+bool hasPins(ModuleOp module) {
+  Exposures exposures = readExposures(module);
+  return llvm::any_of(llvm::make_second_range(exposures),
+                      [](const Exposure &any) { return any.pin != Pin::None; });
+}
+
 struct RetileLoopsPass : ModulePass<RetileLoopsPass> {
   Option<unsigned> warps{*this, "warps", llvm::cl::init(4),
                          llvm::cl::desc("The number in a block")};

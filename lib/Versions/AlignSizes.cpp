@@ -97,9 +97,7 @@ SetVector<Value> chooseSizes(ModuleOp module, const RunTimeTest &test,
 
 /// Rounds it down, which changes nothing but what Triton can prove.
 void align(Value size, const RunTimeTest &test) {
-  auto uses = llvm::filter_to_vector(
-      llvm::make_pointer_range(size.getUses()),
-      [&](OpOperand *use) { return !test.contains(use->getOwner()); });
+  SmallVector<OpOperand *> uses = test.usesInKernel(size);
   Operation *op = size.getDefiningOp();
   Operation *next = op ? op->getNextNode() : test.end();
   TtirBuilder builder(next, withoutTags(next->getLoc()));
@@ -117,8 +115,7 @@ struct AlignSizesPass : ModulePass<AlignSizesPass> {
 
   void transform(ModuleOp module) {
     findings() = 0;
-    // Wider accesses get other layouts, which a pinned one must not.
-    if (!mayVersion(module) || !mayRestructure(module) || hasPins(module))
+    if (!mayVersion(module) || !mayRestructure(module))
       return;
     // The work is done on a copy, since it may turn out to gain nothing.
     OwningOpRef<ModuleOp> fast = module.clone();
@@ -126,6 +123,7 @@ struct AlignSizesPass : ModulePass<AlignSizesPass> {
     Bounds bounds(test);
     collectStrides(*fast, bounds);
     bounds.finish();
+    separateRows(*fast, test);
     SetVector<Value> sizes = chooseSizes(*fast, test, threads);
     if (sizes.empty())
       return;

@@ -108,6 +108,12 @@ Value RunTimeTest::atEntry(Value scalar) {
   return copy->getResult(0);
 }
 
+SmallVector<OpOperand *> RunTimeTest::usesInKernel(Value value) const {
+  return llvm::filter_to_vector(
+      llvm::make_pointer_range(value.getUses()),
+      [&](OpOperand *use) { return !contains(use->getOwner()); });
+}
+
 void RunTimeTest::require(Value condition) {
   Operation *op = OpBuilder(first).create(
       OperationState(builder.location, "llvm.intr.assume", condition, {}));

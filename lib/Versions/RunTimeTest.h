@@ -45,6 +45,7 @@ public:
   bool contains(Operation *op) const {
     return op->getBlock() == first->getBlock() && op->isBeforeInBlock(first);
   }
+  SmallVector<OpOperand *> usesInKernel(Value value) const;
   /// The op after the test. It must stay for as long as the test is in use.
   Operation *end() const { return first; }
 

@@ -49,6 +49,11 @@ def attempts(baseline: Baseline) -> Callable[[Strategy], Outcome]:
 
     @functools.cache
     def attempt(strategy: Strategy) -> Outcome:
+        if strategy.resident_blocks:
+            free = attempt(replace(strategy, resident_blocks=0))
+            return (
+                _limit(baseline.job, free, strategy.resident_blocks) if isinstance(free, Candidate) else free
+            )
         outcome = _compile(baseline, strategy)
         if not (isinstance(outcome, Candidate) and baseline.rewritten(strategy.recipe).tests):
             return outcome
@@ -222,6 +227,13 @@ def _measures(job: Job, code: Module, tagged: Module, known: Estimate | None = N
         "estimate_with": estimate_with,
         "assemble": functools.cache(lambda: job.allocator.registers(code.text)),
     }
+
+
+def _limit(job: Job, free: Candidate, blocks: int) -> Candidate:
+    limit = job.use_gpu + str(passes.LimitRegisters(blocks))
+    if (code := free.code.run(limit)[0]) is free.code:
+        return free
+    return replace(free, **_measures(job, code, (free.tagged or free.code).run(limit)[0], free.estimate))
 
 
 def _join(baseline: Baseline, strategy: Strategy, fast: Candidate, other: Candidate) -> Candidate:

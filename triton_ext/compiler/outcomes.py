@@ -43,6 +43,8 @@ class Strategy:
     """What runs where the recipe's run-time test fails, if it has one."""
     mirrors_scans: bool = False
     """Whether reverse scans are mirrored in stock's layouts too. In ours they always are."""
+    resident_blocks: int = 0
+    """How many its registers must leave room for."""
 
 
 @dataclass(frozen=True)

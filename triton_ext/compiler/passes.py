@@ -98,6 +98,12 @@ class EstimateCost(_Options):
 
 
 @dataclass(frozen=True)
+class LimitRegisters(_Options):
+    NAME = "limit-registers"
+    blocks: int
+
+
+@dataclass(frozen=True)
 class Finalize(_Options):
     NAME = "finalize"
     disjoint: bool = False

@@ -15,6 +15,8 @@ from .outcomes import Candidate, Cause, Objective, Outcome, Rejected, Start, Str
 
 Attempt = Callable[[Strategy], Outcome]
 
+_MOST_VERSIONS_ASSEMBLED = 2
+"""Each takes several times as long as stock's whole compile."""
 NO_GAIN = "ours are not predicted to be clearly faster"
 
 
@@ -169,7 +171,7 @@ def _select_versioned(
     job, is_forced = baseline.job, baseline.job.settings.random_seed is not None
     tested = baseline.rewritten(tuple(name for name in _wanted(baseline) if name in recipes.TESTED)).steps
     latest: dict[recipes.Recipe, tuple[Strategy, Candidate]] = {}
-    promising: list[tuple[Candidate, int]] = []
+    promising: list[tuple[float, Strategy, int]] = []
     for recipe in (each for end in range(len(tested)) for each in _recipes(baseline, tested[: end + 1])):
         fast = baseline.rewritten(recipe)
         if fast.warps(job) != baseline.rewritten(otherwise.recipe).warps(job):
@@ -182,12 +184,17 @@ def _select_versioned(
             return ours
         if isinstance(ours, Candidate) and (is_forced or versions.promises(ours, slower, fast.blocks)):
             latest[untested] = strategy, ours
-            promising.append((ours, fast.blocks))
+            rank = -len(recipe) if is_forced else versions.share(ours, fast.blocks, general)
+            promising.append((rank, strategy, fast.blocks))
     # Only now is any of them assembled.
-    promising.sort(key=lambda pair: -len(pair[0].steps) if is_forced else versions.share(*pair, general))
-    for ours, grid in promising:
-        if ours.stock and ours.estimate.fits and (is_forced or versions.pays(ours, general, grid)):
-            return Selection(ours, None, Comparison(ours.estimate, ours.stock, ours.calls, grid))
+    promising.sort(key=lambda version: version[0])
+    for _, strategy, grid in promising[:_MOST_VERSIONS_ASSEMBLED]:
+        # With its registers held to those of the general code, it costs that nothing unless it spills.
+        for blocks in (0,) if is_forced else (versions.resident_blocks(general), 0):
+            ours = attempt(replace(strategy, resident_blocks=blocks))
+            assert isinstance(ours, Candidate) and ours.stock, "it was one without the limit"
+            if ours.estimate.fits and (is_forced or versions.pays(ours, general, grid)):
+                return Selection(ours, None, Comparison(ours.estimate, ours.stock, ours.calls, grid))
     return None
 
 

@@ -1,6 +1,5 @@
 """When a kernel gets a fast version, ahead of the general code that would ship otherwise."""
 
-from ..host.assembly import Registers
 from . import guard
 from .estimate import Estimate
 from .outcomes import Candidate
@@ -32,17 +31,16 @@ def pays(joined: Candidate, general: Candidate, grid: int) -> bool:
     return guard.weigh(joined, general.estimate, lambda: general, grid).is_won and _spares(joined, general)
 
 
+def resident_blocks(candidate: Candidate) -> int:
+    return int(_by_real_registers(candidate, candidate).full_gpu.blocks)
+
+
 def _spares(joined: Candidate, general: Candidate) -> bool:
     """Whether `general` is as fast with the registers and shared memory of the joined kernel as alone."""
+    slowed = _by_real_registers(general, joined).with_blocks(resident_blocks(joined))
+    return slowed.cycles <= _HARMLESS * _by_real_registers(general, general).full_gpu.cycles
 
-    def estimate(candidate: Candidate, registers: Registers | None) -> Estimate:
-        return candidate.estimate_with(registers) if registers else candidate.estimate
 
-    registers = joined.assemble()
-    blocks = estimate(joined, registers).full_gpu.blocks
-    cycles = estimate(general, registers).with_blocks(blocks).cycles / _HARMLESS
-    # Its own registers take a compile to learn, and matter only if it loses against having all its blocks.
-    return (
-        cycles <= estimate(general, Registers(1, spills=0)).full_gpu.cycles
-        or cycles <= estimate(general, general.assemble()).full_gpu.cycles
-    )
+def _by_real_registers(candidate: Candidate, assembled: Candidate) -> Estimate:
+    registers = assembled.assemble()
+    return candidate.estimate_with(registers) if registers else candidate.estimate
