@@ -99,7 +99,7 @@ SetVector<Value> chooseSizes(ModuleOp module, const RunTimeTest &test,
 void align(Value size, const RunTimeTest &test) {
   SmallVector<OpOperand *> uses = test.usesInKernel(size);
   Operation *op = size.getDefiningOp();
-  Operation *next = op ? op->getNextNode() : test.end();
+  Operation *next = op ? op->getNextNode() : test.firstOpOfKernel();
   TtirBuilder builder(next, withoutTags(next->getLoc()));
   Value shift = builder.integer(size.getType(), llvm::Log2_64(kVector));
   Value vectors = builder.apply("arith.shrsi", {size, shift});

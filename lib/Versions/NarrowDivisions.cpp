@@ -38,13 +38,15 @@ static void narrow(BinaryOp division) {
 llvm::json::Value narrowDivisions(ModuleOp module) {
   if (!mayVersion(module) || !mayRestructure(module))
     return 0;
-  ControlFlow flow(module);
-  Signs signs(module, flow);
-  RunTimeTest test(module);
+  // The work is done on a copy, since there may turn out to be none.
+  OwningOpRef<ModuleOp> fast = module.clone();
+  ControlFlow flow(*fast);
+  Signs signs(*fast, flow);
+  RunTimeTest test(*fast);
   Bounds bounds(test);
   // One by a constant is cheap already, but only a known sign proves its runs.
   SmallVector<BinaryOp> divisions =
-      llvm::filter_to_vector(opsOfType<BinaryOp>(module), [&](BinaryOp op) {
+      llvm::filter_to_vector(opsOfType<BinaryOp>(*fast), [&](BinaryOp op) {
         return dividesTile(op) && !isUnsigned(op) &&
                (isSlowDivision(op) ||
                 signs.ofDividend(op) != Sign::NonNegative) &&
@@ -56,6 +58,7 @@ llvm::json::Value narrowDivisions(ModuleOp module) {
     bounds.require(division->getResult(0));
   bounds.finish();
   llvm::for_each(divisions, narrow);
+  module.getBodyRegion().takeBody(fast->getBodyRegion());
   return divisions.size();
 }
 

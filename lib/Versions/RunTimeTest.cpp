@@ -39,14 +39,16 @@ OwningOpRef<ModuleOp> copyTest(ModuleOp module) {
   return test;
 }
 
-static Operation *firstOpOf(ModuleOp module) {
-  return &module.getBody()->front().getRegion(0).front().front();
+/// An unused constant, which parts the test from the kernel's own ops.
+static Operation *createEnd(ModuleOp module) {
+  Operation &function = module.getBody()->front();
+  TtirBuilder builder(&function.getRegion(0).front().front(),
+                      withoutTags(function.getLoc()));
+  return builder.integer(IntegerType::get(module.getContext(), 32), 0)
+      .getDefiningOp();
 }
 
-RunTimeTest::RunTimeTest(ModuleOp module)
-    : builder(firstOpOf(module),
-              withoutTags(firstOpOf(module)->getParentOp()->getLoc())),
-      first(firstOpOf(module)) {}
+RunTimeTest::RunTimeTest(ModuleOp module) : RunTimeTest(createEnd(module)) {}
 
 static bool divides(Operation *op) {
   return arithmeticOf(op) == Arithmetic::Div ||
@@ -115,8 +117,11 @@ SmallVector<OpOperand *> RunTimeTest::usesInKernel(Value value) const {
 }
 
 void RunTimeTest::require(Value condition) {
-  Operation *op = OpBuilder(first).create(
-      OperationState(builder.location, "llvm.intr.assume", condition, {}));
+  OpBuilder atEnd(end);
+  OperationState state(builder.location, "llvm.intr.assume", condition, {});
+  state.propertiesAttr = atEnd.getDictionaryAttr(
+      atEnd.getNamedAttr("op_bundle_sizes", atEnd.getDenseI32ArrayAttr({})));
+  Operation *op = atEnd.create(state);
   setTag(op, kTag, UnitAttr::get(op->getContext()));
 }
 

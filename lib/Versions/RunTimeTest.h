@@ -43,17 +43,19 @@ public:
   void require(Value condition);
 
   bool contains(Operation *op) const {
-    return op->getBlock() == first->getBlock() && op->isBeforeInBlock(first);
+    return op->getBlock() == end->getBlock() && op->isBeforeInBlock(end);
   }
   SmallVector<OpOperand *> usesInKernel(Value value) const;
-  /// The op after the test. It must stay for as long as the test is in use.
-  Operation *end() const { return first; }
+  Operation *firstOpOfKernel() const { return end->getNextNode(); }
 
   /// Builds at the start of the kernel.
   TtirBuilder builder;
 
 private:
-  Operation *first;
+  explicit RunTimeTest(Operation *end)
+      : builder(end, end->getLoc()), end(end) {}
+
+  Operation *end;
   IRMapping copies;
 };
 

@@ -37,15 +37,19 @@ static SmallVector<Value> sizesIn(Value root) {
 static bool tryAsStride(ModuleOp module, AccessOp store, Value stride,
                         Value length, RunTimeTest &test) {
   SmallVector<OpOperand *> uses = test.usesInKernel(stride);
-  Value replacement = test.builder.resize(length, stride.getType());
-  for (OpOperand *use : uses)
-    use->set(replacement);
+  for (OpOperand *use : uses) {
+    Operation *user = use->getOwner();
+    use->set(TtirBuilder(user, withoutTags(user->getLoc()))
+                 .resize(length, stride.getType()));
+  }
   bool helps = isDistinct(module, store);
-  for (OpOperand *use : uses)
-    use->set(helps ? replacement : stride);
   if (helps)
-    test.require(test.builder.compare(Comparison::Eq, test.atEntry(stride),
-                                      replacement));
+    test.require(
+        test.builder.compare(Comparison::Eq, test.atEntry(stride),
+                             test.builder.resize(length, stride.getType())));
+  else
+    for (OpOperand *use : uses)
+      use->set(stride);
   return helps;
 }
 
