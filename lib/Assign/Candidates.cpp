@@ -1,6 +1,7 @@
 #include "Assign/Candidates.h"
 
 #include "Assign/Legality.h"
+#include "Cost/Traffic.h"
 #include "Graph/Tilings.h"
 #include "Lowering/Faults.h"
 
@@ -226,6 +227,23 @@ private:
            });
   }
 
+  /// Narrower vectors can spare a matmul's tile its convert. No timing shows
+  /// that this pays, so it is tried only in loops, where each barrier of the
+  /// convert also stalls the next iteration.
+  bool narrowsMatmulTile(const Variable &variable, Choice choice) const {
+    auto isLong = [](int64_t size) { return size > 1; };
+    return kernel.expectations.hasMatmul &&
+           llvm::count_if(choice.in->shape(), isLong) > 1 &&
+           llvm::any_of(variable.ops,
+                        [&](Operation *op) {
+                          return isa<LoadOp, StoreOp>(op) && !loopDepthOf(op) &&
+                                 vectorWidth(kernel, op, choice.in->linear) <
+                                     vectorWidth(kernel, op,
+                                                 variable.present.in->linear);
+                        }) &&
+           isLegal(kernel, variable, variable.present);
+  }
+
   void offer(unsigned index, const Layout *layout, bool asOperand) {
     Variable &variable = graph.variables[index];
     std::optional<Choice> choice =
@@ -236,7 +254,8 @@ private:
     if (*choice != variable.choices.front()) {
       if (variable.choices.size() >= cap ||
           !isLegal(kernel, variable, *choice) ||
-          !suitsOperandLoads(variable, *choice))
+          !suitsOperandLoads(variable, *choice) ||
+          narrowsMatmulTile(variable, *choice))
         return;
       variable.choices.push_back(*choice);
     }

@@ -97,15 +97,21 @@ static unsigned widestAlong(const Kernel &kernel, Operation *access,
   return kernel.axes.maxVector(access, dim);
 }
 
-Traffic trafficOf(const Kernel &kernel, Operation *access,
-                  const LinearLayout &layout) {
-  AddressOperands address = addressOperandsOf(access);
+unsigned vectorWidth(const Kernel &kernel, Operation *access,
+                     const LinearLayout &layout) {
   unsigned vector = 1;
   for (unsigned dim = 0; dim < layout.shape.size(); ++dim)
     if (unsigned run = layout.runAlong(dim); run > 1)
       vector = std::min(run, widestAlong(kernel, access, dim));
-  if (isAtomic(access))
-    vector = std::min(vector, widestAtomic(kernel.target, access));
+  return isAtomic(access)
+             ? std::min(vector, widestAtomic(kernel.target, access))
+             : vector;
+}
+
+Traffic trafficOf(const Kernel &kernel, Operation *access,
+                  const LinearLayout &layout) {
+  AddressOperands address = addressOperandsOf(access);
+  unsigned vector = vectorWidth(kernel, access, layout);
   double instructions = layout.elementsPerThread() / vector;
 
   SmallVector<uint64_t, 6> strides;

@@ -19,6 +19,10 @@ struct Traffic {
   double bytes = 0;
 };
 
+/// How many elements one instruction moves for a thread.
+unsigned vectorWidth(const Kernel &kernel, Operation *access,
+                     const LinearLayout &layout);
+
 Traffic trafficOf(const Kernel &kernel, Operation *access,
                   const LinearLayout &layout);
 

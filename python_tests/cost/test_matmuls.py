@@ -11,6 +11,7 @@ from cases import compile_kernel
 from examples.modes import layouts
 from restructure.trial import run
 from support.against_stock import both_vendors, whole
+from support.guard import always_ours
 from triton_ext.host import RELEASE
 
 
@@ -56,6 +57,27 @@ def test_a_product_is_added_atomically_from_the_matrix_layout():
     trial = run(add_products, dict(a=a, b=b, out=np.ones((2, 64, 64), np.float32), iterations=2), "cuda:90")
     assert re.search(r"atomic_rmw .*#mma>", trial.ttgir)
     np.testing.assert_array_equal(trial.out, 1 + a.astype(np.float32) @ b.astype(np.float32))
+
+
+@triton.jit
+def small_products(a, b, out, count, LOOPS: tl.constexpr):
+    at = tl.arange(0, 32)[:, None] * 32 + tl.arange(0, 32)[None, :]
+    right = tl.load(b + at)
+    if LOOPS:
+        for step in range(count):
+            tl.store(out + step * 1024 + at, tl.dot(tl.load(a + step * 1024 + at), right))
+    else:
+        tl.store(out + at, tl.dot(tl.load(a + at), right))
+
+
+@pytest.mark.parametrize("target", ["cuda:80", "cuda:90"])
+@pytest.mark.parametrize(("loops", "width"), [(False, "v4"), (True, "v2")])
+def test_a_product_is_stored_in_narrower_vectors_only_in_a_loop(target, loops, width, monkeypatch):
+    always_ours(monkeypatch)
+    types = dict(a="*fp16", b="*fp16", out="*fp32", count="i32")
+    with layouts("cheapest"):
+        kernel = compile_kernel(small_products, types, dict(LOOPS=loops), types, target)
+    assert set(re.findall(r"st\.global\.(\w+)", kernel.asm["ptx"])) == {width}
 
 
 @triton.jit
