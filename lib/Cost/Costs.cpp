@@ -37,7 +37,7 @@ ResourceUsage Costs::resourceUsageWithoutConverts() {
   Usage usage = fixed;
   for (const Variable &variable : graph.variables)
     usage += usageOf(variable, variable.choices.front());
-  return {usage, present.peak(), present.peakFrequency()};
+  return {usage, present.peak(), present.spillFrequency()};
 }
 
 std::vector<Demand> Costs::demandsOf(ArrayRef<unsigned> labels,
@@ -80,7 +80,7 @@ ResourceUsage Costs::resourceUsageOf(ArrayRef<unsigned> labels) {
     return materialized ? graph.chosenAt(materialized->producer, labels).out
                         : kernel.layouts.of(value);
   });
-  return {usage, registers.peak(), registers.peakFrequency()};
+  return {usage, registers.peak(), registers.spillFrequency()};
 }
 
 Usage Costs::usageOf(const Variable &variable, Choice choice) {

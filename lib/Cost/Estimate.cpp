@@ -51,7 +51,21 @@ ResourceUsage resourceUsageOf(const Graph &graph) {
   for (Operation *op : opsInOrder(kernel.module))
     usage += work.inCurrentLayouts(op);
   Registers registers(graph, work.frequencies, layoutOf);
-  return {usage, registers.peak(), registers.peakFrequency()};
+  return {usage, registers.peak(), registers.spillFrequency()};
+}
+
+/// The bytes that a block copies asynchronously into shared memory.
+double pipelinedBytes(ModuleOp module) {
+  Frequencies frequencies;
+  double bytes = 0;
+  for (Operation *op : opsInOrder(module))
+    if (AddressOperands address = addressOperandsOf(op);
+        address && infoOf(op).global == Effect::Reads &&
+        infoOf(op).queue != Queue::None)
+      bytes +=
+          frequencies.of(op->getBlock()) *
+          std::ldexp(address.elementBytes, indexBits(shapeOf(address.tensor)));
+  return bytes;
 }
 
 json::Object toJson(Time time) {
@@ -112,6 +126,8 @@ struct EstimateCostPass : ModulePass<EstimateCostPass> {
                      {"multiprocessors", kernel.target.gpu->multiprocessors},
                      {"usage", toJson(resources.usage)},
                      {"registers", resources.registers},
+                     {"spills", spills.getValue()},
+                     {"pipelined_bytes", pipelinedBytes(module)},
                      {"register_limit", machine.registerLimit()},
                      {"registers_at_full_occupancy",
                       machine.registersPerThread(machine.maxBlocks())},

@@ -106,6 +106,9 @@ constexpr double kScalarRegisters = 16;
 /// Booleans have registers of their own, and many indices are rematerialized,
 /// so only these shares of them count. Tuned.
 constexpr double kPredicateShare = 0.1, kIndexShare = 0.5;
+/// Code that needs this share of the estimated peak may be the real peak. That
+/// is a little more than the estimate's median error.
+constexpr double kTightShare = 0.75;
 
 // The solver's prices. These are choices, and describe no hardware.
 

@@ -1,7 +1,7 @@
 #include "Cost/Registers.h"
 
 #include "Cost/Parameters.h"
-#include "Cost/Usage.h"
+#include "Cost/Time.h"
 #include "Lowering/Conversion.h"
 #include "Lowering/Instructions.h"
 
@@ -148,7 +148,15 @@ Registers::Registers(const Graph &graph, Frequencies &frequencies,
   for (double &registers : live)
     registers += model::kScalarRegisters;
   worst = std::max_element(live.begin(), live.end() - 1) - live.begin();
-  worstFrequency = frequencies.of(ops[worst]->getBlock());
+
+  // A loop that comes close to a peak outside it spills too.
+  double tight = std::min(Machine(kernel.target).registerLimit(),
+                          model::kTightShare * peak());
+  for (auto [op, registers] : llvm::zip(ops, live))
+    if (registers > tight)
+      frequency =
+          std::max(frequency, frequencies.of(op->getBlock()) *
+                                  (registers - tight) / (peak() - tight));
 }
 
 } // namespace triton_ext

@@ -20,8 +20,8 @@ public:
   /// The registers needed to avoid spills, at the peak and at `op`.
   double peak() const { return live[worst]; }
   double across(Operation *op) const { return live[extents.lookup(op).first]; }
-  /// How often the op at the peak runs.
-  double peakFrequency() const { return worstFrequency; }
+  /// How often a spilled register would be stored and loaded again.
+  double spillFrequency() const { return frequency; }
 
 private:
   /// The first and last position of each op, its regions included.
@@ -29,7 +29,7 @@ private:
   /// By position.
   std::vector<double> live;
   unsigned worst = 0;
-  double worstFrequency = 1;
+  double frequency = 0;
 };
 
 /// How many elements of `value` a thread computes. LLVM merges equal ones, and

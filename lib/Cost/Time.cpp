@@ -47,7 +47,7 @@ Time Machine::time(const ResourceUsage &resources, double blocks,
                    double busyShare, double lockstepShare) const {
   double spills = resources.realSpills.value_or(
       std::max(resources.registers - registerLimit(), 0.0));
-  Usage usage = resources.usage + spills * resources.peakFrequency * spill();
+  Usage usage = resources.usage + spills * resources.spillFrequency * spill();
   double issue =
       std::max(target.lanes / gpu.arithmeticLanes, 1 / gpu.schedulers);
   double memoryRate = gpu.memoryGbPerSecond * 1e3 / gpu.clockMhz /

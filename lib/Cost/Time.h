@@ -23,8 +23,8 @@ struct ResourceUsage {
   Usage usage;
   /// The registers that a thread needs to avoid spills.
   double registers = 0;
-  /// How often the code runs that needs them.
-  double peakFrequency = 1;
+  /// How often each spilled one is stored and loaded again.
+  double spillFrequency = 1;
   /// What the assembler spilled. Where that is known, `registers` is its count
   /// too, and no estimate.
   std::optional<double> realSpills = {};

@@ -14,7 +14,7 @@ import triton.language as tl
 from triton.compiler import ASTSource
 
 from support.commands import allow_interrupts, environment, triton_ext
-from triton_ext.cli import compare, main, worker
+from triton_ext.cli import main, worker
 from triton_ext.host import RELEASE, gpu_target
 from triton_ext.measure import machine_code
 
@@ -108,21 +108,21 @@ def test_with_no_path_it_finds_inductors_cache_too(cache, compared, tmp_path, mo
     assert [Path(row["path"]).relative_to(tmp_path).parts[0] for row in compared()] == ["cache", "inductor"]
 
 
+@triton.jit
+def column_softmax(x, y):
+    at = tl.program_id(0) * 4096 + tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
+    tl.store(y + at, tl.softmax(tl.load(x + at), 0))
+
+
 @pytest.mark.once
-@pytest.mark.parametrize(("worse", "flags", "status"), [(1, [], 0), (1, ["--fail"], 1), (0, ["--fail"], 0)])
-def test_a_worse_kernel_fails_the_gate(cache, monkeypatch, capsys, worse, flags, status):
-    build(*PRODUCT, "cuda:90")
-    run_all = worker.Workers.map
-
-    def with_a_spill(pool, function, *rest):
-        results = run_all(pool, function, *rest)
-        if function is compare._measure:
-            results[1]["spill_bytes"] += 64 * worse
-        return results
-
-    monkeypatch.setattr(worker.Workers, "map", with_a_spill)
-    assert main(["compare", str(cache), "--jobs", "1", *(f"{flag}-on-worse" for flag in flags)]) == status
-    assert ("clearly worse: product" in capsys.readouterr().out) == bool(worse)
+@pytest.mark.parametrize(
+    ("seed", "flags", "status"), [("1", [], 0), ("1", ["--fail-on-worse"], 1), ("", ["--fail-on-worse"], 0)]
+)
+def test_random_layouts_fail_the_gate_and_the_guards_pass(cache, monkeypatch, capsys, seed, flags, status):
+    build(column_softmax, ("*fp32", "*fp32"), "cuda:90")
+    monkeypatch.setenv("TRITON_EXT_RANDOM_LAYOUTS", seed)
+    assert main(["compare", str(cache), "--jobs", "1", *flags]) == status
+    assert ("clearly worse: column_softmax" in capsys.readouterr().out) == bool(seed)
 
 
 def is_alive(process):

@@ -22,7 +22,7 @@ NEEDS_STOCK, FAILURE = Rejected(Cause.NEEDS_STOCK, "an op"), Rejected(Cause.FAIL
 ABORT = Rejected(Cause.STOCK_FAILS, "an abort")
 
 
-def estimate(one_wave, full_gpu=None, blocks=4, shared=0, is_broken=False, roomy=()):
+def estimate(one_wave, full_gpu=None, blocks=4, shared=0, is_broken=False, roomy=(), **more):
     """`roomy` has the times with more resident blocks, which need less shared memory."""
     prediction = Prediction(
         gpu="test",
@@ -37,6 +37,7 @@ def estimate(one_wave, full_gpu=None, blocks=4, shared=0, is_broken=False, roomy
         needs_fixes=False,
         shared_bound=2 * shared,
         shared_limit=LIMIT,
+        **more,
     )
     return Estimate(prediction, lambda: shared)
 
@@ -112,6 +113,47 @@ def select(
 )
 def test_ours_must_gain_in_one_regime_and_not_lose_in_the_other(ours, wins):
     assert guard.beats(ours, STOCK) == wins
+
+
+@pytest.mark.parametrize(
+    ("ours", "loses"),
+    [
+        (estimate(103, 103), False),
+        (estimate(50, 105), True),
+        (estimate(105, 50), True),
+        (estimate(90, 100, blocks=3), False),
+    ],
+)
+def test_a_loss_takes_twice_the_margin_in_either_regime(ours, loses):
+    assert guard.loses(ours, STOCK) == loses and not guard.beats(ours, STOCK)
+
+
+@pytest.mark.parametrize(
+    ("spills", "pipelined_bytes", "is_risky"),
+    [(8, 1000, False), (9, 1000, True), (0, 990, False), (0, 500, True)],
+)
+@pytest.mark.parametrize(("times", "is_clear"), [((95, 95), False), ((50, 95), False), ((85, 85), True)])
+def test_more_spills_or_less_pipelining_take_a_clear_gain(spills, pipelined_bytes, is_risky, times, is_clear):
+    stock = estimate(100, spills=8, pipelined_bytes=1000)
+    ours = estimate(*times, spills=spills, pipelined_bytes=pipelined_bytes)
+    assert guard.beats(ours, stock) == (is_clear or not is_risky) != guard.loses(ours, stock)
+
+
+@pytest.mark.parametrize(
+    ("stocks_estimate", "ours", "assembles_stock"),
+    [
+        pytest.param(40, candidate(80, real=Registers(64, 0)), True, id="stock may have full occupancy"),
+        pytest.param(64, candidate(80, real=Registers(64, 0)), False, id="it cannot"),
+        pytest.param(72, candidate(80, real=Registers(96, 0)), True, id="it may have one step more"),
+    ],
+)
+def test_stock_is_assembled_if_fewer_registers_than_its_estimate_would_win(
+    stocks_estimate, ours, assembles_stock
+):
+    rival = candidate(100, real=Registers(32, 0))
+    rival.estimate.prediction = rival.estimate.prediction._replace(registers=stocks_estimate)
+    assert guard.weigh(ours, STOCK, lambda: rival).is_won != assembles_stock
+    assert rival.assemble.called == assembles_stock
 
 
 @pytest.mark.parametrize(("room", "wins"), [(10, True), (150, False)])

@@ -40,6 +40,27 @@ def test_the_assemblers_spills_replace_the_estimated_ones():
         holding(4, "spills=1")
 
 
+def test_spills_are_charged_to_a_loop_that_needs_nearly_as_many_registers_as_the_peak_after_it():
+    ops, at = pointers("y", (256, 128), "f32", ROWS)
+
+    def cost_of_spills(per_thread):
+        carried = tensor([128 * per_thread], "f32", LINE)
+        body = (
+            "%one = arith.constant 1 : i32",
+            f"%sum = scf.for %i = %one to %n step %one iter_args(%last = %x) -> {carried} : i32 {{",
+            f"%next = arith.mulf %last, %last : {carried}",
+            f"scf.yield %next : {carried} }}",
+            ops,
+            f"%v = tt.load %y_at : {at}",
+            f"tt.store %y_at, %v : {at}",
+        )
+        arguments = f"%x: {carried}, %n: i32, {array('y', 'f32')}"
+        none, some = (estimate(arguments, *body, options=f"registers=255 spills={n}") for n in (0, 50))
+        return cycles(some)[0] - cycles(none)[0]
+
+    assert cost_of_spills(256) > 3 * cost_of_spills(4)
+
+
 def test_each_further_block_hides_more_latency_but_ever_less():
     gains = -np.diff([time["cycles"] for time in holding(4)["full_gpu"]])
     assert all(gains > 0) and all(np.diff(gains) < 0)

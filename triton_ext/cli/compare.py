@@ -7,7 +7,7 @@ import json
 import re
 import time
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..core import settings
 from ..core.errors import TritonExtError
@@ -16,6 +16,9 @@ from ..measure.ratios import geomean_ratios, summarise
 from ..report.table import format_table
 from . import kernels
 from .worker import Workers
+
+if TYPE_CHECKING:
+    from ..measure.predictions import Forecast
 
 _SIDES = {"stock": False, "ours": True}
 _TABLES = {
@@ -30,11 +33,16 @@ _TABLES = {
 _EMPTY_KERNEL = "module { tt.func public @empty() { tt.return } }"
 
 
+class _Measured(NamedTuple):
+    counts: dict[str, float]
+    forecast: "Forecast | None"
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     kernels.add_arguments(parser)
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     parser.add_argument(
-        "--fail-on-worse", action="store_true", help="exit with 1 if a kernel is clearly worse"
+        "--fail-on-worse", action="store_true", help="exit with 1 if a kernel is predicted to be slower"
     )
 
 
@@ -45,23 +53,38 @@ def _warm_up(target: str) -> None:
     kernels.compile_kernel(empty, target, plugin=True)
 
 
-def _measure(kernel: kernels.Kernel, target: str, plugin: bool) -> dict[str, float]:
+def _measure(kernel: kernels.Kernel, target: str, plugin: bool) -> _Measured:
     # These import Triton, which `doctor` must do without.
-    from ..compiler.stage import EXACT, REWRITES
+    from ..compiler import stage
+    from ..host.assembly import Registers
     from ..measure.predictions import predict
 
     _warm_up(target)
     start = time.perf_counter()
-    compiled = kernels.compile_kernel(kernel, target, plugin)
+    with stage.decisions() as made:
+        compiled = kernels.compile_kernel(kernel, target, plugin)
     seconds = round(time.perf_counter() - start, 3)
-    proof = {"exact": getattr(compiled.metadata, EXACT, False)} if plugin else {}
-    if getattr(compiled.metadata, REWRITES, None):
+    proof = {"exact": getattr(compiled.metadata, stage.EXACT, False)} if plugin else {}
+    if getattr(compiled.metadata, stage.REWRITES, None):
         proof["restructured"] = True
-    counts = machine_code.measure(compiled)
+    counts, forecast = machine_code.measure(compiled), None
+    registers = Registers(counts["registers"], counts["spill_bytes"] // 4)
     # The model may refuse what the plugin skipped.
     with contextlib.suppress(TritonExtError):
-        counts |= predict(compiled, target, counts["registers"], settings.current().gpu)
-    return {**counts, "seconds": seconds, **proof}
+        forecast = predict(compiled, target, registers, settings.current().gpu, next(iter(made), None))
+        counts |= forecast.counts(compiled.metadata.num_warps)
+    return _Measured({**counts, "seconds": seconds, **proof}, forecast)
+
+
+def _sides(stock: _Measured | TritonExtError, ours: _Measured | TritonExtError) -> dict[str, dict[str, Any]]:
+    sides: dict[str, dict[str, Any]] = {
+        name: {"error": str(side)} if isinstance(side, TritonExtError) else side.counts
+        for name, side in zip(_SIDES, (stock, ours), strict=True)
+    }
+    if isinstance(ours, _Measured):
+        theirs = stock.forecast if isinstance(stock, _Measured) else None
+        sides["ours"]["worse"] = bool(ours.forecast and theirs and ours.forecast.is_worse_than(theirs))
+    return sides
 
 
 def _table(heading: str, metrics: tuple[str, ...], rows: list[dict[str, Any]]) -> str:
@@ -107,9 +130,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     rows: list[dict[str, Any]] = []
     for kernel, target in pairs:
-        rows.append({"kernel": kernel.name, "path": str(kernel.path), "target": target})
-        for side, result in zip(_SIDES, results, strict=False):
-            rows[-1][side] = {"error": str(result)} if isinstance(result, TritonExtError) else result
+        sides = _sides(next(results), next(results))
+        rows.append({"kernel": kernel.name, "path": str(kernel.path), "target": target, **sides})
     by_target = {target: [row for row in rows if row["target"] == target] for _, target in pairs}
     if arguments.json:
         geomeans = {target: geomean_ratios(own) for target, own in by_target.items()}

@@ -11,8 +11,14 @@ from .estimate import Estimate
 from .outcomes import Candidate
 from .passes import FullGpuTime
 
-_MARGIN = 0.02
+MARGIN = 0.02
 """Predicted times within this share of each other are a tie. docs/cost-model.md has the evidence."""
+_CLEAR_GAIN = 0.1
+"""What code must gain on both grids to spill more or pipeline less. No timing backs the price of either."""
+_DUPLICATE_COPIES = 0.05
+"""The share of its pipelined bytes that code may drop, since stock often copies a short vector twice."""
+_FEWEST_REGISTERS = 0.75
+"""Stock's real registers were at least this share of the corrected estimate in 98% of real kernels."""
 _SHORTER_BLOCK = 0.75
 """A lone block that takes this share of the time breaks a tie at the speed of memory."""
 
@@ -42,7 +48,7 @@ def weigh(
     """Compare any candidate with stock's code, by the real registers of both where those may decide.
 
     Only a candidate that would ship is assembled. Stock's code is too only if ours spills or loses resident
-    blocks, and does not win even against as many blocks as stock's is likely to have.
+    blocks, and the verdict depends on how many blocks stock's has.
     """
     estimated = Comparison(ours.estimate, stock, ours.calls, grid)
     if not estimated.is_won or not (mine := ours.assemble()):
@@ -50,13 +56,27 @@ def weigh(
     if not mine.spills and mine.used <= ours.estimate.prediction.registers_at_full_occupancy:
         return estimated
     real, rival = ours.estimate_with(mine), find_rival()
-    # Where the estimate of ours was too high, that of stock's may be twice as far off.
-    error = min(mine.used / ours.estimate.prediction.registers, 1)
-    fewest = Registers(math.ceil(error**2 * stock.prediction.registers), spills=0)
-    if not rival or beats(real, rival.estimate_with(fewest), grid):
+    error = mine.used / ours.estimate.prediction.registers
+    if not rival or _wins_unassembled(real, rival, error, grid):
         return estimated
     theirs = rival.assemble()
     return estimated._replace(ours=real, stock=rival.estimate_with(theirs)) if theirs else estimated
+
+
+def _wins_unassembled(ours: Estimate, rival: Candidate, error: float, grid: int) -> bool:
+    """Whether `ours` wins at the registers that the rival is likely to take, and ties at the fewest.
+
+    `error` is the real registers of ours over their estimate.
+    """
+    prediction = rival.estimate.prediction
+    # Where the estimate of ours was too high, the rival's may be twice as far off.
+    likely = min(error, 1) ** 2 * prediction.registers
+    fewest = _FEWEST_REGISTERS * likely
+    # Assemblers aim for full occupancy when it is within reach.
+    if fewest <= prediction.registers_at_full_occupancy:
+        likely = fewest
+    usual, best = (rival.estimate_with(Registers(math.ceil(each), spills=0)) for each in (likely, fewest))
+    return beats(ours, usual, grid) and not loses(ours, best, grid)
 
 
 def beats(ours: Estimate, other: Estimate, grid: int = 0) -> bool:
@@ -68,25 +88,31 @@ def beats(ours: Estimate, other: Estimate, grid: int = 0) -> bool:
 
 
 def loses(ours: Estimate, other: Estimate, grid: int = 0) -> bool:
-    """Whether `ours` loses the margin on either. Code that does neither is a tie."""
+    """Whether `ours` loses twice the margin on either, or spills more or pipelines less for no clear gain.
+
+    The gap to `beats` leaves room for the guard's estimates, where it does without real registers.
+    """
     return _has_verdict(_Verdict.WORSE, ours, other, grid)
 
 
 def _has_verdict(wanted: _Verdict, ours: Estimate, other: Estimate, grid: int) -> bool:
-    waits_less = ours.prediction.one_wave.cycles < _SHORTER_BLOCK * other.prediction.one_wave.cycles
+    new, old = ours.prediction, other.prediction
+    waits_less = new.one_wave.cycles < _SHORTER_BLOCK * old.one_wave.cycles
+    is_risky = new.spills > old.spills or new.pipelined_bytes < (1 - _DUPLICATE_COPIES) * old.pipelined_bytes
 
     def verdict(mine: FullGpuTime, theirs: FullGpuTime) -> _Verdict:
         small = ours.cycles_on(grid, mine) / other.cycles_on(grid, theirs)
         full = mine.cycles / theirs.cycles
+        if max(small, full) >= 1 + 2 * MARGIN or (is_risky and max(small, full) > 1 - _CLEAR_GAIN):
+            return _Verdict.WORSE
         # The model lets warps overlap freely, but barriers make a block's warps wait together. So of two
         # kernels that it puts at the speed of memory, the one whose block waits less comes closer to that.
-        if grid and waits_less and mine.bound == "DRAM" and max(small, full) < 1 + 2 * _MARGIN:
+        if grid and waits_less and mine.bound == "DRAM":
             return _Verdict.BETTER
         # If the model has the wrong bound and latency decides, a full GPU is as fast as it has blocks.
         latency_bound = 0 if grid else small * theirs.blocks / mine.blocks
-        if max(small, full, latency_bound) >= 1 + _MARGIN:
-            return _Verdict.WORSE
-        return _Verdict.BETTER if small * full < 1 - _MARGIN else _Verdict.TIE
+        is_better = small * full < 1 - MARGIN and max(small, full, latency_bound) < 1 + MARGIN
+        return _Verdict.BETTER if is_better else _Verdict.TIE
 
     # Triton's allocation of shared memory is slow, so only a close call asks for it.
     at_best = verdict(ours.at_best, other.at_worst) is wanted

@@ -166,6 +166,9 @@ class Prediction(NamedTuple):
     needs_fixes: bool
     shared_bound: int
     shared_limit: int
+    spills: int = 0
+    """The registers that the assembler spilled, where that is known."""
+    pipelined_bytes: float = 0
 
     @classmethod
     def from_json(cls, found: dict[str, Any]) -> "Prediction":

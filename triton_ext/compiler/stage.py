@@ -7,12 +7,15 @@ affected is never silent, and stays out of Triton's cache.
 import hashlib
 import re
 import warnings
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from .. import host
 from ..core import choices, files, interruptions
 from ..core.errors import FallbackWarning, TritonExtError
+from ..core.patching import assigned
 from ..core.settings import Settings
 from ..host import helper, pipeline, transient, warps
 from ..host.allocation import Allocator
@@ -47,6 +50,14 @@ STOCK_COMPILES = "triton_ext_stock_compiles"
 _NEVER_CALLED = Rejected(
     Cause.FAILURE, f"Triton {host.VERSION} never calls {pipeline.REPLACED}, which the plugin replaces"
 )
+
+Decision = tuple[Baseline, Selection]
+_decisions: ContextVar[list[Decision]] = ContextVar("triton_ext_decisions")
+
+
+def decisions() -> AbstractContextManager[list[Decision]]:
+    """Yield a list that gets an entry for each kernel that is assigned in the block."""
+    return assigned(_decisions, [])
 
 
 def replace_ttgir(
@@ -101,6 +112,7 @@ def replace_ttgir(
             metadata.update({OUTCOME: "fallback", FAILURE: outcome.reason})
             return stock_stage(module, metadata)
         assert base
+        _decisions.get([]).append((base, outcome))
         _warn_of_shortfalls(name, settings, outcome, failures)
         metadata.update(own_metadata | _metadata(base, outcome), num_warps=warps.count_of(result))
         if settings.report:

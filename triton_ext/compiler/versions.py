@@ -6,8 +6,6 @@ from .outcomes import Candidate
 
 _CLEAR_GAIN = 0.8
 """The `share` that is worth another copy of a kernel, which may never run."""
-_HARMLESS = 1.02
-"""A predicted slowdown that is within the guard's margin."""
 
 
 def may_pay(general: Estimate) -> bool:
@@ -38,7 +36,7 @@ def resident_blocks(candidate: Candidate) -> int:
 def _spares(joined: Candidate, general: Candidate) -> bool:
     """Whether `general` is as fast with the registers and shared memory of the joined kernel as alone."""
     slowed = _by_real_registers(general, joined).with_blocks(resident_blocks(joined))
-    return slowed.cycles <= _HARMLESS * _by_real_registers(general, general).full_gpu.cycles
+    return slowed.cycles <= (1 + guard.MARGIN) * _by_real_registers(general, general).full_gpu.cycles
 
 
 def _by_real_registers(candidate: Candidate, assembled: Candidate) -> Estimate:

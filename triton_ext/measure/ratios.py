@@ -3,31 +3,11 @@
 import statistics
 from typing import Any
 
-_NO_COUNTS = ("seconds", "exact", "restructured")
-_ENOUGH_WARPS = 32
-"""More resident warps than this hide little more latency."""
+_NO_COUNTS = ("seconds", "exact", "restructured", "worse")
 
 
 def _compiled(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [row for row in rows if not any("error" in row[side] for side in ("stock", "ours"))]
-
-
-def _is_clearly_worse(stock: dict[str, float], ours: dict[str, float]) -> bool:
-    """Barriers may be traded for instructions, either way, and small counts may move a little."""
-    spills_more = ours.get("spill_bytes", 0) > 1.1 * stock.get("spill_bytes", 0) + 16
-    # An unrolled loop is longer and runs less often, and a kept row is there to take registers.
-    if ours.get("restructured"):
-        return spills_more
-    allowed = 1.25 if ours["barriers"] < stock["barriers"] else 1.05
-    stock_warps, our_warps = (min(side.get("resident_warps", 0), _ENOUGH_WARPS) for side in (stock, ours))
-    return (
-        our_warps < 0.75 * stock_warps
-        or spills_more
-        or ours["instructions"] > allowed * stock["instructions"] + 16
-        or (ours["barriers"] > stock["barriers"] and ours["instructions"] > 0.95 * stock["instructions"])
-        or ours["global_accesses"] > 1.75 * stock["global_accesses"] + 8
-        or ours["shared_bytes"] > max(1.05 * stock["shared_bytes"], 16 << 10)
-    )
 
 
 def summarise(rows: list[dict[str, Any]]) -> dict[str, Any]:
@@ -37,7 +17,7 @@ def summarise(rows: list[dict[str, Any]]) -> dict[str, Any]:
         "compiled": len(compiled),
         "exact": sum(row["ours"]["exact"] for row in compiled),
         "compile_time": round(statistics.geometric_mean(times), 3) if times else None,
-        "worse": [row["kernel"] for row in compiled if _is_clearly_worse(row["stock"], row["ours"])],
+        "worse": [row["kernel"] for row in compiled if row["ours"]["worse"]],
     }
 
 
