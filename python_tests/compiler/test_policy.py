@@ -81,6 +81,7 @@ def select(
             job=job,
             survey=Survey(has_tiled_loop=has_loop),
             rewritten=rewritten,
+            may_mirror_scans=False,
             needs_stock=needs_stock,
             takes_one_call=is_simple,
             has_no_known_fault=is_sound,
