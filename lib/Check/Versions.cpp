@@ -37,34 +37,48 @@ std::optional<std::string> findDifferenceBeyondTests(ModuleOp before,
   return std::nullopt;
 }
 
-/// Nothing for an op whose result no layout can change.
-static std::optional<Tree> roundingOf(Operation *op, Layouts &layouts) {
-  if (dependsOnReductionOrder(op)) {
-    Tree tree = treeOf(op, layouts, Detail::Fusion);
-    tree.push_back(loopDepthOf(op));
-    return tree;
-  }
-  if (isFloatSum(op) && llvm::any_of(op->getOperands(), productBehind))
-    return Tree{countFusedProducts(op, layouts)};
-  return std::nullopt;
+/// Only its name and location tell which of stock's ops one of ours stands for.
+using Origin = std::pair<const void *, const void *>;
+
+static Origin originOf(Operation *op) {
+  return {op->getName().getAsOpaquePointer(),
+          op->getLoc().getAsOpaquePointer()};
 }
 
-// Only its location tells which of stock's ops one of ours stands for. So it
-// must round as all of those that share it do.
+/// All that decides the bits of the ops whose results depend on layouts.
+static std::map<Origin, std::set<Tree>> roundingsOf(ModuleOp module,
+                                                    Layouts &layouts) {
+  std::map<Origin, std::set<Tree>> roundings;
+  for (Operation *op : opsToKeep(module, layouts, /*all=*/false)) {
+    if (changesLayout(op) || isFloatProduct(op))
+      continue;
+    Tree rounding = {loopDepthOf(op)};
+    if (dependsOnReductionOrder(op))
+      llvm::append_range(rounding, treeOf(op, layouts, Detail::Fusion));
+    else if (isFloatSum(op))
+      rounding.push_back(countFusedProducts(op, layouts));
+    else
+      // It permutes a reduce's terms, or picks among copies of its result.
+      for (Value value :
+           llvm::concat<Value>(op->getOperands(), op->getResults()))
+        rounding.push_back(intptr_t(layouts.of(value)));
+    roundings[originOf(op)].insert(rounding);
+  }
+  return roundings;
+}
+
 std::optional<std::string> findChangedRounding(ModuleOp ours, ModuleOp stock) {
   Layouts layouts(ours.getContext());
-  auto keyOf = [](Operation *op) {
-    return std::pair(op->getName().getAsOpaquePointer(),
-                     op->getLoc().getAsOpaquePointer());
-  };
-  std::map<decltype(keyOf(ours)), std::set<Tree>> stocks;
-  for (Operation *op : opsInOrder(stock))
-    if (std::optional<Tree> rounding = roundingOf(op, layouts))
-      stocks[keyOf(op)].insert(*rounding);
-  for (Operation *op : opsInOrder(ours))
-    if (std::optional<Tree> rounding = roundingOf(op, layouts);
-        rounding && stocks[keyOf(op)] != std::set{*rounding})
+  auto own = roundingsOf(ours, layouts), stocks = roundingsOf(stock, layouts);
+  for (Operation *op : opsInOrder(ours)) {
+    auto found = own.find(originOf(op));
+    // Two sums of one origin could have swapped their ways of rounding.
+    if (found != own.end() &&
+        (found->second != stocks[found->first] ||
+         (found->second.size() > 1 &&
+          (dependsOnReductionOrder(op) || isFloatSum(op)))))
       return describe(op, "may round differently from stock");
+  }
   return std::nullopt;
 }
 

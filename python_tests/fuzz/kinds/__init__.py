@@ -11,6 +11,7 @@ from fuzz.kinds import (
     picks,
     roundings,
     row_loops,
+    sizes,
     vendor_faults,
 )
 
@@ -18,6 +19,8 @@ LOOP_KINDS = {
     "row-fold": row_loops.row_fold,
     "reread-row": row_loops.reread_row,
     "tile-dependent-loop": row_loops.tile_dependent_loop,
+    "divided-index": sizes.divided_index,
+    "sized-rows": sizes.sized_rows,
 }
 """These are often a kernel's only statement, since some of their rewrites depend on all the rest of it."""
 KINDS = {

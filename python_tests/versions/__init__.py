@@ -1,0 +1,1 @@
+"""Tests of the fast versions of lib/Versions."""
