@@ -55,5 +55,5 @@ def results(stock: Any, grid: sides.Grid, values: Sequence[Any]) -> dict[str, An
         arguments.append(value)
     with switch.pinned(None):
         options = sides.options_of(stock) | {"num_stages": 1}
-        sides.launch(sides.compile_ttir(widened(stock.asm["ttir"]), options, signature), grid, arguments)
+        sides.launch(sides.compile_ir(widened(stock.asm["ttir"]), options, signature), grid, arguments)
     return arrays

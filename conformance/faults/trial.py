@@ -3,13 +3,9 @@
 import contextlib
 import math
 import random
-import tempfile
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
-
-import triton
 
 from triton_ext import host
 from triton_ext.core import switch
@@ -38,11 +34,8 @@ def _largest_distance(first: Any, second: Any) -> float:
 
 
 def _compile_ttgir(text: str, like: Any) -> Any:
-    with tempfile.TemporaryDirectory() as folder, switch.pinned(None):
-        Path(folder, "kernel.ttgir").write_text(text, encoding="utf-8")
-        kernel = triton.compile(f"{folder}/kernel.ttgir", options=sides.options_of(like))
-    kernel.src.signature = like.src.signature
-    return kernel
+    with switch.pinned(None):
+        return sides.compile_ir(text, sides.options_of(like), like.src.signature, stage="ttgir")
 
 
 class Trial:
@@ -106,5 +99,5 @@ class Trial:
             options = sides.options_of(stock)
             options["num_warps"] = source.choice([n for n in (1, 2, 4, 8) if n != options["num_warps"]])
             with switch.pinned(None):
-                other = sides.compile_ttir(stock.asm["ttir"], options, stock.src.signature)
+                other = sides.compile_ir(stock.asm["ttir"], options, stock.src.signature)
             yield self._judge("other warps", other, False)

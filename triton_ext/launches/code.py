@@ -1,5 +1,6 @@
 """What Triton's compiled kernels, and the entries of its cache, say about themselves."""
 
+import functools
 import hashlib
 import json
 import re
@@ -25,11 +26,15 @@ class Traits(NamedTuple):
     """Whether a launch on copies leaves no trace, and ends: it neither prints nor waits for a store."""
 
 
+@functools.lru_cache(maxsize=64)
+def _digest(code: str, shared_bytes: int) -> str:
+    """One comparison asks for it several times."""
+    return hashlib.sha256(f"{shared_bytes} {_NO_INSTRUCTION.sub('', code)}".encode()).hexdigest()
+
+
 def _traits(texts: Mapping[str, Any], metadata: Mapping[str, Any]) -> Traits:
-    assembly = texts.get("ptx") or texts.get("amdgcn")
     # A cache that keeps only binaries leaves nothing to compare.
-    code = _NO_INSTRUCTION.sub("", assembly) if assembly else metadata["hash"]
-    digest = hashlib.sha256(f"{metadata['shared']} {code}".encode()).hexdigest()
+    digest = _digest(texts.get("ptx") or texts.get("amdgcn") or metadata["hash"], metadata["shared"])
     stays = stays_in_arguments(ir := texts.get("ttir") or texts.get("ttgir", ""))
     is_noticed = _PRINTS_OR_LOOPS_IN_ASSEMBLY.search(ir) or ("scf.while" in ir and _POLLS.search(ir))
     return Traits(digest, stays, metadata.get("triton_ext_stock_compiles", True), stays and not is_noticed)

@@ -10,7 +10,7 @@ import triton
 from ..core.errors import TritonExtError
 from ..launches import code
 from ..launches.copies import span_of, tensor_of
-from ..launches.rounds import ROUNDS, Call, Rounds, time_calls
+from ..launches.rounds import ROUNDS, Call, Rounds, time_calls, virtual_session
 from . import sides
 
 _READS_INTEGERS = re.compile(r"atomic|(load|copy_global_to_local|gather) .*[<x][su]?i(8|16|32|64)\b")
@@ -33,7 +33,7 @@ def find_gpu() -> Gpu:
     try:
         driver = triton.runtime.driver.active
         target = "{0.backend}:{0.arch}".format(driver.get_current_target())
-        if session := getattr(driver, "session", None):
+        if session := virtual_session():
             return Gpu(target, f"virtual {session.device.model}", True, None)
         device = driver.get_active_torch_device()
         return Gpu(target, driver.get_device_interface().get_device_name(device), False, device)

@@ -10,7 +10,7 @@ import triton
 from ..core import switch
 from ..core.patching import replaced
 from ..launches import code, facts
-from .sides import compile_ttir, options_of
+from .sides import compile_ir, options_of
 
 
 @functools.lru_cache(maxsize=64)
@@ -25,7 +25,7 @@ def noisy_kernel(stock: Any, in_products: bool, /) -> Any:
     # one of its terms, so the lanes of a reduce would get different totals, and could branch apart.
     options |= {"num_stages": 1, "enable_fp_fusion": False}
     with switch.pinned(None), replaced(triton.knobs.compilation, listener=None):
-        return compile_ttir(ttir, options, _signature(stock))
+        return compile_ir(ttir, options, _signature(stock))
 
 
 def _signature(stock: Any) -> dict[int, str]:

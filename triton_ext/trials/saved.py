@@ -131,7 +131,7 @@ class SavedLaunch:
         control.attach()
         ttir = host.port_ttir(self.ttir, target.partition(":")[0])
         with switch.pinned(settings.current()._replace(**self.settings | overrides) if ours else None):
-            return sides.compile_ttir(ttir, self.options, self.signature, host.gpu_target(target))
+            return sides.compile_ir(ttir, self.options, self.signature, host.gpu_target(target))
 
     def values(self, device: Any) -> list[Any]:
         """Return what a launcher takes, with the arrays on torch's `device` or else on the host."""

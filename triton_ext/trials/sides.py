@@ -37,11 +37,13 @@ def launch(kernel: Any, grid: Grid, values: Sequence[Any]) -> None:
     launching.submit(raw_launcher(kernel), kernel, grid, values)
 
 
-def compile_ttir(ttir: str, options: dict[str, Any], signature: dict[Any, Any], target: Any = None) -> Any:
+def compile_ir(
+    text: str, options: dict[str, Any], signature: dict[Any, Any], target: Any = None, stage: str = "ttir"
+) -> Any:
     """The launcher goes by `signature`, since TTIR has taken each descriptor apart."""
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "kernel.ttir")
-        path.write_text(ttir, encoding="utf-8")
+        path = Path(folder, f"kernel.{stage}")
+        path.write_text(text, encoding="utf-8")
         kernel = triton.compile(str(path), target, options)
     kernel.src.signature = signature
     return kernel
@@ -57,7 +59,7 @@ def _compile_counterpart(kernel: Any, choice: settings.Settings | None) -> Any:
         if isinstance(kernel.src, triton.compiler.ASTSource):
             counterpart = triton.compile(kernel.src, kernel.metadata.target, options_of(kernel))
         else:
-            counterpart = compile_ttir(kernel.asm["ttir"], options_of(kernel), kernel.src.signature)
+            counterpart = compile_ir(kernel.asm["ttir"], options_of(kernel), kernel.src.signature)
     # This loads it, and so finds if it does not fit.
     raw_launcher(counterpart)
     return counterpart
