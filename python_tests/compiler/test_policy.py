@@ -71,15 +71,13 @@ def rewritten(recipe):
     return recipes.Rewritten(None, steps, {}, dict.fromkeys(recipes.TESTED.intersection(steps)))
 
 
-def select(
-    outcomes, needs_stock=None, has_loop=False, is_simple=False, is_sound=False, stock=STOCK, **settings
-):
+def select(outcomes, needs_stock=None, survey=None, is_simple=False, is_sound=False, stock=STOCK, **settings):
     """Return the strategy that wins, or the rejection. Just the scripted ones must be tried, in order."""
     job = SimpleNamespace(warps=4, settings=Settings(False, None, "", "")._replace(**settings))
     baseline, tried = (
         SimpleNamespace(
             job=job,
-            survey=Survey(has_tiled_loop=has_loop),
+            survey=survey or Survey(),
             rewritten=rewritten,
             may_mirror_scans=False,
             needs_stock=needs_stock,
@@ -226,7 +224,53 @@ def test_a_candidate_that_loses_by_its_real_registers_makes_way_for_the_next():
         rereading: candidate(70, real=Registers(64, 0)),
         REWRITTEN: candidate(90, real=Registers(32, 0)),
     }
-    assert select(outcomes, has_loop=True, is_sound=True) == REWRITTEN
+    assert select(outcomes, survey=Survey(has_tiled_loop=True), is_sound=True) == REWRITTEN
+
+
+def test_a_rewrite_that_loses_takes_no_winner_with_it():
+    loops, merge = recipes.RESTRUCTURE_LOOPS, "merge-strided"
+    tried = (loops, recipes.KEEP_ROWS, merge), (loops, recipes.KEEP_ROWS), (loops, merge), (merge,)
+    outcomes = {
+        replace(REWRITTEN, recipe=recipe): candidate(110 if loops in recipe else 50) for recipe in tried
+    }
+    survey = Survey(has_tiled_loop=True, may_merge_strided=True)
+    assert select(outcomes, survey=survey).recipe == (merge,)
+
+
+def test_only_rewrites_that_keep_the_bits_run_where_the_order_is_kept():
+    strategy = replace(AFTER_STOCK, recipe=("merge-strided",))
+    survey = Survey(has_tiled_loop=True, may_merge_strided=True)
+    assert select({strategy: candidate(50)}, "a sum", survey, keep_order=True) == strategy
+
+
+DYNAMIC = Survey(has_slow_division=True, has_unaligned_size=True)
+NARROWED = replace(REWRITTEN, recipe=("narrow-divisions",), otherwise=REWRITTEN)
+ALIGNED = replace(REWRITTEN, recipe=("narrow-divisions", "align-sizes"), otherwise=NARROWED)
+
+
+def limited(strategy):
+    return replace(strategy, resident_blocks=4)
+
+
+def test_a_version_stands_behind_the_next_only_if_it_clearly_gains():
+    general = {REWRITTEN: candidate(80, real=Registers(32, 0))}
+    outcomes = general | {NARROWED: candidate(60), ALIGNED: candidate(30), limited(ALIGNED): candidate(30)}
+    assert select(outcomes, survey=DYNAMIC) == limited(ALIGNED)
+    alone = replace(ALIGNED, otherwise=REWRITTEN)
+    outcomes = general | {NARROWED: candidate(75), alone: candidate(30), limited(alone): candidate(30)}
+    assert select(outcomes, survey=DYNAMIC) == limited(alone)
+    assert select(general | {NARROWED: candidate(75), alone: candidate(75)}, survey=DYNAMIC) == REWRITTEN
+
+
+def test_a_version_that_would_slow_the_general_code_makes_way_for_a_leaner_one():
+    outcomes = {
+        REWRITTEN: candidate(80, real=Registers(32, 0)),
+        NARROWED: candidate(60),
+        ALIGNED: candidate(10, real=Registers(64, 0)),
+        limited(ALIGNED): candidate(10, real=Registers(32, 200)),
+        limited(NARROWED): candidate(60, real=Registers(32, 0)),
+    }
+    assert select(outcomes, survey=DYNAMIC) == limited(NARROWED)
 
 
 def test_stocks_code_is_left_alone_if_ours_keeps_all_its_blocks():

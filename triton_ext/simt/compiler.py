@@ -43,12 +43,14 @@ def specialise(kernel: Any, arguments: Arguments, target: str, buffer_ops: bool 
     signature, constants, attributes = {}, {}, {}
     for index, parameter in enumerate(kernel.params):
         name, value = parameter.name, arguments[parameter.name]
-        if parameter.is_constexpr or (isinstance(value, int) and value == 1):
+        is_opaque = parameter.do_not_specialize
+        if parameter.is_constexpr or (isinstance(value, int) and value == 1 and not is_opaque):
             signature[name], constants[name] = "constexpr", value
         elif isinstance(value, np.ndarray):
             signature[name], attributes[index,] = "*" + _ELEMENT_NAMES[value.dtype], aligned + small
         elif isinstance(value, int):
-            signature[name], attributes[index,] = "i32", [] if value % 16 else aligned
+            signature[name] = parameter.annotation_type or "i32"
+            attributes[index,] = [] if value % 16 or is_opaque else aligned
         else:
             signature[name] = "fp32"
     return ASTSource(kernel, signature, constants, attributes)
