@@ -1,6 +1,8 @@
 #include "Check/Interpreter.h"
 
+#include "Check/Copies.h"
 #include "IR/ControlFlow.h"
+#include "IR/Memory.h"
 #include "Lowering/ReverseScans.h"
 
 #include <cmath>
@@ -14,7 +16,6 @@ namespace {
 constexpr int64_t kOpWork = 64, kAccessWork = 4;
 /// About the rounding of one float.
 constexpr double kNoise = 1e-7;
-constexpr int64_t kNumPrograms = 8;
 /// Triton allows no larger tensor.
 constexpr unsigned kMaxIndexBits = 20;
 
@@ -32,7 +33,7 @@ public:
       if (isTensor(argument))
         throw GiveUp();
       arguments.push_back(Elements::splat(
-          holdsPointers(argument.getType()) ? (number + 1) << kArrayBits
+          holdsPointers(argument.getType()) ? startOf(number)
           : holdsFloats(argument)           ? toCell(0.75 + number / 16.0)
                                   : wrap(inputs.integers[number], argument)));
     }
@@ -50,11 +51,18 @@ private:
     SmallVector<Formula, 1> formulas = {};
     /// The result of an op without operands.
     Elements constant = {};
+    bool touchesCopies = false;
   };
 
   static Cell wrap(Cell number, Value like) {
     unsigned width = integerWidthOf(like);
     return width && width < 64 ? llvm::SignExtend64(number, width) : number;
+  }
+
+  Cell startOf(Cell array) const {
+    return inputs.arrayShift
+               ? (Cell(1) << kArrayBits) + array * *inputs.arrayShift
+               : (array + 1) << kArrayBits;
   }
 
   void spend(int64_t work) {
@@ -67,7 +75,11 @@ private:
     Value result = op->getNumResults() ? op->getResult(0) : Value();
     if (result && indexBits(shapeOf(result)) > kMaxIndexBits)
       throw GiveUp();
-    if (step.kind == OpKind::Constant) {
+    if (isNamed(op, {"ttg.async_commit_group", "ttg.async_wait"}) ||
+        llvm::any_of(llvm::concat<Value>(op->getOperands(), op->getResults()),
+                     isBuffer)) {
+      step.touchesCopies = true;
+    } else if (step.kind == OpKind::Constant) {
       auto real = dyn_cast_or_null<FloatAttr>(constantAttrOf(result));
       step.constant =
           Elements::splat(real ? toCell(real.getValueAsDouble())
@@ -77,8 +89,8 @@ private:
       std::iota(&step.constant[0], &step.constant[0] + step.constant.size(),
                 rangeStartOf(op));
     } else if (isProgramId(op) || isNumPrograms(op)) {
-      step.constant =
-          Elements::splat(inputs.program + isNumPrograms(op) * kNumPrograms);
+      step.constant = Elements::splat(inputs.program +
+                                      isNumPrograms(op) * inputs.otherPrograms);
     } else if (step.kind == OpKind::Elementwise ||
                step.kind == OpKind::Unknown ||
                (step.kind >= OpKind::Trans && step.kind <= OpKind::Dot)) {
@@ -119,6 +131,8 @@ private:
     Operation *op = step.op;
     if (step.constant.cells)
       return {step.constant};
+    if (step.touchesCopies)
+      return useCopies(op, operands);
     switch (step.kind) {
       using enum OpKind;
     case Splat:
@@ -179,6 +193,28 @@ private:
       }
       return results;
     }
+  }
+
+  Tuple useCopies(Operation *op, ArrayRef<Elements> operands) {
+    Cell result = 0;
+    if (kindOf(op) == OpKind::LocalLoad)
+      return {copies.read(operands[0][0])};
+    if (roleOf(op) == Role::Free)
+      return {};
+    if (roleOf(op) == Role::Allocate && operands.empty())
+      result = copies.allocate();
+    else if (isNamed(op, {"ttg.memdesc_index"}) && operands.size() == 2)
+      result = operands[0][0] + operands[1][0];
+    else if (isNamed(op, {"ttg.async_copy_global_to_local"}) &&
+             operands.size() == 3)
+      copies.start(operands[1][0], load(op, {operands[0], operands[2]}));
+    else if (isNamed(op, {"ttg.async_commit_group"}))
+      copies.commit();
+    else if (isNamed(op, {"ttg.async_wait"}))
+      copies.wait(integerOf(op, "num").value_or(0));
+    else
+      throw GiveUp();
+    return {Elements::splat(result)};
   }
 
   Elements expandDims(Operation *op, const Elements &operand) {
@@ -279,8 +315,9 @@ private:
   }
 
   Elements load(Operation *op, ArrayRef<Elements> operands) {
-    Value loaded = op->getResult(0);
-    bool isFloat = holdsFloats(loaded);
+    // A copy to shared memory has only its pointers to tell the type.
+    StringRef pointee = pointeeName(op->getOperand(0).getType());
+    bool isFloat = pointee.starts_with("f") || pointee.starts_with("bf");
 
     Elements mask = operands.size() > 1 ? operands[1] : Elements::splat(-1);
     // Without `other`, stock gives zeros, and kernels rely on that.
@@ -311,7 +348,7 @@ private:
                       ? stored->cells[address.slot]
                       : initialValue(address, isFloat);
     }
-    if (unsigned width = integerWidthOf(loaded); width && width < 64)
+    if (unsigned width = 8 << sizeBits; !isFloat && width < 64)
       for (size_t i = 0, size = result.size(); i < size; ++i)
         result[i] = llvm::SignExtend64(result[i], width);
     return select(mask, result, other);
@@ -361,6 +398,8 @@ private:
       throw GiveUp();
     auto [from, to] = shortcuts.jumps.lookup(op);
     int64_t trips = llvm::divideCeilSigned(upper - lower - (to - from), step);
+    if (opsOfType<ForOp>(op).size() == 1)
+      execution.mostTrips = std::max(execution.mostTrips, trips);
     Tuple state(operands.drop_front(3));
     for (Cell start = lower; start < upper; start += step) {
       if (start == from)
@@ -390,6 +429,7 @@ private:
   std::map<Region *, std::vector<Step>> code;
   DenseMap<Value, Elements> values;
   Execution execution;
+  Copies copies;
   uint64_t disturbed = 0;
 };
 

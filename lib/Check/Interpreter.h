@@ -34,6 +34,10 @@ struct Inputs {
   /// The value of each integer argument. The other entries are ignored.
   SmallVector<int64_t> integers;
   int64_t program = 0;
+  /// How many more there are along each axis of the grid, this one included.
+  int64_t otherPrograms = 8;
+  /// If it is set, each array starts this many bytes after the one before.
+  std::optional<int64_t> arrayShift;
   /// Whether memory has one value throughout, so that extremes tie.
   bool hasTies = false;
   /// One element of memory, with a value far outside the range of the others.
@@ -77,6 +81,8 @@ struct Execution {
   /// The barriers, asserts and other effects, in the order in which they ran.
   std::vector<Operation *> effects;
   int64_t work = 0;
+  /// The iterations of the longest loop that has no loop in it.
+  int64_t mostTrips = 0;
 };
 
 /// Nothing if the run passes its budget, breaks one of the kernel's

@@ -4,6 +4,7 @@
 #include "Cost/Prices.h"
 #include "Cost/Stalls.h"
 #include "Cost/Work.h"
+#include "Fetch/WaitingLoop.h"
 #include "IR/Allocation.h"
 #include "IR/Ops.h"
 #include "Lowering/Faults.h"
@@ -48,10 +49,16 @@ ResourceUsage resourceUsageOf(const Graph &graph) {
   Work work(graph);
   auto layoutOf = [&](Value value) { return kernel.layouts.of(value); };
   Usage usage = loadStalls(kernel, work.frequencies, work.misses, layoutOf);
-  for (Operation *op : opsInOrder(kernel.module))
-    usage += work.inCurrentLayouts(op);
+  double fetchedBytes = 0;
+  for (Operation *op : opsInOrder(kernel.module)) {
+    Usage own = work.inCurrentLayouts(op);
+    usage += own;
+    fetchedBytes += op->hasAttr(kFetchAttribute) * own.bytes;
+  }
   Registers registers(graph, work.frequencies, layoutOf);
-  return {usage, registers.peak(), registers.spillFrequency()};
+  ResourceUsage resources{usage, registers.peak(), registers.spillFrequency()};
+  resources.fetchedBytes = fetchedBytes;
+  return resources;
 }
 
 /// The bytes that a block copies asynchronously into shared memory.

@@ -2,6 +2,7 @@
 
 #include "Cost/Masks.h"
 #include "Cost/Parameters.h"
+#include "Fetch/WaitingLoop.h"
 
 namespace triton_ext {
 namespace {
@@ -85,6 +86,10 @@ Misses::Misses(Kernel &kernel, Frequencies &frequencies)
     if (!layout || !layout->known ||
         isSharedWithOtherBlocks(kernel, op, layout->linear))
       continue;
+    if (op->hasAttr(kPrologueAttribute)) {
+      byAccess[op] = {.latency = gpu.memoryLatency};
+      continue;
+    }
     // Such as a norm's weights.
     if (infoOf(op).global == Effect::Reads && !ofOneBlock.empty() &&
         !ofOneBlock.contains(address.tensor) &&

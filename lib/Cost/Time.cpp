@@ -70,7 +70,7 @@ Time Machine::time(const ResourceUsage &resources, double blocks,
       {"shared memory", banks},
       {"L1", lines},
       {"L2", usage.sectors * kSectorBytes / gpu.l2BytesPerCycle},
-      {"DRAM", usage.bytes / memoryRate}};
+      {"DRAM", (usage.bytes - resources.fetchedBytes) / memoryRate}};
 
   // A warp has only one of the schedulers.
   double pace = std::max(issue * gpu.schedulers,
@@ -90,14 +90,17 @@ Time Machine::time(const ResourceUsage &resources, double blocks,
   // No warp waits for its atomics, so they count only as they fill their unit.
   Unit atomics{"atomics", usage.atomics * kSectorBytes / 4 *
                               gpu.multiprocessors / gpu.atomicLanes};
+  // Nor does one wait for what is fetched ahead.
+  Unit fetches{"DRAM", resources.fetchedBytes ? usage.bytes / memoryRate : 0};
   cycles =
-      std::sqrt(std::hypot(cycles * cycles, atomics.demand * atomics.demand));
+      std::sqrt(std::hypot(cycles * cycles, atomics.demand * atomics.demand,
+                           fetches.demand * fetches.demand));
 
   auto isLess = [](const Unit &a, const Unit &b) {
     return a.demand < b.demand;
   };
-  const Unit &busiest =
-      std::max(*llvm::max_element(units, isLess), atomics, isLess);
+  Unit busiest =
+      std::max({*llvm::max_element(units, isLess), atomics, fetches}, isLess);
   return {cycles * target.warps,
           2 * busiest.demand < cycles ? "latency" : busiest.name};
 }

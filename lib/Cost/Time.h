@@ -28,6 +28,8 @@ struct ResourceUsage {
   /// What the assembler spilled. Where that is known, `registers` is its count
   /// too, and no estimate.
   std::optional<double> realSpills = {};
+  /// Those of the bytes that are fetched ahead, so that no warp waits for them.
+  double fetchedBytes = 0;
 };
 
 class Machine {

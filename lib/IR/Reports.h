@@ -17,6 +17,7 @@ struct SurveyReport {
   /// Once its accesses are coalesced, no pass of Triton's chooses a layout.
   bool isSimple;
   bool mayHaveEquivalentReduces, hasDot, mayNarrowLoads, mayDeferReduces;
+  bool hasWaitingLoop;
   bool hasTiledLoop;
   bool hasSlowDivision, hasUnalignedSize;
   bool mayMergeStrided, mayMergeStridedRows, hasReverseScan;
@@ -37,6 +38,7 @@ inline llvm::json::Value toJSON(const SurveyReport &report) {
       {"has_dot", report.hasDot},
       {"may_narrow_loads", report.mayNarrowLoads},
       {"may_defer_reduces", report.mayDeferReduces},
+      {"has_waiting_loop", report.hasWaitingLoop},
       {"has_tiled_loop", report.hasTiledLoop}};
 }
 

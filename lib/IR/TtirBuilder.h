@@ -22,6 +22,12 @@ public:
   TtirBuilder(Operation *next, Location location)
       : location(location), builder(next) {}
 
+  /// Any op, with its types as they are given.
+  Operation *create(StringRef name, ValueRange operands, TypeRange types,
+                    ArrayRef<NamedAttribute> properties = {},
+                    MutableArrayRef<std::unique_ptr<Region>> regions = {});
+  Value createValue(StringRef name, ValueRange operands, Type type,
+                    ArrayRef<NamedAttribute> properties = {});
   /// A copy of `op` on other operands, without its hints. Its result, if it has
   /// one, gets `shape`.
   Operation *copy(Operation *op, ValueRange operands, ArrayRef<int64_t> shape);
@@ -74,11 +80,6 @@ public:
   Location location;
 
 private:
-  Operation *create(StringRef name, ValueRange operands, TypeRange types,
-                    ArrayRef<NamedAttribute> properties = {},
-                    MutableArrayRef<std::unique_ptr<Region>> regions = {});
-  Value createValue(StringRef name, ValueRange operands, Type type,
-                    ArrayRef<NamedAttribute> properties = {});
   Values broadcastTogether(ValueRange operands);
   Value compareBy(StringRef name, int64_t predicate, Value a, Value b);
   /// A region of one block, which ends in `terminator`.

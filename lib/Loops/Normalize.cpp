@@ -128,10 +128,12 @@ void replaceCounters(ForOp loop) {
 
 } // namespace
 
+bool mayBeTiled(ForOp loop) {
+  return TiledLoop::match(loop) || tileCountedBy(loop);
+}
+
 bool mayHaveTiledLoop(ModuleOp module) {
-  return llvm::any_of(opsOfType<ForOp>(module), [](ForOp loop) {
-    return TiledLoop::match(loop) || tileCountedBy(loop);
-  });
+  return llvm::any_of(opsOfType<ForOp>(module), mayBeTiled);
 }
 
 void normalizeLoops(ModuleOp module) {

@@ -5,12 +5,13 @@
 //   pointers += B * stride                   ->   pointers + start * stride
 #pragma once
 
-#include "IR/Session.h"
+#include "IR/Views.h"
 
 namespace triton_ext {
 
 /// Whether some loop is tiled, or may be once it is normalized.
 bool mayHaveTiledLoop(ModuleOp module);
+bool mayBeTiled(ForOp loop);
 
 void normalizeLoops(ModuleOp module);
 

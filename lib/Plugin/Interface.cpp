@@ -1,6 +1,7 @@
 #include "Plugin/Interface.h"
 
 #include "Check/Check.h"
+#include "Check/Fetches.h"
 #include "Check/Scans.h"
 #include "Check/Versions.h"
 #include "IR/Text.h"

@@ -3,6 +3,7 @@
 
 #include "Check/Check.h"
 #include "Check/Versions.h"
+#include "Fetch/WaitingLoop.h"
 #include "IR/Json.h"
 #include "IR/Reports.h"
 #include "IR/Tags.h"
@@ -48,6 +49,7 @@ struct MarkOpsPass : ModulePass<MarkOpsPass> {
         .hasDot = llvm::any_of(ops, isMatmul),
         .mayNarrowLoads = loadsRuns(module),
         .mayDeferReduces = accumulatesReduces(module),
+        .hasWaitingLoop = !findWaitingLoops(module).empty(),
         .hasTiledLoop = mayHaveTiledLoop(module),
         .hasSlowDivision = llvm::any_of(ops, isSlowDivision),
         .hasUnalignedSize = hasUnalignedSize(module),

@@ -1,6 +1,8 @@
 """Overrules the guard, for tests of one side's code."""
 
-from triton_ext.compiler import guard, versions
+import math
+
+from triton_ext.compiler import fetching, guard, versions
 
 
 def always_ours(monkeypatch):
@@ -15,3 +17,8 @@ def always_versioned(monkeypatch):
     """A kernel then gets all the versions that it can have."""
     monkeypatch.setattr(versions, "share", lambda joined, *_: -len(joined.steps))
     monkeypatch.setattr(versions, "pays", lambda *_: True)
+
+
+def always_fetching(monkeypatch):
+    monkeypatch.setattr(fetching, "blocks_that_gain", lambda *_: math.inf)
+    monkeypatch.setattr(fetching, "choose", lambda limited, *_: limited)

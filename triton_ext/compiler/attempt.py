@@ -2,10 +2,13 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from ..core import interruptions
+from ..core.errors import TritonExtError
 from ..core.library import Module, Report
 from ..host.assembly import Registers
 from ..host.pipeline import Pass
@@ -35,6 +38,8 @@ _OBJECTIONS = {
     Start.STOCK_CODE: (),
 }
 """The entries of a report that reject an attempt."""
+_LOOP_SCRATCH_BYTES = 512
+"""The shared memory that a loop's reduces are expected to need beside its fetches."""
 
 
 class _Plan(NamedTuple):
@@ -49,6 +54,13 @@ def attempts(baseline: Baseline) -> Callable[[Strategy], Outcome]:
 
     @functools.cache
     def attempt(strategy: Strategy) -> Outcome:
+        if strategy.fetches_up_to:
+            outcome = attempt(replace(strategy, fetches_up_to=0))
+            return (
+                _fetch_ahead(baseline.job, outcome, strategy.fetches_up_to)
+                if isinstance(outcome, Candidate)
+                else outcome
+            )
         if strategy.resident_blocks:
             free = attempt(replace(strategy, resident_blocks=0))
             return (
@@ -234,6 +246,31 @@ def _limit(job: Job, free: Candidate, blocks: int) -> Candidate:
     if (code := free.code.run(limit)[0]) is free.code:
         return free
     return replace(free, **_measures(job, code, (free.tagged or free.code).run(limit)[0], free.estimate))
+
+
+def _fetch_ahead(job: Job, waiting: Candidate, blocks: float) -> Candidate | Rejected:
+    """Return `waiting` itself if none of its loops can."""
+    estimate, module = waiting.estimate, waiting.tagged or waiting.code
+    options = passes.FetchAhead(
+        shared_bytes=max(estimate.at_worst.shared_limit - _LOOP_SCRATCH_BYTES, 0),
+        programs=0 if blocks == math.inf else int(blocks * estimate.prediction.multiprocessors),
+    )
+    try:
+        fetching, report = module.run(str(options))
+    except TritonExtError as error:
+        interruptions.reraise()
+        return Rejected(Cause.FAILURE, str(error), reproducer=(str(options), module), error=error)
+    if not (found := report[options.NAME]):
+        return waiting
+    step = {"name": options.NAME, "tested": True, "programs": options.programs, **found}
+    measures = _measures(job, fetching.run(passes.ERASE_TAGS)[0], fetching)
+    ours = replace(waiting, **measures, steps=[*waiting.steps, step])
+
+    @functools.cache
+    def estimate_with(registers: Registers) -> Estimate:
+        return ours.estimate_with(registers).up_to(blocks, waiting.estimate_with(registers))
+
+    return replace(ours, estimate=ours.estimate.up_to(blocks, estimate), estimate_with=estimate_with)
 
 
 def _join(baseline: Baseline, strategy: Strategy, fast: Candidate, other: Candidate) -> Candidate:

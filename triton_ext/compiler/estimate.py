@@ -28,6 +28,15 @@ class Estimate:
         times = self.prediction.full_gpu
         return next((time for time in times[:0:-1] if time.blocks <= most), times[0])
 
+    def up_to(self, blocks: float, other: "Estimate") -> "Estimate":
+        """Return that of code which runs as `other` does once it has more resident blocks than this."""
+        times = tuple(
+            time._replace(cycles=theirs.cycles, bound=theirs.bound) if time.blocks > blocks else time
+            for time in self.prediction.full_gpu
+            for theirs in [other.with_blocks(math.ceil(time.blocks))]
+        )
+        return Estimate(self.prediction._replace(full_gpu=times), self._shared_bytes)
+
     def cycles_on(self, grid: int, full_gpu: FullGpuTime) -> float:
         """Return a block's time in a grid of this many, with no more resident than `full_gpu` has."""
         each = math.ceil(grid / self.prediction.multiprocessors)

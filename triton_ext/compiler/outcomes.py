@@ -45,6 +45,8 @@ class Strategy:
     """Whether reverse scans are mirrored in stock's layouts too. In ours they always are."""
     resident_blocks: int = 0
     """How many its registers must leave room for."""
+    fetches_up_to: float = 0
+    """The most blocks for each multiprocessor at which the finished code's loops fetch ahead."""
 
 
 @dataclass(frozen=True)

@@ -112,6 +112,13 @@ class Finalize(_Options):
     keep_order: bool = False
 
 
+@dataclass(frozen=True)
+class FetchAhead(_Options):
+    NAME = "fetch-ahead"
+    shared_bytes: int = 0
+    programs: int = 0
+
+
 class Survey(NamedTuple):
     """What `mark-ops` finds in a kernel's TTIR."""
 
@@ -123,6 +130,7 @@ class Survey(NamedTuple):
     has_dot: bool = False
     may_narrow_loads: bool = False
     may_defer_reduces: bool = False
+    has_waiting_loop: bool = False
     has_tiled_loop: bool = False
     has_slow_division: bool = False
     has_unaligned_size: bool = False

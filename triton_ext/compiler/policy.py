@@ -3,11 +3,12 @@
 Nothing here compiles. Attempts are slow, so `select` asks for each one only when it needs the outcome.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from . import guard, recipes, versions
+from . import fetching, guard, recipes, versions
 from .baseline import Baseline
 from .estimate import Estimate
 from .guard import Comparison
@@ -95,12 +96,17 @@ def select(baseline: Baseline, attempt: Attempt) -> Selection | Rejected:
             tried[strategy] = attempt(strategy)
         return tried[strategy]
 
+    def strategy_of(chosen: Selection) -> Strategy:
+        return next(strategy for strategy, outcome in tried.items() if outcome is chosen.candidate)
+
     general = _select_rewritten(baseline, once) or _select_layouts(baseline, once)
     if isinstance(general, Rejected):
         return general
     general = _select_mirrored(baseline, general, once)
-    otherwise = next(strategy for strategy, outcome in tried.items() if outcome is general.candidate)
-    return _select_versioned(baseline, general.candidate, otherwise, once) or general
+    best = _select_versioned(baseline, general.candidate, strategy_of(general), once) or general
+    if isinstance(best, Rejected):
+        return best
+    return _select_fetching(baseline, best, strategy_of(best), once) or best
 
 
 def _select_layouts(baseline: Baseline, attempt: Attempt) -> Selection | Rejected:
@@ -196,6 +202,31 @@ def _select_versioned(
             if ours.estimate.fits and (is_forced or versions.pays(ours, general, grid)):
                 return Selection(ours, None, Comparison(ours.estimate, ours.stock, ours.calls, grid))
     return None
+
+
+def _select_fetching(
+    baseline: Baseline, chosen: Selection, strategy: Strategy, attempt: Attempt
+) -> Selection | Rejected | None:
+    """Let the chosen code fetch ahead, on the grids that have too few blocks to hide its waits."""
+    waiting = chosen.candidate
+    # A retiled loop has several tiles in flight already.
+    if not baseline.survey.has_waiting_loop or (waiting.loops and waiting.loops["retiled"]):
+        return None
+    always = attempt(replace(strategy, fetches_up_to=math.inf))
+    if not isinstance(always, Candidate) or always is waiting:
+        return always if isinstance(always, Rejected) else None
+    if baseline.job.settings.random_seed is not None:
+        return chosen._replace(candidate=always) if always.estimate.fits else None
+    if not (blocks := fetching.blocks_that_gain(always.estimate, waiting.estimate)):
+        return None
+    ours = attempt(replace(strategy, fetches_up_to=blocks))
+    if not isinstance(ours, Candidate):
+        return ours if isinstance(ours, Rejected) else None
+    if not (best := fetching.choose(ours, always, waiting)):
+        return None
+    calls = chosen.compared.calls if chosen.compared else best.calls
+    compared = Comparison(best.estimate, best.stock, calls) if best.stock else None
+    return chosen._replace(candidate=best, compared=compared)
 
 
 def _may_yield_to(stock: Estimate, baseline: Baseline) -> bool:

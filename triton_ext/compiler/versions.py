@@ -26,17 +26,17 @@ def promises(joined: Candidate, slower: Candidate, grid: int) -> bool:
 
 def pays(joined: Candidate, general: Candidate, grid: int) -> bool:
     """Whether the fast version beats `general` by the guard's rule, and does not slow it down."""
-    return guard.weigh(joined, general.estimate, lambda: general, grid).is_won and _spares(joined, general)
+    return guard.weigh(joined, general.estimate, lambda: general, grid).is_won and spares(joined, general)
 
 
 def resident_blocks(candidate: Candidate) -> int:
     return int(_by_real_registers(candidate, candidate).full_gpu.blocks)
 
 
-def _spares(joined: Candidate, general: Candidate) -> bool:
+def spares(joined: Candidate, general: Candidate, margin: float = guard.MARGIN) -> bool:
     """Whether `general` is as fast with the registers and shared memory of the joined kernel as alone."""
     slowed = _by_real_registers(general, joined).with_blocks(resident_blocks(joined))
-    return slowed.cycles <= (1 + guard.MARGIN) * _by_real_registers(general, general).full_gpu.cycles
+    return slowed.cycles <= (1 + margin) * _by_real_registers(general, general).full_gpu.cycles
 
 
 def _by_real_registers(candidate: Candidate, assembled: Candidate) -> Estimate:

@@ -18,6 +18,7 @@ _REWRITES: dict[str, str] = {
     "merge-strided": "strided accesses that cover a dense range together are one wide access",
     "merge-strided-rows": "strided stores are one wide store, where their rows do not overlap",
     "mirror-scans": "reverse scans take the steps of forward ones, without flipping every element",
+    "fetch-ahead": "a loop starts its loads some iterations before it needs them",
 }
 """What each rewrite of TTIR does, by its name. `restructuring` describes those of loops."""
 

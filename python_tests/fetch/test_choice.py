@@ -1,0 +1,92 @@
+"""Which loops fetch ahead, and on which grids."""
+
+import numpy as np
+import pytest
+import triton
+import triton.language as tl
+
+from fetch import walks
+from fetch.trial import FETCH_AHEAD, compile_pair
+from loops.trial import compile_ours
+from support.against_stock import both_vendors, normal
+from support.guard import always_fetching
+
+WIDTH = 1008
+
+
+def norm_arguments(rows, share):
+    x, dy = (normal(rows, WIDTH, dtype=np.float16, seed=seed) for seed in (1, 2))
+    arrays = {"x": x, "dy": dy, "w": x[0].copy(), "rstd": normal(rows), "dx": dy}
+    sizes = {"rows": rows, "share": share, "width": WIDTH, "BLOCK": 1024}
+    return arrays | {"dw": normal(-(-rows // share), WIDTH)} | sizes
+
+
+@both_vendors
+def test_a_norm_backward_fetches_ahead_in_place_and_keeps_its_bits(target):
+    arguments = norm_arguments(19, 7)
+    pair = compile_pair(walks.norm_backward, arguments, target, is_forced=False)
+    assert pair.fetches_ahead(arguments, "dx", programs=3)
+    assert ("async_copy" in pair.ours.ttgir) == target.startswith("cuda")
+
+
+@triton.jit
+def near_miss(x, y, flags, n, CASE: tl.constexpr):
+    col, link = tl.arange(0, 256), 0
+    for row in range(n):
+        at = link if CASE == "load through a load" else row
+        if CASE == "load under a branch":
+            value = col
+            if tl.load(flags) > 0:
+                value = tl.load(x + at * 256 + col)
+        else:
+            value = tl.load(x + at * 256 + col, volatile=CASE == "volatile load")
+        link = tl.sum(value)
+        if CASE == "acquire":
+            tl.atomic_add(flags, 1, sem="acquire")
+        if CASE == "used atomic":
+            value += tl.atomic_add(flags, 1, sem="relaxed")
+        if CASE == "poll":
+            value += tl.load(flags, cache_modifier=".cv")
+        if CASE == "spin":
+            while tl.load(flags, volatile=True) < row:
+                pass
+        if CASE == "assertion":
+            tl.device_assert(link > 0)
+        if CASE == "assembly":
+            tl.inline_asm_elementwise("mov.u32 $0, %clock;", "=r", [], tl.int32, False, 1)
+        tl.store(y + (link if CASE == "store through a load" else row) * 256 + col, value - link)
+
+
+@triton.jit
+def sweep(x, y, flags, n, CASE: tl.constexpr):
+    for start in range(0, n, 256):
+        at = tl.program_id(0) * n + start + tl.arange(0, 256)
+        tl.store(y + at, tl.load(x + at) + 1)
+
+
+MISSES = (
+    "load through a load",
+    "load under a branch",
+    "volatile load",
+    "acquire",
+    "used atomic",
+    "poll",
+    "spin",
+    "assertion",
+    "assembly",
+    "store through a load",
+)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("kernel", "case"), [(near_miss, "none"), (sweep, "one row"), *((near_miss, case) for case in MISSES)]
+)
+def test_a_loop_that_could_tell_is_left_alone(monkeypatch, kernel, case):
+    always_fetching(monkeypatch)
+    arrays = {name: np.zeros(256, np.int32) for name in ("x", "y", "flags")}
+    arguments = arrays | {"n": 16, "CASE": case}
+    rewrites = compile_ours(kernel, arguments, "cuda:90", debug=case == "assertion", sanitize_overflow=False)[
+        1
+    ]
+    assert (FETCH_AHEAD in rewrites) == (case == "none")
