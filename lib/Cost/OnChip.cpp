@@ -3,6 +3,7 @@
 #include "Cost/Parameters.h"
 #include "Lowering/Conversion.h"
 #include "Lowering/ReverseScans.h"
+#include "llvm/ADT/Sequence.h"
 
 namespace triton_ext {
 
@@ -177,9 +178,11 @@ Usage OnChip::gather(Operation *op, const LinearLayout &source,
   if (gathersByShuffles(source, indices, axis))
     return shuffledGather(op, indices.elementsPerThread() << countBases(
                                   source.reg, maskOf(source.shape, axis)));
-  // The buffer is row-major, and has no swizzle.
+  // The buffer's first dimension is its fastest, and it has no swizzle.
   unsigned bytes = elementBytes(cast<GatherOp>(op).getSrc().getType());
-  auto side = [&](const LinearLayout &layout, unsigned leastConflicts) {
+  auto side = [&](const LinearLayout &own, unsigned leastConflicts) {
+    LinearLayout layout = own.transposed(llvm::to_vector<4>(
+        llvm::reverse(llvm::seq<unsigned>(own.shape.size()))));
     BufferLayout buffer{.fastestDim = unsigned(layout.shape.size() - 1)};
     return sharedTraffic(
         layout, bytes, 1,

@@ -46,7 +46,7 @@ def gathering(axis, layout):
 
 def test_a_gather_is_fastest_by_shuffles_and_slowest_with_bank_conflicts():
     along_rows, down_columns = blocked([1, 1], [1, 32], [4, 1]), blocked([1, 1], [32, 1], [1, 4])
-    assert_ever_slower(gathering(1, along_rows), gathering(0, along_rows), gathering(1, down_columns))
+    assert_ever_slower(gathering(1, along_rows), gathering(1, down_columns), gathering(0, along_rows))
 
 
 def copying(layout):
