@@ -12,6 +12,7 @@ from fuzz.kinds import (
     roundings,
     row_loops,
     sizes,
+    spellings,
     vendor_faults,
 )
 
@@ -46,6 +47,9 @@ KINDS = {
     "impure-assembly": effects.impure_assembly,
     "vendor-faults": vendor_faults.miscompiled,
     **LOOP_KINDS,
+    "strided-records": spellings.strided_records,
+    "permuted-range": spellings.permuted_range,
+    "reverse-scan": spellings.reverse_scan,
 }
 
 
