@@ -20,7 +20,7 @@ struct SurveyReport {
   bool hasWaitingLoop;
   bool hasTiledLoop;
   bool hasSlowDivision, hasUnalignedSize;
-  bool mayMergeStrided, mayMergeStridedRows, hasReverseScan;
+  bool mayMergeStrided, mayMergeStridedRows, maySortPermuted, hasReverseScan;
 };
 
 inline llvm::json::Value toJSON(const SurveyReport &report) {
@@ -34,6 +34,7 @@ inline llvm::json::Value toJSON(const SurveyReport &report) {
       {"has_unaligned_size", report.hasUnalignedSize},
       {"may_merge_strided", report.mayMergeStrided},
       {"may_merge_strided_rows", report.mayMergeStridedRows},
+      {"may_sort_permuted", report.maySortPermuted},
       {"has_reverse_scan", report.hasReverseScan},
       {"has_dot", report.hasDot},
       {"may_narrow_loads", report.mayNarrowLoads},

@@ -13,6 +13,7 @@
 #include "Restructure/DeferReduces.h"
 #include "Restructure/MergeStrided.h"
 #include "Restructure/NarrowLoads.h"
+#include "Restructure/SortPermuted.h"
 #include "Stock/Needs.h"
 #include "Stock/Screen.h"
 #include "Stock/Workarounds.h"
@@ -55,6 +56,7 @@ struct MarkOpsPass : ModulePass<MarkOpsPass> {
         .hasUnalignedSize = hasUnalignedSize(module),
         .mayMergeStrided = strided.withoutTest,
         .mayMergeStridedRows = strided.withTest,
+        .maySortPermuted = mayHavePermutedAccess(module),
         .hasReverseScan = llvm::any_of(ops, isReverseScan)};
     if (Operation *op = findExposedComputation(module, survey.exposures,
                                                /*treesOnly=*/true))

@@ -3,11 +3,10 @@
 #include "IR/DeadCode.h"
 #include "IR/Stacking.h"
 #include "IR/Tags.h"
-#include "Order/Marks.h"
 #include "Restructure/RowStrides.h"
 #include "Restructure/RunStarts.h"
 #include "Restructure/StridedGroups.h"
-#include "llvm/ADT/MapVector.h"
+#include "Restructure/WideAccesses.h"
 #include "llvm/ADT/Sequence.h"
 
 namespace triton_ext {
@@ -81,13 +80,10 @@ public:
       std::tie(pointers, mask, run, dim) =
           std::tuple(first, active, 1, anchor.getShape().size() - 1);
 
-    Shape row(shapeOf(pointers).size() + 1, 1);
-    row[dim + 1] = run * members.size();
-    Value offsets = builder.range(row[dim + 1]);
-    for (unsigned axis = 0; axis < row.size(); ++axis)
-      if (axis != dim + 1)
-        offsets = builder.expand(offsets, axis);
+    Value offsets = layAlong(builder, builder.range(run * members.size()),
+                             dim + 1, shapeOf(pointers).size() + 1);
     pointers = builder.addPointer(builder.expand(pointers, dim + 1), offsets);
+    hintAlignedRows(pointers, dim + 1);
     if (mask)
       mask =
           builder.broadcast(builder.expand(mask, dim + 1), shapeOf(pointers));
@@ -155,37 +151,6 @@ private:
   Value pointers, mask;
 };
 
-/// Each new access, with the marks of its members.
-using Merged = llvm::MapVector<Operation *, SmallVector<Mark, 4>>;
-
-void markMerged(ModuleOp module, const Merged &merged) {
-  // The forms of the module's other marks were numbered apart from these.
-  constexpr uint64_t kNewForm = uint64_t(1) << 40;
-  Marks others = readMarks(module), fresh = markOps(module);
-  for (const auto &[op, members] : merged) {
-    Mark mark = fresh.at(op);
-    mark.id = members.front().id;
-    mark.form |= kNewForm;
-    // Arguments that are declared disjoint may still be one array, and accesses
-    // at the same offsets must stay ordered once their offsets look different.
-    auto keepOrder = [&](Operation *other, const Mark &old) {
-      if ((isa<StoreOp>(op) || !isa<LoadOp>(other)) &&
-          llvm::any_of(members, [&](const Mark &member) {
-            return member.offsets == old.offsets;
-          }))
-        mark.bases |= old.bases;
-    };
-    for (const auto &[other, old] : others)
-      keepOrder(other, old);
-    for (const auto &[other, olds] : merged)
-      if (fresh.at(other).offsets != mark.offsets)
-        for (const Mark &old : olds)
-          keepOrder(other, old);
-    writeMarks({{op, mark}});
-    detachFromStock(op);
-  }
-}
-
 size_t merge(ModuleOp module, const Plan &plan) {
   if (!plan.tests.empty()) {
     RunTimeTest test(module);
@@ -204,7 +169,7 @@ size_t merge(ModuleOp module, const Plan &plan) {
     else if (hoist(group.members.front().getPtr(), earliest))
       anchored.emplace_back(&group, earliest);
   }
-  Merged merged;
+  WideAccesses merged;
   std::map<int64_t, RunStarts> starts;
   for (auto [group, anchor] : anchored) {
     Merger merger(*group, cast<AccessOp>(anchor),
@@ -217,7 +182,7 @@ size_t merge(ModuleOp module, const Plan &plan) {
   }
   if (merged.empty())
     return 0;
-  markMerged(module, merged);
+  markWide(module, merged);
   eraseDeadCode(module);
   return merged.size();
 }

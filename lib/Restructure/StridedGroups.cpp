@@ -1,85 +1,14 @@
 #include "Restructure/StridedGroups.h"
 
-#include "Observable/Facts.h"
-#include "Order/Marks.h"
+#include "Restructure/WideAccesses.h"
 
 #include <set>
 
 namespace triton_ext {
 namespace {
 
-/// The widest global-memory instruction.
-constexpr int64_t kVectorBytes = 16;
 /// A thread holds a whole record before it is split.
 constexpr size_t kMaxMembers = 16;
-
-Pin pinOf(Operation *op) { return readExposure(op).value_or(Exposure()).pin; }
-
-bool isEligible(Operation *op) {
-  if (!isa<LoadOp, StoreOp>(op) || !readMark(op))
-    return false;
-  Value data =
-      isa<LoadOp>(op) ? op->getResult(0) : cast<StoreOp>(op).getValue();
-  return isTensor(data) && !holdsPointers(data.getType()) &&
-         isTensor(cast<AccessOp>(op).getPtr()) && !reliesOnUnprovedFact(op) &&
-         llvm::is_contained({Pin::None, Pin::Collision}, pinOf(op));
-}
-
-/// Which accesses may change places.
-class Aliases {
-public:
-  Aliases(ModuleOp module, bool disjoint) : disjoint(disjoint) {
-    for (const Mark &mark : llvm::make_second_range(readMarks(module)))
-      if (mark.offsets)
-        basesByOffsets[mark.offsets] |= mark.bases;
-  }
-
-  /// Whether `access` may run on the other side of `root`, with all inside it.
-  bool commute(Operation *access, Operation *root) const {
-    std::vector<Operation *> ops = opsInOrder(root);
-    ops.push_back(root);
-    return llvm::all_of(ops, [&](Operation *op) {
-      using enum OpKind;
-      if (isa<LoadOp, StoreOp>(op) && !isUnrepeatable(op))
-        return (isa<LoadOp>(op) && isa<LoadOp>(access)) || areApart(access, op);
-      return isComputation(op) || isAssume(op) ||
-             llvm::is_contained({For, If, Yield}, kindOf(op));
-    });
-  }
-
-  /// Arguments that are declared disjoint may still be one array, if the kernel
-  /// takes them at the same offsets anywhere.
-  bool areApart(Operation *a, Operation *b) const {
-    auto basesOf = [](Operation *op) {
-      return readMark(op).value_or(Mark()).bases;
-    };
-    return disjoint &&
-           llvm::none_of(llvm::make_second_range(basesByOffsets),
-                         [first = basesOf(a), second = basesOf(b)](auto bases) {
-                           return bases & first && bases & second;
-                         });
-  }
-
-private:
-  bool disjoint;
-  std::map<uint64_t, uint64_t> basesByOffsets;
-};
-
-/// The pipeliner takes a wide load where it leaves narrow ones, and starts it
-/// ahead of the last iteration's stores.
-bool mayPassStores(AccessOp load, const Aliases &aliases) {
-  for (Operation *loop = load; (loop = loop->getParentOfType<ForOp>());) {
-    std::vector<Operation *> ops = opsInOrder(loop);
-    if ((!loop->getDiscardableAttrDictionary().empty() ||
-         llvm::any_of(ops, isMatmul)) &&
-        llvm::any_of(ops, [&](Operation *op) {
-          return globalEffectOf(op) == Effect::Writes &&
-                 !aliases.areApart(load, op);
-        }))
-      return true;
-  }
-  return false;
-}
 
 /// Accesses whose addresses differ by constants, less than two of their
 /// elements do. So none of them aliases another.
@@ -130,7 +59,7 @@ public:
 
 private:
   std::optional<Family> familyOf(Operation *op) {
-    if (!isEligible(op))
+    if (!mayWiden(op))
       return std::nullopt;
     auto access = cast<AccessOp>(op);
     AffineForm address = forms.of(access.getPtr());
@@ -172,8 +101,7 @@ private:
       while (count > 1 && !isAligned(family.address, offset, count * element))
         count /= 2;
       std::advance(next, count);
-      if (count == 1 ||
-          (isa<LoadOp>(first.getOperation()) && mayPassStores(first, aliases)))
+      if (count == 1 || aliases.mayPassStores(first))
         continue;
       group.members.truncate(count);
       group.mayCollide = llvm::any_of(group.members, [](AccessOp member) {
@@ -224,7 +152,7 @@ std::vector<StridedGroup> findStridedGroups(ModuleOp module, AffineForms &forms,
 bool mayHaveStridedGroups(ModuleOp module) {
   std::set<std::tuple<Block *, OpKind, uint64_t>> seen;
   return llvm::any_of(opsOfType<AccessOp>(module), [&](AccessOp op) {
-    return isEligible(op) &&
+    return mayWiden(op) &&
            !seen.emplace(op->getBlock(), kindOf(op), readMark(op)->bases)
                 .second;
   });

@@ -20,8 +20,8 @@ def gate(both, out, n, SPELLING: tl.constexpr):
     even, odd, first, second = both + 2 * i, both + 2 * i + 1, i < n, i < n
     if SPELLING == "shifts":
         even, odd = both + (i << 1), both + (i << 1 | 1)
-    elif SPELLING == "moved base":
-        odd = (both + 1) + i * 2
+    elif SPELLING == "sums":
+        even, odd = both + i + i, (both + 1) + i + i
     elif SPELLING == "wide":
         even, odd = both + i.to(tl.int64) * 2, both + (1 + i.to(tl.int64) * 2)
     elif SPELLING == "digits":
@@ -36,7 +36,7 @@ def gate_arguments(n, spelling="plain", dtype=np.float16):
     return dict(both=normal(4096, dtype=dtype), out=np.zeros(2048, dtype), n=n, SPELLING=spelling)
 
 
-@pytest.mark.parametrize("spelling", ["plain", "shifts", "moved base", "wide", "digits", "masks on offsets"])
+@pytest.mark.parametrize("spelling", ["plain", "shifts", "sums", "wide", "digits", "masks on offsets"])
 def test_even_and_odd_elements_are_one_vector_in_any_spelling(spelling):
     stock, ours = both(gate, gate_arguments(2032, spelling), CUDA, grid=(2,))
     assert ("read", "both", 16) in ours.widths and ours.counts.sectors < stock.counts.sectors / 4

@@ -73,6 +73,11 @@ class MergeStridedRows(MergeStrided):
 
 
 @dataclass(frozen=True)
+class SortPermuted(MergeStrided):
+    NAME = "sort-permuted"
+
+
+@dataclass(frozen=True)
 class AssignLayouts(_Options):
     """docs/commands.md explains each option."""
 
@@ -136,6 +141,7 @@ class Survey(NamedTuple):
     has_unaligned_size: bool = False
     may_merge_strided: bool = False
     may_merge_strided_rows: bool = False
+    may_sort_permuted: bool = False
     has_reverse_scan: bool = False
 
 

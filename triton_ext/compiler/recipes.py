@@ -54,6 +54,12 @@ STEPS = (
         lambda job: str(passes.MergeStrided(job.is_disjoint)),
         adds_facts=False,
     ),
+    Step(
+        passes.SortPermuted.NAME,
+        lambda survey: survey.may_sort_permuted,
+        lambda job: str(passes.SortPermuted(job.is_disjoint)),
+        adds_facts=False,
+    ),
 )
 """In the order in which they run. `KEEP_ROWS` is an option of the step before it."""
 TESTED = frozenset(step.name for step in STEPS if step.is_tested)

@@ -17,6 +17,7 @@ _REWRITES: dict[str, str] = {
     "align-sizes": "sizes are taken to be multiples of a vector",
     "merge-strided": "strided accesses that cover a dense range together are one wide access",
     "merge-strided-rows": "strided stores are one wide store, where their rows do not overlap",
+    "sort-permuted": "accesses that permute a dense range take its elements in order",
     "mirror-scans": "reverse scans take the steps of forward ones, without flipping every element",
     "fetch-ahead": "a loop starts its loads some iterations before it needs them",
 }
