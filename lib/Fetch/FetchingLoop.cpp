@@ -2,6 +2,7 @@
 
 #include "Analysis/Frequencies.h"
 #include "IR/Edits.h"
+#include "mlir/AsmParser/AsmParser.h"
 
 namespace triton_ext {
 namespace {
@@ -201,14 +202,18 @@ private:
 
   void startRings(State &state) {
     state.slot = {number(0)};
-    state.far =
-        builder
-            .loop(number(0), number(plan.depth), number(1), far.initialState(),
-                  [&](Value slot, ValueRange carried) {
-                    return fillRings(builder.multiply(slot, counting.step),
-                                     carried, slot);
-                  })
-            ->getResults();
+    Operation *prologue =
+        builder.loop(number(0), number(plan.depth), number(1),
+                     far.initialState(), [&](Value slot, ValueRange carried) {
+                       return fillRings(builder.multiply(slot, counting.step),
+                                        carried, slot);
+                     });
+    // It runs once, so unrolling it would only take longer to compile.
+    prologue->setAttr(
+        "llvm.loop_annotation",
+        parseAttribute("#llvm.loop_annotation<unroll = <disable = true>>",
+                       loop->getContext()));
+    state.far = prologue->getResults();
   }
 
   void refillRings(Value counter, State &state) {

@@ -21,4 +21,4 @@ def always_versioned(monkeypatch):
 
 def always_fetching(monkeypatch):
     monkeypatch.setattr(fetching, "blocks_that_gain", lambda *_: math.inf)
-    monkeypatch.setattr(fetching, "choose", lambda limited, *_: limited)
+    monkeypatch.setattr(fetching, "pays", lambda *_: True)

@@ -2,51 +2,46 @@
 
 import math
 
-from . import versions
+from ..host.assembly import Registers
+from . import guard
 from .estimate import Estimate
 from .outcomes import Candidate
 
-_SHARE = 0.9
-"""Fetching ahead must leave no more of the time than this, since the model lets it hide a wait in full."""
-_LONE_SHARE = 0.95
-"""The same for a lone block. The model lets its warps hide each other's waits, but barriers prevent that."""
+_CLEAR_GAIN = 0.05
+"""What a lone block must gain, for another copy of its loop to be worth compiling."""
 _RARE_SLOWDOWN = 0.05
-"""What the old loop may lose on a full GPU, where only overlapping arrays and short loops still run it."""
+"""What the old loop may lose on a full GPU, if only overlapping arrays and short loops still run it there."""
+_UNSEEN_REGISTERS = 20
+"""What fetching ahead may add to the registers beyond the estimate. In kernel libraries it was up to 17."""
 
 
 def blocks_that_gain(fetching: Estimate, waiting: Estimate) -> float:
     """Return the most resident blocks at which fetching ahead pays. It is infinite on a full GPU."""
     times = zip(fetching.prediction.full_gpu, waiting.prediction.full_gpu, strict=False)
     for blocks, (ours, theirs) in enumerate(times):
-        if ours.cycles > (_SHARE if blocks else _LONE_SHARE) * theirs.cycles:
+        if ours.cycles > (1 - (guard.MARGIN if blocks else _CLEAR_GAIN)) * theirs.cycles:
             return blocks
     return math.inf
 
 
-def choose(limited: Candidate, always: Candidate, waiting: Candidate) -> Candidate | None:
-    """Take the code that fetches ahead only on the grids that gain, if it costs the others nothing.
+def pays(fetching: Candidate, waiting: Candidate, blocks: float) -> bool:
+    """Whether a full GPU can afford the real registers and shared memory of code that fetches up to `blocks`.
 
-    If its registers cost them a resident block, fetching ahead may make up for that on those grids too.
+    `waiting` is assembled only if that is in doubt against as few registers as it is likely to have.
     """
-    if not (limited.estimate.fits and (registers := limited.assemble())):
-        return None
-    if _adds_no_spills(limited, waiting) and versions.spares(limited, waiting):
-        return limited
-    if not ((own := waiting.assemble()) and versions.spares(limited, waiting, _RARE_SLOWDOWN)):
-        return None
-    full_gpu = waiting.estimate_with(own).full_gpu.cycles
-    # The two have nearly the same registers, so `always` is assembled only if it is likely to ship.
-    if always.estimate_with(registers).full_gpu.cycles > full_gpu or not (registers := always.assemble()):
-        return None
-    makes_up = always.estimate_with(registers).full_gpu.cycles <= full_gpu
-    is_harmless = _adds_no_spills(always, waiting) and versions.spares(always, waiting, _RARE_SLOWDOWN)
-    return always if makes_up and is_harmless else None
+    if not (fetching.estimate.fits and (registers := fetching.assemble())):
+        return False
+    full_gpu = fetching.estimate_with(registers).full_gpu
+    old_loop = waiting.estimate_with(registers).with_blocks(full_gpu.blocks)
+    slowdown = _RARE_SLOWDOWN if full_gpu.blocks <= blocks else guard.MARGIN
 
+    def holds_against(own: Registers | None) -> bool:
+        # A spill in the loop would wait behind the fetches, which the model does not know.
+        if not own or registers.spills > own.spills:
+            return False
+        cycles = waiting.estimate_with(own).full_gpu.cycles
+        return full_gpu.cycles <= (1 + guard.MARGIN) * cycles and old_loop.cycles <= (1 + slowdown) * cycles
 
-def _adds_no_spills(fetching: Candidate, waiting: Candidate) -> bool:
-    """A spill inside the loop would wait behind the fetches, which the model does not know."""
-    registers = fetching.assemble()
-    if registers and registers.spills:
-        own = waiting.assemble()
-        return bool(own and registers.spills <= own.spills)
-    return bool(registers)
+    added = max(fetching.estimate.prediction.registers - waiting.estimate.prediction.registers, 0)
+    fewest = Registers(max(registers.used - math.ceil(added) - _UNSEEN_REGISTERS, 1), spills=0)
+    return holds_against(fewest) or holds_against(waiting.assemble())

@@ -208,25 +208,26 @@ def _select_fetching(
     baseline: Baseline, chosen: Selection, strategy: Strategy, attempt: Attempt
 ) -> Selection | Rejected | None:
     """Let the chosen code fetch ahead, on the grids that have too few blocks to hide its waits."""
-    waiting = chosen.candidate
-    # A retiled loop has several tiles in flight already.
-    if not baseline.survey.has_waiting_loop or (waiting.loops and waiting.loops["retiled"]):
+    job, waiting = baseline.job, chosen.candidate
+    # Inductor splits a reduction until its grid fills the GPU. A retiled loop has several tiles in flight.
+    if not baseline.survey.has_waiting_loop or job.is_generated or (waiting.loops or {}).get("retiled"):
         return None
-    always = attempt(replace(strategy, fetches_up_to=math.inf))
-    if not isinstance(always, Candidate) or always is waiting:
-        return always if isinstance(always, Rejected) else None
-    if baseline.job.settings.random_seed is not None:
-        return chosen._replace(candidate=always) if always.estimate.fits else None
-    if not (blocks := fetching.blocks_that_gain(always.estimate, waiting.estimate)):
-        return None
-    ours = attempt(replace(strategy, fetches_up_to=blocks))
-    if not isinstance(ours, Candidate):
+    ours = attempt(replace(strategy, fetches_up_to=math.inf))
+    if not isinstance(ours, Candidate) or ours is waiting:
         return ours if isinstance(ours, Rejected) else None
-    if not (best := fetching.choose(ours, always, waiting)):
-        return None
-    calls = chosen.compared.calls if chosen.compared else best.calls
-    compared = Comparison(best.estimate, best.stock, calls) if best.stock else None
-    return chosen._replace(candidate=best, compared=compared)
+    if job.settings.random_seed is None:
+        blocks = versions.may_pay(ours.estimate) and fetching.blocks_that_gain(
+            ours.estimate, waiting.estimate
+        )
+        if not blocks:
+            return None
+        ours = attempt(replace(strategy, fetches_up_to=blocks))
+        if not isinstance(ours, Candidate):
+            return ours if isinstance(ours, Rejected) else None
+        if not fetching.pays(ours, waiting, blocks):
+            return None
+    compared = Comparison(ours.estimate, ours.stock, ours.calls) if ours.stock else None
+    return Selection(ours, None, compared, chosen.stock_failure) if ours.estimate.fits else None
 
 
 def _may_yield_to(stock: Estimate, baseline: Baseline) -> bool:
