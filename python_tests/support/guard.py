@@ -16,6 +16,7 @@ def stocks_where_right(monkeypatch):
 def always_versioned(monkeypatch):
     """A kernel then gets all the versions that it can have."""
     monkeypatch.setattr(versions, "share", lambda joined, *_: -len(joined.steps))
+    monkeypatch.setattr(versions, "promises", lambda *_: True)
     monkeypatch.setattr(versions, "pays", lambda *_: True)
 
 

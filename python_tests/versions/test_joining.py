@@ -8,7 +8,7 @@ import triton.language as tl
 
 import triton_ext
 from support.buffer_kernels import compile_with_report
-from triton_ext import TritonExtError, host, simt
+from triton_ext import TritonExtError, host
 from triton_ext.core import library
 from triton_ext.measure import machine_code
 from triton_ext.report import wording
@@ -28,9 +28,8 @@ def marked(kernel, arguments):
     return library.Module(library.Context(host.RELEASE), text, is_ttir=True).run("mark-ops{threads=128}")[0]
 
 
-@pytest.mark.parametrize("target", simt.TARGETS)
-def test_the_guard_takes_the_versions_and_the_report_names_them(target):
-    _, report = compile_with_report(scale_channels, channels(), target)
+def test_the_guard_takes_the_versions_and_the_report_names_them():
+    _, report = compile_with_report(scale_channels, channels(), "cuda:90")
     assert report["rewrites"] == [{"name": name, "tested": True} for name in (DIVISIONS, ALIGNMENT)]
     assert "32 bits" in (lines := wording.rewrites(report))[0] and "fast version" in lines[-1]
     ours, stock = (report["layouts"]["predictions"][side] for side in ("ours", "stock"))

@@ -195,13 +195,18 @@ def _select_versioned(
     # Only now is any of them assembled.
     promising.sort(key=lambda version: version[0])
     for _, strategy, grid in promising[:_MOST_VERSIONS_ASSEMBLED]:
-        # With its registers held to those of the general code, it costs that nothing unless it spills.
-        for blocks in (0,) if is_forced else (versions.resident_blocks(general), 0):
-            ours = attempt(replace(strategy, resident_blocks=blocks))
-            assert isinstance(ours, Candidate) and ours.stock, "it was one without the limit"
-            if ours.estimate.fits and (is_forced or versions.pays(ours, general, grid)):
+        for ours in _assemblies(strategy, general, attempt, is_forced):
+            if ours.stock and ours.estimate.fits and (is_forced or versions.pays(ours, general, grid)):
                 return Selection(ours, None, Comparison(ours.estimate, ours.stock, ours.calls, grid))
     return None
+
+
+def _assemblies(strategy: Strategy, general: Candidate, attempt: Attempt, is_forced: bool) -> list[Candidate]:
+    """Held to the general code's registers, a joined kernel costs that nothing unless it spills."""
+    blocks = 0 if is_forced else versions.resident_blocks(general)
+    free, held = attempt(strategy), attempt(replace(strategy, resident_blocks=blocks))
+    assert isinstance(free, Candidate) and isinstance(held, Candidate), "it was one before"
+    return [free, held] if is_forced or versions.spills(held) else [held, free]
 
 
 def _select_fetching(

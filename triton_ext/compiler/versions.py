@@ -6,6 +6,8 @@ from .outcomes import Candidate
 
 _CLEAR_GAIN = 0.8
 """The `share` that is worth another copy of a kernel, which may never run."""
+_CLEAR_GAIN_WHEN_FULL = 0.9
+"""Its share on a full GPU alone. Code that is at the speed of memory is not worth twice the compile."""
 
 
 def may_pay(general: Estimate) -> bool:
@@ -21,12 +23,17 @@ def share(joined: Candidate, grid: int, slower: Candidate) -> float:
 
 
 def promises(joined: Candidate, slower: Candidate, grid: int) -> bool:
-    return share(joined, grid, slower) < _CLEAR_GAIN
+    full = joined.estimate.at_best.cycles / slower.estimate.at_best.cycles
+    return share(joined, grid, slower) < _CLEAR_GAIN and full < _CLEAR_GAIN_WHEN_FULL
 
 
 def pays(joined: Candidate, general: Candidate, grid: int) -> bool:
     """Whether the fast version beats `general` by the guard's rule, and does not slow it down."""
     return guard.weigh(joined, general.estimate, lambda: general, grid).is_won and spares(joined, general)
+
+
+def spills(candidate: Candidate) -> bool:
+    return bool((registers := candidate.assemble()) and registers.spills)
 
 
 def resident_blocks(candidate: Candidate) -> int:

@@ -3,7 +3,7 @@
 import pytest
 
 import triton_ext
-from support.guard import always_ours
+from support.guard import always_ours, always_versioned
 from support.looped_kernels import COLUMNS, ROWS, triton_red_centre
 from triton_ext import simt
 from triton_ext.simt.driver import launches, triton_driver
@@ -175,3 +175,15 @@ def test_a_users_kernel_keeps_its_count_under_inductors_name_and_the_declaration
     monkeypatch.setenv("TRITON_EXT_DISJOINT", ".")
     assert_matches_eager(own_kernel)
     assert [each.num_warps for each in retiled(launched)] == [16, 16]
+
+
+def test_one_compile_for_dynamic_shapes_gives_eagers_answers_in_each_version(launched, monkeypatch):
+    always_versioned(monkeypatch)
+    with simt.virtual_gpu("cuda:90"), triton_ext.enabled():
+        compiled = torch.compile(batch_norm, fullgraph=True, dynamic=True)
+        for side in (28, 27):
+            images = torch.randn((8, 3, side, side), device="cuda") + 3
+            torch.testing.assert_close(compiled(images), batch_norm(images), rtol=1e-4, atol=2e-5)
+    assert {"narrow-divisions", "align-sizes"} <= {
+        step["name"] for each in launched for step in each.triton_ext_rewrites
+    }
