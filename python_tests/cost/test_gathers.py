@@ -50,3 +50,31 @@ def test_an_axis_as_long_as_a_warp_is_wide_shuffles(target):
 def test_an_index_out_of_range_wraps_as_it_does_in_stocks_shuffles(target, dtype):
     limits = np.iinfo(dtype)
     assert_same_as_stock(pick, arguments_for((4, 1024), 1, limits.min, limits.max, dtype), target)
+
+
+@triton.jit
+def rotate(source, step, out, R: tl.constexpr, C: tl.constexpr, IS_SCALAR: tl.constexpr):
+    col, zeros = tl.arange(0, C)[None, :], tl.zeros((R, C), tl.int32)
+    at = tl.arange(0, R)[:, None] * C + col
+    shift = tl.load(step) + zeros if IS_SCALAR else tl.load(step + zeros)
+    tl.store(out + at, tl.gather(tl.load(source + at), (col + shift) & (C - 1), 1))
+
+
+def rotated(mode, target, shape, is_scalar):
+    source, out = normal(*shape), np.zeros(shape, np.float32)
+    arguments = dict(source=source, step=np.array([5], np.int32), out=out, R=shape[0], C=shape[1])
+    with layouts(mode):
+        counts = simt.launch(rotate, (1,), arguments | dict(IS_SCALAR=is_scalar), target)
+    np.testing.assert_array_equal(out, np.roll(source, -5, 1))
+    return counts
+
+
+@both_vendors
+@pytest.mark.parametrize("is_scalar", [False, True])
+def test_a_rotation_loses_its_converts_whether_its_shift_is_a_scalar_or_a_tile(target, is_scalar):
+    assert rotated("cheapest", target, (32, 64), is_scalar).wavefronts == 0
+
+
+def test_rows_do_not_go_through_a_buffer_whose_columns_meet_in_the_banks():
+    stock, ours = (rotated(mode, "cuda:90", (8, 256), True) for mode in ("stock", "cheapest"))
+    assert ours.wavefronts + ours.shuffles <= stock.wavefronts + stock.shuffles

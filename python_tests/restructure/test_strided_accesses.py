@@ -36,6 +36,7 @@ def gate_arguments(n, spelling="plain", dtype=np.float16):
     return dict(both=normal(4096, dtype=dtype), out=np.zeros(2048, dtype), n=n, SPELLING=spelling)
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("spelling", ["plain", "shifts", "sums", "wide", "digits", "masks on offsets"])
 def test_even_and_odd_elements_are_one_vector_in_any_spelling(spelling):
     stock, ours = both(gate, gate_arguments(2032, spelling), CUDA, grid=(2,))
@@ -161,6 +162,7 @@ def near_miss(x, y, out, n, base, WHAT: tl.constexpr):
     tl.store(out + 2 * i + 1 + 2 * (WHAT != "none"), b - a, i < 511)
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("what", ["none", "volatile", "store", "barrier", "masks", "misaligned"])
 def test_accesses_stay_apart_where_a_kernel_could_tell(monkeypatch, what):
     always_ours(monkeypatch)
@@ -170,17 +172,18 @@ def test_accesses_stay_apart_where_a_kernel_could_tell(monkeypatch, what):
 
 
 @triton.jit
-def wrapping(x, out, base, FIRST: tl.constexpr):
-    """Offsets pass 2^31 within the tile. Those that wrapped are masked, or else lead back to the start."""
+def wrapping(x, out, base):
+    """Offsets pass 2^31 within the tile. Those that wrapped are masked."""
     at = base + 2 * tl.arange(0, 512)
     start = x - base.to(tl.int64)
-    a, b = tl.load(start + (at + FIRST), at >= 0), tl.load(start + (at + FIRST + 1), at >= 0)
+    a, b = tl.load(start + at, at >= 0), tl.load(start + (at + 1), at >= 0)
     tl.store(out + tl.arange(0, 512), a - 2 * b)
 
 
+@pytest.mark.once
 def test_offsets_may_wrap(monkeypatch):
     always_ours(monkeypatch)
-    arguments = dict(x=whole(1024), out=np.zeros(512, np.float32), base=2**31 - 592, FIRST=0)
+    arguments = dict(x=whole(1024), out=np.zeros(512, np.float32), base=2**31 - 592)
     assert ("read", "x", 16) in both(wrapping, arguments, CUDA)[1].widths
 
 
@@ -192,6 +195,7 @@ def swap_through(source, alias, out):
     tl.store(out + 2 * i, tl.load(source + 2 * i + 1))
 
 
+@pytest.mark.once
 def test_disjoint_arguments_may_still_be_one_array(monkeypatch):
     always_ours(monkeypatch)
     x = whole(1024)
