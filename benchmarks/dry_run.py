@@ -21,7 +21,7 @@ def _on_meta(shape: Any, strides: Any, dtype: Any) -> Any:
 def _concrete(value: Any) -> Any:
     """Return a graph's input as the first call has it. Under dynamic shapes, sizes are inputs too."""
     if isinstance(value, torch.Tensor):
-        return _on_meta(*([*map(_concrete, sizes)] for sizes in (value.shape, value.stride())), value.dtype)
+        return _on_meta([*map(_concrete, value.shape)], [*map(_concrete, value.stride())], value.dtype)
     return int(value.node.hint) if isinstance(value, torch.SymInt) else value
 
 

@@ -55,7 +55,8 @@ def _recipes(baseline: Baseline, tested: recipes.Recipe = ()) -> Iterator[recipe
     Each recipe has exactly the steps in `tested` that need a run-time test.
     """
     wanted = tuple(name for name in _wanted(baseline) if name in tested or name not in recipes.TESTED)
-    full, seen = baseline.rewritten(wanted).steps, {()}
+    full = baseline.rewritten(wanted).steps
+    seen: set[recipes.Recipe] = {()}
     for left_out in (None, *(name for name in reversed(full) if name not in tested)):
         recipe = tuple(name for name in full if name != left_out) if left_out else wanted
         if (steps := baseline.rewritten(recipe).steps) not in seen and set(tested) <= set(steps):
