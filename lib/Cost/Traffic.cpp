@@ -108,11 +108,54 @@ unsigned vectorWidth(const Kernel &kernel, Operation *access,
              : vector;
 }
 
+/// LLVM also merges AMD's loads of the fields of a thread's records, unless
+/// they are buffer loads that have a mask or are narrower than a word. Gives
+/// the elements in each merged load, or one.
+static unsigned mergedWithFields(const Kernel &kernel, Operation *access,
+                                 const LinearLayout &layout) {
+  AddressOperands own = addressOperandsOf(access);
+  if (kernel.target.vendor != Target::Amd ||
+      infoOf(access).global != Effect::Reads || isUnrepeatable(access) ||
+      (own.base ? own.mask || own.elementBytes < 4 : !isa<LoadOp>(access)))
+    return 1;
+  uint64_t record = 0, bytes = 0;
+  for (Basis basis : layout.reg) {
+    if (!basis || (own.mask && kernel.axes.varyingBits(own.mask) & basis))
+      break;
+    uint64_t stride = strideAt(kernel, own, llvm::Log2_32(basis));
+    if (record && stride != bytes)
+      break;
+    record = record ? record : stride;
+    bytes = 2 * stride;
+  }
+  if (record <= own.elementBytes || record > kKnownAlignment)
+    return 1;
+  auto startOf = [&](const AddressOperands &address) {
+    return kernel.addresses.offsets(address.tensor).front() *
+               address.unitBytes +
+           (address.base ? kernel.addresses.offsets(address.base).front() : 0);
+  };
+  auto basesOf = [&](const AddressOperands &address) -> auto & {
+    return kernel.addresses.bases(address.base ? address.base : address.tensor);
+  };
+  uint64_t fields = llvm::count_if(*access->getBlock(), [&](Operation &op) {
+    if (op.getName() != access->getName())
+      return false;
+    AddressOperands other = addressOperandsOf(&op);
+    return other && other.mask == own.mask && basesOf(other) == basesOf(own) &&
+           startOf(other) / record == startOf(own) / record;
+  });
+  return fields * own.elementBytes == record
+             ? std::min<uint64_t>(bytes, kKnownAlignment) / own.elementBytes
+             : 1;
+}
+
 Traffic trafficOf(const Kernel &kernel, Operation *access,
                   const LinearLayout &layout) {
   AddressOperands address = addressOperandsOf(access);
   unsigned vector = vectorWidth(kernel, access, layout);
-  double instructions = layout.elementsPerThread() / vector;
+  vector = std::max(vector, mergedWithFields(kernel, access, layout));
+  double instructions = double(layout.elementsPerThread()) / vector;
 
   SmallVector<uint64_t, 6> strides;
   for (Basis basis : layout.lane)

@@ -43,6 +43,12 @@ def test_even_and_odd_elements_are_one_vector_in_any_spelling(spelling):
     assert ("read", "both", 16) in ours.widths and ours.counts.sectors < stock.counts.sectors / 4
 
 
+@pytest.mark.parametrize("buffer_ops", [False, True])
+def test_amds_loads_are_merged_only_where_llvm_would_not(buffer_ops):
+    _, ours = both(gate, gate_arguments(1024), "hip:gfx942", buffer_ops=buffer_ops)
+    assert (MERGE in ours.rewrites) == buffer_ops
+
+
 @both_vendors
 @pytest.mark.parametrize(("n", "mode"), [(1001, "cheapest"), (0, "keep-order"), (-16, "random")])
 def test_a_mask_may_end_anywhere(monkeypatch, target, n, mode):
