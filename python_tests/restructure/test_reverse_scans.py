@@ -58,7 +58,7 @@ def test_it_takes_about_the_shuffles_of_a_forward_scan(target, shape, axis, dtyp
 
 
 @both_vendors
-@pytest.mark.parametrize(("shape", "axis"), [((1, 2048), 1), ((32, 4), 1), ((32, 64), 0)])
+@pytest.mark.parametrize(("shape", "axis"), [((1, 2048), 1), ((64, 4), 1), ((32, 64), 0)])
 def test_an_unknown_combiner_gets_stocks_tree(monkeypatch, target, shape, axis):
     always_ours(monkeypatch)
     _, ours = both(scan, arguments_for(shape, axis, "lopsided"), target)
