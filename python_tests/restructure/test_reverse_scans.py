@@ -8,6 +8,7 @@ import triton.language as tl
 from support.against_stock import both_vendors, normal, whole
 from support.beside_stock import both, run
 from support.guard import always_ours
+from triton_ext import host
 
 MIRROR = "mirror-scans"
 
@@ -51,10 +52,13 @@ def arguments_for(shape, axis, how, dtype=np.int32, reverse=True):
     ("shape", "axis", "dtype"),
     [((16, 256), 1, np.float32), ((8, 512), 1, np.float16), ((64, 32), 0, np.float32)],
 )
-def test_it_takes_about_the_shuffles_of_a_forward_scan(target, shape, axis, dtype):
+def test_it_takes_about_the_shuffles_of_a_forward_scan(monkeypatch, target, shape, axis, dtype):
+    if host.RELEASE >= 309:
+        # Its flips are cheap enough that the guard may call it a tie.
+        always_ours(monkeypatch)
     stock, ours = both(scan, arguments_for(shape, axis, "sum", dtype), target)
     forward = run(scan, arguments_for(shape, axis, "sum", dtype, reverse=False), target, "stock")
-    assert ours.counts.shuffles <= 1.7 * forward.counts.shuffles < stock.counts.shuffles
+    assert ours.counts.shuffles <= 1.25 * forward.counts.shuffles < stock.counts.shuffles
 
 
 @both_vendors
