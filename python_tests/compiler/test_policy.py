@@ -155,6 +155,13 @@ def test_stock_is_assembled_if_fewer_registers_than_its_estimate_would_win(
     assert rival.assemble.called == assembles_stock
 
 
+def test_a_gain_that_rests_on_too_high_an_estimate_of_stocks_registers_is_none():
+    ours, rival = candidate(80, 150, real=Registers(32, 0)), candidate(100, real=Registers(32, 0))
+    stock = rival.estimate_with(Registers(40, 0))
+    stock.prediction = stock.prediction._replace(registers=40)
+    assert guard.beats(ours.estimate, stock) and not guard.weigh(ours, stock, lambda: rival).is_won
+
+
 @pytest.mark.parametrize(("room", "wins"), [(10, True), (150, False)])
 def test_tritons_own_allocation_tells_how_many_blocks_fit(room, wins):
     """Stock is the faster only if its shared memory leaves room for a second block."""

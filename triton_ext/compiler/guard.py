@@ -47,13 +47,13 @@ def weigh(
 ) -> Comparison:
     """Compare any candidate with stock's code, by the real registers of both where those may decide.
 
-    Only a candidate that would ship is assembled. Stock's code is too only if ours spills or loses resident
-    blocks, and the verdict depends on how many blocks stock's has.
+    Only a candidate that would ship is assembled. Stock's code is too only if the verdict depends on how
+    many resident blocks it really has.
     """
     estimated = Comparison(ours.estimate, stock, ours.calls, grid)
     if not estimated.is_won or not (mine := ours.assemble()):
         return estimated
-    if not mine.spills and mine.used <= ours.estimate.prediction.registers_at_full_occupancy:
+    if not mine.spills and _has_full_occupancy(ours.estimate, mine.used) and _has_full_occupancy(stock):
         return estimated
     real, rival = ours.estimate_with(mine), find_rival()
     error = mine.used / ours.estimate.prediction.registers
@@ -61,6 +61,11 @@ def weigh(
         return estimated
     theirs = rival.assemble()
     return estimated._replace(ours=real, stock=rival.estimate_with(theirs)) if theirs else estimated
+
+
+def _has_full_occupancy(estimate: Estimate, real_registers: int = 0) -> bool:
+    prediction = estimate.prediction
+    return max(prediction.registers, real_registers) <= prediction.registers_at_full_occupancy
 
 
 def _wins_unassembled(ours: Estimate, rival: Candidate, error: float, grid: int) -> bool:
