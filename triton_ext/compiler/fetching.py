@@ -43,5 +43,6 @@ def pays(fetching: Candidate, waiting: Candidate, blocks: float) -> bool:
         return full_gpu.cycles <= (1 + guard.MARGIN) * cycles and old_loop.cycles <= (1 + slowdown) * cycles
 
     added = max(fetching.estimate.prediction.registers - waiting.estimate.prediction.registers, 0)
-    fewest = Registers(max(registers.used - math.ceil(added) - _UNSEEN_REGISTERS, 1), spills=0)
+    by_estimate = guard.FEWEST_REGISTERS * waiting.estimate.prediction.registers
+    fewest = Registers(max(int(min(registers.used - added - _UNSEEN_REGISTERS, by_estimate)), 1), spills=0)
     return holds_against(fewest) or holds_against(waiting.assemble())

@@ -17,7 +17,7 @@ _CLEAR_GAIN = 0.1
 """What code must gain on both grids to spill more or pipeline less. No timing backs the price of either."""
 _DUPLICATE_COPIES = 0.05
 """The share of its pipelined bytes that code may drop, since stock often copies a short vector twice."""
-_FEWEST_REGISTERS = 0.75
+FEWEST_REGISTERS = 0.75
 """Stock's real registers were at least this share of the corrected estimate in 98% of real kernels."""
 _SHORTER_BLOCK = 0.75
 """A lone block that takes this share of the time breaks a tie at the speed of memory."""
@@ -76,7 +76,7 @@ def _wins_unassembled(ours: Estimate, rival: Candidate, error: float, grid: int)
     prediction = rival.estimate.prediction
     # Where the estimate of ours was too high, the rival's may be twice as far off.
     likely = min(error, 1) ** 2 * prediction.registers
-    fewest = _FEWEST_REGISTERS * likely
+    fewest = FEWEST_REGISTERS * likely
     # Assemblers aim for full occupancy when it is within reach.
     if fewest <= prediction.registers_at_full_occupancy:
         likely = fewest

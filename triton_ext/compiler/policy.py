@@ -232,7 +232,8 @@ def _select_fetching(
             return ours if isinstance(ours, Rejected) else None
         if not fetching.pays(ours, waiting, blocks):
             return None
-    compared = Comparison(ours.estimate, ours.stock, ours.calls) if ours.stock else None
+    grid = chosen.compared.grid if chosen.compared else 0
+    compared = Comparison(ours.estimate, ours.stock, ours.calls, grid) if ours.stock else None
     return Selection(ours, None, compared, chosen.stock_failure) if ours.estimate.fits else None
 
 
