@@ -1,6 +1,6 @@
 """Kernels as they are usually written, each beside the best rewrite that we found by hand."""
 
-from benchmarks.pairs import argmax, dynamic_sizes, softmax, spellings, welford
+from benchmarks.pairs import argmax, dynamic_sizes, row_loop, softmax, spellings, welford
 
 PAIRS = (
     welford.ROWS,
@@ -10,6 +10,7 @@ PAIRS = (
     softmax.ODD_VOCABULARY,
     argmax.LOOP,
     dynamic_sizes.BATCH_NORM,
+    row_loop.NORM_BACKWARD,
     spellings.GATE,
     spellings.ROTARY,
     spellings.SWIZZLE,

@@ -47,7 +47,11 @@ OwningOpRef<ModuleOp> withPlainAccesses(ModuleOp module) {
   return copy;
 }
 
-void compare(const Execution &before, const Execution &after) {
+void compare(const Execution &before, const Execution &after,
+             Operation *kernel) {
+  if (after.unorderedAccesses > before.unorderedAccesses)
+    throw Difference{kernel,
+                     "has lost a barrier between two accesses to one element"};
   for (const auto &[page, loaded] : after.loads)
     if (unsigned extra = loaded.slots & ~before.loads.lookup(page).slots)
       throw Difference{
@@ -80,7 +84,7 @@ void runTrials(Operation *before, Operation *after) {
       old = interpret(before, inputs, none);
     if (std::optional<Execution> now =
             old ? interpret(after, inputs, none) : std::nullopt)
-      compare(*old, *now);
+      compare(*old, *now, after);
   }
 }
 

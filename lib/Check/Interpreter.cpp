@@ -314,6 +314,10 @@ private:
     return isFloat ? toCell(hash * 0x1p-30 - 1) : hash % 4 ? hash / 4 % 61 : 0;
   }
 
+  bool isRecent(const AccessedPage *page, Address address) const {
+    return page && page->isRecent(address.slot, execution.effects.size());
+  }
+
   Elements load(Operation *op, ArrayRef<Elements> operands) {
     // A copy to shared memory has only its pointers to tell the type.
     StringRef pointee = pointeeName(op->getOperand(0).getType());
@@ -343,7 +347,8 @@ private:
         auto found = execution.stores.find(page);
         stored = found == execution.stores.end() ? nullptr : &found->second;
       }
-      accessed->slots |= 1 << address.slot;
+      accessed->touch(address.slot, execution.effects.size());
+      execution.unorderedAccesses += isRecent(stored, address);
       result[i] = stored && stored->slots >> address.slot & 1
                       ? stored->cells[address.slot]
                       : initialValue(address, isFloat);
@@ -363,13 +368,19 @@ private:
         llvm::Log2_32(pointeeBytes(op->getOperand(0).getType()));
     uint64_t page = ~uint64_t(0);
     StoredPage *stored = nullptr;
+    const AccessedPage *loaded = nullptr;
     for (size_t i = 0, size = data.size(); i < size; ++i) {
       if (!mask[i])
         continue;
       Address address = Address::of(pointers[i], sizeBits);
-      if (std::exchange(page, address.page) != address.page)
+      if (std::exchange(page, address.page) != address.page) {
         (stored = &execution.stores[page])->op = op;
-      stored->slots |= 1 << address.slot;
+        auto found = execution.loads.find(page);
+        loaded = found == execution.loads.end() ? nullptr : &found->second;
+      }
+      execution.unorderedAccesses +=
+          isRecent(stored, address) || isRecent(loaded, address);
+      stored->touch(address.slot, execution.effects.size());
       stored->cells[address.slot] = data[i];
     }
   }

@@ -65,6 +65,17 @@ struct AccessedPage {
   /// One bit for each element, and the latest op to access any.
   unsigned slots = 0;
   Operation *op = nullptr;
+  /// The elements that were accessed after this many effects, and no more.
+  unsigned recent = 0;
+  size_t effects = 0;
+
+  void touch(unsigned slot, size_t now) {
+    slots |= 1 << slot;
+    recent = (std::exchange(effects, now) == now ? recent : 0) | 1 << slot;
+  }
+  bool isRecent(unsigned slot, size_t now) const {
+    return effects == now && recent >> slot & 1;
+  }
 };
 
 struct StoredPage : AccessedPage {
@@ -83,6 +94,9 @@ struct Execution {
   int64_t work = 0;
   /// The iterations of the longest loop that has no loop in it.
   int64_t mostTrips = 0;
+  /// The accesses to an element that follow another, of which one writes, with
+  /// no barrier or other effect in between.
+  int64_t unorderedAccesses = 0;
 };
 
 /// Nothing if the run passes its budget, breaks one of the kernel's

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "Fetch/Ring.h"
+#include "Fetch/WaitingLoop.h"
 #include "Lowering/Barriers.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -21,9 +22,7 @@ struct FetchPlan {
   bool masksBranch = false;
 };
 
-/// Returns the new loop's results. `copies` gets the copy of each op of the
-/// body. The caller must have tested that the loop runs, and that its length
-/// and `depth` further steps fit 32 bits.
+/// It is a `LoopVersions::Writer`.
 TtirBuilder::Values writeFetchingLoop(TtirBuilder &builder, Layouts &layouts,
                                       const Barriers &barriers, ForOp loop,
                                       const FetchPlan &plan, IRMapping &copies);

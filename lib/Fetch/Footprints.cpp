@@ -288,22 +288,38 @@ Value Footprints::areApart(Range a, Range b) {
                         scalars.isLess(b.high, a.low));
 }
 
-void Footprints::requireApart(const LoopAccess &write, const LoopAccess &load) {
-  const Footprint &written = *footprintOf(write), &read = *footprintOf(load);
-  required.insert_range(written.conditions);
-  required.insert_range(read.conditions);
-  Value apart = areApart(written.whole, read.whole);
+Value Footprints::areApart(const Footprint &a, const Footprint &b) {
+  required.insert_range(a.conditions);
+  required.insert_range(b.conditions);
+  return areApart(a.whole, b.whole);
+}
+
+void Footprints::requireApart(const LoopAccess &a, const LoopAccess &b) {
+  required.insert(a.address == b.address && a.base == b.base
+                      ? scalars.truth(false)
+                      : areApart(*footprintOf(a), *footprintOf(b)));
+}
+
+void Footprints::requireApartFromLater(const LoopAccess &write,
+                                       const LoopAccess &access) {
+  const Footprint &written = *footprintOf(write), &later = *footprintOf(access);
+  if (access.op == write.op && constantOf(later.stride) == 0) {
+    required.insert(scalars.truth(false));
+    return;
+  }
+  Value apart = areApart(written, later);
   // A kernel that works in place moves both along at the same pace.
-  if (write.elementBytes == load.elementBytes &&
-      shapeOf(write.address) == shapeOf(load.address)) {
+  if (write.elementBytes == access.elementBytes &&
+      shapeOf(write.address) == shapeOf(access.address)) {
     Operation *outer = loop.getBody()->findAncestorOpInBlock(*write.op);
-    Value near =
-              load.op->isBeforeInBlock(outer) ? read.stride : scalars.number(0),
-          far = scalars.multiply(read.stride, lastIteration);
-    Range ahead{scalars.add(read.first.low, scalars.min(near, far)),
-                scalars.add(read.first.high, scalars.max(near, far))};
+    bool comesFirst =
+        access.op == write.op || access.op->isBeforeInBlock(outer);
+    Value near = comesFirst ? later.stride : scalars.number(0),
+          far = scalars.multiply(later.stride, lastIteration);
+    Range ahead{scalars.add(later.first.low, scalars.min(near, far)),
+                scalars.add(later.first.high, scalars.max(near, far))};
     apart = scalars.either(
-        apart, scalars.both(scalars.isEqual(written.stride, read.stride),
+        apart, scalars.both(scalars.isEqual(written.stride, later.stride),
                             areApart(written.first, ahead)));
   }
   required.insert(apart);

@@ -7,8 +7,8 @@
 // says that it has not wrapped.
 #pragma once
 
+#include "Fetch/PlainLoop.h"
 #include "Fetch/Scalars.h"
-#include "Fetch/WaitingLoop.h"
 
 #include <map>
 
@@ -26,9 +26,10 @@ public:
   /// Whether the addresses of `access` are such a sum.
   bool isKnown(const LoopAccess &access) { return bool(footprintOf(access)); }
 
-  /// Notes the condition under which `write` touches no byte that `load` reads
-  /// later on. Both must be known.
-  void requireApart(const LoopAccess &write, const LoopAccess &load);
+  /// Notes the condition under which two known accesses share no byte at all.
+  void requireApart(const LoopAccess &a, const LoopAccess &b);
+  /// The same for `write`, and only the later runs of `access`.
+  void requireApartFromLater(const LoopAccess &write, const LoopAccess &access);
   /// Whether all that was required holds.
   Value allHold();
 
@@ -79,6 +80,8 @@ private:
   Range rangeOf(Sum &sum);
   Range widen(Range range, Value reach);
   Value areApart(Range a, Range b);
+  /// Also requires the conditions of both.
+  Value areApart(const Footprint &a, const Footprint &b);
 
   Scalars &scalars;
   ForOp loop;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "Analysis/AxisInfo.h"
-#include "Fetch/WaitingLoop.h"
+#include "Fetch/PlainLoop.h"
 #include "IR/Layouts.h"
 #include "IR/TtirBuilder.h"
 

@@ -1,6 +1,6 @@
 #include "Fetch/Scalars.h"
 
-#include "Fetch/WaitingLoop.h"
+#include "Fetch/PlainLoop.h"
 
 namespace triton_ext {
 

@@ -124,7 +124,7 @@ clusterExchanges(const Program &program, Layouts &layouts) {
   return found;
 }
 
-static double countBarriers(ModuleOp module, Layouts &layouts) {
+double countBarriers(ModuleOp module, Layouts &layouts) {
   constexpr double kTripCount = 8;
   Target target = Target::of(module);
   double count = 0;
@@ -222,13 +222,6 @@ Operation *findLostClusterBarrier(const Program &ours,
     if (!kept.contains(after))
       return op;
   return nullptr;
-}
-
-bool waitsLonger(const Program &ours, const Reference &reference,
-                 Layouts &layouts) {
-  return reference.program &&
-         countBarriers(ours.module, layouts) >
-             countBarriers(reference.program->module, layouts);
 }
 
 SmallVector<ThreadOrderedAccess> findThreadOrderedAccesses(const Program &stock,

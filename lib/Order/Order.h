@@ -49,10 +49,8 @@ Operation *findEarlyLoad(const Program &ours, const Reference &reference);
 Operation *findLostClusterBarrier(const Program &ours,
                                   const Reference &reference, Layouts &layouts);
 
-/// Whether `ours` has more barriers than stock, with those in loops counted
-/// several times.
-bool waitsLonger(const Program &ours, const Reference &reference,
-                 Layouts &layouts);
+/// Those in loops count several times.
+double countBarriers(ModuleOp module, Layouts &layouts);
 
 /// An access that stock orders without a barrier, by giving it to the same
 /// threads as another.

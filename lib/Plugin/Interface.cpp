@@ -1,5 +1,6 @@
 #include "Plugin/Interface.h"
 
+#include "Analysis/Frequencies.h"
 #include "Check/Check.h"
 #include "Check/Fetches.h"
 #include "Check/Scans.h"
@@ -68,6 +69,12 @@ void registerPasses() {
 #define TRITON_EXT_PASS_WITH_OPTIONS(name, creator, checker)                   \
   add(name, creator, checker);
 #include "Plugin/Passes.def"
+}
+
+bool hasVersions(ModuleOp module) {
+  return llvm::any_of(opsInOrder(module), [](Operation *op) {
+    return op->hasAttr(kVersionsAttribute);
+  });
 }
 
 ModuleOp unwrap(TritonExtModule *module) {
@@ -149,7 +156,11 @@ void triton_ext_check(TritonExtContext *context, TritonExtModule *before,
                       TritonExtModule *after, int isTtir,
                       TritonExtResult *result) {
   answer(context, result, [&] {
-    auto find = isTtir ? findDifferenceInAccesses : findDifference;
+    bool gainsVersions =
+        !hasVersions(unwrap(before)) && hasVersions(unwrap(after));
+    auto find = isTtir          ? findDifferenceInAccesses
+                : gainsVersions ? findDifferenceInFetches
+                                : findDifference;
     if (auto difference = find(unwrap(before), unwrap(after)))
       result->text = context->keep(std::move(*difference));
   });

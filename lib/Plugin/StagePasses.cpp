@@ -100,10 +100,15 @@ struct FinalizePass : ModulePass<FinalizePass> {
       reportNeedForStock(findEarlyLoad(ours, reference));
       reportNeedForStock(findLostClusterBarrier(ours, reference, layouts));
     }
+    double unordered = isReference ? 0 : countBarriers(module, layouts);
     // Stock's own code gets barriers too, where it has a race.
     unsigned added = restoreMemoryOrder(ours, reference, layouts);
+    // A barrier that only takes the place of one of Triton's costs nothing.
     findings() = FinalizationReport{
-        added, added && waitsLonger(ours, reference, layouts)};
+        added,
+        added && stock.module &&
+            countBarriers(module, layouts) >
+                std::max(unordered, countBarriers(stock.module, layouts))};
     if (auto shortfall = isReference && !added ? std::nullopt
                                                : findShortfall(ours, reference))
       refuse("the checker finds that the kernel falls short of stock's: " +

@@ -66,6 +66,13 @@ def attempts(baseline: Baseline) -> Callable[[Strategy], Outcome]:
             return (
                 _limit(baseline.job, free, strategy.resident_blocks) if isinstance(free, Candidate) else free
             )
+        if strategy.drops_barriers:
+            ordered = attempt(replace(strategy, drops_barriers=False))
+            return (
+                _version_loops(baseline.job, ordered, passes.DROP_BARRIERS)
+                if isinstance(ordered, Candidate)
+                else ordered
+            )
         outcome = _compile(baseline, strategy)
         if not (isinstance(outcome, Candidate) and baseline.rewritten(strategy.recipe).tests):
             return outcome
@@ -248,23 +255,29 @@ def _limit(job: Job, free: Candidate, blocks: int) -> Candidate:
     return replace(free, **_measures(job, code, (free.tagged or free.code).run(limit)[0], free.estimate))
 
 
+def _version_loops(job: Job, old: Candidate, name: str, options: str = "") -> Candidate | Rejected:
+    """Run a pass that gives loops of finished code a fast version. Return `old` itself if none gets one."""
+    module, pipeline = old.tagged or old.code, options or name
+    try:
+        tagged, report = module.run(pipeline)
+    except TritonExtError as error:
+        interruptions.reraise()
+        return Rejected(Cause.FAILURE, str(error), reproducer=(pipeline, module), error=error)
+    if not report[name]:
+        return old
+    steps = [*old.steps, {"name": name, "tested": True, **report[name]}]
+    return replace(old, **_measures(job, tagged.run(passes.ERASE_TAGS)[0], tagged), steps=steps)
+
+
 def _fetch_ahead(job: Job, waiting: Candidate, blocks: float) -> Candidate | Rejected:
-    """Return `waiting` itself if none of its loops can."""
-    estimate, module = waiting.estimate, waiting.tagged or waiting.code
+    estimate = waiting.estimate
     options = passes.FetchAhead(
         shared_bytes=max(estimate.at_worst.shared_limit - _LOOP_SCRATCH_BYTES, 0),
         programs=0 if blocks == math.inf else int(blocks * estimate.prediction.multiprocessors),
     )
-    try:
-        fetching, report = module.run(str(options))
-    except TritonExtError as error:
-        interruptions.reraise()
-        return Rejected(Cause.FAILURE, str(error), reproducer=(str(options), module), error=error)
-    if not (found := report[options.NAME]):
-        return waiting
-    step = {"name": options.NAME, "tested": True, "programs": options.programs, **found}
-    measures = _measures(job, fetching.run(passes.ERASE_TAGS)[0], fetching)
-    ours = replace(waiting, **measures, steps=[*waiting.steps, step])
+    ours = _version_loops(job, waiting, options.NAME, str(options))
+    if isinstance(ours, Rejected) or ours is waiting:
+        return ours
 
     @functools.cache
     def estimate_with(registers: Registers) -> Estimate:

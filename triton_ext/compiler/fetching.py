@@ -1,9 +1,9 @@
-"""When finished code's loops fetch ahead, and on which grids."""
+"""When finished code's loops fetch ahead, and on which grids; and when they drop their barriers."""
 
 import math
 
 from ..host.assembly import Registers
-from . import guard
+from . import guard, versions
 from .estimate import Estimate
 from .outcomes import Candidate
 
@@ -46,3 +46,9 @@ def pays(fetching: Candidate, waiting: Candidate, blocks: float) -> bool:
     by_estimate = guard.FEWEST_REGISTERS * waiting.estimate.prediction.registers
     fewest = Registers(max(int(min(registers.used - added - _UNSEEN_REGISTERS, by_estimate)), 1), spills=0)
     return holds_against(fewest) or holds_against(waiting.assemble())
+
+
+def dropping_pays(ours: Candidate, ordered: Candidate) -> bool:
+    """Whether loops without barriers make up for their test and their registers."""
+    gain = 1 - ours.estimate.prediction.one_wave.cycles / ordered.estimate.prediction.one_wave.cycles
+    return gain > _CLEAR_GAIN and versions.pays(ours, ordered, grid=0)

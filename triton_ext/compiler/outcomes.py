@@ -45,6 +45,8 @@ class Strategy:
     """Whether reverse scans are mirrored in stock's layouts too. In ours they always are."""
     resident_blocks: int = 0
     """How many its registers must leave room for."""
+    drops_barriers: bool = False
+    """Whether the finished code's loops do without barriers, where their arrays turn out not to overlap."""
     fetches_up_to: float = 0
     """The most blocks for each multiprocessor at which the finished code's loops fetch ahead."""
 

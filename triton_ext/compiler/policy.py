@@ -107,7 +107,12 @@ def select(baseline: Baseline, attempt: Attempt) -> Selection | Rejected:
     best = _select_versioned(baseline, general.candidate, strategy_of(general), once) or general
     if isinstance(best, Rejected):
         return best
-    return _select_fetching(baseline, best, strategy_of(best), once) or best
+    last = strategy_of(best)
+    first, second = _select_fetching, _select_without_barriers
+    # Random layouts are for tests, which need both.
+    if (baseline.job.settings.random_seed or 0) % 2:
+        first, second = second, first
+    return first(baseline, best, last, once) or second(baseline, best, last, once) or best
 
 
 def _select_layouts(baseline: Baseline, attempt: Attempt) -> Selection | Rejected:
@@ -133,11 +138,26 @@ def _select_layouts(baseline: Baseline, attempt: Attempt) -> Selection | Rejecte
             case Candidate(stock=Estimate() as stock) if _may_yield_to(stock, baseline):
                 if not (last.has_more_barriers and stock.fits):
                     return _guard(baseline, last, stock, attempt)
+                if selection := _select_where_apart(baseline, last, stock, strategy, attempt):
+                    return selection
                 reason = "keeping stock's memory order takes more barriers than stock has"
             case Candidate():
                 return Selection(last)
     outcome = _finish(_keeping_stock(baseline), attempt)
     return outcome if isinstance(outcome, Rejected) else Selection(outcome, reason, compared)
+
+
+def _select_where_apart(
+    baseline: Baseline, ordered: Candidate, stock: Estimate, strategy: Strategy, attempt: Attempt
+) -> Selection | Rejected | None:
+    """Take layouts that need more barriers than stock's, if their loops do so only where arrays overlap."""
+    if not (baseline.survey.has_waiting_loop and guard.beats(ordered.estimate, stock)):
+        return None
+    ours = attempt(replace(strategy, drops_barriers=True))
+    if not isinstance(ours, Candidate) or ours is ordered:
+        return ours if isinstance(ours, Rejected) else None
+    compared = _weigh(baseline, ours, stock, attempt)
+    return Selection(ours, None, compared) if compared.is_won and ours.estimate.fits else None
 
 
 def _select_mirrored(baseline: Baseline, chosen: Selection, attempt: Attempt) -> Selection:
@@ -232,6 +252,23 @@ def _select_fetching(
             return ours if isinstance(ours, Rejected) else None
         if not fetching.pays(ours, waiting, blocks):
             return None
+    return _in_place_of(chosen, ours)
+
+
+def _select_without_barriers(
+    baseline: Baseline, chosen: Selection, strategy: Strategy, attempt: Attempt
+) -> Selection | Rejected | None:
+    """Let the chosen code's loops do without the barriers that keep the memory order, if that pays."""
+    ordered, is_forced = chosen.candidate, baseline.job.settings.random_seed is not None
+    if not (ordered.barriers_added or (is_forced and baseline.survey.has_waiting_loop)):
+        return None
+    ours = attempt(replace(strategy, drops_barriers=True))
+    if not isinstance(ours, Candidate) or ours is ordered:
+        return ours if isinstance(ours, Rejected) else None
+    return _in_place_of(chosen, ours) if is_forced or fetching.dropping_pays(ours, ordered) else None
+
+
+def _in_place_of(chosen: Selection, ours: Candidate) -> Selection | None:
     grid = chosen.compared.grid if chosen.compared else 0
     compared = Comparison(ours.estimate, ours.stock, ours.calls, grid) if ours.stock else None
     return Selection(ours, None, compared, chosen.stock_failure) if ours.estimate.fits else None

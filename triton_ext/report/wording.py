@@ -19,6 +19,7 @@ _REWRITES: dict[str, str] = {
     "merge-strided-rows": "strided stores are one wide store, where their rows do not overlap",
     "sort-permuted": "accesses that permute a dense range take its elements in order",
     "mirror-scans": "reverse scans take the steps of forward ones, without flipping every element",
+    "drop-barriers": "a loop has no barriers for the memory order, where its arrays do not overlap",
     "fetch-ahead": "a loop starts its loads some iterations before it needs them",
 }
 """What each rewrite of TTIR does, by its name. `restructuring` describes those of loops."""

@@ -5,6 +5,7 @@ import random
 from fuzz.kinds import (
     combiners,
     effects,
+    fetches,
     hints,
     indices,
     overlaps,
@@ -22,6 +23,7 @@ LOOP_KINDS = {
     "tile-dependent-loop": row_loops.tile_dependent_loop,
     "divided-index": sizes.divided_index,
     "sized-rows": sizes.sized_rows,
+    "row-walk": fetches.row_walk,
 }
 """These are often a kernel's only statement, since some of their rewrites depend on all the rest of it."""
 KINDS = {
