@@ -10,7 +10,7 @@ import triton.language as tl
 
 from compiler import feature_kernels as kernels
 from examples.modes import layouts
-from support.guard import always_ours
+from support.guard import always_ours, one_version_of_each_loop
 from support.stage_passes import watch
 from triton_ext import host, simt
 
@@ -97,6 +97,7 @@ def test_a_feature_gives_stocks_answer(kernel, mode):
 def test_an_index_is_carried_in_both_layouts_that_need_it(target, monkeypatch):
     # Stock's layouts are as fast here, and would be kept.
     always_ours(monkeypatch)
+    one_version_of_each_loop(monkeypatch)
     out, ttgir = run(kernels.carried_index, target, "cheapest", n=2)
     assert re.findall(r":(\d) = scf.for", ttgir) == ["3", "3"]
     np.testing.assert_array_equal(out, run(kernels.carried_index, target, "stock", n=2)[0])

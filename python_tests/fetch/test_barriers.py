@@ -6,8 +6,9 @@ import triton
 import triton.language as tl
 
 from examples.kernels.arrays import map_arrays
-from loops.trial import compile_pair
+from fetch.trial import compile_pair
 from support.against_stock import whole
+from support.guard import always_ours
 from triton_ext import simt
 from triton_ext.compiler import policy
 
@@ -39,10 +40,12 @@ def arguments_for(**changes):
 
 @pytest.fixture(scope="module")
 def pair():
-    with pytest.MonkeyPatch.context() as monkeypatch:
+    def overrule(monkeypatch):
+        always_ours(monkeypatch)
         # A loop that fetches ahead has barriers of its own.
         monkeypatch.setattr(policy, "_select_fetching", lambda *_: None)
-        return compile_pair(merge_parts, arguments_for(), "cuda:90")
+
+    return compile_pair(merge_parts, arguments_for(), "cuda:90", overrule)
 
 
 def barriers_of(pair, shift, **changes):

@@ -6,8 +6,7 @@ import triton
 import triton.language as tl
 
 from fetch import walks
-from fetch.trial import FETCH_AHEAD, compile_pair
-from loops.trial import compile_ours
+from fetch.trial import FETCH_AHEAD, compile_ours, compile_pair
 from support.against_stock import both_vendors, normal
 from support.guard import always_fetching
 
@@ -24,7 +23,9 @@ def norm_arguments(rows, share):
 @both_vendors
 def test_a_norm_backward_fetches_ahead_in_place_and_keeps_its_bits(target):
     arguments = norm_arguments(19, 7)
-    pair = compile_pair(walks.norm_backward, arguments, target, is_forced=False)
+    pair = compile_pair(
+        walks.norm_backward, arguments, target, lambda patch: patch.setenv("TRITON_EXT_KEEP_ORDER", "1")
+    )
     assert pair.fetches_ahead(arguments, "dx", programs=3)
     assert ("async_copy" in pair.ours.ttgir) == target.startswith("cuda")
 
@@ -90,3 +91,21 @@ def test_a_loop_that_could_tell_is_left_alone(monkeypatch, kernel, case):
         1
     ]
     assert (FETCH_AHEAD in rewrites) == (case == "none")
+
+
+@triton.jit
+def polynomials(x, y, rows, TERMS: tl.constexpr):
+    col = tl.arange(0, 128)
+    for row in range(tl.program_id(0), rows, tl.num_programs(0)):
+        value, result = tl.load(x + row * 128 + col), tl.zeros((128,), tl.float32)
+        for term in tl.static_range(TERMS):
+            result = result * value + term
+        tl.store(y + row * 128 + col, result)
+
+
+@pytest.mark.once
+def test_a_loop_that_is_bound_by_issue_fetches_only_on_a_small_grid():
+    arguments = {"x": normal(16, 128) / 9, "y": normal(16, 128), "rows": 16, "TERMS": 100}
+    pair = compile_pair(polynomials, arguments, "cuda:90", lambda _: None)
+    assert pair.fetches_ahead(arguments, "y", programs=2)
+    assert "tt.get_num_programs z" in pair.ours.ttgir

@@ -57,12 +57,15 @@ class Pair(NamedTuple):
         return ours.read_early > stock.read_early
 
 
-def compile_pair(kernel, arguments, target, is_forced=True, **options):
+def compile_ours(kernel, arguments, target, **options):
+    """Return the program and its rewrites."""
+    with layouts("cheapest"), loop_rewrites.shipped() as rewrites:
+        return simt.compile_kernel(kernel, arguments, target, **options), rewrites
+
+
+def compile_pair(kernel, arguments, target, overrule=always_fetching):
     with layouts("stock"):
-        stock = simt.compile_kernel(kernel, arguments, target, **options)
+        stock = simt.compile_kernel(kernel, arguments, target)
     with pytest.MonkeyPatch.context() as monkeypatch:
-        if is_forced:
-            always_fetching(monkeypatch)
-        monkeypatch.setenv("TRITON_EXT_KEEP_ORDER", "1")
-        with layouts("cheapest"), loop_rewrites.shipped() as rewrites:
-            return Pair(stock, simt.compile_kernel(kernel, arguments, target, **options), rewrites)
+        overrule(monkeypatch)
+        return Pair(stock, *compile_ours(kernel, arguments, target))

@@ -8,7 +8,7 @@ import pytest
 from examples.kernels.arrays import map_arrays
 from examples.modes import layouts
 from support import loop_rewrites
-from support.guard import always_ours
+from support.guard import always_ours, one_version_of_each_loop
 from triton_ext import simt
 
 
@@ -39,6 +39,7 @@ def compile_ours(kernel, arguments, target, mode="cheapest", disjoint=False, **o
     """Return the program and its loop rewrites. The guard is overruled, so costs do not matter."""
     with pytest.MonkeyPatch.context() as monkeypatch:
         always_ours(monkeypatch)
+        one_version_of_each_loop(monkeypatch)
         monkeypatch.setenv("TRITON_EXT_DISJOINT", "." if disjoint else "")
         with layouts(mode), loop_rewrites.shipped() as rewrites:
             return simt.compile_kernel(kernel, arguments, target, **options), rewrites

@@ -2,7 +2,7 @@
 
 import math
 
-from triton_ext.compiler import fetching, guard, versions
+from triton_ext.compiler import fetching, guard, policy, versions
 
 
 def always_ours(monkeypatch):
@@ -23,3 +23,8 @@ def always_versioned(monkeypatch):
 def always_fetching(monkeypatch):
     monkeypatch.setattr(fetching, "blocks_that_gain", lambda *_: math.inf)
     monkeypatch.setattr(fetching, "pays", lambda *_: True)
+
+
+def one_version_of_each_loop(monkeypatch):
+    monkeypatch.setattr(policy, "_select_fetching", lambda *_: None)
+    monkeypatch.setattr(policy, "_select_without_barriers", lambda *_: None)

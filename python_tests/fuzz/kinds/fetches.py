@@ -17,25 +17,25 @@ def row_walk(draft):
     shift = choose((0, 0, tile, -tile, 16, 3 * tile, 2 * reach, 2 * reach))
     source = draft.array(draft.programs * 5 * reach, dtype)
     names = source, draft.alias(source)
-    draft.unordered.update(names)
-    draft.terms.offsets[names[1]] = (2 * reach + shift) // 16 * 16
+    draft.terms.offsets[names[shift > 0]] = abs(shift)
     column = draft.define(f"tl.arange(0, {tile})", (tile,), "int32")
     mask = f"{column} < {draft.scalar(width)}"
-    starts = [f"{names[0]} + (program * {5 * reach} + {2 * reach})", f"{names[1]} + program * {5 * reach}"]
+    start = f"program * {5 * reach} + {reach}"
     steps = [draft.scalar(stride) if draft.chance(0.7) else str(stride) for stride in (reading, writing)]
     row, carries_offset = draft.name("i"), draft.chance(0.3)
-    offset = carries_offset and draft.define(f"{column} + 0", (tile,), "int32")
+    offset = carries_offset and draft.define(f"{start} + {column}", (tile,), "int32")
     total = draft.define(f"tl.full(({tile},), 0, tl.int32)", (tile,), "int32")
     count = draft.scalar(trips) if trips < 1 or draft.chance(0.8) else trips
     bounds = f"{count} - 1, -1, -1" if draft.chance(0.2) else count
     with draft.block(f"for {row} in range({bounds}):", loop=True):
-        at = offset or f"({row} * {steps[0]} + {column})"
-        loaded = f"tl.load({starts[0]} + {at}, mask={mask}, other={choose((0, 0, 3))})"
+        at = offset or f"({start} + {row} * {steps[0]} + {column})"
+        loaded = f"tl.load({names[0]} + {at}, mask={mask}, other={choose((0, 0, 3))})"
         value = draft.define(f"tl.cast({loaded}, tl.int32)", (tile,), "int32")
         draft.emit(f"{total} = {total} + {value}")
         draft.emit("tl.debug_barrier()")
         result = f"tl.cast(({value} + tl.max({value}, 0)) & 7, tl.{dtype})"
-        draft.emit(f"tl.store({starts[1]} + ({row} * {steps[1]} + {column}), {result}, mask={mask})")
+        target = f"{names[1]} + ({start} + {row} * {steps[1]} + {column})"
+        draft.emit(f"tl.store({target}, {result}, mask={mask})")
         draft.emit("tl.debug_barrier()")
         if offset:
             draft.emit(f"{offset} = {offset} + {steps[0]}")
