@@ -18,7 +18,7 @@ _CLEAR_GAIN = 0.1
 _DUPLICATE_COPIES = 0.05
 """The share of its pipelined bytes that code may drop, since stock often copies a short vector twice."""
 FEWEST_REGISTERS = 0.75
-"""Stock's real registers were at least this share of the corrected estimate in 98% of real kernels."""
+"""Stock's real registers were at least this share of the corrected estimate in 114 of 117 kernels."""
 _SHORTER_BLOCK = 0.75
 """A lone block that takes this share of the time breaks a tie at the speed of memory."""
 
