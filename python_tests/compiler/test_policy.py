@@ -22,12 +22,12 @@ NEEDS_STOCK, FAILURE = Rejected(Cause.NEEDS_STOCK, "an op"), Rejected(Cause.FAIL
 ABORT = Rejected(Cause.STOCK_FAILS, "an abort")
 
 
-def estimate(one_wave, full_gpu=None, blocks=4, shared=0, is_broken=False, roomy=(), **more):
+def estimate(one_wave, full_gpu=None, blocks=4, shared=0, is_broken=False, roomy=(), accesses=4, **more):
     """`roomy` has the times with more resident blocks, which need less shared memory."""
     prediction = Prediction(
         gpu="test",
         multiprocessors=10,
-        usage={},
+        usage={"accesses": accesses},
         registers=32,
         register_limit=255,
         registers_at_full_occupancy=32,
@@ -136,6 +136,12 @@ def test_more_spills_or_less_pipelining_take_a_clear_gain(spills, pipelined_byte
     stock = estimate(100, spills=8, pipelined_bytes=1000)
     ours = estimate(*times, spills=spills, pipelined_bytes=pipelined_bytes)
     assert guard.beats(ours, stock) == (is_clear or not is_risky) != guard.loses(ours, stock)
+
+
+@pytest.mark.parametrize(("accesses", "one_wave", "wins"), [(8, 95, True), (16, 95, False), (16, 85, True)])
+def test_giving_up_vectors_takes_a_clear_gain_on_one_grid(accesses, one_wave, wins):
+    ours = estimate(one_wave, 100, accesses=accesses)
+    assert guard.beats(ours, STOCK) == wins and not guard.loses(ours, STOCK)
 
 
 @pytest.mark.parametrize(

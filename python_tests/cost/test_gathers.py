@@ -69,10 +69,10 @@ def rotated(mode, target, shape, is_scalar):
     return counts
 
 
-@both_vendors
+@pytest.mark.parametrize(("target", "shape"), [("cuda:90", (32, 64)), ("hip:gfx942", (32, 128))])
 @pytest.mark.parametrize("is_scalar", [False, True])
-def test_a_rotation_loses_its_converts_whether_its_shift_is_a_scalar_or_a_tile(target, is_scalar):
-    assert rotated("cheapest", target, (32, 64), is_scalar).wavefronts == 0
+def test_a_rotation_loses_its_converts_whether_its_shift_is_a_scalar_or_a_tile(target, shape, is_scalar):
+    assert rotated("cheapest", target, shape, is_scalar).wavefronts == 0
 
 
 def test_rows_do_not_go_through_a_buffer_whose_columns_meet_in_the_banks():

@@ -15,6 +15,8 @@ MARGIN = 0.02
 """Predicted times within this share of each other are a tie. docs/cost-model.md has the evidence."""
 _CLEAR_GAIN = 0.1
 """What code must gain on both grids to spill more or pipeline less. No timing backs the price of either."""
+_LOST_VECTORS = 4
+"""With this many times the global instructions, code must gain that much on one grid."""
 _DUPLICATE_COPIES = 0.05
 """The share of its pipelined bytes that code may drop, since stock often copies a short vector twice."""
 FEWEST_REGISTERS = 0.75
@@ -104,6 +106,7 @@ def _has_verdict(wanted: _Verdict, ours: Estimate, other: Estimate, grid: int) -
     new, old = ours.prediction, other.prediction
     waits_less = new.one_wave.cycles < _SHORTER_BLOCK * old.one_wave.cycles
     is_risky = new.spills > old.spills or new.pipelined_bytes < (1 - _DUPLICATE_COPIES) * old.pipelined_bytes
+    is_narrow = new.usage["accesses"] >= _LOST_VECTORS * old.usage["accesses"] > 0
 
     def verdict(mine: FullGpuTime, theirs: FullGpuTime) -> _Verdict:
         small = ours.cycles_on(grid, mine) / other.cycles_on(grid, theirs)
@@ -114,6 +117,8 @@ def _has_verdict(wanted: _Verdict, ours: Estimate, other: Estimate, grid: int) -
         # kernels that it puts at the speed of memory, the one whose block waits less comes closer to that.
         if grid and waits_less and mine.bound == "DRAM":
             return _Verdict.BETTER
+        if is_narrow and min(small, full) > 1 - _CLEAR_GAIN:
+            return _Verdict.TIE
         # If the model has the wrong bound and latency decides, a full GPU is as fast as it has blocks.
         latency_bound = 0 if grid else small * theirs.blocks / mine.blocks
         is_better = small * full < 1 - MARGIN and max(small, full, latency_bound) < 1 + MARGIN
