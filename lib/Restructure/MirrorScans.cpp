@@ -58,6 +58,24 @@ bool mayMirror(const Target &target, ScanOp scan, const Layout *layout) {
   return axis.repeats * (axis.warps + axis.run) <= kMaxSteps;
 }
 
+/// Whether `value` is a product, and something else sees that or what it
+/// becomes on the way.
+bool isSharedProduct(Value value) {
+  Operation *product = productBehind(value);
+  while (product && value.hasOneUse() && value.getDefiningOp() != product)
+    value = value.getDefiningOp()->getOperand(0);
+  return product && !value.hasOneUse();
+}
+
+/// Whether a float sum takes `value`, through any views and unary ops.
+bool feedsSum(Value value) {
+  return llvm::any_of(value.getUsers(), [](Operation *user) {
+    return isFloatSum(user) ||
+           (user->getNumOperands() == 1 && !user->getNumRegions() &&
+            llvm::any_of(user->getResults(), feedsSum));
+  });
+}
+
 /// One tile for each of a scan's operands.
 using Tuple = SmallVector<Value, 2>;
 
@@ -83,9 +101,7 @@ public:
           // Triton's flips keep a product from fusing with the scan's sums,
           // which shows if its rounded value is used too
           // (Observable/Rounding.h).
-          Operation *product = productBehind(in);
-          bool mayFuse =
-              product && !(isAlone && product->hasOneUse() && in.hasOneUse());
+          bool mayFuse = isAlone ? isSharedProduct(in) : !!productBehind(in);
           Value tile = builder.reshape(
               mayFuse ? shuffleInPlace(in) : in,
               {outer, axis.repeats, axis.warps * axis.lanes, axis.run, inner});
@@ -101,8 +117,7 @@ public:
     for (auto [result, stacked, yielded] :
          llvm::zip(scan->getResults(), fromSlices(slices),
                    scan.getCombineOp().front().back().getOperands())) {
-      bool mayFuse = productBehind(yielded) && !result.hasOneUse() &&
-                     llvm::any_of(result.getUsers(), isFloatSum);
+      bool mayFuse = productBehind(yielded) && feedsSum(result);
       Value tile = builder.reshape(
           mayFuse ? shuffleInPlace(stacked) : stacked,
           {outer, axis.warps * axis.lanes, inner, axis.repeats, axis.run});

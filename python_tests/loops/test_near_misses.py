@@ -1,7 +1,5 @@
 """Loops that look like a known chain, and whose answers other tiles would change, keep their tiles."""
 
-import re
-
 import numpy as np
 import pytest
 import triton
@@ -13,10 +11,9 @@ from loops import chains as c
 from loops.folding import Loop, fold
 from loops.trial import cases, compile_ours, compile_pair
 from support.against_stock import both_vendors, normal, whole
+from support.fusion import fused_products
 from support.guard import always_ours
 from support.loop_rewrites import RETILE
-from triton_ext import host
-from triton_ext.simt.compiler import specialise
 
 INF = float("inf")
 LENGTH, WIDTH = 700, 256
@@ -252,13 +249,6 @@ def saved_logits(x, out, scale, N: tl.constexpr, WIDTH: tl.constexpr):
         tl.store(out + at, tl.load(out + at, at < N) - peak, at < N)
 
 
-def _fused_products(kernel, arguments, target):
-    """The executor fuses nothing, so this counts in the assembly."""
-    options = {"num_warps": 2}
-    assembly = triton.compile(specialise(kernel, arguments, target), host.gpu_target(target), options).asm
-    return len(re.findall(r"fma\.rn\.f32|v_(?:pk_)?fma_f32", assembly.get("ptx") or assembly["amdgcn"]))
-
-
 @both_vendors
 @pytest.mark.once
 # LLVM would unroll a short loop, and fold stock's select too.
@@ -271,7 +261,7 @@ def test_a_rounded_product_does_not_fuse_with_its_maximum(kernel, length, target
     arguments = {"x": blank(1), "out": blank(1), "scale": 0.3, "N": length, "WIDTH": WIDTH}
     for mode in ("stock", "cheapest"):
         with layouts(mode):
-            assert _fused_products(kernel, arguments, target) == 0, mode
+            assert fused_products(kernel, arguments, target, num_warps=2) == 0, mode
 
 
 @pytest.mark.once

@@ -5,9 +5,12 @@ import pytest
 import triton
 import triton.language as tl
 
-from support.against_stock import both_vendors, normal, whole
+from examples.modes import layouts
+from support.against_stock import both_vendors, whole
 from support.beside_stock import both, run
+from support.fusion import fused_products
 from support.guard import always_ours
+from support.loop_rewrites import shipped
 from triton_ext import host
 
 MIRROR = "mirror-scans"
@@ -34,9 +37,6 @@ def scan(
         tile = tl.cumsum(tile, AXIS, reverse=REVERSE)
     elif HOW == "recurrence":
         tile = tl.associative_scan((tile | 1, tile.to(tl.int64)), AXIS, affine, reverse=REVERSE)[1]
-    elif HOW == "product":
-        scaled = tile * 1.1
-        tile = tl.where(tl.cumsum(scaled, AXIS, reverse=REVERSE) == scaled, 1.0, 0.0)
     else:
         tile = tl.associative_scan(tile, AXIS, lopsided, reverse=REVERSE)
     tl.store(out + at, tile)
@@ -76,14 +76,25 @@ def test_a_recurrence_is_right_in_any_layout(seed):
     both(scan, arguments, "cuda:90", "random", seed=seed)
 
 
-def test_a_product_that_is_also_used_rounded_does_not_fuse(monkeypatch):
-    """A sum that is zero but for one term equals that term only if the term was rounded first."""
+@triton.jit
+def compared(x, out, PRODUCT: tl.constexpr):
+    at = tl.arange(0, 2048)
+    if PRODUCT == "operand":
+        scaled = tl.load(x + at) * 1.1
+        tl.store(out + at, tl.where(tl.cumsum(scaled, 0, reverse=True) == scaled, 1.0, 0.0))
+    else:
+        decay = tl.cumprod(tl.load(x + at), 0, reverse=True)[None, :]
+        tl.store(out + at[None, :], decay - tl.max(decay, 1)[:, None])
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("product", ["operand", "result"])
+def test_a_product_that_is_also_used_rounded_does_not_fuse(monkeypatch, product):
     always_ours(monkeypatch)
-    arguments = arguments_for((16, 128), 1, "product", np.float32)
-    arguments["x"][:] = 0
-    arguments["x"][:, 1] = normal(16)
-    arguments["x"][:, 2] = -arguments["x"][:, 1]
-    assert MIRROR in both(scan, arguments, "cuda:90")[1].rewrites
+    monkeypatch.setenv("TRITON_ALWAYS_COMPILE", "1")
+    with layouts("cheapest"), shipped() as rewrites:
+        assert not fused_products(compared, dict(x=whole(1), out=whole(1), PRODUCT=product), "cuda:90")
+    assert MIRROR in rewrites
 
 
 @pytest.mark.once
