@@ -21,6 +21,8 @@ struct SurveyReport {
   bool hasTiledLoop;
   bool hasSlowDivision, hasUnalignedSize;
   bool mayMergeStrided, mayMergeStridedRows, maySortPermuted, hasReverseScan;
+  /// Which of them fuses depends on the order of the kernel's loads.
+  bool addsTwoProducts;
 };
 
 inline llvm::json::Value toJSON(const SurveyReport &report) {
@@ -36,6 +38,7 @@ inline llvm::json::Value toJSON(const SurveyReport &report) {
       {"may_merge_strided_rows", report.mayMergeStridedRows},
       {"may_sort_permuted", report.maySortPermuted},
       {"has_reverse_scan", report.hasReverseScan},
+      {"adds_two_products", report.addsTwoProducts},
       {"has_dot", report.hasDot},
       {"may_narrow_loads", report.mayNarrowLoads},
       {"may_defer_reduces", report.mayDeferReduces},

@@ -10,6 +10,7 @@
 #include "Loops/Normalize.h"
 #include "Lowering/ReverseScans.h"
 #include "Observable/Survey.h"
+#include "Observable/Trees.h"
 #include "Restructure/DeferReduces.h"
 #include "Restructure/MergeStrided.h"
 #include "Restructure/NarrowLoads.h"
@@ -57,7 +58,11 @@ struct MarkOpsPass : ModulePass<MarkOpsPass> {
         .mayMergeStrided = strided.withoutTest,
         .mayMergeStridedRows = strided.withTest,
         .maySortPermuted = mayHavePermutedAccess(module),
-        .hasReverseScan = llvm::any_of(ops, isReverseScan)};
+        .hasReverseScan = llvm::any_of(ops, isReverseScan),
+        .addsTwoProducts = llvm::any_of(ops, [](Operation *op) {
+          return isFloatSum(op) &&
+                 llvm::all_of(op->getOperands(), productBehind);
+        })};
     if (Operation *op = findExposedComputation(module, survey.exposures,
                                                /*treesOnly=*/true))
       reportObservable(getContext(),

@@ -44,6 +44,7 @@ class Driver:
             warps=self._options.num_warps,
             lanes=self._options.warp_size,
             needs_its_warps=any(vars(self._options).get(name) for name in _TIED_TO_WARPS),
+            fuses=self._options.enable_fp_fusion,
             stages=self._options.num_stages,
             pipeline=passes,
             runner=runner,

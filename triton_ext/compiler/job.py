@@ -24,6 +24,8 @@ class Job:
     lanes: int
     needs_its_warps: bool
     """Whether a launch option would not hold with another number of warps."""
+    fuses: bool
+    """Whether a product may fuse with a sum."""
     stages: int
     pipeline: Sequence[Pass]
     """All of Triton's passes from TTIR to TTGIR."""

@@ -144,6 +144,7 @@ class Survey(NamedTuple):
     may_merge_strided_rows: bool = False
     may_sort_permuted: bool = False
     has_reverse_scan: bool = False
+    adds_two_products: bool = False
 
 
 class Finalization(NamedTuple):

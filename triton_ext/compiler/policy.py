@@ -41,11 +41,15 @@ def strategies(baseline: Baseline) -> Iterator[Strategy]:
 
 def _wanted(baseline: Baseline) -> recipes.Recipe:
     """Return the steps that may apply. Their results are checked against stock's code, so that must exist."""
-    keeps_order = baseline.job.settings.keep_order
+    job, survey = baseline.job, baseline.survey
+
+    def keeps_bits(step: recipes.Step) -> bool:
+        return step.keeps_bits and not (step.moves_loads and survey.adds_two_products and job.fuses)
+
     return tuple(
         step.name
         for step in recipes.STEPS
-        if baseline.reference and step.applies(baseline.survey) and (step.keeps_bits or not keeps_order)
+        if baseline.reference and step.applies(survey) and (keeps_bits(step) or not job.settings.keep_order)
     )
 
 

@@ -25,6 +25,8 @@ class Step(NamedTuple):
     passes: Callable[[Job], str] | None = None
     """Its pipeline, if that is more than its name. The pass of that name reports whether it did anything."""
     keeps_bits: bool = True
+    moves_loads: bool = False
+    """LLVM orders a sum's operands by the loads behind them, and fuses the first if both are products."""
     adds_facts: bool = True
     """Whether Triton may believe more of the new code. The step then counts only if all of that is proved."""
     is_tested: bool = False
@@ -45,6 +47,7 @@ STEPS = (
         passes.MergeStridedRows.NAME,
         lambda survey: survey.may_merge_strided_rows,
         lambda job: str(passes.MergeStridedRows(job.is_disjoint)),
+        moves_loads=True,
         adds_facts=False,
         is_tested=True,
     ),
@@ -52,12 +55,14 @@ STEPS = (
         passes.MergeStrided.NAME,
         lambda survey: survey.may_merge_strided,
         lambda job: str(passes.MergeStrided(job.is_disjoint)),
+        moves_loads=True,
         adds_facts=False,
     ),
     Step(
         passes.SortPermuted.NAME,
         lambda survey: survey.may_sort_permuted,
         lambda job: str(passes.SortPermuted(job.is_disjoint)),
+        moves_loads=True,
         adds_facts=False,
     ),
 )
