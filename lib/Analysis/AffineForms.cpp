@@ -189,7 +189,10 @@ AffineForm AffineForms::at(Value value, const Placement &placement) {
   std::optional<AffineForm> form =
       depth < kMaxDepth ? compute(value, placement) : std::nullopt;
   --depth;
-  if (!form) {
+  // More may be known of a size than of its parts.
+  if (!form ||
+      (!isTensor(value) &&
+       divisorOf(*form) < std::min(provedDivisorOf(value), kMaxDivisor))) {
     std::vector<uintptr_t> what = {uintptr_t(key.first)};
     Basis varying = proved.varyingBits(value), bits = 0;
     for (auto [own, placed] : llvm::enumerate(placement)) {

@@ -5,8 +5,8 @@
 #include "IR/Tags.h"
 #include "Restructure/RowStrides.h"
 #include "Restructure/RunStarts.h"
-#include "Restructure/StridedGroups.h"
 #include "Restructure/WideAccesses.h"
+#include "Widening/StridedGroups.h"
 #include "llvm/ADT/Sequence.h"
 
 namespace triton_ext {
@@ -18,12 +18,13 @@ struct Plan {
   std::vector<RowStrides> tests;
 };
 
-Plan planMerges(ModuleOp module, bool disjoint, bool mayTest) {
+Plan planMerges(ModuleOp module, bool disjoint, bool mayTest,
+                AxisInfo::Corrector assume = {}) {
   if (!mayHaveStridedGroups(module))
     return {};
   ControlFlow flow(module);
   Signs signs(module, flow);
-  AxisInfo proved(module, flow, signs);
+  AxisInfo proved(module, flow, signs, assume);
   AffineForms forms(proved, signs, AffineForms::Overflow::Wraps);
   Plan plan{findStridedGroups(module, forms, disjoint), {}};
   std::erase_if(plan.groups, [&](const StridedGroup &group) {
@@ -201,7 +202,14 @@ template <bool tests> struct MergePass : ModulePass<MergePass<tests>> {
 } // namespace
 
 StridedAccesses surveyStridedAccesses(ModuleOp module) {
-  Plan plan = planMerges(module, /*disjoint=*/true, /*mayTest=*/true);
+  // `align-sizes` may run first, and then the passes find more.
+  auto alignArguments = [](auto &, Value value, AxisInfo::Axes &axes) {
+    if (isa<BlockArgument>(value) && integerWidthOf(value) >= 32 &&
+        kindOf(value.getParentBlock()->getParentOp()) == OpKind::Func)
+      axes[0].divisibility = std::max(axes[0].divisibility, kVectorBytes);
+  };
+  Plan plan =
+      planMerges(module, /*disjoint=*/true, /*mayTest=*/true, alignArguments);
   return {plan.groups.size() > plan.tests.size(), !plan.tests.empty()};
 }
 

@@ -6,7 +6,7 @@
 // This keeps every value, and touches the same bytes.
 //  - The members' addresses differ by constants, and their masks are equal,
 //    even where offsets overflow (Analysis/AffineForms.h).
-//  - Nothing between them can see them move (StridedGroups.h).
+//  - Nothing between them can see them move (Widening/StridedGroups.h).
 //  - No two elements of the stores collide, by proof or by a run-time test.
 //  - The new accesses get the strictest memory order.
 #pragma once
@@ -15,7 +15,7 @@
 
 namespace triton_ext {
 
-/// What the two passes would find to merge, at most.
+/// What the two passes would find to merge, at most, in any version.
 struct StridedAccesses {
   bool withoutTest = false, withTest = false;
 };

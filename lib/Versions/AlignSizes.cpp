@@ -4,6 +4,7 @@
 #include "Order/Marks.h"
 #include "Versions/Sizes.h"
 #include "Versions/Strides.h"
+#include "Widening/StridedGroups.h"
 
 namespace triton_ext {
 namespace {
@@ -38,7 +39,8 @@ SetVector<Value> findSizes(ModuleOp module, const RunTimeTest &test,
 class Gains {
 public:
   Gains(ModuleOp module, int64_t threads)
-      : module(module), flow(module), signs(module, flow) {
+      : module(module), flow(module), signs(module, flow),
+        mayMerge(mayHaveStridedGroups(module)) {
     // Outside a loop, a thread with one element has nothing to widen.
     ops = llvm::filter_to_vector(opsInOrder(module), [&](Operation *op) {
       return (isa<LoadOp, StoreOp>(op) || isSlowDivision(op)) &&
@@ -59,10 +61,12 @@ public:
   /// For each op and dimension, how many elements take one instruction.
   SmallVector<int64_t> of(const SetVector<Value> &sizes) const {
     AxisInfo axes = assuming(sizes);
+    DenseMap<Operation *, int64_t> merged = mergedWidths(axes);
     SmallVector<int64_t> runs;
     for (Operation *op : ops)
       for (unsigned dim = 0; dim < shapeOf(op->getOperand(0)).size(); ++dim) {
         int64_t run = isAccess(op) ? axes.maxVector(op, dim) : 1;
+        run = std::max(run, merged.lookup(op));
         for (Value result : op->getResults())
           run = std::max(run, axes.of(result)[dim].constancy);
         runs.push_back(std::min(run, kVector));
@@ -71,9 +75,24 @@ public:
   }
 
 private:
+  /// For each access that `merge-strided` would then take, the elements of the
+  /// new vector.
+  DenseMap<Operation *, int64_t> mergedWidths(const AxisInfo &axes) const {
+    DenseMap<Operation *, int64_t> widths;
+    if (!mayMerge)
+      return widths;
+    AffineForms forms(axes, signs, AffineForms::Overflow::Wraps);
+    for (const StridedGroup &group :
+         findStridedGroups(module, forms, /*disjoint=*/false))
+      for (AccessOp member : group.members)
+        widths[member] = group.run * group.members.size();
+    return widths;
+  }
+
   ModuleOp module;
   ControlFlow flow;
   Signs signs;
+  bool mayMerge;
   SmallVector<Operation *> ops;
 };
 

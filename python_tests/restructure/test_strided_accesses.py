@@ -7,7 +7,7 @@ import triton.language as tl
 
 from support.against_stock import both_vendors, normal, whole
 from support.beside_stock import both
-from support.guard import always_ours
+from support.guard import always_ours, always_versioned
 from support.loop_rewrites import TESTED
 
 CUDA = "cuda:90"
@@ -78,6 +78,42 @@ def test_rotary_pairs_are_loaded_and_stored_together(target, in_place):
     stock, ours = both(rotate, rotation(160, True, in_place), target)
     assert ours.rewrites == {MERGE} and ours.counts.sectors < 0.6 * stock.counts.sectors
     assert min(width for kind, _, width in ours.widths if kind == "write") >= 8
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("fuses", [False, True])
+def test_keep_order_moves_no_load_that_decides_which_product_fuses(monkeypatch, fuses):
+    always_ours(monkeypatch)
+    _, ours = both(rotate, rotation(160, True), CUDA, "keep-order", enable_fp_fusion=fuses)
+    assert (MERGE in ours.rewrites) != fuses
+
+
+@triton.jit
+def butterfly(x, out, n, stride):
+    i, row = tl.arange(0, 1024), tl.program_id(0) * stride
+    a, b = tl.load(x + row + 2 * i, 2 * i < n), tl.load(x + row + 2 * i + 1, 2 * i + 1 < n)
+    tl.store(out + row + 2 * i, a + b, 2 * i < n)
+    tl.store(out + row + 2 * i + 1, a - b, 2 * i + 1 < n)
+
+
+@pytest.mark.parametrize(
+    ("target", "n", "stride", "is_wide"),
+    [
+        (CUDA, 2020, 2028, True),
+        ("hip:gfx942", 2020, 2028, True),
+        (CUDA, 2021, 2028, False),
+        (CUDA, 2020, 2025, False),
+    ],
+)
+def test_sizes_without_a_hint_are_tested_before_their_pairs_are_merged(
+    monkeypatch, target, n, stride, is_wide
+):
+    always_ours(monkeypatch)
+    always_versioned(monkeypatch)
+    x = whole(4096, dtype=np.int8)
+    _, ours = both(butterfly, dict(x=x, out=np.zeros_like(x), n=n, stride=stride), target, grid=(2,))
+    assert {MERGE, TESTED} <= ours.rewrites
+    assert {width for _, _, width in ours.widths} == {4 if is_wide else 1}
 
 
 @pytest.mark.parametrize(

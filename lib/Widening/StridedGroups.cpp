@@ -1,6 +1,6 @@
-#include "Restructure/StridedGroups.h"
+#include "Widening/StridedGroups.h"
 
-#include "Restructure/WideAccesses.h"
+#include "Widening/Eligibility.h"
 
 #include <set>
 
