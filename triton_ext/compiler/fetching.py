@@ -12,7 +12,7 @@ _CLEAR_GAIN = 0.05
 _RARE_SLOWDOWN = 0.05
 """What the old loop may lose on a full GPU, if only overlapping arrays and short loops still run it there."""
 _UNSEEN_REGISTERS = 20
-"""What fetching ahead may add to the registers beyond the estimate. In kernel libraries it was up to 17."""
+"""What fetching ahead usually adds to the registers at most, beyond the estimate."""
 
 
 def blocks_that_gain(fetching: Estimate, waiting: Estimate) -> float:

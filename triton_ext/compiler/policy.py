@@ -242,6 +242,9 @@ def _select_fetching(
     # Inductor splits a reduction until its grid fills the GPU. A retiled loop has several tiles in flight.
     if not baseline.survey.has_waiting_loop or job.is_generated or (waiting.loops or {}).get("retiled"):
         return None
+    # A ring could leave no room for all the blocks of a cooperative launch.
+    if job.needs_its_warps:
+        return None
     ours = attempt(replace(strategy, fetches_up_to=math.inf))
     if not isinstance(ours, Candidate) or ours is waiting:
         return ours if isinstance(ours, Rejected) else None
