@@ -21,25 +21,39 @@ bool isPlain(Operation *op) {
   return LoopAccess::of(op) && !isUnrepeatable(op);
 }
 
+/// What `bound` is computed from, constants aside.
+DenseSet<Value> inputsOf(Value bound) {
+  SetVector<Value> parts;
+  parts.insert(bound);
+  DenseSet<Value> inputs;
+  for (size_t i = 0; i < parts.size(); ++i)
+    if (Operation *op = parts[i].getDefiningOp();
+        kindOf(op) == OpKind::Elementwise && op->getNumOperands())
+      parts.insert_range(op->getOperands());
+    else if (!constantOf(parts[i]))
+      inputs.insert(parts[i]);
+  return inputs;
+}
+
 /// LLVM fuses a product only within a basic block. If it unrolls just one of
 /// the loop's versions in full, only that one fuses across these borders.
 bool mayFuseOnceUnrolled(ForOp loop) {
-  if (!constantOf(loop.getLowerBound()) || !constantOf(loop.getUpperBound()))
+  if (inputsOf(loop.getLowerBound()) != inputsOf(loop.getUpperBound()))
     return false;
-  auto isProduct = [](Value value) {
+  auto productIn = [](Value value) {
     return productBehind(stripRepeats(value));
   };
-  return llvm::any_of(loop.getBody()->back().getOperands(), isProduct) ||
+  auto isInvariantProduct = [&](Value value) {
+    Operation *product = productIn(value);
+    return product && llvm::none_of(product->getOperands(), [&](Value factor) {
+             return isInside(loop, factor);
+           });
+  };
+  return llvm::any_of(loop->getOperands(), productIn) ||
+         llvm::any_of(loop.getBody()->back().getOperands(), productIn) ||
          llvm::any_of(opsInOrder(loop), [&](Operation *op) {
-           return (op == loop || isFloatSum(op) || isa<ReduceOrScanOp>(op)) &&
-                  llvm::any_of(op->getOperands(), [&](Value operand) {
-                    Operation *product = isProduct(operand);
-                    return product &&
-                           llvm::none_of(product->getOperands(),
-                                         [&](Value factor) {
-                                           return isInside(loop, factor);
-                                         });
-                  });
+           return (isFloatSum(op) || isa<ReduceOrScanOp>(op)) &&
+                  llvm::any_of(op->getOperands(), isInvariantProduct);
          });
 }
 
@@ -67,7 +81,7 @@ std::optional<PlainLoop> match(ForOp loop) {
       isInSlowVersion(loop))
     return std::nullopt;
   std::vector<Operation *> ops = opsInOrder(loop);
-  if (ops.size() > kMaxOps || !llvm::all_of(llvm::drop_begin(ops), isPlain) ||
+  if (ops.size() > kMaxOps || !llvm::all_of(ops, isPlain) ||
       mayFuseOnceUnrolled(loop))
     return std::nullopt;
   PlainLoop plain{loop, {}};

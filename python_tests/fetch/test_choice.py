@@ -34,6 +34,7 @@ def test_a_norm_backward_fetches_ahead_in_place_and_keeps_its_bits(target):
 def near_miss(x, y, flags, n, CASE: tl.constexpr):
     col, link = tl.arange(0, 256), 0
     for row in range(n):
+        ready = tl.load(flags, volatile=True) if CASE == "poll first" else 0
         at = link if CASE == "load through a load" else row
         if CASE == "load under a branch":
             value = col
@@ -55,7 +56,7 @@ def near_miss(x, y, flags, n, CASE: tl.constexpr):
             tl.device_assert(link > 0)
         if CASE == "assembly":
             tl.inline_asm_elementwise("mov.u32 $0, %clock;", "=r", [], tl.int32, False, 1)
-        tl.store(y + (link if CASE == "store through a load" else row) * 256 + col, value - link)
+        tl.store(y + (link if CASE == "store through a load" else row) * 256 + col, value - link + ready)
 
 
 @triton.jit
@@ -65,6 +66,15 @@ def sweep(x, y, flags, n, CASE: tl.constexpr):
         tl.store(y + at, tl.load(x + at) + 1)
 
 
+@triton.jit
+def product_ahead(x, y, flags, n, CASE: tl.constexpr):
+    col, first = tl.arange(0, 256), tl.program_id(0) * 5
+    total = tl.load(flags + col).to(tl.float32) * 0.3
+    for row in range(first, first + 5 if CASE == "five rows" else n):
+        total += tl.load(x + row * 256 + col).to(tl.float32)
+        tl.store(y + row * 256 + col, total)
+
+
 MISSES = (
     "load through a load",
     "load under a branch",
@@ -72,6 +82,7 @@ MISSES = (
     "acquire",
     "used atomic",
     "poll",
+    "poll first",
     "spin",
     "assertion",
     "assembly",
@@ -81,7 +92,14 @@ MISSES = (
 
 @pytest.mark.once
 @pytest.mark.parametrize(
-    ("kernel", "case"), [(near_miss, "none"), (sweep, "one row"), *((near_miss, case) for case in MISSES)]
+    ("kernel", "case"),
+    [
+        (near_miss, "none"),
+        (product_ahead, "none"),
+        (product_ahead, "five rows"),
+        (sweep, "one row"),
+        *((near_miss, case) for case in MISSES),
+    ],
 )
 def test_a_loop_that_could_tell_is_left_alone(monkeypatch, kernel, case):
     always_fetching(monkeypatch)
