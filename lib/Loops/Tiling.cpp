@@ -234,10 +234,13 @@ std::optional<Tiling> chooseTiling(ModuleOp module,
       tiling.home = home;
   }
   if (!tiling.keepsRow()) {
-    threads = choosesWarps
-                  ? std::clamp(floorToPowerOfTwo(elements / kStreamedElements),
-                               fewest, given)
-                  : given;
+    int64_t wanted = floorToPowerOfTwo(elements / kStreamedElements);
+    // Registers and waits go by the block, so smaller ones fill a
+    // multiprocessor better. But more rows at once would push each other out of
+    // L2 before a second reading.
+    if (rereads.empty())
+      wanted = std::min(wanted, kMaxThreads / 2);
+    threads = choosesWarps ? std::clamp(wanted, fewest, given) : given;
     shapeTile(tiling, streams, threads, widest);
   }
   tiling.warps = threads / options.lanes;

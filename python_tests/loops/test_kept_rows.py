@@ -220,3 +220,20 @@ def test_only_inductors_kernels_get_other_warps(case, target):
     pair.assert_same_bits(arguments, ROWS)
     program, rewrites = compile_ours(centre, arguments, target, disjoint=True, num_warps=warps)
     assert RETILE in rewrites and program.num_warps == warps
+
+
+@triton.jit
+def triton_red_largest(x, out, ROWS: tl.constexpr, N: tl.constexpr):
+    row, best = tl.program_id(0), tl.full((2048,), float("-inf"), tl.float32)
+    for start in range(0, N, 2048):
+        best = tl.maximum(best, tl.load(x + row * N + (start + tl.arange(0, 2048)), row < ROWS))
+    tl.store(out + row, tl.max(best, 0), row < ROWS)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(("rows", "warps"), [(64, 16), (4096, 8)])
+def test_a_long_row_that_is_read_once_gets_smaller_blocks_on_a_large_grid(rows, warps):
+    arguments = {"x": whole(1, 1 << 16), "out": blank(1), "ROWS": rows, "N": 1 << 16}
+    pair = compile_pair(triton_red_largest, arguments, "cuda:90", disjoint=True, num_warps=16)
+    assert RETILE in pair.rewrites and pair.ours.num_warps == warps
+    pair.assert_same_bits(arguments, 1)
