@@ -1,7 +1,8 @@
 // Starts a loop's loads some iterations before it needs them.
 //
 // The pass takes finished TTGIR, and changes no layout and no arithmetic on
-// data, so the kernel keeps its bits.
+// data. So the kernel keeps its bits, except for which of two products LLVM
+// fuses with their sum.
 //
 // Why a load may be early:
 //  - It reads the same addresses under the same mask, and no further ones.

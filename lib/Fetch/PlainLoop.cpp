@@ -57,6 +57,15 @@ bool mayFuseOnceUnrolled(ForOp loop) {
          });
 }
 
+/// LLVM fuses one of two such products, by the order of the loads behind them.
+/// Their other users would show which.
+bool addsTwoSharedProducts(Operation *op) {
+  return isFloatSum(op) && llvm::all_of(op->getOperands(), [](Value operand) {
+           Operation *product = productBehind(operand);
+           return product && !product->hasOneUse();
+         });
+}
+
 bool isKnownToBeShort(ForOp loop) {
   auto first = constantOf(loop.getLowerBound()),
        end = constantOf(loop.getUpperBound()),
@@ -82,7 +91,7 @@ std::optional<PlainLoop> match(ForOp loop) {
     return std::nullopt;
   std::vector<Operation *> ops = opsInOrder(loop);
   if (ops.size() > kMaxOps || !llvm::all_of(ops, isPlain) ||
-      mayFuseOnceUnrolled(loop))
+      llvm::any_of(ops, addsTwoSharedProducts) || mayFuseOnceUnrolled(loop))
     return std::nullopt;
   PlainLoop plain{loop, {}};
   for (Operation *op : ops)

@@ -13,6 +13,10 @@ from support.guard import always_fetching
 WIDTH = 1008
 
 
+def keeping_order(monkeypatch):
+    monkeypatch.setenv("TRITON_EXT_KEEP_ORDER", "1")
+
+
 def norm_arguments(rows, share):
     x, dy = (normal(rows, WIDTH, dtype=np.float16, seed=seed) for seed in (1, 2))
     arrays = {"x": x, "dy": dy, "w": x[0].copy(), "rstd": normal(rows), "dx": dy}
@@ -23,9 +27,7 @@ def norm_arguments(rows, share):
 @both_vendors
 def test_a_norm_backward_fetches_ahead_in_place_and_keeps_its_bits(target):
     arguments = norm_arguments(19, 7)
-    pair = compile_pair(
-        walks.norm_backward, arguments, target, lambda patch: patch.setenv("TRITON_EXT_KEEP_ORDER", "1")
-    )
+    pair = compile_pair(walks.norm_backward, arguments, target, keeping_order)
     assert pair.fetches_ahead(arguments, "dx", programs=3)
     assert ("async_copy" in pair.ours.ttgir) == target.startswith("cuda")
 
@@ -127,3 +129,32 @@ def test_a_loop_that_is_bound_by_issue_fetches_only_on_a_small_grid():
     pair = compile_pair(polynomials, arguments, "cuda:90", lambda _: None)
     assert pair.fetches_ahead(arguments, "y", programs=2)
     assert "tt.get_num_programs z" in pair.ours.ttgir
+
+
+@triton.jit
+def two_products(x, y, rows, SHARED: tl.constexpr):
+    col = tl.arange(0, 256)
+    for row in range(tl.program_id(0), rows, tl.num_programs(0)):
+        first, second = tl.load(x + row * 512 + col) * 0.3, tl.load(x + row * 512 + 256 + col) * 0.7
+        tl.store(y + row * 256 + col, first + second, first < second if SHARED else None)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("is_shared", "keeps_order", "fuses", "fetches"),
+    [
+        (False, False, True, True),
+        (True, False, True, False),
+        (False, True, True, False),
+        (False, True, False, True),
+    ],
+)
+def test_no_fetch_picks_which_product_fuses_where_that_shows(
+    monkeypatch, is_shared, keeps_order, fuses, fetches
+):
+    always_fetching(monkeypatch)
+    if keeps_order:
+        keeping_order(monkeypatch)
+    arguments = {"x": normal(16, 512), "y": normal(16, 256), "rows": 16, "SHARED": is_shared}
+    rewrites = compile_ours(two_products, arguments, "cuda:90", enable_fp_fusion=fuses)[1]
+    assert (FETCH_AHEAD in rewrites) == fetches

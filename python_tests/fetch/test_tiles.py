@@ -23,7 +23,7 @@ def recurrence(tiles, rows, cols, out, steps, R: tl.constexpr, C: tl.constexpr, 
         tile = tl.load(tiles + step * R * C + at, row[:, None] != step, other=1).to(tl.float32)
         decay = tl.load(rows + step * R + row).to(tl.float32)
         gain = tl.load(cols + step * C + col[None, :] + 0 * row[:, None]).to(tl.float32)
-        state = state * decay[:, None] + tile * gain * tl.load(rows + step).to(tl.float32)
+        state = (state + tile * gain * tl.load(rows + step).to(tl.float32)) / (decay[:, None] + 99)
         tl.store(out + step * C + col, tl.sum(state, 0))
 
 

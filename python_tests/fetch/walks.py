@@ -101,6 +101,6 @@ def norm_backward(x, dy, w, rstd, dx, dw, rows, share, width, BLOCK: tl.constexp
         unit = tl.load(x + at, col < width, other=0.0).to(tl.float32) * scale
         grad = tl.load(dy + at, col < width, other=0.0).to(tl.float32)
         along = tl.sum(unit * grad * gain) / width
-        tl.store(dx + at, (grad * gain - unit * along) * scale, col < width)
+        tl.store(dx + at, (grad - unit * along) * gain * scale, col < width)
         total += grad * unit
     tl.store(dw + program * width + col, total, col < width)

@@ -111,6 +111,8 @@ def select(baseline: Baseline, attempt: Attempt) -> Selection | Rejected:
     best = _select_versioned(baseline, general.candidate, strategy_of(general), once) or general
     if isinstance(best, Rejected):
         return best
+    if not _may_version_loops(baseline):
+        return best
     last = strategy_of(best)
     first, second = _select_fetching, _select_without_barriers
     # Random layouts are for tests, which need both.
@@ -155,7 +157,9 @@ def _select_where_apart(
     baseline: Baseline, ordered: Candidate, stock: Estimate, strategy: Strategy, attempt: Attempt
 ) -> Selection | Rejected | None:
     """Take layouts that need more barriers than stock's, if their loops do so only where arrays overlap."""
-    if not (baseline.survey.has_waiting_loop and guard.beats(ordered.estimate, stock)):
+    if not (baseline.survey.has_waiting_loop and _may_version_loops(baseline)):
+        return None
+    if not guard.beats(ordered.estimate, stock):
         return None
     ours = attempt(replace(strategy, drops_barriers=True))
     if not isinstance(ours, Candidate) or ours is ordered:
@@ -232,6 +236,12 @@ def _assemblies(strategy: Strategy, general: Candidate, attempt: Attempt, is_for
     free, held = attempt(strategy), attempt(replace(strategy, resident_blocks=blocks))
     assert isinstance(free, Candidate) and isinstance(held, Candidate), "it was one before"
     return [free, held] if is_forced or versions.spills(held) else [held, free]
+
+
+def _may_version_loops(baseline: Baseline) -> bool:
+    """Which of two products fuses with their sum follows the loads and barriers ahead of them."""
+    job = baseline.job
+    return not (job.settings.keep_order and baseline.survey.adds_two_products and job.fuses)
 
 
 def _select_fetching(
