@@ -22,13 +22,15 @@ NEEDS_STOCK, FAILURE = Rejected(Cause.NEEDS_STOCK, "an op"), Rejected(Cause.FAIL
 ABORT = Rejected(Cause.STOCK_FAILS, "an abort")
 
 
-def estimate(one_wave, full_gpu=None, blocks=4, shared=0, is_broken=False, roomy=(), accesses=4, **more):
+def estimate(
+    one_wave, full_gpu=None, blocks=4, shared=0, is_broken=False, roomy=(), accesses=4, registers=32, **more
+):
     """`roomy` has the times with more resident blocks, which need less shared memory."""
     prediction = Prediction(
         gpu="test",
         multiprocessors=10,
         usage={"accesses": accesses},
-        registers=32,
+        registers=registers,
         register_limit=255,
         registers_at_full_occupancy=32,
         one_wave=Time(one_wave, "latency"),
@@ -279,11 +281,14 @@ def test_a_version_that_would_slow_the_general_code_makes_way_for_a_leaner_one()
     outcomes = {
         REWRITTEN: candidate(80, real=Registers(32, 0)),
         NARROWED: candidate(60),
-        ALIGNED: candidate(10, real=Registers(64, 0)),
+        ALIGNED: candidate(10, registers=64, real=Registers(64, 0)),
         limited(ALIGNED): candidate(10, real=Registers(32, 200)),
-        limited(NARROWED): candidate(60, real=Registers(32, 0)),
     }
-    assert select(outcomes, survey=DYNAMIC) == limited(NARROWED)
+    lean = {limited(NARROWED): candidate(60, real=Registers(32, 0))}
+    assert select(outcomes | lean, survey=DYNAMIC) == limited(NARROWED)
+    # One more register than the limit would already cost the general code half of its blocks.
+    assert not outcomes[ALIGNED].assemble.called
+    assert select(outcomes | {NARROWED: candidate(60, registers=64)}, survey=DYNAMIC) == REWRITTEN
 
 
 def test_stocks_code_is_left_alone_if_ours_keeps_all_its_blocks():

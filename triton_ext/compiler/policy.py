@@ -30,6 +30,14 @@ class Selection(NamedTuple):
     """Why a kernel that was to start from stock's layouts could not."""
 
 
+class _Version(NamedTuple):
+    rank: float
+    """The lowest is assembled first."""
+    strategy: Strategy
+    joined: Candidate
+    grid: int
+
+
 def strategies(baseline: Baseline) -> Iterator[Strategy]:
     """Yield those that `select` may weigh against stock's code, in its order of preference.
 
@@ -206,7 +214,7 @@ def _select_versioned(
     job, is_forced = baseline.job, baseline.job.settings.random_seed is not None
     tested = baseline.rewritten(tuple(name for name in _wanted(baseline) if name in recipes.TESTED)).steps
     latest: dict[recipes.Recipe, tuple[Strategy, Candidate]] = {}
-    promising: list[tuple[float, Strategy, int]] = []
+    promising: list[_Version] = []
     for recipe in (each for end in range(len(tested)) for each in _recipes(baseline, tested[: end + 1])):
         fast = baseline.rewritten(recipe)
         if fast.warps(job) != baseline.rewritten(otherwise.recipe).warps(job):
@@ -220,22 +228,29 @@ def _select_versioned(
         if isinstance(ours, Candidate) and (is_forced or versions.promises(ours, slower, fast.blocks)):
             latest[untested] = strategy, ours
             rank = -len(recipe) if is_forced else versions.share(ours, fast.blocks, general)
-            promising.append((rank, strategy, fast.blocks))
+            promising.append(_Version(rank, strategy, ours, fast.blocks))
     # Only now is any of them assembled.
-    promising.sort(key=lambda version: version[0])
-    for _, strategy, grid in promising[:_MOST_VERSIONS_ASSEMBLED]:
-        for ours in _assemblies(strategy, general, attempt, is_forced):
-            if ours.stock and ours.estimate.fits and (is_forced or versions.pays(ours, general, grid)):
-                return Selection(ours, None, Comparison(ours.estimate, ours.stock, ours.calls, grid))
+    promising.sort(key=lambda version: version.rank)
+    forced = ((version.joined, version.grid) for version in promising)
+    for ours, grid in forced if is_forced else _assembled(promising, general, attempt):
+        if ours.stock and ours.estimate.fits and (is_forced or versions.pays(ours, general, grid)):
+            return Selection(ours, None, Comparison(ours.estimate, ours.stock, ours.calls, grid))
     return None
 
 
-def _assemblies(strategy: Strategy, general: Candidate, attempt: Attempt, is_forced: bool) -> list[Candidate]:
-    """Held to the general code's registers, a joined kernel costs that nothing unless it spills."""
-    blocks = 0 if is_forced else versions.resident_blocks(general)
-    free, held = attempt(strategy), attempt(replace(strategy, resident_blocks=blocks))
-    assert isinstance(free, Candidate) and isinstance(held, Candidate), "it was one before"
-    return [free, held] if is_forced or versions.spills(held) else [held, free]
+def _assembled(
+    promising: list[_Version], general: Candidate, attempt: Attempt
+) -> Iterator[tuple[Candidate, int]]:
+    """Yield the joined kernels that are worth assembling, each with its grid."""
+    for _ in range(_MOST_VERSIONS_ASSEMBLED):
+        if not promising:
+            return
+        (_, strategy, free, grid), *promising = promising
+        held = attempt(replace(strategy, resident_blocks=versions.resident_blocks(general)))
+        assert isinstance(held, Candidate), "it is one without the limit"
+        yield from ((ours, grid) for ours in versions.worth_assembling(free, held, general))
+        if versions.spills(held):
+            promising = [other for other in promising if versions.is_leaner(other.joined, free)]
 
 
 def _may_version_loops(baseline: Baseline) -> bool:

@@ -1,5 +1,6 @@
 """When a kernel gets a fast version, ahead of the general code that would ship otherwise."""
 
+from ..host.assembly import Registers
 from . import guard
 from .estimate import Estimate
 from .outcomes import Candidate
@@ -32,6 +33,21 @@ def pays(joined: Candidate, general: Candidate, grid: int) -> bool:
     return guard.weigh(joined, general.estimate, lambda: general, grid).is_won and spares(joined, general)
 
 
+def worth_assembling(free: Candidate, held: Candidate, general: Candidate) -> tuple[Candidate, ...]:
+    """Take a joined kernel without and with a limit on its registers, and return them by preference.
+
+    The limit costs nothing unless it spills. Without it, the kernel then takes more registers than it allows.
+    """
+    if not ((registers := held.assemble()) and registers.spills):
+        return held, free
+    roomier = general.estimate_with(Registers(registers.used + 1, spills=0))
+    return (free, held) if _keeps_pace(roomier.full_gpu.cycles, general) else (held,)
+
+
+def is_leaner(joined: Candidate, other: Candidate) -> bool:
+    return round(joined.estimate.prediction.registers) < round(other.estimate.prediction.registers)
+
+
 def spills(candidate: Candidate) -> bool:
     return bool((registers := candidate.assemble()) and registers.spills)
 
@@ -40,10 +56,14 @@ def resident_blocks(candidate: Candidate) -> int:
     return int(_by_real_registers(candidate, candidate).full_gpu.blocks)
 
 
-def spares(joined: Candidate, general: Candidate, margin: float = guard.MARGIN) -> bool:
+def spares(joined: Candidate, general: Candidate) -> bool:
     """Whether `general` is as fast with the registers and shared memory of the joined kernel as alone."""
     slowed = _by_real_registers(general, joined).with_blocks(resident_blocks(joined))
-    return slowed.cycles <= (1 + margin) * _by_real_registers(general, general).full_gpu.cycles
+    return _keeps_pace(slowed.cycles, general)
+
+
+def _keeps_pace(cycles: float, general: Candidate) -> bool:
+    return cycles <= (1 + guard.MARGIN) * _by_real_registers(general, general).full_gpu.cycles
 
 
 def _by_real_registers(candidate: Candidate, assembled: Candidate) -> Estimate:
