@@ -70,7 +70,8 @@ std::optional<std::string> findDifferenceInEffects(ModuleOp before,
 /// that is no longer loaded is also tried as the row's largest and smallest.
 /// Lengths that are arguments give no tile, part of one, one, and several.
 ///
-/// A fast version is run on arguments that pass its test, if any are found.
+/// A fast version is run on arguments that pass its test. The driver drops one
+/// for which none are found.
 ///
 /// To save time, it runs only the first and last rows of a tile, and a loop
 /// that stays a loop skips the same middle iterations in both modules. Only a

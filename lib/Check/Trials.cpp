@@ -2,6 +2,7 @@
 
 #include "Check/Difference.h"
 #include "Check/Interpreter.h"
+#include "Check/Versions.h"
 #include "IR/ControlFlow.h"
 #include "Versions/RunTimeTest.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -166,8 +167,12 @@ public:
         widest = std::max(widest, stepOf(loop));
   }
 
+  bool findsPassingArguments() const {
+    return passesTest(inputsFor(usualLength()));
+  }
+
   void run() {
-    int64_t length = 2 * std::max(widest, width) + width + width / 2 + 1;
+    int64_t length = usualLength();
     // Program zero hides wrong offsets, and the last one shows a wrong branch.
     bool hasNewBranch = branchesOf(before) != branchesOf(after);
     program = std::max<int64_t>(
@@ -216,6 +221,11 @@ public:
   }
 
 private:
+  /// Several tiles, and part of one.
+  int64_t usualLength() const {
+    return 2 * std::max(widest, width) + width + width / 2 + 1;
+  }
+
   static int64_t stepOf(ForOp loop) {
     return std::clamp<int64_t>(constantOf(loop.getStep()).value_or(1), 1,
                                1 << 20);
@@ -274,24 +284,36 @@ private:
                           : spacious + argument.getArgNumber();
       inputs.integers.push_back(asHinted(argument, value));
     }
-    return test ? passingTest(inputs) : inputs;
+    return passingTest(inputs);
+  }
+
+  bool passesTest(const Inputs &inputs) const {
+    return !test ||
+           interpret(&test.get().getBody()->front(), inputs, shortcuts);
   }
 
   /// Arguments on which a fast version runs, if any are found. Most become
-  /// round numbers, and those that bound no loop often small ones.
+  /// round numbers. The later the try, the more of those that bound no tiled
+  /// loop become small, as sides are, or large, or equal, as strides are.
   Inputs passingTest(const Inputs &usual) const {
     constexpr int64_t kRound = 12;
-    Inputs inputs = usual;
+    constexpr unsigned kMaxDoublings = 16;
     uint64_t draws = 0;
+    auto below = [&](uint64_t end) { return scramble(++draws) % end; };
+    Inputs inputs = usual;
     for (unsigned tries = 0; tries < kTestTries; ++tries) {
-      if (interpret(&test.get().getBody()->front(), inputs, shortcuts))
+      if (passesTest(inputs))
         return inputs;
       for (BlockArgument argument : before->getRegion(0).getArguments()) {
         int64_t value = usual.integers[argument.getArgNumber()];
-        if (!lengths.contains(argument) && scramble(++draws) % 64 < tries)
-          value = 1 + scramble(++draws) % std::min(value, 4 * kRound);
-        value = scramble(++draws) % 4 ? llvm::alignTo(value, kRound)
-                                      : value + scramble(++draws) % kRound;
+        bool isFree = !lengths.contains(argument) && below(64) < tries;
+        bool isStride = isFree && tries % 2 && !counts.contains(argument);
+        if (isFree)
+          value = 1 + below(std::min(value, 4 * kRound));
+        value = below(4) ? llvm::alignTo(value, kRound) : value + below(kRound);
+        if (isStride)
+          value = below(2) ? value << below(kMaxDoublings)
+                           : inputs.integers[below(inputs.integers.size())];
         inputs.integers[argument.getArgNumber()] = asHinted(argument, value);
       }
     }
@@ -377,10 +399,17 @@ private:
   /// The largest step of a loop with such bounds, before and after.
   int64_t width = 2, widest = 0;
   Shortcuts shortcuts;
-  int64_t program = 0, work = 0;
+  int64_t program = 1, work = 0;
 };
 
 } // namespace
+
+bool findsPassingArguments(ModuleOp fast) {
+  if (!mayVersion(fast))
+    return true;
+  Operation *function = &fast.getBody()->front();
+  return Trials(function, function).findsPassingArguments();
+}
 
 void compareByRunning(ModuleOp before, ModuleOp after) {
   for (auto [old, now] :

@@ -11,6 +11,10 @@ namespace triton_ext {
 std::optional<std::string> findDifferenceBeyondTests(ModuleOp before,
                                                      ModuleOp after);
 
+/// Whether the checker finds arguments that pass the test of a fast version.
+/// If not, it has never run that version, and perhaps nothing can.
+bool findsPassingArguments(ModuleOp fast);
+
 /// Describes the first reduce, scan or sum of the finished code `ours` that may
 /// round otherwise than in `stock`.
 std::optional<std::string> findChangedRounding(ModuleOp ours, ModuleOp stock);

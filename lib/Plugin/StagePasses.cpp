@@ -145,6 +145,10 @@ llvm::json::Value findUnprovedFacts(ModuleOp module) {
   return nullptr;
 }
 
+llvm::json::Value tryTest(ModuleOp module) {
+  return findsPassingArguments(module);
+}
+
 llvm::json::Value unmark(ModuleOp module) {
   eraseTags(module);
   return nullptr;

@@ -23,7 +23,7 @@ std::optional<RowStrides> RowStrides::match(Value pointer, int64_t bytes,
                       isSignExtension(stride.getDefiningOp())))
       stride = stride.getDefiningOp()->getOperand(0);
     int64_t extent = index.spanOfBits(1);
-    if (!stride || !RunTimeTest::isKnownAtEntry(stride) ||
+    if (!stride || !RunTimeTest::isSameInAllPrograms(stride) ||
         integerWidthOf(stride) < 32 || forms.nonlinearBitsOf(index) ||
         !extent || factor < 0 || factor > kMaxSpan / extent)
       return std::nullopt;

@@ -2,6 +2,7 @@
 #include "IR/Tags.h"
 #include "Loops/Eligibility.h"
 #include "Order/Marks.h"
+#include "Versions/SeparateRows.h"
 #include "Versions/Sizes.h"
 #include "Versions/Strides.h"
 #include "Widening/StridedGroups.h"
@@ -15,8 +16,7 @@ constexpr int64_t kVector = 4;
 /// Each size takes an analysis of the kernel, and makes the test less likely.
 constexpr size_t kMaxSizes = 24;
 
-/// The integers that all programs agree on, where they meet others. A test of
-/// these sends all blocks one way, so equal rows still round alike.
+/// The integers that all programs agree on, where they meet others.
 SetVector<Value> findSizes(ModuleOp module, const RunTimeTest &test,
                            const AxisInfo &proved) {
   SetVector<Value> sizes;

@@ -1,5 +1,6 @@
 #include "Versions/Bounds.h"
 
+#include "IR/Attributes.h"
 #include "Loops/TiledLoop.h"
 
 namespace triton_ext {
@@ -36,7 +37,8 @@ bool Bounds::computeCanBound(Value index) {
     return false;
   if (std::optional<int64_t> number = constantOf(index))
     return llvm::isUInt<31>(*number);
-  if (boundsOperands(index) || RunTimeTest::isKnownAtEntry(index))
+  if (boundsOperands(index) || test.mayRead(index) ||
+      isProgramId(index.getDefiningOp()))
     return true;
   auto canBoundAll = [&](ValueRange values) {
     return llvm::all_of(values, [&](Value value) { return canBound(value); });
@@ -51,7 +53,7 @@ bool Bounds::computeCanBound(Value index) {
   case Rem:
     return constantOf(op->getOperand(1)) != 0 &&
            (constantOf(op->getOperand(1)) ||
-            RunTimeTest::isKnownAtEntry(stripRepeats(op->getOperand(1)))) &&
+            test.mayRead(stripRepeats(op->getOperand(1)))) &&
            canBoundAll(op->getOperands());
   case Min:
   case Max:
@@ -84,7 +86,7 @@ Value Bounds::computeUpperBound(Value index) {
   TtirBuilder &builder = test.builder;
   if (std::optional<int64_t> number = constantOf(index))
     return wide(*number);
-  if (!boundsOperands(index) && RunTimeTest::isKnownAtEntry(index))
+  if (!boundsOperands(index) && test.mayRead(index))
     return check(builder.resize(test.atEntry(index),
                                 IntegerType::get(index.getContext(), 64)));
   if (ForOp loop = loopCounting(index)) {
@@ -97,6 +99,8 @@ Value Bounds::computeUpperBound(Value index) {
   Operation *op = index.getDefiningOp();
   if (kindOf(op) == OpKind::MakeRange)
     return wide(rangeStartOf(op) + shapeOf(index)[0] - 1);
+  if (isProgramId(op))
+    return lastProgram(op);
   if (keepsElements(op))
     return upperBound(op->getOperand(0));
 
@@ -113,7 +117,7 @@ Value Bounds::computeUpperBound(Value index) {
     return check(builder.multiply(a, b));
   case Div:
     requirePositive(stripRepeats(right));
-    return constantOf(right) ? builder.apply("arith.divui", {a, b}) : a;
+    return quotientBound(index, a, b);
   case Rem:
     requirePositive(stripRepeats(right));
     return b;
@@ -122,8 +126,33 @@ Value Bounds::computeUpperBound(Value index) {
   }
 }
 
+Value Bounds::lastProgram(Operation *programId) {
+  Value one = wide(1);
+  Value count = test.builder.createValue("tt.get_num_programs", {},
+                                         programId->getResult(0).getType(),
+                                         propertiesOf(programId).getValue());
+  return test.builder.subtract(test.builder.resize(count, one.getType()), one);
+}
+
+/// Takes the bounds of the operands, of which the divisor's is exact.
+Value Bounds::quotientBound(Value quotient, Value dividend, Value divisor) {
+  TtirBuilder &builder = test.builder;
+  if (constantOf(divisor))
+    return builder.apply("arith.divui", {dividend, divisor});
+  // A tile's quotient is not worth a division in the test. A scalar's tends to
+  // number large pieces of an array.
+  if (isTensor(quotient))
+    return dividend;
+  Type word = IntegerType::get(quotient.getContext(), 32);
+  Value nonZero = builder.apply(
+      "arith.maxui", {builder.resize(divisor, word), builder.integer(word, 1)});
+  Value bound =
+      builder.apply("arith.divui", {builder.resize(dividend, word), nonZero});
+  return builder.cast("arith.extui", bound, dividend.getType());
+}
+
 void Bounds::requirePositive(Value scalar) {
-  // The bound of a scalar that is known at the start is that scalar itself.
+  // The bound of a scalar that the test may read is that scalar itself.
   if (!constantOf(scalar))
     check(test.builder.subtract(checkedUpperBound(scalar), wide(1)));
 }

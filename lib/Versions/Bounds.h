@@ -5,7 +5,8 @@
 // ranges and induction variables, by ops that keep such numbers non-negative.
 // The test checks the signs of those scalars, and computes an upper bound in 64
 // bits. The factors of a product are checked first, so that bound cannot
-// overflow itself.
+// overflow itself. Where the test may not read a program id, the bound holds
+// for the whole grid.
 #pragma once
 
 #include "Versions/RunTimeTest.h"
@@ -30,6 +31,8 @@ private:
   bool computeCanBound(Value index);
   Value upperBound(Value index);
   Value computeUpperBound(Value index);
+  Value lastProgram(Operation *programId);
+  Value quotientBound(Value quotient, Value dividend, Value divisor);
   Value checkedUpperBound(Value index) { return check(upperBound(index)); }
   void requirePositive(Value scalar);
   Value check(Value number);

@@ -2,6 +2,7 @@
 
 #include "IR/ControlFlow.h"
 #include "IR/Tags.h"
+#include "Observable/Exposure.h"
 
 namespace triton_ext {
 
@@ -48,7 +49,14 @@ static Operation *createEnd(ModuleOp module) {
       .getDefiningOp();
 }
 
-RunTimeTest::RunTimeTest(ModuleOp module) : RunTimeTest(createEnd(module)) {}
+static bool hasRoundingReduce(ModuleOp module) {
+  return llvm::any_of(opsOfType<ReduceOrScanOp>(module), [](Operation *op) {
+    return readExposure(op).value_or(Exposure()).rounds;
+  });
+}
+
+RunTimeTest::RunTimeTest(ModuleOp module)
+    : RunTimeTest(createEnd(module), hasRoundingReduce(module)) {}
 
 static bool divides(Operation *op) {
   return arithmeticOf(op) == Arithmetic::Div ||

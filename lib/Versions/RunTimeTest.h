@@ -4,8 +4,7 @@
 //   the rewrite     states its conditions at the start of the kernel
 //   split-test      takes them out, so that no other pass acts on them
 //   insert-test     puts them back into the finished code
-//   join-versions   if they all hold, the fast version; else other finished
-//   code
+//   join-versions   runs it if they all hold, and otherwise other code
 //
 // A test is made of scalars that all threads of a block agree on. So it needs
 // no layouts, and either side may have barriers.
@@ -36,6 +35,12 @@ public:
   /// Whether it is also made of no program id.
   static bool isSameInAllPrograms(Value scalar);
 
+  /// Whether a condition may depend on it. Versions round their sums in
+  /// different ways, so in a kernel that has any, all programs must take one.
+  bool mayRead(Value scalar) const {
+    return roundsSums ? isSameInAllPrograms(scalar) : isKnownAtEntry(scalar);
+  }
+
   /// Computes such a scalar once more, at the start of the kernel. The original
   /// may never run, so each variable divisor is required to be positive.
   Value atEntry(Value scalar);
@@ -52,10 +57,11 @@ public:
   TtirBuilder builder;
 
 private:
-  explicit RunTimeTest(Operation *end)
-      : builder(end, end->getLoc()), end(end) {}
+  RunTimeTest(Operation *end, bool roundsSums)
+      : builder(end, end->getLoc()), end(end), roundsSums(roundsSums) {}
 
   Operation *end;
+  bool roundsSums;
   IRMapping copies;
 };
 

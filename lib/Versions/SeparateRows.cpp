@@ -1,8 +1,10 @@
+#include "Versions/SeparateRows.h"
+
 #include "Analysis/Distinctness.h"
+#include "IR/Attributes.h"
 #include "IR/Tags.h"
 #include "Observable/Exposure.h"
 #include "Order/Marks.h"
-#include "Versions/Strides.h"
 
 namespace triton_ext {
 
@@ -31,6 +33,14 @@ static SmallVector<Value> sizesIn(Value root) {
       slice.insert_range(op->getOperands());
   }
   return sizes;
+}
+
+/// Triton's launcher gives equal arguments equal hints.
+static bool mayBeEqual(Value stride, Value length) {
+  while (isSignExtension(stride.getDefiningOp()))
+    stride = stride.getDefiningOp()->getOperand(0);
+  return !isa<BlockArgument>(stride) ||
+         hintOf(stride, kDivisibility) == hintOf(length, kDivisibility);
 }
 
 /// Puts `length` in the place of `stride`, if that makes `store` distinct.
@@ -64,7 +74,7 @@ static bool separate(ModuleOp module, AccessOp store, RunTimeTest &test) {
       // An argument is defined wherever the stride is used.
       if (isa<BlockArgument>(length) && length != stride &&
           integerWidthOf(length) <= integerWidthOf(stride) &&
-          ++pairs <= kMaxPairs &&
+          mayBeEqual(stride, length) && ++pairs <= kMaxPairs &&
           tryAsStride(module, store, stride, length, test))
         return true;
   return false;

@@ -10,8 +10,4 @@ namespace triton_ext {
 /// `n * n`, and `x + x * n * n + 2 * x * n` for one of `(n + 1) * (n + 1)`.
 void collectStrides(ModuleOp module, Bounds &bounds);
 
-/// Frees the stores that are pinned because their rows might overlap, where a
-/// test that a stride equals the length of a row shows that they do not.
-void separateRows(ModuleOp module, RunTimeTest &test);
-
 } // namespace triton_ext

@@ -34,3 +34,26 @@ def centre_rows(src, dst, origin, stride, length):
     at, inside = origin + rows * stride.to(tl.int64) + cols, cols < length
     x = tl.load(src + at, inside, other=0.0)
     tl.store(dst + at, x - tl.max(x, 1)[:, None], inside)
+
+
+@triton.jit
+def sum_rows(src, signs, dst, first, period, length):
+    """Every block adds up the same row. The blocks are numbered from `first`, and so are their signs."""
+    at = tl.arange(0, 1024)
+    sign = tl.load(signs + 1 + ((first + tl.program_id(0)).to(tl.int64) * 1024 + at) // period % 2)
+    tl.store(dst + tl.program_id(0), tl.sum(sign * tl.load(src + at, at < length, other=0.0)))
+
+
+@triton.jit
+def shift_channels(src, scales, dst, first, plane, size, INDEX: tl.constexpr):
+    """Neighbours share the first of the two products."""
+    at = first + tl.arange(0, 1024)
+    scale = tl.load(scales + at.to(INDEX) // plane % 5, at < size)
+    tl.store(dst + at, scale * scale + tl.load(src + at, at < size) * scale, at < size)
+
+
+@triton.jit
+def pad_rows(src, dst, length, PAD: tl.constexpr):
+    row, at = tl.program_id(0), tl.arange(0, 1024)
+    x = tl.load(src + row * length + at, at < length, other=0.0)
+    tl.store(dst + row * (length + PAD) + at, x, at < length + PAD)

@@ -45,6 +45,13 @@ def test_the_general_version_keeps_its_resident_blocks():
     assert machine_code.measure(ours)["registers"] <= limit < machine_code.measure(stock)["registers"] + 16
 
 
+def test_a_users_own_limit_on_registers_stays():
+    with triton_ext.enabled():
+        ours = compiled(sum_planes, planes(), num_warps=2, maxnreg=96)
+    assert ours.metadata.triton_ext_rewrites and ours.metadata.maxnreg == 96
+    assert re.findall(r"\.maxnreg (\d+)", ours.asm["ptx"]) == ["96"]
+
+
 @pytest.mark.parametrize(
     ("kernel", "arguments", "right", "wrong"),
     [

@@ -1,5 +1,6 @@
 """On both sides of each run-time test, a versioned kernel gives stock's bits and touches stock's bytes."""
 
+import itertools
 import random
 import re
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from examples.modes import layouts
 from support import loop_rewrites
 from support.guard import always_versioned
 from triton_ext import simt
-from versions.kernels import centre_rows, scale_channels, sum_planes
+from versions.kernels import centre_rows, pad_rows, scale_channels, shift_channels, sum_planes, sum_rows
 
 DIVISIONS, ALIGNMENT, LOOPS = "narrow-divisions", "align-sizes", loop_rewrites.RETILE
 TRIALS, INT_MAX = 40, 2**31 - 1
@@ -33,6 +34,8 @@ def run(program, arguments, programs, offsets):
     copies, accesses, races = map_arrays(arguments, np.copy), [], {}
     simt.execute(program, (programs,), copies, races=races, offsets=offsets, accesses=accesses)
     touched = {}
+    # On ROCm, the size of the grid is in memory too.
+    accesses = [access for access in accesses if access.region.name in arguments]
     for access in accesses:
         places = access.offsets[:, None] + np.arange(access.width)
         touched.setdefault((access.region.name, access.kind), set()).update(places.ravel().tolist())
@@ -157,3 +160,37 @@ def test_rows_are_stored_in_vectors_only_where_they_cannot_overlap(target, monke
             # One block, since those of a grid would race on rows that overlap.
             _, ours = sides.compare(rows(stride=stride, length=length), 1)
             assert (ours.widest > 4) == (stride == length == 200)
+
+
+@pytest.mark.once
+def test_a_stride_is_not_tested_to_equal_a_length_that_the_launcher_tells_apart(monkeypatch):
+    sides = Sides(centre_rows, rows(stride=256), "cuda:90", monkeypatch, disjoint=True)
+    _, ours = sides.compare(rows(stride=256, length=200), 1)
+    assert ours.widest == 16
+
+
+@pytest.mark.parametrize("target", simt.TARGETS)
+@pytest.mark.once
+def test_equal_rows_round_alike_where_the_indices_of_some_blocks_are_large(target, monkeypatch):
+    arguments = dict(src=numbers(2, 1024), signs=np.ones(3, np.float32), dst=numbers(1, 4))
+    sides = Sides(sum_rows, arguments | dict(first=ODD, period=ODD, length=ODD), target, monkeypatch)
+    assert {DIVISIONS, ALIGNMENT} <= sides.rewrites
+    # From the second number on, the indices of the last two blocks pass 2^31.
+    for first, length in itertools.product((2**21 - 4, 2**21 - 2), (1000, 999)):
+        ours = run(sides.ours, arguments | dict(first=first, period=12, length=length), 4, None)
+        assert len(set(np.frombuffer(ours.arrays["dst"], np.float32))) == 1
+        assert (ours.widest > 4) == ((first, length) == (2**21 - 4, 1000))
+
+
+@pytest.mark.parametrize(("mode", "is_aligned"), [("cheapest", True), ("keep-order", False)])
+@pytest.mark.once
+def test_stocks_bits_need_the_same_one_of_two_products_to_fuse(mode, is_aligned, monkeypatch):
+    sides = Sides(shift_channels, channels(), "hip:gfx942", monkeypatch, mode, disjoint=True)
+    assert DIVISIONS in sides.rewrites and (ALIGNMENT in sides.rewrites) == is_aligned
+
+
+@pytest.mark.parametrize(("pad", "can_pass"), [(4, True), (2, False)])
+@pytest.mark.once
+def test_a_version_that_no_arguments_reach_is_dropped(pad, can_pass, monkeypatch):
+    arguments = dict(src=numbers(0, 8), dst=numbers(1, 8), length=ODD, PAD=pad)
+    assert (ALIGNMENT in Sides(pad_rows, arguments, "cuda:90", monkeypatch).rewrites) == can_pass

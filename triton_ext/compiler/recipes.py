@@ -39,6 +39,7 @@ STEPS = (
         passes.AlignSizes.NAME,
         lambda survey: survey.has_unaligned_size,
         lambda job: str(passes.AlignSizes(job.warps * job.lanes)),
+        moves_loads=True,
         is_tested=True,
     ),
     Step(RESTRUCTURE_LOOPS, lambda survey: survey.has_tiled_loop, keeps_bits=False),
@@ -162,7 +163,10 @@ def rewriter(job: Job, marked: Module, shared_limit: int) -> Callable[[Recipe], 
                 continue
             tests = dict(done.tests)
             if step.is_tested:
-                module, split = run(module, passes.SPLIT_TEST)
+                module, split = run(module, f"{passes.TRY_TEST},{passes.SPLIT_TEST}")
+                # The checker has not run it then. It may ask that both `n` and `n + 2` are multiples of 4.
+                if not split[passes.TRY_TEST]:
+                    continue
                 tests[step.name] = Module(module.context, split[passes.SPLIT_TEST], is_ttir=True)
             if step.adds_facts and any(run(module, passes.FIND_UNPROVED_FACTS)[1].values()):
                 continue
