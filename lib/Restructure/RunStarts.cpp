@@ -9,6 +9,19 @@ namespace triton_ext {
 /// Bounds the new code, and the recursion that makes it.
 static constexpr size_t kMaxValues = 512;
 
+static bool isSplat(Value value) {
+  return !isTensor(value) || constantAttrOf(value) ||
+         kindOf(value.getDefiningOp()) == OpKind::Splat;
+}
+
+static Value scalarOf(TtirBuilder &builder, Value splat) {
+  if (!isTensor(splat))
+    return splat;
+  if (Attribute element = constantAttrOf(splat))
+    return builder.constant(getElementTypeOrSelf(splat), element);
+  return splat.getDefiningOp()->getOperand(0);
+}
+
 Value RunStarts::of(Value tile, unsigned dim) {
   if (!isTensor(tile) || shapeOf(tile)[dim] == 1)
     return tile;
@@ -32,9 +45,12 @@ Value RunStarts::compute(Operation *op, unsigned dim) {
     return builder.broadcast(tile, shape);
   if (kind == MakeRange) {
     Type index = getElementTypeOrSelf(tile);
+    Value start = builder.integer(index, rangeStartOf(op));
+    if (shape[0] == 1)
+      return builder.broadcast(start, shape);
     Value steps = builder.range(shape[0]);
-    steps = builder.multiply(steps, builder.integer(index, length));
-    return builder.add(steps, builder.integer(index, rangeStartOf(op)));
+    return builder.add(builder.multiply(steps, builder.integer(index, length)),
+                       start);
   }
   if (reliesOnUnprovedFact(op) || (arithmeticOf(op) == Arithmetic::Other &&
                                    !repeatsElements(op) && kind != Trans))
@@ -47,9 +63,18 @@ Value RunStarts::compute(Operation *op, unsigned dim) {
       op->getOperands(), [&](Value operand) { return of(operand, from); });
   if (llvm::is_contained(operands, Value()))
     return {};
-  Operation *copy = builder.copy(op, operands, shape);
+  // Triton's front end does arithmetic on splats in scalars. On ROCm,
+  // Triton 3.6 aborts on a splat of pointers plus a splat of offsets.
+  bool isScalar = llvm::all_of(operands, isSplat);
+  if (isScalar) {
+    for (Value &operand : operands)
+      operand = scalarOf(builder, operand);
+    if (arithmeticOf(op) == Arithmetic::Other)
+      return builder.broadcast(operands.front(), shape);
+  }
+  Operation *copy = builder.copy(op, operands, isScalar ? Shape() : shape);
   copy->setLoc(builder.location);
-  return copy->getResult(0);
+  return builder.broadcast(copy->getResult(0), shape);
 }
 
 Value RunStarts::carry(BlockArgument carried, unsigned dim) {

@@ -48,6 +48,21 @@ def test_ranges_with_gaps_are_sorted_only_if_their_vectors_are_aligned(monkeypat
 
 
 @triton.jit
+def transpose(x, out, WHERE: tl.constexpr):
+    i, base = tl.arange(0, 1024), tl.program_id(0) * 1024
+    at = (i & 31) << 5 | i >> 5
+    tl.store(out + base + i, tl.load(x + (base + at) if WHERE == "offsets" else x + at + base))
+
+
+@pytest.mark.parametrize("where", ["offsets", "pointers"])
+def test_a_scalar_may_join_the_offsets_or_the_pointers(monkeypatch, where):
+    """The first address is then a sum of splats, on which Triton 3.6 aborts for ROCm."""
+    always_ours(monkeypatch)
+    x = whole(2048, dtype=np.int16)
+    assert SORT in both(transpose, dict(x=x, out=np.zeros_like(x), WHERE=where), "hip:gfx942")[1].rewrites
+
+
+@triton.jit
 def fold(x, out):
     """Elements 256 apart collide, and stock has them in one thread."""
     i = tl.arange(0, 1024)
