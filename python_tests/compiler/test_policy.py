@@ -6,7 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from triton_ext.compiler import guard, policy, recipes
+from triton_ext.compiler import guard, policy, recipes, versions
 from triton_ext.compiler.estimate import Estimate
 from triton_ext.compiler.outcomes import Candidate, Cause, Objective, Rejected, Start, Strategy, Unpromising
 from triton_ext.compiler.passes import FullGpuTime, Prediction, Survey, Time
@@ -73,9 +73,20 @@ def rewritten(recipe):
     return recipes.Rewritten(None, steps, {}, dict.fromkeys(recipes.TESTED.intersection(steps)))
 
 
-def select(outcomes, needs_stock=None, survey=None, is_simple=False, is_sound=False, stock=STOCK, **settings):
+def select(
+    outcomes,
+    needs_stock=None,
+    survey=None,
+    is_simple=False,
+    is_sound=False,
+    stock=STOCK,
+    is_cooperative=False,
+    **settings,
+):
     """Return the strategy that wins, or the rejection. Just the scripted ones must be tried, in order."""
-    job = SimpleNamespace(warps=4, settings=Settings(False, None, "", "")._replace(**settings))
+    job = SimpleNamespace(
+        warps=4, needs_its_warps=is_cooperative, settings=Settings(False, None, "", "")._replace(**settings)
+    )
     baseline, tried = (
         SimpleNamespace(
             job=job,
@@ -289,6 +300,17 @@ def test_a_version_that_would_slow_the_general_code_makes_way_for_a_leaner_one()
     # One more register than the limit would already cost the general code half of its blocks.
     assert not outcomes[ALIGNED].assemble.called
     assert select(outcomes | {NARROWED: candidate(60, registers=64)}, survey=DYNAMIC) == REWRITTEN
+
+
+@pytest.mark.parametrize(("is_cooperative", "winner"), [(False, limited(NARROWED)), (True, REWRITTEN)])
+def test_no_version_costs_a_cooperative_launch_a_resident_block(is_cooperative, winner, monkeypatch):
+    monkeypatch.setattr(versions, "pays", lambda *_: True)
+    outcomes = {
+        REWRITTEN: candidate(80, real=Registers(32, 0)),
+        NARROWED: candidate(10, real=Registers(64, 0)),
+        limited(NARROWED): candidate(10, real=Registers(64, 0)),
+    }
+    assert select(outcomes, survey=Survey(has_slow_division=True), is_cooperative=is_cooperative) == winner
 
 
 def test_stocks_code_is_left_alone_if_ours_keeps_all_its_blocks():
