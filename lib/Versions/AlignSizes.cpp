@@ -1,7 +1,6 @@
 #include "IR/DeadCode.h"
 #include "IR/Tags.h"
 #include "Loops/Eligibility.h"
-#include "Order/Marks.h"
 #include "Versions/SeparateRows.h"
 #include "Versions/Sizes.h"
 #include "Versions/Strides.h"
@@ -160,7 +159,6 @@ struct AlignSizesPass : ModulePass<AlignSizesPass> {
     for (Value size : sizes)
       align(size, test);
     eraseDeadCode(*fast);
-    llvm::for_each(opsInOrder(*fast), detachFromStock);
     module.getBodyRegion().takeBody(fast->getBodyRegion());
     findings() = sizes.size();
   }
