@@ -17,6 +17,12 @@ static SmallVector<Operation *> barriersIn(Operation *root) {
   });
 }
 
+/// Whether it may be a flag, which a barrier keeps behind the data that it
+/// announces to another program.
+static bool maySignal(const LoopAccess &access) {
+  return access.writes() && (access.bypassesL1() || isAtomic(access.op));
+}
+
 static bool requireAllApart(ArrayRef<LoopAccess> accesses,
                             Footprints &footprints) {
   size_t pairs = 0;
@@ -38,7 +44,8 @@ static bool requireAllApart(ArrayRef<LoopAccess> accesses,
 llvm::json::Value dropBarriers(ModuleOp module) {
   SmallVector<PlainLoop, 0> loops = findPlainLoops(module);
   llvm::erase_if(loops, [](const PlainLoop &plain) {
-    return barriersIn(plain.loop).empty();
+    return barriersIn(plain.loop).empty() ||
+           llvm::any_of(plain.accesses, maySignal);
   });
   if (loops.empty())
     return nullptr;
@@ -46,7 +53,7 @@ llvm::json::Value dropBarriers(ModuleOp module) {
   size_t dropped = 0;
   for (const PlainLoop &plain : llvm::reverse(loops))
     versions.add(
-        plain.loop,
+        plain.loop, bytesOf(plain.accesses),
         [&](Footprints &footprints) {
           return requireAllApart(plain.accesses, footprints);
         },

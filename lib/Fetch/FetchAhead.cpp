@@ -26,13 +26,6 @@ constexpr uint64_t kMaxDepth = 6;
 /// That covers most of the latency for a block that reduces a row of 1,024.
 constexpr uint64_t kUsefulDepth = 4;
 
-uint64_t bytesOf(ArrayRef<LoopAccess> loads) {
-  uint64_t bytes = 0;
-  for (const LoopAccess &load : loads)
-    bytes += load.elementBytes << indexBits(shapeOf(load.address));
-  return bytes;
-}
-
 /// Shared memory is taken from L1, so only the first tiles may use all of it.
 unsigned depthFor(uint64_t tileBytes, uint64_t sharedBytes) {
   uint64_t room = sharedBytes / tileBytes;
@@ -137,7 +130,8 @@ struct FetchAheadPass : ModulePass<FetchAheadPass> {
         return writeFetchingLoop(builder, versions.layouts, versions.barriers,
                                  waiting.loop, plan, copies);
       };
-      if (versions.add(waiting.loop, planLoop, write))
+      uint64_t bytes = bytesOf(waiting.loads) + bytesOf(waiting.writes);
+      if (versions.add(waiting.loop, bytes, planLoop, write))
         depths.insert(depths.begin(), plan.depth);
     }
     if (depths.empty())

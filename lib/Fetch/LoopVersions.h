@@ -26,7 +26,7 @@ public:
 
   /// Returns whether it has. This changes the users of the loop's results, so
   /// later loops must come first.
-  bool add(ForOp loop, Planner plan, Writer write);
+  bool add(ForOp loop, uint64_t bytesPerIteration, Planner plan, Writer write);
   /// To be called once, if any were added.
   void finish();
 
@@ -36,7 +36,8 @@ public:
   const Barriers barriers;
 
 private:
-  Value testBounds(TtirBuilder &builder, ForOp loop) const;
+  Value testWorth(TtirBuilder &builder, ForOp loop,
+                  uint64_t bytesPerIteration) const;
 
   ModuleOp module;
   unsigned programs;

@@ -127,6 +127,25 @@ std::optional<LoopAccess> LoopAccess::of(Operation *op) {
                     address.elementBytes};
 }
 
+bool LoopAccess::bypassesL1() const {
+  constexpr int64_t kCacheGlobally = 3, kWriteThrough = 6;
+  // From Triton 3.9, the modifier is a part of a policy.
+  if (auto policy =
+          dyn_cast_or_null<OpaqueAttr>(attributeOf(op, "cachePolicy")))
+    return policy.getAttrData().contains("cache_modifier = cg") ||
+           policy.getAttrData().contains("cache_modifier = wt");
+  std::optional<int64_t> modifier = integerOf(op, "cache");
+  return modifier == kCacheGlobally || modifier == kWriteThrough;
+}
+
+uint64_t bytesOf(ArrayRef<LoopAccess> accesses) {
+  uint64_t bytes = 0;
+  for (const LoopAccess &access : accesses)
+    bytes += uint64_t(access.elementBytes)
+             << indexBits(shapeOf(access.address));
+  return bytes;
+}
+
 SmallVector<PlainLoop, 0> findPlainLoops(ModuleOp module) {
   SmallVector<ForOp> loops = opsOfType<ForOp>(module);
   if (loops.empty() || !llvm::hasSingleElement(*module.getBody()) ||

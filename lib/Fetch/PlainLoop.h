@@ -13,12 +13,17 @@ constexpr int64_t kMinTestedTrips = 4;
 struct LoopAccess {
   static std::optional<LoopAccess> of(Operation *op);
   bool writes() const { return globalEffectOf(op) == Effect::Writes; }
+  /// Whether it has `.cg` or `.wt`, with which programs pass each other data.
+  bool bypassesL1() const;
 
   Operation *op;
   /// Pointers, or offsets from `base`. The others may be null.
   Value address, base, mask, other;
   unsigned elementBytes;
 };
+
+/// What a block moves by running each of them once, without their masks.
+uint64_t bytesOf(ArrayRef<LoopAccess> accesses);
 
 struct PlainLoop {
   ForOp loop;

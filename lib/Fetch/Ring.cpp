@@ -8,6 +8,8 @@ namespace triton_ext {
 
 /// The least that `cp.async` copies.
 static constexpr unsigned kMinCopyBytes = 4;
+/// Any smaller copy reads through L1, whatever its load asked for.
+static constexpr unsigned kUncachedCopyBytes = 16;
 
 static Type tokenType(MLIRContext *context) {
   return parseType("!ttg.async.token", context);
@@ -31,7 +33,8 @@ unsigned elementsPerCopy(const LoopAccess &load, const AxisInfo &proved,
     vector =
         std::min(layout->linear.runAlong(dim), proved.maxVector(load.op, dim));
   }
-  return vector * load.elementBytes >= kMinCopyBytes ? vector : 0;
+  unsigned least = load.bypassesL1() ? kUncachedCopyBytes : kMinCopyBytes;
+  return vector * load.elementBytes >= least ? vector : 0;
 }
 
 static const Layout *layoutOfOneElement(Operation *op, Layouts &layouts) {

@@ -6,11 +6,13 @@ import triton
 import triton.language as tl
 
 from examples.kernels.arrays import map_arrays
+from examples.modes import layouts
 from fetch.trial import compile_pair
 from support.against_stock import whole
 from support.guard import always_ours
-from triton_ext import simt
+from triton_ext import host, simt
 from triton_ext.compiler import policy
+from triton_ext.core import library
 
 STEPS, SIZE, PARTS = 6, 128, 4
 LENGTH = STEPS * SIZE
@@ -72,3 +74,24 @@ def barriers_of(pair, shift, **changes):
 def test_only_arrays_that_overlap_get_the_barriers(pair, shift, changes, drops):
     assert "drop-barriers" in pair.rewrites
     assert (barriers_of(pair, shift, **changes) < barriers_of(pair, 0)) == drops
+
+
+@triton.jit
+def announce(data, flags, n, HOW: tl.constexpr):
+    col = tl.arange(0, 256)
+    for row in range(n):
+        tl.store(data + row * 256 + col, col, cache_modifier=".wt" if HOW == "written through" else "")
+        tl.debug_barrier()
+        if HOW == "atomic":
+            tl.atomic_add(flags + row, 1, sem="relaxed")
+        else:
+            tl.store(flags + row, 1)
+
+
+@pytest.mark.parametrize("how", ["plain", "written through", "atomic"])
+def test_a_barrier_between_data_and_its_flag_stays(how):
+    arguments = {"data": np.zeros(256, np.int32), "flags": np.zeros(1, np.int32), "n": 8, "HOW": how}
+    with layouts("stock"):
+        ttgir = simt.compile_kernel(announce, arguments, "cuda:90").ttgir
+    before = host.generic_form(host.parse(ttgir, host.new_context()))
+    assert bool(library.run(before, "drop-barriers", host.RELEASE).module) == (how == "plain")

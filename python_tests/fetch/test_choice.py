@@ -9,8 +9,11 @@ from fetch import walks
 from fetch.trial import FETCH_AHEAD, compile_ours, compile_pair
 from support.against_stock import both_vendors, normal
 from support.guard import always_fetching
+from triton_ext.compiler import fetching
+from triton_ext.host.assembly import Assembler
 
 WIDTH = 1008
+MULTIPROCESSORS = 132
 
 
 def keeping_order(monkeypatch):
@@ -124,11 +127,63 @@ def polynomials(x, y, rows, TERMS: tl.constexpr):
 
 
 @pytest.mark.once
-def test_a_loop_that_is_bound_by_issue_fetches_only_on_a_small_grid():
+def test_a_loop_that_is_bound_by_issue_fetches_only_on_a_small_grid(monkeypatch):
+    limits, find = [], fetching.blocks_that_gain
+    monkeypatch.setattr(fetching, "blocks_that_gain", lambda *both: limits.append(find(*both)) or limits[-1])
     arguments = {"x": normal(16, 128) / 9, "y": normal(16, 128), "rows": 16, "TERMS": 100}
     pair = compile_pair(polynomials, arguments, "cuda:90", lambda _: None)
     assert pair.fetches_ahead(arguments, "y", programs=2)
-    assert "tt.get_num_programs z" in pair.ours.ttgir
+    assert f"arith.constant {limits[0] * MULTIPROCESSORS} : i32" in pair.ours.ttgir
+
+
+@triton.jit
+def first_program(x, y, scales, n, MODIFIER: tl.constexpr):
+    if tl.program_id(0) > 0:
+        return
+    col = tl.arange(0, 512)
+    for row in range(n):
+        scale = tl.load(scales + row, cache_modifier=MODIFIER)
+        value = tl.load(x + row * 512 + col, cache_modifier=MODIFIER) * scale
+        tl.store(y + row * 512 + col, value - tl.max(value))
+
+
+def first_arguments(rows, modifier=""):
+    arrays = {"x": normal(rows, 512), "y": normal(rows, 512), "scales": normal(rows)}
+    return arrays | {"n": rows, "MODIFIER": modifier}
+
+
+@pytest.mark.once
+def test_a_short_loop_on_a_large_grid_skips_the_test_of_addresses():
+    pair, few = compile_pair(first_program, first_arguments(4), "cuda:90"), 2 * MULTIPROCESSORS
+    assert pair.fetches_ahead(first_arguments(4), "y", programs=few)
+    assert not pair.fetches_ahead(first_arguments(4), "y", programs=few + 1)
+    assert pair.fetches_ahead(first_arguments(33), "y", programs=few + 1)
+
+
+@pytest.mark.parametrize("modifier", ["", ".cg"])
+def test_a_load_that_bypasses_l1_is_not_copied_through_it(modifier):
+    arguments = first_arguments(5, modifier)
+    pair = compile_pair(first_program, arguments, "cuda:90")
+    assert pair.fetches_ahead(arguments, "y")
+    # Only the scalar is too narrow for a copy that bypasses it.
+    assert ("tt.unsplat" in pair.ours.ttgir) == (not modifier)
+    assert "async_copy" in pair.ours.ttgir
+
+
+@pytest.mark.once
+def test_the_old_loop_keeps_its_resident_blocks(monkeypatch):
+    """The fetching loop is said to take twice the registers, unless they are limited."""
+    real = Assembler.registers
+
+    def greedy(self, ttgir, *rest):
+        found = real(self, ttgir, *rest)
+        is_free = "async_copy" in ttgir and "ttg.maxnreg" not in ttgir
+        return found._replace(used=2 * found.used) if is_free else found
+
+    monkeypatch.setattr(Assembler, "registers", greedy)
+    program, rewrites = compile_ours(walks.norm_backward, norm_arguments(19, 7), "cuda:90")
+    assert FETCH_AHEAD in rewrites
+    assert "ttg.maxnreg" in program.ttgir
 
 
 @triton.jit

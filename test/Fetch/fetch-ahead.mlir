@@ -3,9 +3,10 @@
 
 #row = #ttg.blocked<{sizePerThread = [4], threadsPerWarp = [32], warpsPerCTA = [4], order = [0]}>
 module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.target = "cuda:90", "ttg.threads-per-warp" = 32 : i32} {
-  // The grid and the bounds are tested first, and then the addresses.
+  // The grid and the length are tested first, and then the bounds and the addresses.
   // CHECK-LABEL: @running_sums
   // CHECK-COUNT-3: tt.get_num_programs
+  // CHECK:       arith.constant 132
   // CHECK:       %[[SAFE:.*]] = scf.if
   // CHECK-COUNT-2: tt.ptr_to_int
   // CHECK:       scf.if %[[SAFE]]
@@ -27,7 +28,7 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
   // CHECK:       } {triton_ext.versions}
 
   // Without shared memory, the loop carries the next row.
-  // REGISTERS-NOT: tt.get_num_programs
+  // REGISTERS-NOT: arith.constant 132
   // REGISTERS:     %[[FIRST:.*]] = tt.load {{.*}}triton_ext.prologue
   // REGISTERS:     scf.for {{.*}}, %[[ROW:.*]] = %[[FIRST]])
   // REGISTERS:       %[[NEXT:.*]] = tt.load %{{.*}}, %{{.*}}triton_ext.fetch

@@ -257,7 +257,7 @@ def _limit(job: Job, free: Candidate, blocks: int) -> Candidate:
 
 def _version_loops(job: Job, old: Candidate, name: str, options: str = "") -> Candidate | Rejected:
     """Run a pass that gives loops of finished code a fast version. Return `old` itself if none gets one."""
-    module, pipeline = old.tagged or old.code, options or name
+    module, pipeline = old.tagged or old.code, job.use_gpu + (options or name)
     try:
         tagged, report = module.run(pipeline)
     except TritonExtError as error:

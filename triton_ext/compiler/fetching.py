@@ -9,8 +9,8 @@ from .outcomes import Candidate
 
 _CLEAR_GAIN = 0.05
 """What a lone block must gain, for another copy of its loop to be worth compiling."""
-_RARE_SLOWDOWN = 0.05
-"""What the old loop may lose on a full GPU, if only overlapping arrays and short loops still run it there."""
+_SPILLS_UNDER_LIMIT = 4
+"""What a limit on registers may spill. So few stay in L1, and cost little beside what fetching gains."""
 _UNSEEN_REGISTERS = 20
 """What fetching ahead usually adds to the registers at most, beyond the estimate."""
 
@@ -24,28 +24,32 @@ def blocks_that_gain(fetching: Estimate, waiting: Estimate) -> float:
     return math.inf
 
 
-def pays(fetching: Candidate, waiting: Candidate, blocks: float) -> bool:
-    """Whether a full GPU can afford the real registers and shared memory of code that fetches up to `blocks`.
+def pays(fetching: Candidate, waiting: Candidate, more_spills: int = 0) -> bool:
+    """Whether both loops keep the pace of `waiting` on a full GPU, by real registers and shared memory.
 
     `waiting` is assembled only if that is in doubt against as few registers as it is likely to have.
     """
     if not (fetching.estimate.fits and (registers := fetching.assemble())):
         return False
-    full_gpu = fetching.estimate_with(registers).full_gpu
-    old_loop = waiting.estimate_with(registers).with_blocks(full_gpu.blocks)
-    slowdown = _RARE_SLOWDOWN if full_gpu.blocks <= blocks else guard.MARGIN
+    cycles = max(fetching.estimate_with(registers).full_gpu.cycles, versions.cycles_behind(fetching, waiting))
 
     def holds_against(own: Registers | None) -> bool:
         # A spill in the loop would wait behind the fetches, which the model does not know.
-        if not own or registers.spills > own.spills:
+        if not own or registers.spills > own.spills + more_spills:
             return False
-        cycles = waiting.estimate_with(own).full_gpu.cycles
-        return full_gpu.cycles <= (1 + guard.MARGIN) * cycles and old_loop.cycles <= (1 + slowdown) * cycles
+        return versions.keeps_pace(cycles, waiting.estimate_with(own))
 
     added = max(fetching.estimate.prediction.registers - waiting.estimate.prediction.registers, 0)
     by_estimate = guard.FEWEST_REGISTERS * waiting.estimate.prediction.registers
     fewest = Registers(max(int(min(registers.used - added - _UNSEEN_REGISTERS, by_estimate)), 1), spills=0)
     return holds_against(fewest) or holds_against(waiting.assemble())
+
+
+def pays_limited(held: Candidate, free: Candidate, waiting: Candidate) -> bool:
+    """The same for `held`, which is `free` with a limit on its registers, if the target has one."""
+    limited, unlimited = held.assemble(), free.assemble()
+    is_leaner = bool(limited and unlimited and limited.used < unlimited.used)
+    return is_leaner and pays(held, waiting, _SPILLS_UNDER_LIMIT)
 
 
 def dropping_pays(ours: Candidate, ordered: Candidate) -> bool:

@@ -173,7 +173,11 @@ def _select_where_apart(
     if not isinstance(ours, Candidate) or ours is ordered:
         return ours if isinstance(ours, Rejected) else None
     compared = _weigh(baseline, ours, stock, attempt)
-    return Selection(ours, None, compared) if compared.is_won and ours.estimate.fits else None
+    if not (compared.is_won and ours.estimate.fits):
+        return None
+    # Short loops and overlapping arrays still run the loop with barriers.
+    slowest = versions.cycles_behind(ours, ordered)
+    return Selection(ours, None, compared) if versions.keeps_pace(slowest, compared.stock) else None
 
 
 def _select_mirrored(baseline: Baseline, chosen: Selection, attempt: Attempt) -> Selection:
@@ -249,11 +253,17 @@ def _assembled(
         if not promising:
             return
         (_, strategy, free, grid), *promising = promising
-        held = attempt(replace(strategy, resident_blocks=versions.resident_blocks(general)))
-        assert isinstance(held, Candidate), "it is one without the limit"
+        held = _held(strategy, general, attempt)
         yield from ((ours, grid) for ours in versions.worth_assembling(free, held, general))
         if versions.spills(held):
             promising = [other for other in promising if versions.is_leaner(other.joined, free)]
+
+
+def _held(strategy: Strategy, general: Candidate, attempt: Attempt) -> Candidate:
+    """Return a strategy's candidate with its registers limited, to keep the resident blocks of `general`."""
+    held = attempt(replace(strategy, resident_blocks=versions.resident_blocks(general)))
+    assert isinstance(held, Candidate), "it is one without the limit"
+    return held
 
 
 def _may_version_loops(baseline: Baseline) -> bool:
@@ -282,11 +292,15 @@ def _select_fetching(
         )
         if not blocks:
             return None
-        ours = attempt(replace(strategy, fetches_up_to=blocks))
+        ours = attempt(strategy := replace(strategy, fetches_up_to=blocks))
         if not isinstance(ours, Candidate):
             return ours if isinstance(ours, Rejected) else None
-        if not fetching.pays(ours, waiting, blocks):
-            return None
+        if not fetching.pays(ours, waiting):
+            if not (ours.estimate.fits and versions.costs_blocks(ours, waiting)):
+                return None
+            free, ours = ours, _held(strategy, waiting, attempt)
+            if not fetching.pays_limited(ours, free, waiting):
+                return None
     return _in_place_of(chosen, ours)
 
 

@@ -41,7 +41,9 @@ def worth_assembling(free: Candidate, held: Candidate, general: Candidate) -> tu
     if not ((registers := held.assemble()) and registers.spills):
         return held, free
     roomier = general.estimate_with(Registers(registers.used + 1, spills=0))
-    return (free, held) if _keeps_pace(roomier.full_gpu.cycles, general) else (held,)
+    return (
+        (free, held) if keeps_pace(roomier.full_gpu.cycles, _by_real_registers(general, general)) else (held,)
+    )
 
 
 def is_leaner(joined: Candidate, other: Candidate) -> bool:
@@ -58,12 +60,21 @@ def resident_blocks(candidate: Candidate) -> int:
 
 def spares(joined: Candidate, general: Candidate) -> bool:
     """Whether `general` is as fast with the registers and shared memory of the joined kernel as alone."""
-    slowed = _by_real_registers(general, joined).with_blocks(resident_blocks(joined))
-    return _keeps_pace(slowed.cycles, general)
+    return keeps_pace(cycles_behind(joined, general), _by_real_registers(general, general))
 
 
-def _keeps_pace(cycles: float, general: Candidate) -> bool:
-    return cycles <= (1 + guard.MARGIN) * _by_real_registers(general, general).full_gpu.cycles
+def cycles_behind(joined: Candidate, general: Candidate) -> float:
+    """Return the time of `general` on a full GPU, with the resident blocks of the joined kernel."""
+    return _by_real_registers(general, joined).with_blocks(resident_blocks(joined)).cycles
+
+
+def keeps_pace(cycles: float, alone: Estimate) -> bool:
+    return cycles <= (1 + guard.MARGIN) * alone.full_gpu.cycles
+
+
+def costs_blocks(joined: Candidate, general: Candidate) -> bool:
+    """Whether a limit on the joined kernel's registers could win back a resident block."""
+    return resident_blocks(joined) < resident_blocks(general)
 
 
 def _by_real_registers(candidate: Candidate, assembled: Candidate) -> Estimate:
