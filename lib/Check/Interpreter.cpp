@@ -104,13 +104,34 @@ private:
   Tuple run(Region &region, ArrayRef<Elements> arguments) {
     if (region.empty())
       return {};
-    if (!region.hasOneBlock() || region.getNumArguments() != arguments.size())
+    Block *block = &region.front();
+    Tuple passed = run(*block, arguments);
+    // An early return parts a kernel into blocks.
+    while (block->back().getNumSuccessors()) {
+      Operation *branch = &block->back();
+      if (!llvm::is_contained({OpKind::Branch, OpKind::CondBranch},
+                              kindOf(branch)))
+        throw GiveUp();
+      bool hasCondition = kindOf(branch) == OpKind::CondBranch,
+           takesSecond = hasCondition && !passed[0][0];
+      block = branch->getSuccessor(takesSecond);
+      ArrayRef<Elements> both = ArrayRef(passed).drop_front(hasCondition);
+      size_t count = block->getNumArguments();
+      passed = run(*block, takesSecond ? both.take_back(count)
+                                       : both.take_front(count));
+    }
+    return passed;
+  }
+
+  /// Returns the operands of the block's last op.
+  Tuple run(Block &block, ArrayRef<Elements> arguments) {
+    if (block.empty() || block.getNumArguments() != arguments.size())
       throw GiveUp();
-    auto [entry, isNew] = code.try_emplace(&region);
+    auto [entry, isNew] = code.try_emplace(&block);
     if (isNew)
-      for (Operation &op : region.front())
+      for (Operation &op : block)
         entry->second.push_back(decode(&op));
-    for (auto [argument, value] : llvm::zip(region.getArguments(), arguments))
+    for (auto [argument, value] : llvm::zip(block.getArguments(), arguments))
       values[argument] = value;
     Tuple operands;
     for (const Step &step : entry->second) {
@@ -170,6 +191,8 @@ private:
       return loop(op, operands);
     case If:
       return branch(op, operands[0]);
+    case Branch:
+    case CondBranch:
     case Yield:
     case Return:
       return {};
@@ -437,7 +460,7 @@ private:
 
   const Inputs &inputs;
   const Shortcuts &shortcuts;
-  std::map<Region *, std::vector<Step>> code;
+  std::map<Block *, std::vector<Step>> code;
   DenseMap<Value, Elements> values;
   Execution execution;
   Copies copies;

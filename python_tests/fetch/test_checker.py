@@ -12,7 +12,7 @@ FOLDER = Path(__file__).parents[2] / "test" / "Fetch"
 
 
 def always_taken(text):
-    """The test of addresses is left out, and that of the bounds stays."""
+    """The test of addresses is left out, and that of the length and the grid stays."""
     test, bounds = re.search(r'(%\d+) = "scf\.if"\((%\d+)\)', text).groups()
     return text.replace(f'"scf.if"({test})', f'"scf.if"({bounds})')
 
@@ -42,3 +42,20 @@ def test_a_planted_fault_is_found(name, options, plant, complaint):
     after = library.run(before, name + options, host.RELEASE).module
     assert library.check(before, after) is None
     assert complaint in library.check(before, plant(after))
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(("sides", "is_reached"), [("^return, ^loop", True), ("^loop, ^return", False)])
+def test_the_checker_follows_an_early_return(sides, is_reached):
+    guard = f"""
+        %is_idle = arith.cmpi slt, %rows, %c0 : i32
+        cf.cond_br %is_idle, {sides}
+      ^return:
+        tt.return
+      ^loop:
+        %last = scf.for"""
+    text = (FOLDER / "fetch-ahead.mlir").read_text().replace("%last = scf.for", guard)
+    before = host.generic_form(host.parse(text, host.new_context()))
+    after = library.run(before, "fetch-ahead{shared-bytes=8192}", host.RELEASE).module
+    assert library.check(before, after) is None
+    assert bool(library.check(before, waits_too_little(after))) == is_reached
