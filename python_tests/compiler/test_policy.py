@@ -144,7 +144,7 @@ def test_a_loss_takes_twice_the_margin_in_either_regime(ours, loses):
     ("spills", "pipelined_bytes", "is_risky"),
     [(8, 1000, False), (9, 1000, True), (0, 990, False), (0, 500, True)],
 )
-@pytest.mark.parametrize(("times", "is_clear"), [((95, 95), False), ((50, 95), False), ((85, 85), True)])
+@pytest.mark.parametrize(("times", "is_clear"), [((88, 95), False), ((50, 95), False), ((85, 85), True)])
 def test_more_spills_or_less_pipelining_take_a_clear_gain(spills, pipelined_bytes, is_risky, times, is_clear):
     stock = estimate(100, spills=8, pipelined_bytes=1000)
     ours = estimate(*times, spills=spills, pipelined_bytes=pipelined_bytes)
@@ -155,6 +155,15 @@ def test_more_spills_or_less_pipelining_take_a_clear_gain(spills, pipelined_byte
 def test_giving_up_vectors_takes_a_clear_gain_on_one_grid(accesses, one_wave, wins):
     ours = estimate(one_wave, 100, accesses=accesses)
     assert guard.beats(ours, STOCK) == wins and not guard.loses(ours, STOCK)
+
+
+@pytest.mark.parametrize(
+    ("registers", "spills", "one_wave", "wins"),
+    [(32, 0, 97, True), (40, 0, 97, False), (40, 0, 95, True), (255, 8, 92, False), (255, 8, 88, True)],
+)
+def test_code_whose_registers_are_in_doubt_must_gain_more(registers, spills, one_wave, wins):
+    ours, stock = (estimate(time, 100, registers=registers, spills=spills) for time in (one_wave, 100))
+    assert guard.beats(ours, stock) == wins and not guard.loses(ours, stock)
 
 
 @pytest.mark.parametrize(

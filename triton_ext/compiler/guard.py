@@ -107,6 +107,8 @@ def _has_verdict(wanted: _Verdict, ours: Estimate, other: Estimate, grid: int) -
     waits_less = new.one_wave.cycles < _SHORTER_BLOCK * old.one_wave.cycles
     is_risky = new.spills > old.spills or new.pipelined_bytes < (1 - _DUPLICATE_COPIES) * old.pipelined_bytes
     is_narrow = new.usage["accesses"] >= _LOST_VECTORS * old.usage["accesses"] > 0
+    # Real registers and spills often undo a slight gain, and finding that out doubles the compile time.
+    margin = MARGIN if _has_full_occupancy(ours) else 2 * MARGIN
 
     def verdict(mine: FullGpuTime, theirs: FullGpuTime) -> _Verdict:
         small = ours.cycles_on(grid, mine) / other.cycles_on(grid, theirs)
@@ -117,11 +119,11 @@ def _has_verdict(wanted: _Verdict, ours: Estimate, other: Estimate, grid: int) -
         # kernels that it puts at the speed of memory, the one whose block waits less comes closer to that.
         if grid and waits_less and mine.bound == "DRAM":
             return _Verdict.BETTER
-        if is_narrow and min(small, full) > 1 - _CLEAR_GAIN:
+        if (is_narrow or new.spills) and min(small, full) > 1 - _CLEAR_GAIN:
             return _Verdict.TIE
         # If the model has the wrong bound and latency decides, a full GPU is as fast as it has blocks.
         latency_bound = 0 if grid else small * theirs.blocks / mine.blocks
-        is_better = small * full < 1 - MARGIN and max(small, full, latency_bound) < 1 + MARGIN
+        is_better = small * full < 1 - margin and max(small, full, latency_bound) < 1 + MARGIN
         return _Verdict.BETTER if is_better else _Verdict.TIE
 
     # Triton's allocation of shared memory is slow, so only a close call asks for it.
