@@ -116,14 +116,30 @@ struct EstimateCostPass : ModulePass<EstimateCostPass> {
       llvm::cl::desc("The assembler's count for a thread, if it is known")};
   Option<unsigned> spills{*this, "spills",
                           llvm::cl::desc("The registers that it spilled")};
+  Option<unsigned> iterations{
+      *this, "iterations",
+      llvm::cl::desc("The trip count of loops whose bounds are not constant")};
+  Option<unsigned> moreInstructions{
+      *this, "more-instructions",
+      llvm::cl::desc("Scalar ones that each warp issues beside the code's")};
 
   void transform(ModuleOp module) {
     if (spills && !registers)
       refuse("estimate-cost takes spills only together with registers");
+    OwningOpRef<ModuleOp> copy;
+    if (iterations) {
+      module = *(copy = module.clone());
+      for (ForOp loop : opsOfType<ForOp>(module))
+        if (!constantOf(loop.getLowerBound()) ||
+            !constantOf(loop.getUpperBound()))
+          expectTripCount(loop, iterations);
+    }
     Kernel kernel(module, {}, {});
     Graph graph(kernel);
     Machine machine(kernel.target);
     ResourceUsage resources = resourceUsageOf(graph);
+    resources.usage.instructions += moreInstructions;
+    resources.usage.halfRate += moreInstructions;
     if (registers) {
       resources.registers = registers;
       resources.realSpills = spills.getValue();

@@ -64,6 +64,7 @@ def candidate(*args, stock=STOCK, is_rewritten=False, has_more_barriers=False, r
         has_more_barriers=has_more_barriers,
         assemble=Mock(return_value=real),
         estimate_with=estimate_with,
+        estimate_shortest=lambda _: estimated,
     )
 
 

@@ -130,10 +130,18 @@ def polynomials(x, y, rows, TERMS: tl.constexpr):
 def test_a_loop_that_is_bound_by_issue_fetches_only_on_a_small_grid(monkeypatch):
     limits, find = [], fetching.blocks_that_gain
     monkeypatch.setattr(fetching, "blocks_that_gain", lambda *both: limits.append(find(*both)) or limits[-1])
-    arguments = {"x": normal(16, 128) / 9, "y": normal(16, 128), "rows": 16, "TERMS": 100}
+    arguments = {"x": normal(16, 128) / 9, "y": normal(16, 128), "rows": 16, "TERMS": 900}
     pair = compile_pair(polynomials, arguments, "cuda:90", lambda _: None)
     assert pair.fetches_ahead(arguments, "y", programs=2)
     assert f"arith.constant {limits[0] * MULTIPROCESSORS} : i32" in pair.ours.ttgir
+
+
+@pytest.mark.once
+def test_a_small_loop_that_is_bound_by_issue_cannot_afford_the_test(monkeypatch):
+    arguments = {"x": normal(16, 128), "y": normal(16, 128), "rows": 16, "TERMS": 100}
+    assert FETCH_AHEAD not in compile_ours(polynomials, arguments, "cuda:90")[1]
+    monkeypatch.setattr(fetching, "affords_test", lambda _: True)
+    assert FETCH_AHEAD in compile_ours(polynomials, arguments, "cuda:90")[1]
 
 
 @triton.jit

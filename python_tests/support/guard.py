@@ -22,6 +22,7 @@ def always_versioned(monkeypatch):
 
 def always_fetching(monkeypatch):
     monkeypatch.setattr(fetching, "blocks_that_gain", lambda *_: math.inf)
+    monkeypatch.setattr(fetching, "affords_test", lambda _: True)
     monkeypatch.setattr(fetching, "pays", lambda *_: True)
 
 

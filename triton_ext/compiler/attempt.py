@@ -235,15 +235,15 @@ def _measures(job: Job, code: Module, tagged: Module, known: Estimate | None = N
     """Return the fields of a candidate that follow from its finished code."""
 
     @functools.cache
-    def estimate_with(registers: Registers | None) -> Estimate:
-        options = passes.EstimateCost(*registers or ())
+    def estimate(options: passes.EstimateCost) -> Estimate:
         return job.estimate(code, tagged.run(job.use_gpu + str(options))[1])
 
     return {
         "code": code,
         "tagged": tagged,
-        "estimate": known or estimate_with(None),
-        "estimate_with": estimate_with,
+        "estimate": known or estimate(passes.EstimateCost()),
+        "estimate_with": lambda registers: estimate(passes.EstimateCost(*registers)),
+        "estimate_shortest": lambda more: estimate(passes.EstimateCost(iterations=1, more_instructions=more)),
         "assemble": functools.cache(lambda: job.allocator.registers(code.text)),
     }
 

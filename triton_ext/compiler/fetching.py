@@ -13,6 +13,14 @@ _SPILLS_UNDER_LIMIT = 4
 """What a limit on registers may spill. So few stay in L1, and cost little beside what fetching gains."""
 _UNSEEN_REGISTERS = 20
 """What fetching ahead usually adds to the registers at most, beyond the estimate."""
+_FIRST_TEST_INSTRUCTIONS = 15
+"""What every launch pays to test a loop's length and the grid."""
+
+
+def affords_test(old: Candidate) -> bool:
+    """Whether a full GPU keeps its pace with the first test, even if the loops run only once."""
+    tested, untested = (old.estimate_shortest(more).at_best for more in (_FIRST_TEST_INSTRUCTIONS, 0))
+    return tested.cycles <= (1 + guard.MARGIN) * untested.cycles
 
 
 def blocks_that_gain(fetching: Estimate, waiting: Estimate) -> float:
@@ -55,4 +63,4 @@ def pays_limited(held: Candidate, free: Candidate, waiting: Candidate) -> bool:
 def dropping_pays(ours: Candidate, ordered: Candidate) -> bool:
     """Whether loops without barriers make up for their test and their registers."""
     gain = 1 - ours.estimate.prediction.one_wave.cycles / ordered.estimate.prediction.one_wave.cycles
-    return gain > _CLEAR_GAIN and versions.pays(ours, ordered, grid=0)
+    return gain > _CLEAR_GAIN and affords_test(ordered) and versions.pays(ours, ordered, grid=0)

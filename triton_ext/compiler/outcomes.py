@@ -76,6 +76,8 @@ class Candidate:
     assemble: Callable[[], Registers | None]
     """Gives its real registers. That takes the rest of a compile, which is not repeated if it ships."""
     estimate_with: Callable[[Registers], Estimate]
+    estimate_shortest: Callable[[int], Estimate]
+    """Gives its estimate if each loop of unknown length runs once, with so many more instructions."""
 
 
 @dataclass(frozen=True)

@@ -101,6 +101,8 @@ class EstimateCost(_Options):
     NAME = ESTIMATE_COST
     registers: int = 0
     spills: int = 0
+    iterations: int = 0
+    more_instructions: int = 0
 
 
 @dataclass(frozen=True)

@@ -167,7 +167,7 @@ def _select_where_apart(
     """Take layouts that need more barriers than stock's, if their loops do so only where arrays overlap."""
     if not (baseline.survey.has_waiting_loop and _may_version_loops(baseline)):
         return None
-    if not guard.beats(ordered.estimate, stock):
+    if not (guard.beats(ordered.estimate, stock) and fetching.affords_test(ordered)):
         return None
     ours = attempt(replace(strategy, drops_barriers=True))
     if not isinstance(ours, Candidate) or ours is ordered:
@@ -290,7 +290,7 @@ def _select_fetching(
         blocks = versions.may_pay(ours.estimate) and fetching.blocks_that_gain(
             ours.estimate, waiting.estimate
         )
-        if not blocks:
+        if not (blocks and fetching.affords_test(waiting)):
             return None
         ours = attempt(strategy := replace(strategy, fetches_up_to=blocks))
         if not isinstance(ours, Candidate):
