@@ -143,7 +143,7 @@ def test_a_loss_takes_twice_the_margin_in_either_regime(ours, loses):
 
 @pytest.mark.parametrize(
     ("spills", "pipelined_bytes", "is_risky"),
-    [(8, 1000, False), (9, 1000, True), (0, 990, False), (0, 500, True)],
+    [(10, 1000, False), (11, 1000, True), (0, 990, False), (0, 500, True)],
 )
 @pytest.mark.parametrize(("times", "is_clear"), [((88, 95), False), ((50, 95), False), ((85, 85), True)])
 def test_more_spills_or_less_pipelining_take_a_clear_gain(spills, pipelined_bytes, is_risky, times, is_clear):
@@ -160,7 +160,14 @@ def test_giving_up_vectors_takes_a_clear_gain_on_one_grid(accesses, one_wave, wi
 
 @pytest.mark.parametrize(
     ("registers", "spills", "one_wave", "wins"),
-    [(32, 0, 97, True), (40, 0, 97, False), (40, 0, 95, True), (255, 8, 92, False), (255, 8, 88, True)],
+    [
+        (32, 0, 97, True),
+        (40, 0, 95, False),
+        (40, 0, 92, True),
+        (255, 8, 92, False),
+        (300, 0, 92, False),
+        (255, 8, 88, True),
+    ],
 )
 def test_code_whose_registers_are_in_doubt_must_gain_more(registers, spills, one_wave, wins):
     ours, stock = (estimate(time, 100, registers=registers, spills=spills) for time in (one_wave, 100))

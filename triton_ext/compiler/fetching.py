@@ -9,8 +9,6 @@ from .outcomes import Candidate
 
 _CLEAR_GAIN = 0.05
 """What a lone block must gain, for another copy of its loop to be worth compiling."""
-_SPILLS_UNDER_LIMIT = 4
-"""What a limit on registers may spill. So few stay in L1, and cost little beside what fetching gains."""
 _UNSEEN_REGISTERS = 20
 """What fetching ahead usually adds to the registers at most, beyond the estimate."""
 _FIRST_TEST_INSTRUCTIONS = 15
@@ -57,7 +55,7 @@ def pays_limited(held: Candidate, free: Candidate, waiting: Candidate) -> bool:
     """The same for `held`, which is `free` with a limit on its registers, if the target has one."""
     limited, unlimited = held.assemble(), free.assemble()
     is_leaner = bool(limited and unlimited and limited.used < unlimited.used)
-    return is_leaner and pays(held, waiting, _SPILLS_UNDER_LIMIT)
+    return is_leaner and pays(held, waiting, guard.FEW_SPILLS)
 
 
 def dropping_pays(ours: Candidate, ordered: Candidate) -> bool:
