@@ -21,6 +21,7 @@ class Mismatches(NamedTuple):
 
 
 def _emitted_lines(module, target, options):
+    """Return the lines that have a barrier, and those that have any access of shared memory."""
     backend, stages = triton.compiler.make_backend(target), {}
     parsed = backend.parse_options(options)
     backend.add_stages(stages, parsed, triton.backends.compiler.Language.TRITON)
@@ -28,7 +29,14 @@ def _emitted_lines(module, target, options):
     stages["llir"](module, {"target": target, **vars(parsed)})
     text = str(module)
     lines = dict(re.findall(r'^(#loc\d*) = loc\("[^"]*":(\d+):', text, re.M))
-    return {int(lines[name]) for name in re.findall(rf"(?:{_BARRIER}).* loc\((#loc\d*)\)$", text, re.M)}
+    return (
+        {
+            int(lines[name])
+            for name in re.findall(rf"(?:{op}).* loc\((#loc\d*)\)$", text, re.M)
+            if name in lines
+        }
+        for op in (_BARRIER, "!llvm.ptr<3>")
+    )
 
 
 def compare(ttgir, target, **options):
@@ -37,13 +45,17 @@ def compare(ttgir, target, **options):
     module = host.parse(ttgir, host.new_context())
     expected = library.run(host.generic_form(module), "list-barriers", host.RELEASE).report["list-barriers"]
     sure = {int(entry["source"].split(":")[-2]): entry["sure"] for entry in expected}
-    emitted = _emitted_lines(module, host.gpu_target(target), options)
+    emitted, with_scratch = _emitted_lines(module, host.gpu_target(target), options)
 
     def is_covered(line):
         # Where a buffer's reader is sure of one, any op since the buffer was filled may have it.
         if line not in emitted and re.search("local_load|warp_group_dot|async_wait", source[line]):
             return any(_no_access_between(source, line, other) for other in emitted)
-        return line in emitted
+        # Where two versions end alike, Triton merges their blocks, and only one of them keeps its lines.
+        is_merged = (
+            "triton_ext.versions" in ttgir and "convert_layout" in source[line] and line not in with_scratch
+        )
+        return line in emitted or is_merged
 
     return Mismatches(
         [source[line] for line in sure if sure[line] and not is_covered(line)],
