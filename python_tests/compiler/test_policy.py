@@ -6,7 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from triton_ext.compiler import guard, policy, recipes, versions
+from triton_ext.compiler import fetching, guard, policy, recipes, versions
 from triton_ext.compiler.estimate import Estimate
 from triton_ext.compiler.outcomes import Candidate, Cause, Objective, Rejected, Start, Strategy, Unpromising
 from triton_ext.compiler.passes import FullGpuTime, Prediction, Survey, Time
@@ -399,3 +399,10 @@ def test_ours_never_give_way_to_code_that_does_not_fit(has_more_barriers):
         STOCK_CODE: candidate(100, shared=2 * LIMIT),
     }
     assert select(outcomes, is_simple=True, is_sound=True, stock=large) == REWRITTEN
+
+
+@pytest.mark.parametrize(("one_wave", "spills", "pays"), [(97, 0, True), (97, 2, False), (90, 2, True)])
+def test_a_fetching_loop_spills_only_for_a_clear_gain(one_wave, spills, pays, monkeypatch):
+    monkeypatch.setattr(fetching, "pays", lambda *_: True)
+    held, free = (candidate(one_wave, real=real) for real in (Registers(32, spills), Registers(40, 0)))
+    assert fetching.pays_limited(held, free, candidate(100)) == pays

@@ -54,11 +54,17 @@ def pays(fetching: Candidate, waiting: Candidate, more_spills: int = 0) -> bool:
 def pays_limited(held: Candidate, free: Candidate, waiting: Candidate) -> bool:
     """The same for `held`, which is `free` with a limit on its registers, if the target has one."""
     limited, unlimited = held.assemble(), free.assemble()
-    is_leaner = bool(limited and unlimited and limited.used < unlimited.used)
-    return is_leaner and pays(held, waiting, guard.FEW_SPILLS)
+    if not (limited and unlimited and limited.used < unlimited.used):
+        return False
+    is_worth_spills = not limited.spills or _gains_alone(held.estimate_with(limited), waiting.estimate)
+    return is_worth_spills and pays(held, waiting, guard.FEW_SPILLS)
+
+
+def _gains_alone(new: Estimate, old: Estimate) -> bool:
+    return new.prediction.one_wave.cycles < (1 - _CLEAR_GAIN) * old.prediction.one_wave.cycles
 
 
 def dropping_pays(ours: Candidate, ordered: Candidate) -> bool:
     """Whether loops without barriers make up for their test and their registers."""
-    gain = 1 - ours.estimate.prediction.one_wave.cycles / ordered.estimate.prediction.one_wave.cycles
-    return gain > _CLEAR_GAIN and affords_test(ordered) and versions.pays(ours, ordered, grid=0)
+    gains = _gains_alone(ours.estimate, ordered.estimate)
+    return gains and affords_test(ordered) and versions.pays(ours, ordered, grid=0)
