@@ -52,27 +52,18 @@ class _Plan(NamedTuple):
 def attempts(baseline: Baseline) -> Callable[[Strategy], Outcome]:
     """Return the function that tries a strategy. None is compiled twice."""
 
+    def after(plainer: Strategy, step: Callable[..., Outcome], option: float | str) -> Outcome:
+        outcome = attempt(plainer)
+        return step(baseline.job, outcome, option) if isinstance(outcome, Candidate) else outcome
+
     @functools.cache
     def attempt(strategy: Strategy) -> Outcome:
         if strategy.fetches_up_to:
-            outcome = attempt(replace(strategy, fetches_up_to=0))
-            return (
-                _fetch_ahead(baseline.job, outcome, strategy.fetches_up_to)
-                if isinstance(outcome, Candidate)
-                else outcome
-            )
+            return after(replace(strategy, fetches_up_to=0), _fetch_ahead, strategy.fetches_up_to)
         if strategy.resident_blocks:
-            free = attempt(replace(strategy, resident_blocks=0))
-            return (
-                _limit(baseline.job, free, strategy.resident_blocks) if isinstance(free, Candidate) else free
-            )
+            return after(replace(strategy, resident_blocks=0), _limit, strategy.resident_blocks)
         if strategy.drops_barriers:
-            ordered = attempt(replace(strategy, drops_barriers=False))
-            return (
-                _version_loops(baseline.job, ordered, passes.DROP_BARRIERS)
-                if isinstance(ordered, Candidate)
-                else ordered
-            )
+            return after(replace(strategy, drops_barriers=False), _version_loops, passes.DROP_BARRIERS)
         outcome = _compile(baseline, strategy)
         if not (isinstance(outcome, Candidate) and baseline.rewritten(strategy.recipe).tests):
             return outcome

@@ -238,7 +238,7 @@ def _select_versioned(
     forced = ((version.joined, version.grid) for version in promising)
     for ours, grid in forced if is_forced else _assembled(promising, general, attempt):
         # A cooperative launch fails unless all of its blocks are resident.
-        if job.needs_its_warps and versions.resident_blocks(ours) < versions.resident_blocks(general):
+        if job.needs_its_warps and versions.costs_blocks(ours, general):
             continue
         if ours.stock and ours.estimate.fits and (is_forced or versions.pays(ours, general, grid)):
             return Selection(ours, None, Comparison(ours.estimate, ours.stock, ours.calls, grid))

@@ -73,7 +73,6 @@ def keeps_pace(cycles: float, alone: Estimate) -> bool:
 
 
 def costs_blocks(joined: Candidate, general: Candidate) -> bool:
-    """Whether a limit on the joined kernel's registers could win back a resident block."""
     return resident_blocks(joined) < resident_blocks(general)
 
 
