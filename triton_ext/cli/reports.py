@@ -4,14 +4,14 @@ import argparse
 import json
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
 
 from .. import report
 from ..core import settings, switch
 from ..core.errors import TritonExtError
 from ..report import Report, stored, wording
-from ..report.table import format_table
+from ..report.table import fit_table, format_table, wrap
 from . import kernels
 from .worker import Workers
 
@@ -56,6 +56,18 @@ def show_kernels(rows: wording.Rows, numeric: tuple[int, ...]) -> None:
     """The first column has names of kernels. Inductor's run to hundreds of letters, and end in a number."""
     short = [[re.sub(r"^(.{36}).{4,}(.{21})$", r"\1...\2", name), *rest] for name, *rest in rows]
     show(short, numeric)
+
+
+def show_fitted(rows: wording.Rows, numeric: Container[int] | None = None) -> None:
+    """Print a table whose first columns are kernels and their configurations, as `fit_table` takes it."""
+    cells = [["\n".join(map(printable, cell.split("\n"))) for cell in row] for row in rows]
+    print(fit_table(cells, numeric))
+
+
+def tell(*sentences: str) -> None:
+    """Print each within the width of a table."""
+    for sentence in sentences:
+        print(wrap(printable(sentence)))
 
 
 def printable(text: str) -> str:

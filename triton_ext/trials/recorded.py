@@ -62,6 +62,7 @@ def of_launch(kernel: Any, grid: sides.Grid, values: Sequence[Any]) -> tuple[str
         "arguments": [saved.describe(value, starts) for _, _, value in leaves],
         # As a list, since a tool that sorts the keys of JSON would give the arguments each other's kinds.
         "signature": [[name, kind] for name, kind, _ in leaves],
+        "constants": sides.constants_of(kernel),
         "disjoint": getattr(kernel.metadata, DISJOINT, False),
         "generated": getattr(kernel.metadata, GENERATED, None),
     }
@@ -111,6 +112,7 @@ def launch_of(ttir: str, record: Record) -> saved.SavedLaunch:
         arrays=[contents.make_up(array, seed) for seed, array in enumerate(record["arrays"])],
         signature=dict(record.get("signature") or _signature(ttir, record)),
         arguments=record["arguments"],
+        constants=dict(record.get("constants", {})),
     )
 
 

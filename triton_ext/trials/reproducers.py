@@ -47,7 +47,8 @@ def _launch(ours: Any, grid: Grid, values: Sequence[Any], blocks: list[int]) -> 
 
 
 def save(folder: Path, ours: Any, grid: Grid, values: Sequence[Any]) -> Path:
-    documents = {"kernel.json": {**both.options_of(ours), "target": vars(ours.metadata.target)}}
+    about = {"target": vars(ours.metadata.target), "constants": both.constants_of(ours)}
+    documents = {"kernel.json": both.options_of(ours) | about}
     blocks: dict[int, Memory] = {}
     # A bad access leaves a real GPU unable to copy.
     with contextlib.suppress(RuntimeError):
@@ -79,10 +80,12 @@ def _array(path: Path, alignment: int) -> saved.Array:
 def load(folder: Path) -> saved.SavedLaunch:
     entries = {"target": str, "grid": list, "settings": dict, "arguments": list}
     launch = files.read_versioned(str(folder / LAUNCH_FILE), FORMAT_VERSION, "verify", **entries)
+    metadata = files.read_object(str(folder / "kernel.json"))
     try:
         return saved.SavedLaunch(
+            constants=dict(metadata.pop("constants", {})),
             ttir=files.read(str(folder / "kernel.ttir")),
-            options=code.portable(code.options_of(files.read_object(str(folder / "kernel.json")), "")),
+            options=code.portable(code.options_of(metadata, "")),
             settings=launch["settings"],
             grid=tuple(launch["grid"]),
             arrays=[_array(folder / f"{n}.bin", each) for n, each in enumerate(launch["alignments"])],

@@ -3,7 +3,7 @@
 import re
 import stat
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -106,6 +106,8 @@ class SavedLaunch:
     """As `describe` gives them."""
     target: str = ""
     """Empty if it suits any GPU."""
+    constants: dict[str, str] = field(default_factory=dict)
+    """Its constexprs, which TTIR has no names for. They are only shown."""
 
     def __post_init__(self) -> None:
         kernel_name(self.ttir)
@@ -131,7 +133,9 @@ class SavedLaunch:
         control.attach()
         ttir = host.port_ttir(self.ttir, target.partition(":")[0])
         with switch.pinned(settings.current()._replace(**self.settings | overrides) if ours else None):
-            return sides.compile_ir(ttir, self.options, self.signature, host.gpu_target(target))
+            kernel = sides.compile_ir(ttir, self.options, self.signature, host.gpu_target(target))
+        kernel.src.saved_constants = self.constants
+        return kernel
 
     def values(self, device: Any) -> list[Any]:
         """Return what a launcher takes, with the arrays on torch's `device` or else on the host."""

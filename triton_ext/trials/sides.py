@@ -14,6 +14,7 @@ from ..core.patching import replaced
 from ..launches import code, launching
 from ..launches.copies import Copies
 from ..launches.memory import CannotCopyError
+from ..report import configs
 
 Grid = tuple[int, int, int]
 raw_launcher = triton.compiler.CompiledKernel.run.fget
@@ -51,6 +52,24 @@ def compile_ir(
 
 def options_of(kernel: Any) -> dict[str, Any]:
     return code.options_of(kernel.metadata._asdict(), kernel.asm.get("ttgir", ""))
+
+
+def constants_of(kernel: Any) -> dict[str, str]:
+    """Return its constexprs by name. A kernel that was compiled from IR has those that were saved with it."""
+    if not (function := getattr(kernel.src, "fn", None)):
+        return dict(getattr(kernel.src, "saved_constants", {}))
+    constants = {
+        function.arg_names[first] + "".join(f"[{index}]" for index in rest): configs.word(value)
+        for (first, *rest), value in kernel.src.constants.items()
+        # Triton also makes a constant of an ordinary argument that is 1 or None.
+        if function.params[first].is_constexpr or not (value is None or (type(value) is int and value == 1))
+    }
+    return constants | configs.declared_in(function.src)
+
+
+def config_of(kernel: Any) -> configs.Config:
+    ir = kernel.asm.get("ttir") or kernel.asm.get("ttgir", "")
+    return configs.of(constants_of(kernel), options_of(kernel), ir)
 
 
 def _compile_counterpart(kernel: Any, choice: settings.Settings | None) -> Any:
