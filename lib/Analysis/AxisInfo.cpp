@@ -1,11 +1,11 @@
 #include "Analysis/AxisInfo.h"
 
+#include "Target/GlobalMemory.h"
+
 namespace triton_ext {
 
 /// The divisibility of zero. Products of two still fit 64 bits.
 static constexpr int64_t kMaxDivisibility = 1 << 30;
-/// The widest global-memory instruction.
-static constexpr int64_t kMaxVectorBytes = 16;
 
 static int64_t divisorOf(int64_t value) {
   uint64_t lowest = uint64_t(value) & -uint64_t(value);
@@ -356,7 +356,7 @@ unsigned AxisInfo::maxVector(Operation *access, unsigned dim) const {
   if (address.base)
     alignment = std::min(alignment, of(address.base)[0].divisibility);
   int64_t vector =
-      std::min({axis.contiguity, alignment / bytes, kMaxVectorBytes / bytes});
+      std::min({axis.contiguity, alignment / bytes, kVectorBytes / bytes});
   if (address.mask)
     vector = std::min(vector, of(address.mask)[dim].constancy);
   return std::max<int64_t>(vector, 1);

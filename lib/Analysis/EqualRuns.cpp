@@ -1,5 +1,7 @@
 #include "Analysis/EqualRuns.h"
 
+#include "IR/Divisions.h"
+
 namespace triton_ext {
 
 using enum Arithmetic;
@@ -52,8 +54,8 @@ static SetVector<Value> findConditional(ModuleOp module,
            (arithmeticOf(op) != Select || use.getOperandNumber());
   });
   for (BinaryOp op : opsOfType<BinaryOp>(module))
-    if (llvm::is_contained({Div, Rem}, arithmeticOf(op)) && !isUnsigned(op) &&
-        isTensor(op.getLhs()) && overflowed.contains(op.getLhs()))
+    if (isDivision(op) && !isUnsigned(op) && isTensor(op.getLhs()) &&
+        overflowed.contains(op.getLhs()))
       quotients.push_back(op->getResult(0));
   return forwardSlice(quotients, flow, keepsOverflow);
 }

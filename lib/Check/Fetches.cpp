@@ -2,6 +2,7 @@
 
 #include "Check/Difference.h"
 #include "Check/Interpreter.h"
+#include "Fetch/PlainLoop.h"
 #include "IR/TtirBuilder.h"
 #include "IR/Validate.h"
 
@@ -19,25 +20,21 @@ constexpr int64_t kShift = 64;
 OwningOpRef<ModuleOp> withPlainAccesses(ModuleOp module) {
   OwningOpRef<ModuleOp> copy = module.clone();
   for (Operation *op : opsInOrder(*copy)) {
-    if (!isNamed(op, {"amdg.buffer_load", "amdg.buffer_store",
-                      "amdg.buffer_atomic_rmw"}))
+    std::optional<LoopAccess> access = LoopAccess::of(op);
+    if (!access || !access->base)
       continue;
-    AddressOperands address = addressOperandsOf(op);
     TtirBuilder builder(op, op->getLoc());
-    Type type = cast<ShapedType>(address.tensor.getType())
-                    .clone(address.base.getType());
+    Type type = cast<ShapedType>(access->address.getType())
+                    .clone(access->base.getType());
     SmallVector<Value> operands = {builder.createValue(
         "tt.addptr",
-        {builder.createValue("tt.splat", address.base, type), address.tensor},
+        {builder.createValue("tt.splat", access->base, type), access->address},
         type)};
-    bool loads = globalEffectOf(op) == Effect::Reads;
+    bool loads = !access->writes();
     if (!loads)
       operands.push_back(op->getOperand(isAtomic(op) ? 2 : 0));
-    if (address.mask)
-      llvm::append_range(
-          operands,
-          llvm::make_range(llvm::find(op->getOperands(), address.mask),
-                           op->operand_end()));
+    operands.append({access->mask, access->other});
+    llvm::erase(operands, Value());
     op->replaceAllUsesWith(builder.create(loads          ? "tt.load"
                                           : isAtomic(op) ? "tt.atomic_rmw"
                                                          : "tt.store",
@@ -52,11 +49,10 @@ void compare(const Execution &before, const Execution &after,
   if (after.unorderedAccesses > before.unorderedAccesses)
     throw Difference{kernel,
                      "has lost a barrier between two accesses to one element"};
-  for (const auto &[page, loaded] : after.loads)
-    if (unsigned extra = loaded.slots & ~before.loads.lookup(page).slots)
-      throw Difference{
-          loaded.op, "loads " + Address{page, llvm::Log2_32(extra)}.describe() +
-                         ", which the original does not"};
+  forEachExtra(after.loads, before.loads, [](Operation *op, Address at) {
+    throw Difference{op, "loads " + at.describe() +
+                             ", which the original does not"};
+  });
   for (const Execution *either : {&before, &after})
     for (const auto &[page, stored] : either->stores)
       for (unsigned slot = 0; slot < Address::kPageSize; ++slot)

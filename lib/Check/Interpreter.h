@@ -99,6 +99,17 @@ struct Execution {
   int64_t unorderedAccesses = 0;
 };
 
+/// Calls `visit` for each element that `own` accesses and `other` does not.
+template <typename Pages, typename Visit>
+void forEachExtra(const Pages &own, const Pages &other, Visit visit) {
+  for (const auto &[page, accessed] : own) {
+    auto found = other.find(page);
+    unsigned shared = found == other.end() ? 0 : found->second.slots;
+    for (unsigned left = accessed.slots & ~shared; left; left &= left - 1)
+      visit(accessed.op, Address{page, unsigned(std::countr_zero(left))});
+  }
+}
+
 /// Nothing if the run passes its budget, breaks one of the kernel's
 /// assumptions, or meets control flow other than `scf.for` and `scf.if`.
 std::optional<Execution> interpret(Operation *function, const Inputs &inputs,

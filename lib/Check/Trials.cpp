@@ -3,7 +3,7 @@
 #include "Check/Difference.h"
 #include "Check/Interpreter.h"
 #include "Check/Versions.h"
-#include "IR/ControlFlow.h"
+#include "IR/Dependencies.h"
 #include "Versions/RunTimeTest.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -27,17 +27,6 @@ constexpr unsigned kTestTries = 512;
 struct Runs {
   Execution before, after;
 };
-
-/// Calls `visit` for each element that `own` accesses and `other` does not.
-template <typename Pages, typename Visit>
-void forEachExtra(const Pages &own, const Pages &other, Visit visit) {
-  for (const auto &[page, accessed] : own) {
-    auto found = other.find(page);
-    unsigned shared = found == other.end() ? 0 : found->second.slots;
-    for (unsigned left = accessed.slots & ~shared; left; left &= left - 1)
-      visit(accessed.op, Address{page, unsigned(std::countr_zero(left))});
-  }
-}
 
 /// An element that only the original loads, although it never stores there.
 std::optional<Address> findUnread(const Runs &runs) {
@@ -131,16 +120,6 @@ bool agree(const Runs &runs) try {
   return true;
 } catch (const Difference &) {
   return false;
-}
-
-/// `root` and all that it is computed from, scalars included.
-SetVector<Value> sliceOf(Value root) {
-  SetVector<Value> slice;
-  slice.insert(root);
-  for (size_t i = 0; i < slice.size(); ++i)
-    if (Operation *op = slice[i].getDefiningOp())
-      slice.insert_range(op->getOperands());
-  return slice;
 }
 
 size_t branchesOf(Operation *function) {
@@ -256,7 +235,7 @@ private:
     int64_t step = stepOf(loop);
     bool isTiled = step > 1 && opsOfType<ForOp>(loop).size() == 1;
     for (unsigned bound = 0; bound < 3; ++bound)
-      for (Value value : sliceOf(loop->getOperand(bound)))
+      for (Value value : dependenciesOf(loop->getOperand(bound)))
         if (isa<BlockArgument>(value) && integerWidthOf(value) &&
             value.getParentBlock()->getParentOp() == before) {
           (isTiled && bound == 1 ? lengths : counts).insert(value);
@@ -331,13 +310,13 @@ private:
     int64_t largest = 0;
     for (Operation *op : opsInOrder(before)) {
       if (arithmeticOf(op) != Arithmetic::Compare ||
-          llvm::none_of(sliceOf(op->getResult(0)), [](Value value) {
+          llvm::none_of(dependenciesOf(op->getResult(0)), [](Value value) {
             return isProgramId(value.getDefiningOp());
           }))
         continue;
       for (Value operand : op->getOperands())
         largest = std::max(largest, constantOf(operand).value_or(0));
-      for (Value value : sliceOf(op->getResult(0)))
+      for (Value value : dependenciesOf(op->getResult(0)))
         if (auto argument = dyn_cast<BlockArgument>(value);
             argument && integerWidthOf(value) &&
             argument.getOwner()->getParentOp() == before)

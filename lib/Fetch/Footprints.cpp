@@ -1,5 +1,6 @@
 #include "Fetch/Footprints.h"
 
+#include "IR/Divisions.h"
 #include "Loops/TiledLoop.h"
 
 namespace triton_ext {
@@ -177,7 +178,7 @@ std::optional<Footprints::Sum> Footprints::ofBounded(Operation *op) {
   conditions.insert_range(b->conditions);
   Value zero = scalars.number(0), one = scalars.number(1);
   Arithmetic arithmetic = arithmeticOf(op);
-  bool divides = infoOf(op).cost == CostClass::Division;
+  bool divides = isDivision(op);
   if (divides || isUnsigned(op))
     conditions.insert_range(
         std::array{scalars.isAtMost(zero, x.low),

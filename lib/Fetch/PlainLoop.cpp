@@ -1,15 +1,14 @@
 #include "Fetch/PlainLoop.h"
 
 #include "Analysis/Frequencies.h"
+#include "IR/Dependencies.h"
 #include "IR/Memory.h"
+#include "Loops/Eligibility.h"
 #include "Loops/TiledLoop.h"
 #include "Observable/Trees.h"
 
 namespace triton_ext {
 namespace {
-
-/// The loop is copied, and the analyses recurse along its values.
-constexpr size_t kMaxOps = 2000;
 
 bool isPlain(Operation *op) {
   using enum OpKind;
@@ -23,15 +22,13 @@ bool isPlain(Operation *op) {
 
 /// What `bound` is computed from, constants aside.
 DenseSet<Value> inputsOf(Value bound) {
-  SetVector<Value> parts;
-  parts.insert(bound);
+  auto combines = [](Operation *op) {
+    return kindOf(op) == OpKind::Elementwise && op->getNumOperands();
+  };
   DenseSet<Value> inputs;
-  for (size_t i = 0; i < parts.size(); ++i)
-    if (Operation *op = parts[i].getDefiningOp();
-        kindOf(op) == OpKind::Elementwise && op->getNumOperands())
-      parts.insert_range(op->getOperands());
-    else if (!constantOf(parts[i]))
-      inputs.insert(parts[i]);
+  for (Value part : dependenciesOf(bound, combines))
+    if (!combines(part.getDefiningOp()) && !constantOf(part))
+      inputs.insert(part);
   return inputs;
 }
 
@@ -90,7 +87,7 @@ std::optional<PlainLoop> match(ForOp loop) {
       isInSlowVersion(loop))
     return std::nullopt;
   std::vector<Operation *> ops = opsInOrder(loop);
-  if (ops.size() > kMaxOps || !llvm::all_of(ops, isPlain) ||
+  if (ops.size() > kMaxCopiedOps || !llvm::all_of(ops, isPlain) ||
       llvm::any_of(ops, addsTwoSharedProducts) || mayFuseOnceUnrolled(loop))
     return std::nullopt;
   PlainLoop plain{loop, {}};

@@ -1,5 +1,7 @@
 #include "Fetch/WaitingLoop.h"
 
+#include "IR/Dependencies.h"
+#include "IR/Divisions.h"
 #include "Loops/Normalize.h"
 
 namespace triton_ext {
@@ -9,27 +11,18 @@ constexpr StringLiteral kSegments = "operandSegmentSizes";
 
 /// Whether `value`, which may be null, is computed from the loop's arguments.
 bool moves(ForOp loop, Value value) {
-  SetVector<Value> parts;
-  if (value)
-    parts.insert(value);
-  for (size_t i = 0; i < parts.size(); ++i)
-    if (Operation *op = parts[i].getDefiningOp(); op && loop->isAncestor(op))
-      parts.insert_range(op->getOperands());
-    else if (ForOp::owning(parts[i]) == loop)
-      return true;
-  return false;
+  auto isInLoop = [&](Operation *op) { return loop->isAncestor(op); };
+  return value &&
+         llvm::any_of(dependenciesOf(value, isInLoop),
+                      [&](Value part) { return ForOp::owning(part) == loop; });
 }
 
 bool dependsOnGrid(ForOp loop) {
-  SetVector<Value> parts(llvm::from_range, loop->getOperands().take_front(3));
-  for (size_t i = 0; i < parts.size(); ++i) {
-    Operation *op = parts[i].getDefiningOp();
-    if (isProgramId(op) || isNumPrograms(op))
-      return true;
-    if (op)
-      parts.insert_range(op->getOperands());
-  }
-  return false;
+  ValueRange bounds = loop->getOperands().take_front(3);
+  return llvm::any_of(dependenciesOf(bounds), [](Value part) {
+    Operation *op = part.getDefiningOp();
+    return isProgramId(op) || isNumPrograms(op);
+  });
 }
 
 /// Whether the loop only reduces or only maps the tiles of its block's row.
@@ -81,9 +74,7 @@ std::optional<AddressSlice> addressSliceOf(ForOp loop,
     if (!op)
       continue;
     // Past the last iteration, a divisor that moves may be zero.
-    bool divides = llvm::is_contained({Arithmetic::Div, Arithmetic::Rem},
-                                      arithmeticOf(op));
-    if (!mayRunEarly(op) || (divides && moves(loop, op->getOperand(1))))
+    if (!mayRunEarly(op) || (isDivision(op) && moves(loop, op->getOperand(1))))
       return std::nullopt;
     slice.ops.push_back(op);
     llvm::for_each(op->getOperands(), need);

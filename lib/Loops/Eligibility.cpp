@@ -7,9 +7,6 @@
 
 namespace triton_ext {
 
-/// The rewrites copy code several times over, and recurse along its values.
-static constexpr size_t kMaxOps = 2000;
-
 /// Inductor asks for two stages in every loop on ROCm. Several tiles in flight
 /// do the same job. A loop around others is not pipelined, but would be once
 /// those are unrolled.
@@ -34,15 +31,14 @@ static bool sharesProductBetweenLoops(ArrayRef<Operation *> ops) {
 
 bool mayRestructure(ModuleOp module) {
   std::vector<Operation *> ops = opsInOrder(module);
-  return ops.size() <= kMaxOps && llvm::hasSingleElement(*module.getBody()) &&
+  return ops.size() <= kMaxCopiedOps &&
+         llvm::hasSingleElement(*module.getBody()) &&
          !sharesProductBetweenLoops(ops) &&
          !findNeedForStock(module, /*keepOrder=*/false) &&
          llvm::none_of(ops, [](Operation *op) {
            return (getsLayoutsFromLaterPasses(op) && !asksOnlyForStages(op)) ||
                   reliesOnUnprovedFact(op) ||
-                  !llvm::is_contained(
-                      {Pin::None, Pin::Collision},
-                      readExposure(op).value_or(Exposure()).pin);
+                  !llvm::is_contained({Pin::None, Pin::Collision}, pinOf(op));
          });
 }
 

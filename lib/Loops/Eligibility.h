@@ -6,6 +6,9 @@
 
 namespace triton_ext {
 
+/// The rewrites copy code several times over, and recurse along its values.
+constexpr size_t kMaxCopiedOps = 2000;
+
 /// Whether the kernel is of a moderate size, and can observe nothing of its
 /// layouts but rounding and the winners of colliding writes
 /// (Observable/Exposure.h). Those writes keep their tiles, and so their pins.

@@ -56,20 +56,19 @@ SmallVector<RowLoop, 0> findRows(ModuleOp module, bool disjoint) {
 /// Whether a reduce that is left as it is may get the same terms as one that is
 /// regrouped (Observable/Rounding.h).
 bool partsEquivalentReduces(ModuleOp module, ArrayRef<RowLoop> rows) {
-  auto rounds = [](Operation *op) {
-    return readExposure(op).value_or(Exposure()).rounds;
-  };
   SmallVector<Operation *> regrouped;
   for (const RowLoop &row : rows)
     for (const Chain &chain : row.chains)
-      llvm::copy_if(chain.finishes, std::back_inserter(regrouped), rounds);
+      llvm::copy_if(chain.finishes, std::back_inserter(regrouped),
+                    isRoundingReduce);
   return !regrouped.empty() &&
-         llvm::any_of(
-             opsOfType<ReduceOrScanOp>(module), [&](ReduceOrScanOp op) {
-               return rounds(op) && !llvm::is_contained(regrouped, op) &&
-                      shapeOf(op.getSrc())[op.getAxis()] ==
-                          rows.front().tiled.width;
-             });
+         llvm::any_of(opsOfType<ReduceOrScanOp>(module),
+                      [&](ReduceOrScanOp op) {
+                        return isRoundingReduce(op) &&
+                               !llvm::is_contained(regrouped, op) &&
+                               shapeOf(op.getSrc())[op.getAxis()] ==
+                                   rows.front().tiled.width;
+                      });
 }
 
 bool hasPins(ModuleOp module) {

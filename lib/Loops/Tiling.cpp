@@ -1,11 +1,11 @@
 #include "Loops/Tiling.h"
 
 #include "Analysis/AxisInfo.h"
+#include "Target/GlobalMemory.h"
 
 namespace triton_ext {
 namespace {
 
-constexpr int64_t kVectorBytes = 16;
 /// Shorter runs of a row waste what DRAM fetches in one burst.
 constexpr int64_t kMinRunBytes = 64;
 

@@ -1,6 +1,7 @@
 #include "Loops/UniformMask.h"
 
 #include "IR/ControlFlow.h"
+#include "IR/Dependencies.h"
 #include "IR/Tags.h"
 #include "IR/TtirBuilder.h"
 #include "Loops/Eligibility.h"
@@ -9,13 +10,11 @@
 namespace triton_ext {
 
 static SetVector<Value> scalarConjunctsOf(Value mask) {
-  SetVector<Value> parts;
-  if (mask)
-    parts.insert(mask);
-  for (size_t i = 0; i < parts.size(); ++i)
-    if (Operation *op = parts[i].getDefiningOp();
-        repeatsElements(op) || isConjunction(op))
-      parts.insert_range(op->getOperands());
+  if (!mask)
+    return {};
+  SetVector<Value> parts = dependenciesOf(mask, [](Operation *op) {
+    return repeatsElements(op) || isConjunction(op);
+  });
   parts.remove_if(
       [](Value part) { return isTensor(part) || constantOf(part); });
   return parts;
@@ -52,15 +51,11 @@ static void hoistComparisons(Block &body) {
 /// Each warp loads a scalar for itself, and may see another value. Barriers
 /// must not end up under a branch on that.
 static bool isSameInAllWarps(Value scalar) {
-  SetVector<Value> slice;
-  slice.insert(scalar);
-  for (size_t i = 0; i < slice.size(); ++i)
-    if (Operation *op = slice[i].getDefiningOp()) {
-      if (kindOf(op) != OpKind::Constant && kindOf(op) != OpKind::Elementwise)
-        return false;
-      slice.insert_range(op->getOperands());
-    }
-  return true;
+  return llvm::all_of(dependenciesOf(scalar), [](Value part) {
+    Operation *op = part.getDefiningOp();
+    return !op || kindOf(op) == OpKind::Constant ||
+           kindOf(op) == OpKind::Elementwise;
+  });
 }
 
 /// A scalar of `body` that masks every effect in it, or null.

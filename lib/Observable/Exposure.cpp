@@ -68,6 +68,12 @@ std::optional<Exposure> readExposure(Operation *op) {
                   Basis(at[7]),    unsigned(at[8]), reason ? reason.str() : ""};
 }
 
+Pin pinOf(Operation *op) { return readExposure(op).value_or(Exposure()).pin; }
+
+bool isRoundingReduce(Operation *op) {
+  return readExposure(op).value_or(Exposure()).rounds;
+}
+
 Exposures readExposures(ModuleOp module) {
   Exposures exposures;
   for (Operation *op : opsInOrder(module))

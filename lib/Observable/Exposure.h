@@ -79,5 +79,8 @@ void writeExposures(const Exposures &exposures);
 Exposures readExposures(ModuleOp module);
 /// Nothing for an op that is not exposed.
 std::optional<Exposure> readExposure(Operation *op);
+Pin pinOf(Operation *op);
+/// Whether `op` is tagged as a reduce or scan that rounds.
+bool isRoundingReduce(Operation *op);
 
 } // namespace triton_ext

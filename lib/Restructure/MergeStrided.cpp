@@ -6,6 +6,7 @@
 #include "Restructure/RowStrides.h"
 #include "Restructure/RunStarts.h"
 #include "Restructure/WideAccesses.h"
+#include "Target/GlobalMemory.h"
 #include "Widening/StridedGroups.h"
 #include "llvm/ADT/Sequence.h"
 

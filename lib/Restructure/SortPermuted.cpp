@@ -5,6 +5,7 @@
 #include "IR/Tags.h"
 #include "Restructure/RunStarts.h"
 #include "Restructure/WideAccesses.h"
+#include "Target/GlobalMemory.h"
 #include "llvm/ADT/Sequence.h"
 
 namespace triton_ext {

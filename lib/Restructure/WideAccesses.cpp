@@ -1,5 +1,7 @@
 #include "Restructure/WideAccesses.h"
 
+#include "Target/GlobalMemory.h"
+
 namespace triton_ext {
 
 Value layAlong(TtirBuilder &builder, Value vector, unsigned dim,

@@ -6,7 +6,9 @@
 // of a value, so threads that hold copies of an element go on agreeing. A
 // seed of zero gives no noise, and a negated seed gives the opposite noise.
 
+#include "Check/Elements.h"
 #include "IR/ControlFlow.h"
+#include "IR/Dependencies.h"
 #include "IR/Edits.h"
 #include "IR/Text.h"
 #include "IR/TtirBuilder.h"
@@ -50,7 +52,7 @@ SmallVector<Operation *> findLoopsOnFloats(ModuleOp module) {
     return kindOf(op) == OpKind::While &&
            llvm::any_of(
                dependenciesOf(op->getRegion(0).front().back().getOperand(0),
-                              flow),
+                              isComputation, &flow),
                holdsFloats);
   });
 }

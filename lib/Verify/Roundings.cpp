@@ -1,20 +1,9 @@
 #include "Verify/Roundings.h"
 
+#include "Check/Elements.h"
+#include "IR/Dependencies.h"
+
 namespace triton_ext {
-
-bool holdsFloats(Value value) {
-  return isa<FloatType>(getElementTypeOrSelf(value));
-}
-
-SetVector<Value> dependenciesOf(ValueRange roots, const ControlFlow &flow) {
-  SetVector<Value> slice(roots.begin(), roots.end());
-  for (size_t i = 0; i < slice.size(); ++i)
-    if (const Merge *merge = flow.mergeOf(slice[i]))
-      slice.insert_range(merge->sourceValues());
-    else if (Operation *op = slice[i].getDefiningOp(); op && isComputation(op))
-      slice.insert_range(op->getOperands());
-  return slice;
-}
 
 static SetVector<Value> dependentsOf(ValueRange roots,
                                      const ControlFlow &flow) {
@@ -44,7 +33,8 @@ static SetVector<Operation *> findReordered(ArrayRef<Operation *> ops,
   for (const Merge &merge : flow.merges()) {
     if (!isa<ForOp>(merge.owner) || !holdsFloats(merge.targets.front()))
       continue;
-    SetVector<Value> next = dependenciesOf(merge.sources.back()->get(), flow);
+    SetVector<Value> next =
+        dependenciesOf(merge.sources.back()->get(), isComputation, &flow);
     for (Value value : dependentsOf(merge.targets.front(), flow))
       if (Operation *op = value.getDefiningOp();
           next.contains(value) && isFloatArithmetic(op))
@@ -97,7 +87,7 @@ static SmallVector<OpOperand *> findFusable(ArrayRef<Operation *> ops,
       indices.push_back(op->getResult(0));
   }
   // Noise in the arithmetic of an address could send it out of bounds.
-  SetVector<Value> exact = dependenciesOf(indices, flow);
+  SetVector<Value> exact = dependenciesOf(indices, isComputation, &flow);
   SmallVector<OpOperand *> uses;
   for (Value product : forwardSlice(products, flow, [](OpOperand &use) {
          return passesElementsOn(use.getOwner());

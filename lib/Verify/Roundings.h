@@ -18,9 +18,4 @@ struct Roundings {
 /// Takes TTIR. `fuses` is Triton's `enable_fp_fusion`.
 Roundings findRoundings(ModuleOp module, bool fuses);
 
-/// `roots` and the values that they are computed from, scalars included.
-SetVector<Value> dependenciesOf(ValueRange roots, const ControlFlow &flow);
-
-bool holdsFloats(Value value);
-
 } // namespace triton_ext

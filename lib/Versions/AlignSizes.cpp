@@ -101,8 +101,10 @@ SetVector<Value> chooseSizes(ModuleOp module, const RunTimeTest &test,
   Gains gains(module, threads);
   SetVector<Value> all = findSizes(module, test, gains.assuming({})),
                    needed = all;
+  if (all.empty() || all.size() > kMaxSizes)
+    return {};
   SmallVector<int64_t> best = gains.of(all);
-  if (all.size() > kMaxSizes || best == gains.of({}))
+  if (best == gains.of({}))
     return {};
   // A product is aligned more often than its factors, which come before it.
   for (Value size : all) {

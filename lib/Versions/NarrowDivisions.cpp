@@ -1,4 +1,5 @@
 #include "Analysis/Signs.h"
+#include "IR/Divisions.h"
 #include "IR/Tags.h"
 #include "Loops/Eligibility.h"
 #include "Loops/TiledLoop.h"
@@ -8,9 +9,7 @@
 namespace triton_ext {
 
 static bool dividesTile(Operation *op) {
-  return (arithmeticOf(op) == Arithmetic::Div ||
-          arithmeticOf(op) == Arithmetic::Rem) &&
-         isTensor(op->getResult(0));
+  return isDivision(op) && isTensor(op->getResult(0));
 }
 
 bool isSlowDivision(Operation *op) {

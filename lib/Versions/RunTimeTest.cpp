@@ -1,6 +1,7 @@
 #include "Versions/RunTimeTest.h"
 
 #include "IR/ControlFlow.h"
+#include "IR/Divisions.h"
 #include "IR/Tags.h"
 #include "Observable/Exposure.h"
 
@@ -49,19 +50,10 @@ static Operation *createEnd(ModuleOp module) {
       .getDefiningOp();
 }
 
-static bool hasRoundingReduce(ModuleOp module) {
-  return llvm::any_of(opsOfType<ReduceOrScanOp>(module), [](Operation *op) {
-    return readExposure(op).value_or(Exposure()).rounds;
-  });
-}
-
 RunTimeTest::RunTimeTest(ModuleOp module)
-    : RunTimeTest(createEnd(module), hasRoundingReduce(module)) {}
-
-static bool divides(Operation *op) {
-  return arithmeticOf(op) == Arithmetic::Div ||
-         arithmeticOf(op) == Arithmetic::Rem;
-}
+    : RunTimeTest(
+          createEnd(module),
+          llvm::any_of(opsOfType<ReduceOrScanOp>(module), isRoundingReduce)) {}
 
 /// Whether `op` has a defined result for any operands, once `atEntry` has
 /// guarded its divisor.
@@ -107,7 +99,7 @@ Value RunTimeTest::atEntry(Value scalar) {
     return copies.lookupOrDefault(scalar);
   SmallVector<Value> operands = llvm::map_to_vector(
       op->getOperands(), [&](Value operand) { return atEntry(operand); });
-  if (divides(op) && constantOf(operands[1]).value_or(0) <= 0) {
+  if (isDivision(op) && constantOf(operands[1]).value_or(0) <= 0) {
     Value one = builder.integer(scalar.getType(), 1);
     require(builder.compare(Comparison::Ge, operands[1], one));
     operands[1] = builder.apply("arith.maxsi", {operands[1], one});

@@ -2,6 +2,7 @@
 
 #include "Analysis/Distinctness.h"
 #include "IR/Attributes.h"
+#include "IR/Dependencies.h"
 #include "IR/Tags.h"
 #include "Observable/Exposure.h"
 #include "Order/Marks.h"
@@ -19,20 +20,17 @@ static bool isDistinct(ModuleOp module, AccessOp store) {
                         signs) != Distinctness::Unproved;
 }
 
+static bool isSize(Value value) {
+  return integerWidthOf(value) >= 32 && !constantOf(value) &&
+         RunTimeTest::isSameInAllPrograms(value);
+}
+
 /// The variables that all programs agree on, where they enter `root`.
 static SmallVector<Value> sizesIn(Value root) {
-  SetVector<Value> slice;
-  SmallVector<Value> sizes;
-  slice.insert(root);
-  for (size_t i = 0; i < slice.size(); ++i) {
-    Value value = slice[i];
-    if (integerWidthOf(value) >= 32 && !constantOf(value) &&
-        RunTimeTest::isSameInAllPrograms(value))
-      sizes.push_back(value);
-    else if (Operation *op = value.getDefiningOp(); op && isComputation(op))
-      slice.insert_range(op->getOperands());
-  }
-  return sizes;
+  auto follows = [](Operation *op) {
+    return isComputation(op) && !isSize(op->getResult(0));
+  };
+  return llvm::filter_to_vector(dependenciesOf(root, follows), isSize);
 }
 
 /// Triton's launcher gives equal arguments equal hints.

@@ -4,8 +4,6 @@
 
 namespace triton_ext {
 
-Pin pinOf(Operation *op) { return readExposure(op).value_or(Exposure()).pin; }
-
 bool mayWiden(Operation *op) {
   if (!isa<LoadOp, StoreOp>(op) || !readMark(op))
     return false;

@@ -7,10 +7,6 @@
 
 namespace triton_ext {
 
-/// The widest global-memory instruction.
-constexpr int64_t kVectorBytes = 16;
-
-Pin pinOf(Operation *op);
 /// Whether `op` is a plain load or store of a tile, whose layout the kernel
 /// cannot observe, unless by colliding elements.
 bool mayWiden(Operation *op);

@@ -1,5 +1,6 @@
 #include "Widening/StridedGroups.h"
 
+#include "Target/GlobalMemory.h"
 #include "Widening/Eligibility.h"
 
 #include <set>
