@@ -62,13 +62,6 @@ def test_compare_reads_a_triton_cache_for_both_vendors(run, cache):
         assert ours["exact"] is True
 
 
-def test_compare_prints_a_table(run, cache):
-    header, row = run("compare", next(cache.rglob("*.ttir")), "--jobs", 1)[1].splitlines()[:2]
-    assert header.split()[4:7] == ["barriers", "shared", "bytes"]
-    name, stock, arrow, ours = row.split()[:4]
-    assert (name, arrow) == ("kernel", "->") and int(stock) > int(ours)
-
-
 @pytest.mark.parametrize("command", [["opt"], ["check", WELFORD], ["compare"]], ids=lambda words: words[0])
 @pytest.mark.parametrize(
     ("content", "cause"),

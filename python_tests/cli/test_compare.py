@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -122,7 +123,8 @@ def test_random_layouts_fail_the_gate_and_the_guards_pass(cache, monkeypatch, ca
     build(column_softmax, ("*fp32", "*fp32"), "cuda:90")
     monkeypatch.setenv("TRITON_EXT_RANDOM_LAYOUTS", seed)
     assert main(["compare", str(cache), "--jobs", "1", *flags]) == status
-    assert ("clearly worse: column_softmax" in capsys.readouterr().out) == bool(seed)
+    limit = r"clearly worse: column_softmax: it is [\d.]+% slower .* \([\d,]+ -> [\d,]+ cycles.* limit is 4%"
+    assert bool(re.search(limit, " ".join(capsys.readouterr().out.split()))) == bool(seed)
 
 
 def is_alive(process):

@@ -33,10 +33,13 @@ def test_what_the_guard_ships_is_worse_only_with_a_real_loss(target):
         forecaster(mode, lambda: compile_case("welford_running_stats", target), target)
         for mode in ("stock", "cheapest")
     )
-    assert ours().is_choice and not ours().is_worse_than(stock())
-    assert ours(Registers(255, spills=0)).is_worse_than(stock())
-    assert ours(Registers(32, spills=500)).is_worse_than(stock())
-    assert ours()._replace(shared_bytes=ours().prediction.shared_limit).is_worse_than(stock())
+    assert ours().is_choice and not ours().limits_crossed(stock())
+    assert ours(Registers(255, spills=0)).limits_crossed(stock())
+    spilling = ours(Registers(32, spills=500)).limits_crossed(stock())[-1]
+    assert spilling.startswith("it spills more (0 -> 500 registers), so it must be 10% faster, and is ")
+    assert ours()._replace(tensor_columns=1024).limits_crossed(stock()) == ["only stock's code can launch"]
+    assert "it needs 2,048 threads" in ours()._replace(threads=2048).obstacle
+    assert ours()._replace(shared_bytes=ours().prediction.shared_limit).limits_crossed(stock())
 
 
 @triton.jit
@@ -52,7 +55,7 @@ def test_stocks_own_code_is_never_worse():
         for mode in ("stock", "cheapest")
     )
     assert ours().counts(warps=4) == stock().counts(warps=4)
-    assert not ours(Registers(255, spills=0)).is_worse_than(stock())
+    assert not ours(Registers(255, spills=0)).limits_crossed(stock())
 
 
 @triton.jit

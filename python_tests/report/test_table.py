@@ -16,7 +16,7 @@ def fused(*ops, number=0):
 
 
 def test_names_that_fit_stay_whole():
-    assert shorten([fused("add"), "softmax"], 30) == {fused("add"): fused("add"), "softmax": "softmax"}
+    assert shorten([fused("add"), fused(*OPS)], 30)[fused("add")] == fused("add")
 
 
 def test_a_long_name_keeps_its_kind_its_first_ops_and_its_number():

@@ -88,9 +88,11 @@ def test_each_side_is_timed_at_its_own_best_config(tmp_path):
             kernel = tuned[grid](noise(4096), zeros(64), 64)
         print(whose(kernel), kernel.metadata.num_warps)
     """
-    row = bench(tmp_path, program)[1]["column_sums"]
-    assert row["stock"] == {"instructions": 3000, "spread_instructions": 0, "config": "num_warps=4"}
-    assert row["ours"] == {"instructions": 4000, "spread_instructions": 0, "config": "num_warps=8"}
+    result, rows = bench(tmp_path, program)
+    row, page = rows["column_sums"], (tmp_path / CHOICES).with_suffix(".html").read_text()
+    assert all(re.search(r"stock: warps=4 ?.*\n *ours: warps=8", text) for text in (result.stdout, page))
+    assert row["stock"] == {"instructions": 3000, "spread_instructions": 0, "config": "warps=4"}
+    assert row["ours"] == {"instructions": 4000, "spread_instructions": 0, "config": "warps=8"}
     assert (row["launches"], row["winner"], len(row["variants"])) == (2, "stock", 2)
     assert run(tmp_path, TRITON_EXT_CHOICES=CHOICES).stdout == "skipped 4\n"
 
@@ -99,7 +101,7 @@ def test_each_side_is_timed_at_its_own_best_config(tmp_path):
 def test_rows_of_one_kernel_say_what_tells_them_apart(tmp_path):
     program = "for size in (128, 256): add_one[(1,)](zeros(256), zeros(256), size)"
     printed = bench(tmp_path, program)[0].stdout
-    assert "add_one SIZE=128 " in printed and "add_one SIZE=256 " in printed
+    assert "add_one  SIZE=128 " in printed and "add_one  SIZE=256 " in printed
 
 
 @pytest.mark.once

@@ -231,3 +231,26 @@ def test_a_view_of_a_torch_tensor_counts_with_its_own_elements():
     assert summary(weights, "*bf16") == {"dtype": "bfloat16", "size": 1000, "range": [2, 3]}
     assert summary(weights * 0, "*bf16")["range"] == [-1, 1]
     assert torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.once
+def test_a_tuned_kernel_shows_its_configurations_live_and_saved(tmp_path):
+    (tmp_path / "program.py").write_text(
+        "import triton\n"
+        "from support.numpy_tensors import zeros\n"
+        "from trials.kernels import add_one\n"
+        "configs = [triton.Config({'SIZE': 128}, num_warps=2), triton.Config({'SIZE': 256})]\n"
+        "triton.autotune(configs, [])(add_one)[(1,)](zeros(256), zeros(256))"
+    )
+    assert triton_ext(tmp_path, "record", *VIRTUAL, "saved", "program.py").returncode == 0
+    for command in (
+        ("verify", *VIRTUAL, "--json", "rows.json", "program.py"),
+        ("bench", *VIRTUAL, "saved"),
+        ("compare", "saved", "--all", "--jobs", 1),
+    ):
+        table = triton_ext(tmp_path, *command).stdout.splitlines()[1:3]
+        rows = sorted(" ".join(line.split()[:3]) for line in table)
+        assert rows == ["add_one SIZE=128 warps=2", "add_one SIZE=256 warps=4"]
+    [row] = json.loads((tmp_path / "rows.json").read_text())["kernels"]
+    assert [variant["config"] for variant in row["variants"]] == ["SIZE=128 warps=2", "SIZE=256 warps=4"]
+    assert sum(variant["launches"] for variant in row["variants"]) == row["launches"]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from ..core import files
 from ..core.errors import TritonExtError
 from ..report import timings
+from ..report.table import shorten
 from . import program, reports, reruns, trial
 
 if TYPE_CHECKING:
@@ -78,16 +79,17 @@ class _Results:
             findings.program = self._reruns.measure(count, self._output, findings.unit)
         except TritonExtError as error:
             findings.notes.append(f"No step was measured: {error}")
-        reports.say(*findings.program_summary() or findings.notes[-1:])
+        reports.tell(*findings.program_summary() or findings.notes[-1:])
 
     def conclude(self, times: "Timing", rerun_count: int, status: int, is_abrupt: bool) -> int:
         from ..trials import clock, winners
 
-        notes = [f"{name}: skipped, since {reason}" for name, reason in list(times.skipped.items())]
+        skipped = dict(times.skipped)
+        notes = [f"{short}: skipped, since {skipped[name]}" for name, short in shorten(skipped).items()]
         failure = f"the program ended with status {status}"
         # An interruption can come between a site's timing and its first launch.
         if not (sites := [site for site in times.sites if site.launches]):
-            reports.say(*notes)
+            reports.tell(*notes)
             if status:
                 raise TritonExtError(f"{failure} before a launch was timed, so nothing is written")
             raise TritonExtError("no launch could be timed") if notes else trial.no_launch(self._arguments)
@@ -103,8 +105,9 @@ class _Results:
         findings = timings.Findings(gpu.name, gpu.unit, winners.rows_of(sites, gpu.unit), notes)
         # The winners are safe from here on, whatever becomes of the terminal and of the further runs.
         self._save(findings, gpu.target)
-        reports.show_kernels(findings.rows(), numeric=(1, 2, 3, 4, 5))
-        reports.say(*notes, *findings.summary(), findings.caveat(), f"The page: {self._html}")
+        reports.show_fitted(findings.rows(), numeric=range(2, 7))
+        reports.tell(*notes, *findings.summary(), findings.caveat(), f"The page: {self._html}")
+        # This is a command to copy, so it is not wrapped.
         reports.say(trial.how_to_apply("TRITON_EXT_CHOICES", self._output, self._arguments.target))
         if status:
             raise TritonExtError(f"{failure}, so the winners so far are in {self._output}")

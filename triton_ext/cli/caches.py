@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..core import files
+from ..core.errors import TritonExtError
 from ..launches import code
+from ..report import constexprs
 
 _HEAD_BYTES = 1 << 16
 
@@ -24,6 +26,9 @@ class Entry(NamedTuple):
     keeps_order: bool = False
     is_generated: bool | None = None
     """Only a kernel that the plugin compiled says so."""
+    constants: tuple[tuple[str, str], ...] = ()
+    """Its constexprs. Only a saved launch has them."""
+    is_named_by_tool: bool = False
 
 
 def usual_folders() -> list[Path]:
@@ -53,7 +58,7 @@ def entry_of(path: Path, ttir: str) -> Entry:
     metadata = files.read_object(name) if (name := _beside(path, ".json")) else {}
     ttgir = files.read(name) if metadata and (name := _beside(path, ".ttgir")) else ""
     gpu, options = metadata.get("target"), code.portable(code.options_of(metadata, ttgir))
-    is_option = re.compile(r"(?!triton_ext|(hash|target)$)[a-z]").match
+    is_option = re.compile(r"(?!triton_ext|(hash|target|constants)$)[a-z]").match
     return Entry(
         f"{gpu.get('backend')}:{gpu.get('arch')}" if isinstance(gpu, dict) else "",
         tuple((key, value) for key, value in options.items() if is_option(key)),
@@ -61,4 +66,14 @@ def entry_of(path: Path, ttir: str) -> Entry:
         metadata.get("triton_ext_disjoint") is True or _is_inductors(ttir),
         metadata.get("triton_ext_keep_order") is True,
         generated if isinstance(generated := metadata.get("triton_ext_generated"), bool) else None,
+        tuple(constants.items()) if isinstance(constants := metadata.get("constants"), dict) else (),
+        "target" in metadata or "format_version" in metadata,
     )
+
+
+def constants_beside(path: Path) -> dict[str, str]:
+    """They are only shown, so a file that cannot be read just tells none."""
+    try:
+        return constexprs.named_in(files.read(name)) if (name := _beside(path, ".source")) else {}
+    except TritonExtError:
+        return {}

@@ -9,13 +9,17 @@ from .worker import Worker
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("before", metavar="BEFORE", help="TTGIR, or - for standard input")
-    parser.add_argument("after", metavar="AFTER", help="the same after a change of layouts")
+    parser.add_argument(
+        "before", metavar="BEFORE", type=modules.path_argument, help="TTGIR, or - for standard input"
+    )
+    parser.add_argument(
+        "after", metavar="AFTER", type=modules.path_argument, help="the same after a change of layouts"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     paths = arguments.before, arguments.after
-    texts = [files.read(path) for path in paths]
+    texts = [modules.read(path) for path in paths]
     with Worker() as worker:
         programs = [modules.to_generic_form(worker, *file) for file in zip(paths, texts, strict=True)]
     # Each alone first, so that a refusal can name its file.

@@ -2,7 +2,9 @@
 
 import argparse
 import contextlib
+import functools
 import os
+import re
 import sys
 import tempfile
 from collections import Counter
@@ -11,11 +13,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
 
-from ..core import files, settings, switch
+from ..core import settings, switch
 from ..core.errors import TritonExtError
 from ..hooks import control
+from ..report import configs
 from ..targets import known_name
-from . import caches, trial
+from . import caches, mistakes, trial
 from .worker import Workers
 
 OPTIONS = ("num_warps", "num_stages", "num_ctas")
@@ -36,12 +39,23 @@ class Kernel(NamedTuple):
             return self.options
         return {name: value for name, value in self.options.items() if name in _ON_ANY_VENDOR}
 
+    @property
+    def title(self) -> str:
+        """A file that a person named keeps that name. A tool cuts names short, or adds hashes."""
+        function = re.search(r'tt\.func public @"?([^"(]+)', self.ttir)
+        return function[1] if function and self.entry.is_named_by_tool else self.path.stem
+
+    def config(self, target: str) -> configs.Config:
+        constants = dict(self.entry.constants) or caches.constants_beside(self.path)
+        return configs.of(constants, self.options_for(target), self.ttir)
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "paths",
         metavar="PATH",
         nargs="*",
+        type=functools.partial(mistakes.ir_path, "TTIR"),
         help=".ttir files, folders of them, or a cache (default: Triton's cache and inductor's)",
     )
     parser.add_argument(
@@ -70,7 +84,7 @@ def _files(names: list[str]) -> Iterator[Path]:
         yield from found
     for path in map(Path, names):
         if not (found := _in_folder(path) if path.is_dir() else [path]):
-            raise TritonExtError(f"{path}: no .ttir files in this folder")
+            raise mistakes.no_ttir_in(path)
         yield from found
 
 
@@ -107,7 +121,7 @@ def _load(arguments: argparse.Namespace, pool: Workers) -> list[Kernel]:
     """Return the kernels, once all of them are known to parse."""
     found = []
     for path in dict.fromkeys(_files(arguments.paths)):
-        entry = caches.entry_of(path, ttir := files.read(str(path)))
+        entry = caches.entry_of(path, ttir := mistakes.read_ir("TTIR", str(path)))
         found.append(Kernel(path.stem, path, ttir, _options(path, entry, arguments), entry))
     distinct: dict[object, Kernel] = {}
     verdicts = pool.map(_verify, [(kernel.ttir,) for kernel in found], "reading")

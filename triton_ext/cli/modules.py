@@ -1,10 +1,15 @@
 """Parses the modules that users name on the command line."""
 
+import functools
 import re
 
 from ..core.errors import TritonExtError
 from ..core.files import label
+from . import mistakes
 from .worker import Worker
+
+path_argument = functools.partial(mistakes.ir_path, "TTGIR")
+read = functools.partial(mistakes.read_ir, "TTGIR")
 
 
 def _generic_form(text: str, name: str) -> str:

@@ -15,7 +15,10 @@ _START_FROM_TTIR = ("mark-ops", "branch-on-uniform-masks", "retile-loops", "peel
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "file", metavar="FILE", help="TTGIR (TTIR for the loop passes), or - for standard input"
+        "file",
+        metavar="FILE",
+        type=modules.path_argument,
+        help="TTGIR (TTIR for the loop passes), or - for standard input",
     )
     parser.add_argument("--passes", default="assign-layouts", help="comma-separated (default: %(default)s)")
     parser.add_argument("--report", action="store_true", help="print the passes' findings to standard error")
@@ -31,7 +34,7 @@ def _optimize(generic: str, passes: str, locations: bool) -> tuple[str, dict[str
 
 
 def run(arguments: argparse.Namespace) -> int:
-    text = files.read(arguments.file)
+    text = modules.read(arguments.file)
     with Worker() as worker:
         generic = modules.to_generic_form(worker, arguments.file, text)
         try:

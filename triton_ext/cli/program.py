@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import TritonExtError
+from . import mistakes
 
 
 class Program(NamedTuple):
@@ -59,8 +60,10 @@ def find(arguments: argparse.Namespace) -> Program:
         raise TritonExtError(f"there is no module {name!r}")
     if not is_module and not Path(name).exists():
         raise TritonExtError(f"there is no script {name}")
-    if not is_module and Path(name).is_dir() and not Path(name, "__main__.py").exists():
-        raise TritonExtError(f"{name} is a folder with no __main__.py")
+    if not is_module and not Path(name, "__main__.py").exists():
+        mistakes.refuse_ir(name)
+        if Path(name).is_dir():
+            raise TritonExtError(f"{name} is a folder with no __main__.py")
     return Program(command, is_module)
 
 

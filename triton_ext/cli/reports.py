@@ -52,12 +52,6 @@ def show(rows: wording.Rows, numeric: tuple[int, ...]) -> None:
         print(format_table([list(map(printable, row)) for row in rows], numeric))
 
 
-def show_kernels(rows: wording.Rows, numeric: tuple[int, ...]) -> None:
-    """The first column has names of kernels. Inductor's run to hundreds of letters, and end in a number."""
-    short = [[re.sub(r"^(.{36}).{4,}(.{21})$", r"\1...\2", name), *rest] for name, *rest in rows]
-    show(short, numeric)
-
-
 def show_fitted(rows: wording.Rows, numeric: Container[int] | None = None) -> None:
     """Print a table whose first columns are kernels and their configurations, as `fit_table` takes it."""
     cells = [["\n".join(map(printable, cell.split("\n"))) for cell in row] for row in rows]

@@ -45,11 +45,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     program.add_arguments(parser)
 
 
+def _is_only_code(path: Path) -> bool:
+    """Whether TTIR comes without a launch: alone, or in Triton's cache, which lists each entry's files."""
+    record = path.with_suffix(".json")
+    return path.is_file() and (not record.exists() or record.with_name(f"__grp__{record.name}").exists())
+
+
 def find(arguments: argparse.Namespace) -> program.Program:
     """Return the user's program or, for saved launches and folders of them, one that makes those."""
     names = arguments.script[arguments.script[:1] == ["--"] :]
     is_script = arguments.module is not None or not names or Path(names[0], "__main__.py").exists()
-    if is_script or not saved_launches(Path(names[0])):
+    if is_script or all(map(_is_only_code, saved_launches(Path(names[0])))):
         return program.find(arguments)
     program.need_numpy("a saved launch")
     from ..trials import replaying

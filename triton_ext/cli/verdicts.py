@@ -5,39 +5,64 @@ import math
 import os
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
+from ..report import configs
+from ..report.table import shorten
 from ..trials.rows import SKIPPED, Row
 from . import reports
 
 FORMAT_VERSION = 1
+_WIDEST_PLACE = 18
+_Variants = list[tuple[Row, str]]
+"""Each with the words for its configuration."""
 
 
-def _cells(row: Row) -> list[str]:
+def _cells(variant: Row, config: str) -> list[str]:
     size = place = "-"
-    if error := row.worst.error:
+    if error := variant.worst.error:
         size = f"{error['size']:.2g}"
-        place = "{argument}[{index}]: {expected:.9g} -> {found:.9g}".format_map(error)
-    code = {True: "changed", False: "same", None: "-"}[row.has_changed]
-    return [row.name, code, f"{row.counts['compared']} of {row.counts['launches']}", row.verdict, size, place]
+        place = "{argument}[{index}]".format_map(error)
+        place = shorten([place], _WIDEST_PLACE)[place]
+    code = {True: "changed", False: "same", None: "-"}[variant.has_changed]
+    launches = f"{variant.counts['compared']} of {variant.counts['launches']}"
+    return [variant.name, config, code, launches, variant.verdict, size, place]
 
 
-def _entry(row: Row) -> dict[str, Any]:
+def _findings(row: Row) -> dict[str, Any]:
     # JSON has no infinities.
     largest = row.worst.error and {
         name: str(value) if isinstance(value, float) and not math.isfinite(value) else value
         for name, value in row.worst.error.items()
     }
     return {
-        "kernel": row.name,
         "verdict": row.verdict,
         "passes": not (row.worst.disagrees or row.gaps),
         "same_code": not row.has_changed,
         **{count: row.counts[count] for count in ("launches", "compared", "past_bound", "captured")},
         "largest_error": largest,
+    }
+
+
+def _entry(row: Row, variants: _Variants) -> dict[str, Any]:
+    return {
+        "kernel": row.name,
+        **_findings(row),
         "notes": row.notes,
         "reproducer": row.reproducer,
+        "variants": [{"config": config, **_findings(variant)} for variant, config in variants],
     }
+
+
+def _notes(row: Row, variants: _Variants, name: str) -> Iterator[str]:
+    for variant, config in variants:
+        if variant.worst.disagrees and (error := variant.worst.error):
+            values = "{argument}[{index}] is {expected:.9g} with stock, and {found:.9g} with the plugin"
+            yield f"{name} {config}".strip() + f": {values.format_map(error)}"
+    yield from (f"{name}: {note}" for note in row.notes)
+    if row.reproducer:
+        yield f"{name}: the reproducer is {row.reproducer}"
 
 
 def complain(line: str) -> None:
@@ -69,20 +94,26 @@ class Verdicts:
         row.add(entry)
         return row if row.worst.disagrees and not disagreed else None
 
+    def _with_variants(self) -> list[tuple[Row, _Variants]]:
+        """Two kernels of one name, as in saved launches, are told apart as if they were variants too."""
+        kernels = [(row.name, variant.config) for row in self.rows for variant in row.variants.values()]
+        words = iter(configs.tell_apart(kernels))
+        return [(row, [(variant, next(words)) for variant in row.variants.values()]) for row in self.rows]
+
     def document(self, status: int | None) -> str:
-        kernels = list(map(_entry, self.rows))
+        kernels = [_entry(*each) for each in self._with_variants()]
         return json.dumps({"format_version": FORMAT_VERSION, "status": status, "kernels": kernels}, indent=1)
 
     def show(self) -> None:
-        reports.say(*self._remarks)
+        reports.tell(*self._remarks)
         if not (rows := self.rows):
             return
-        heading = ["kernel", "code", "launches", "result", "largest error", "at (stock -> ours)"]
-        reports.show_kernels([heading, *map(_cells, rows)], numeric=(2, 4))
-        for row in rows:
-            reports.say(*(f"{row.name}: {note}" for note in row.notes))
-            if row.reproducer:
-                reports.say(f"{row.name}: the reproducer is {row.reproducer}")
+        kernels, short = self._with_variants(), shorten(row.name for row in rows)
+        heading = ["kernel", "config", "code", "launches", "result", "error", "at"]
+        cells = [_cells(*variant) for _, variants in kernels for variant in variants]
+        reports.show_fitted([heading, *cells], numeric=(3, 5))
+        for row, variants in kernels:
+            reports.tell(*_notes(row, variants, short[row.name]))
         ordered = sorted(rows, key=lambda row: (row.verdict == SKIPPED, row.worst.rank))
         tally = ", ".join(f"{count} {name}" for name, count in Counter(r.verdict for r in ordered).items())
         print(f"{len(rows)} kernel{'s' * (len(rows) != 1)}: {tally}")

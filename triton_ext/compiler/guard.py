@@ -9,11 +9,12 @@ from ..core.library import Report
 from ..host.assembly import Registers
 from .estimate import Estimate
 from .outcomes import Candidate
-from .passes import FullGpuTime
+from .passes import FullGpuTime, Prediction
 
 MARGIN = 0.02
 """Predicted times within this share of each other are a tie. docs/cost-model.md has the evidence."""
-_CLEAR_GAIN = 0.1
+CLEAR_LOSS = 2 * MARGIN
+CLEAR_GAIN = 0.1
 """What code must gain on both grids to spill more or pipeline less. No timing backs the price of either."""
 FEW_SPILLS = 2
 """So few more spilled registers stay in L1, and the model's price for them will do."""
@@ -104,11 +105,18 @@ def loses(ours: Estimate, other: Estimate, grid: int = 0) -> bool:
     return _has_verdict(_Verdict.WORSE, ours, other, grid)
 
 
+def spills_more(new: Prediction, old: Prediction) -> bool:
+    return new.spills > old.spills + FEW_SPILLS
+
+
+def pipelines_less(new: Prediction, old: Prediction) -> bool:
+    return new.pipelined_bytes < (1 - _DUPLICATE_COPIES) * old.pipelined_bytes
+
+
 def _has_verdict(wanted: _Verdict, ours: Estimate, other: Estimate, grid: int) -> bool:
     new, old = ours.prediction, other.prediction
     waits_less = new.one_wave.cycles < _SHORTER_BLOCK * old.one_wave.cycles
-    is_risky = new.spills > old.spills + FEW_SPILLS
-    is_risky |= new.pipelined_bytes < (1 - _DUPLICATE_COPIES) * old.pipelined_bytes
+    is_risky = spills_more(new, old) or pipelines_less(new, old)
     is_narrow = new.usage["accesses"] >= _LOST_VECTORS * old.usage["accesses"] > 0
     # Real registers and spills often undo a slight gain, and finding that out doubles the compile time.
     margin = MARGIN if _has_full_occupancy(ours) else 3 * MARGIN
@@ -117,13 +125,13 @@ def _has_verdict(wanted: _Verdict, ours: Estimate, other: Estimate, grid: int) -
     def verdict(mine: FullGpuTime, theirs: FullGpuTime) -> _Verdict:
         small = ours.cycles_on(grid, mine) / other.cycles_on(grid, theirs)
         full = mine.cycles / theirs.cycles
-        if max(small, full) >= 1 + 2 * MARGIN or (is_risky and max(small, full) > 1 - _CLEAR_GAIN):
+        if max(small, full) >= 1 + CLEAR_LOSS or (is_risky and max(small, full) > 1 - CLEAR_GAIN):
             return _Verdict.WORSE
         # The model lets warps overlap freely, but barriers make a block's warps wait together. So of two
         # kernels that it puts at the speed of memory, the one whose block waits less comes closer to that.
         if grid and waits_less and mine.bound == "DRAM":
             return _Verdict.BETTER
-        if (is_narrow or does_spill) and min(small, full) > 1 - _CLEAR_GAIN:
+        if (is_narrow or does_spill) and min(small, full) > 1 - CLEAR_GAIN:
             return _Verdict.TIE
         # If the model has the wrong bound and latency decides, a full GPU is as fast as it has blocks.
         latency_bound = 0 if grid else small * theirs.blocks / mine.blocks

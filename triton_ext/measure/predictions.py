@@ -9,6 +9,9 @@ from ..compiler.stage import Decision
 from ..core import gpu_files, library
 from ..host.assembly import Registers
 
+_MOST_THREADS, _TENSOR_COLUMNS = 1024, 512
+"""What a block may have on every GPU that Triton knows."""
+
 
 class Forecast(NamedTuple):
     """Unlike an `Estimate`, this can go to another process."""
@@ -18,37 +21,83 @@ class Forecast(NamedTuple):
     grid: int = 0
     is_choice: bool = False
     """Whether the plugin took this code of its own, where it could have taken stock's."""
+    threads: int = 0
+    tensor_columns: int = 0
 
     @property
     def estimate(self) -> Estimate:
         return Estimate(self.prediction._replace(shared_bound=self.shared_bytes), lambda: self.shared_bytes)
 
+    @property
+    def obstacle(self) -> str:
+        """Why Triton would refuse to launch it, if it would."""
+        needs = (
+            ("bytes of shared memory", self.shared_bytes, self.prediction.shared_limit),
+            ("columns of tensor memory", self.tensor_columns, _TENSOR_COLUMNS),
+            ("threads", self.threads, _MOST_THREADS),
+        )
+        lacks = (
+            f"it needs {need:,} {what}, and a block may have {most:,}"
+            for what, need, most in needs
+            if need > most
+        )
+        return next(lacks, "")
+
     def counts(self, warps: int) -> dict[str, int]:
-        """Times are the cycles that one block takes of a multiprocessor."""
+        """Times are the cycles that one block takes of a multiprocessor. What cannot launch has none."""
+        if self.obstacle:
+            return {"resident_blocks": 0, "resident_warps": 0}
         full_gpu = self.estimate.full_gpu
-        blocks = int(full_gpu.blocks) if self.estimate.fits else 0
         return {
-            "resident_blocks": blocks,
-            "resident_warps": blocks * warps,
+            "resident_blocks": int(full_gpu.blocks),
+            "resident_warps": int(full_gpu.blocks) * warps,
             "one_wave_cycles": round(self.prediction.one_wave.cycles),
             "full_gpu_cycles": round(full_gpu.cycles),
         }
 
-    def is_worse_than(self, stock: "Forecast") -> bool:
-        return self.is_choice and guard.loses(self.estimate, stock.estimate, self.grid)
+    def limits_crossed(self, stock: "Forecast") -> list[str]:
+        """Return why this code is clearly worse than stock's by the guard's rule, or nothing if it is not."""
+        if not self.is_choice or stock.obstacle:
+            return []
+        if self.obstacle:
+            return ["only stock's code can launch"]
+        ours, theirs = self.estimate, stock.estimate
+        if not guard.loses(ours, theirs, self.grid):
+            return []
+        small = f"on a grid of {self.grid:,} blocks" if self.grid else "for one wave"
+        times = {
+            small: [each.cycles_on(self.grid, each.full_gpu) for each in (theirs, ours)],
+            "on a full GPU": [each.full_gpu.cycles for each in (theirs, ours)],
+        }
+        grid, (before, after) = max(times.items(), key=lambda item: item[1][1] / item[1][0])
+        figures = f"{before:,.0f} -> {after:,.0f} cycles"
+        if ours.full_gpu.blocks < theirs.full_gpu.blocks and grid != "for one wave":
+            figures += f", {theirs.full_gpu.blocks:.0f} -> {ours.full_gpu.blocks:.0f} resident blocks"
+        time = f"{abs(after / before - 1):.1%} {'slower' if after > before else 'faster'} {grid} ({figures})"
+        new, old, risks = self.prediction, stock.prediction, []
+        if guard.spills_more(new, old):
+            risks.append(f"spills more ({old.spills} -> {new.spills} registers)")
+        if guard.pipelines_less(new, old):
+            risks.append(f"pipelines less ({old.pipelined_bytes:,.0f} -> {new.pipelined_bytes:,.0f} bytes)")
+        limits = [f"it {risk}, so it must be {guard.CLEAR_GAIN:.0%} faster, and is {time}" for risk in risks]
+        if not risks or after / before >= 1 + guard.CLEAR_LOSS:
+            limits.insert(0, f"it is {time}, and the limit is {guard.CLEAR_LOSS:.0%}")
+        return limits
 
 
 def predict(kernel: Any, target: str, registers: Registers, gpu_file: str, made: Decision | None) -> Forecast:
     """`gpu_file` is the setting. `made` is the plugin's decision on this kernel, if it made one."""
-    shared_bytes = kernel.metadata.shared
+    metadata = kernel.metadata
+    shared_bytes = metadata.shared
+    block = metadata.num_warps * metadata.target.warp_size, getattr(metadata, "tmem_size", None) or 0
     if not made:
         ttgir = host.generic_form(host.parse(kernel.asm["ttgir"], host.new_context()))
         pipeline = gpu_files.passes_for(gpu_file, target) + str(passes.EstimateCost(*registers))
         found = library.run(ttgir, pipeline, host.RELEASE).report[passes.ESTIMATE_COST]
-        return Forecast(passes.Prediction.from_json(found), shared_bytes)
+        return Forecast(passes.Prediction.from_json(found), shared_bytes, 0, False, *block)
     # The finished TTGIR no longer tells how often a restructured loop runs, but the candidate does.
     baseline, selection = made
     prediction, compared = selection.candidate.estimate_with(registers).prediction, selection.compared
     could_be_stocks = baseline.has_no_known_fault and baseline.reference and baseline.reference.estimate.fits
     is_choice = not selection.keeps_stock and bool(could_be_stocks or (compared and compared.is_won))
-    return Forecast(prediction, shared_bytes, compared.grid if compared else 0, is_choice)
+    return Forecast(prediction, shared_bytes, compared.grid if compared else 0, is_choice, *block)

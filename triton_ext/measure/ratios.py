@@ -3,7 +3,7 @@
 import statistics
 from typing import Any
 
-_NO_COUNTS = ("seconds", "exact", "restructured", "worse")
+_NO_COUNTS = ("seconds", "exact", "restructured", "worse", "limits", "cannot_launch")
 
 
 def _compiled(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -9,6 +9,7 @@ WIDTH = 120
 _GAP, _CUT = 2, ".."
 _SHORTEST_NAME = 24
 """Leaves one of inductor's kernels its kind, an op or two, and its number."""
+_NAME_IN_A_SENTENCE = 48
 _INDUCTORS_PREFIX = re.compile(r"^triton_([a-z]+)_fused_+")
 
 
@@ -35,17 +36,14 @@ def _around(name: str, position: int, width: int) -> str:
     return f"{name[:end]}{_CUT}{_ends(name[start:], width - end - len(_CUT))}"
 
 
-def shorten(names: Iterable[str], width: int) -> dict[str, str]:
+def shorten(names: Iterable[str], width: int = _NAME_IN_A_SENTENCE) -> dict[str, str]:
     """Give each name a form of at most `width` letters that no other has."""
-    whole = {name: name for name in names}
-    if all(len(name) <= width for name in whole):
-        return whole
-    plain = {name: _INDUCTORS_PREFIX.sub(r"\1_", name) for name in whole}
-    alike = defaultdict(list)
-    for name in whole:
+    names = list(dict.fromkeys(names))
+    short = {name: name for name in names if len(name) <= width}
+    plain = {name: _INDUCTORS_PREFIX.sub(r"\1_", name) for name in names if name not in short}
+    alike, taken = defaultdict(list), set(short)
+    for name in plain:
         alike[_ends(plain[name], width)].append(name)
-    short: dict[str, str] = {}
-    taken = set()
     for ends, group in alike.items():
         columns = enumerate(zip(*(plain[name] for name in group), strict=False))
         parting = next((place for place, letters in columns if len(set(letters)) > 1), 0)

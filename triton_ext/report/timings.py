@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from . import Report
+from .table import shorten
 from .wording import Rows
 
 
@@ -10,8 +11,14 @@ def speed_up(stock: float, other: float) -> str:
     return f"{stock / other:.2f}x" if other else "-"
 
 
-def name(row: Report) -> str:
-    return f"{row['kernel']} {row['with']}".strip()
+def configuration(row: Report) -> str:
+    """Say what tells a kernel from its namesakes and, if it is tuned, each side's best config."""
+    stock, ours = row["stock"]["config"], row["ours"]["config"]
+    tuned = {word.partition("=")[0] for word in f"{stock} {ours}".split()}
+    fixed = " ".join(word for word in row["with"].split() if word.partition("=")[0] not in tuned)
+    if stock == ours:
+        return f"{ours} {fixed}".strip()
+    return f"{fixed}\nstock: {stock}\nours: {ours}".strip()
 
 
 @dataclass
@@ -49,19 +56,25 @@ class Findings:
 
     def rows(self) -> Rows:
         whole, unit = self.total("stock") or 1, self.unit
-        table = [["kernel", "launches", "share", f"stock, {unit}", f"ours, {unit}", "speed-up", "winner"]]
-        if not self.is_timed:
-            table[0][5] = "ratio"
+        figures = (
+            [f"stock, {unit}", f"ours, {unit}", "speed-up"] if self.is_timed else ["stock", "ours", "ratio"]
+        )
+        table = [["kernel", "config", "launches", "share", *figures, "winner"]]
         for row in self.kernels:
             stock, ours = row["stock"], row["ours"]
             share = f"{self.total('stock', [row]) / whole:.1%}"
             outcome = (
                 ["-", "same code"] if row["same_code"] else [speed_up(stock[unit], ours[unit]), row["winner"]]
             )
-            table.append(
-                [name(row), str(row["launches"]), share, self._cell(stock), self._cell(ours), *outcome]
-            )
+            times = str(row["launches"]), share, self._cell(stock), self._cell(ours)
+            table.append([row["kernel"], configuration(row), *times, *outcome])
         return table
+
+    def rows_for_page(self) -> Rows:
+        """The page's bars have the whole names."""
+        rows = self.rows()
+        short, has_configs = shorten(row[0] for row in rows), any(row[1] for row in rows[1:])
+        return [[short[name], *[config] * has_configs, *rest] for name, config, *rest in rows]
 
     def _with_spread(self, value: float, spread: float) -> str:
         return self.amount(value) + (f" +-{self.amount(spread)}" if spread else "")

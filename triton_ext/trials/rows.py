@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from ..report.configs import Config
+
 SKIPPED = "skipped"
 _REMEDY = "Remove the cause, or leave the kernel to stock with TRITON_EXT_SKIP"
 _UNFINISHED = "its comparison never finished"
@@ -33,20 +35,31 @@ class Row:
     has_changed: bool | None = None
     """Whether the two compilers gave different code, in any config, if that is known."""
     reproducer: str | None = None
+    variants: dict[str, "Row"] = field(default_factory=dict)
+    """The same for each code alone."""
+    config: Config = field(default_factory=lambda: Config({}, {}))
+    """That of a variant."""
     _notes: dict[str, None] = field(default_factory=dict)
     _gaps: dict[str, str] = field(default_factory=dict)
     _captured_codes: set[str] = field(default_factory=set)
     _judged_codes: set[str] = field(default_factory=set)
 
     def add(self, entry: dict[str, Any]) -> None:
+        self._count(entry)
+        variant = self.variants.setdefault(entry["code"], Row(self.name))
+        variant._count(entry)
+        if "config" in entry:
+            variant.config = Config(*entry["config"])
+
+    def _count(self, entry: dict[str, Any]) -> None:
         self.counts.update(entry.get("counts", {}))
         if "has_changed" in entry:
             self.has_changed = self.has_changed or entry["has_changed"]
         if "result" in entry:
             self.worst = max(self.worst, Result(*entry["result"]), key=Result.severity)
             self._judged_codes.add(entry["code"])
-        if "captured_code" in entry:
-            self._captured_codes.add(entry["captured_code"])
+        if entry.get("is_at_stake"):
+            self._captured_codes.add(entry["code"])
         if entry.get("note"):
             self._notes[entry["note"]] = None
         if "gap" in entry:

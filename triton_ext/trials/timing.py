@@ -14,6 +14,7 @@ from .. import host
 from ..core import choices, interruptions
 from ..hooks.watched import is_trial
 from ..launches import rounds
+from ..report import configs
 from . import clock, sides, watching
 from .sides import Grid, Sides
 
@@ -37,7 +38,7 @@ class Site:
     variants: frozenset[str]
     is_changed: bool
     launches: int = 0
-    config: dict[str, Any] = field(default_factory=dict)
+    config: configs.Config | None = None
 
 
 @dataclass
@@ -46,19 +47,6 @@ class _Kernel:
     sites: dict[Any, Site | None] = field(default_factory=dict)
     tuned: tuple[Site, Site] | None = None
     """If an autotuner chose it: its own trial, and each side's best."""
-
-
-def _config(kernel: Any) -> dict[str, Any]:
-    names = getattr(getattr(kernel.src, "fn", None), "arg_names", ())
-    constants = {names[path[0]]: value for path, value in getattr(kernel.src, "constants", {}).items()}
-    options = sides.options_of(kernel)
-    launch = {name: options[name] for name in ("num_warps", "num_stages")}
-    return dict(kernel.src.signature) | constants | launch
-
-
-def what_differs(config: dict[str, Any], among: Sequence[dict[str, Any]]) -> str:
-    varying = (key for key in config if len({repr(each.get(key)) for each in among}) > 1)
-    return ", ".join(f"{key}={config[key]}" for key in varying)
 
 
 def _variants(kernel: Any) -> frozenset[str]:
@@ -127,12 +115,12 @@ class Timing:
         if not tried:
             site = self._time(kernel, grid, values)
             return _as_if_tuned(site, *known.tuned) if site and known.tuned else site
-        configs = {each: _config(each) for each in tried}
+        words = dict(zip(tried, configs.what_differs(list(map(sides.config_of, tried))), strict=True))
 
         def best(side: str) -> Time:
             winner = min(tried, key=lambda each: getattr(tried[each], side).typical)
             time: Time = getattr(tried[winner], side)
-            return time._replace(config=what_differs(configs[winner], list(configs.values())))
+            return time._replace(config=words[winner])
 
         variants = frozenset().union(*(site.variants for site in tried.values()))
         is_changed = any(site.is_changed for site in tried.values())
@@ -161,5 +149,5 @@ class Timing:
             shape = min(sites, key=lambda known: abs(math.log(math.prod(known[0]) / math.prod(grid))))
         if site := sites[shape]:
             site.launches += 1
-            site.config = site.config or _config(kernel)
+            site.config = site.config or sides.config_of(kernel)
         return kernel

@@ -19,7 +19,7 @@ from .journal import Journal
 from .judging import Finding, Verdict, judge
 from .rows import Result
 from .selection import Choice, Selection
-from .sides import Grid, Sides, StockCannotCompileError, first_line
+from .sides import Grid, Sides, StockCannotCompileError, config_of, first_line
 from .watching import source_of
 
 _COUNTED_AT_ONCE = 4096
@@ -74,12 +74,13 @@ class Verification:
     def on_capture(self, kernel: Any, grid: Grid, values: Sequence[Any]) -> Any:
         known = self._kernels.get(kernel) or self._meet(kernel)
         is_at_stake = known.sides and known.has_changed
-        self._write(known, {"captured": 1}, **({"captured_code": known.code} if is_at_stake else {}))
+        self._write(known, {"captured": 1}, is_at_stake=bool(is_at_stake))
         return known.sides.stock if known.sides else kernel
 
     def _write(self, known: _Kernel, counts: dict[str, int] | None = None, **entry: Any) -> None:
         unwritten, known.unwritten = +known.unwritten, Counter()
-        self._journal.append(row=known.row, name=known.name, counts={**unwritten, **(counts or {})}, **entry)
+        names = {"row": known.row, "name": known.name, "code": known.code}
+        self._journal.append(**names, counts={**unwritten, **(counts or {})}, **entry)
 
     def _write_counts(self) -> None:
         for known in list(self._kernels.values()):
@@ -101,9 +102,10 @@ class Verification:
     def _meet(self, kernel: Any) -> _Kernel:
         row = hashlib.sha256(repr(source_of(kernel)).encode()).hexdigest()[:16]
         known = _Kernel(
-            kernel.name, row, kernel.hash, Selection(self._options.launches, self._options.shapes)
+            kernel.name, row, kernel.hash[:16], Selection(self._options.launches, self._options.shapes)
         )
         with self._working_on(known, "verify: compiling"):
+            self._write(known, config=config_of(kernel))
             known.sides = self._sides_of(known, kernel)
         self._kernels[kernel] = known
         return known
@@ -145,13 +147,12 @@ class Verification:
 
     def _write_finding(self, known: _Kernel, found: Finding, disagrees: bool) -> None:
         result = Result(found.verdict, str(found.verdict), found.error and found.error._asdict(), disagrees)
-        entry: dict[str, Any] = {"code": known.code, "result": result}
         if found.verdict is not Verdict.SKIPPED:
-            self._write(known, {"compared": 1}, **entry, note=found.note)
+            self._write(known, {"compared": 1}, result=result, note=found.note)
         elif known.has_changed:
-            self._write(known, **entry, gap=found.note)
+            self._write(known, result=result, gap=found.note)
         else:
-            self._write(known, **entry, note=f"skipped, since {found.note}")
+            self._write(known, result=result, note=f"skipped, since {found.note}")
 
     def _save(self, known: _Kernel, folder: Path, sides: Sides, grid: Grid, values: Sequence[Any]) -> None:
         try:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from .timing import Site, what_differs
+from ..report import configs
+from .timing import Site
 
 Row = dict[str, Any]
 
@@ -18,11 +19,9 @@ def _groups(sites: Iterable[Site]) -> list[list[Site]]:
     return groups
 
 
-def _row(sites: list[Site], groups: list[list[Site]], unit: str) -> Row:
+def _row(sites: list[Site], config: str, unit: str) -> Row:
     launches = sum(site.launches for site in sites)
-    name, config = sites[0].name, sites[0].config
-    namesakes = [group[0].config for group in groups if group[0].name == name]
-    row: Row = {"kernel": name, "with": what_differs(config, namesakes), "launches": launches}
+    row: Row = {"kernel": sites[0].name, "with": config, "launches": launches}
     spread = f"spread_{unit}"
     for side in ("stock", "ours"):
         times = [(site.launches, getattr(site, side)) for site in sites]
@@ -44,5 +43,6 @@ def _row(sites: list[Site], groups: list[list[Site]], unit: str) -> Row:
 def rows_of(sites: Iterable[Site], unit: str) -> list[Row]:
     """Return an entry of the file of choices for each kernel, those that take the most time first."""
     groups = _groups(sites)
-    rows = (_row(group, groups, unit) for group in groups)
+    words = configs.tell_apart([(first.name, first.config or configs.Config({}, {})) for first, *_ in groups])
+    rows = (_row(group, config, unit) for group, config in zip(groups, words, strict=True))
     return sorted(rows, key=lambda row: -row["launches"] * row["stock"][unit])
