@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import triton
 
 from triton_ext import host
-from triton_ext.compiler import policy
+from triton_ext.compiler import policy, strategies
 from triton_ext.compiler.baseline import Baseline
 from triton_ext.compiler.outcomes import Candidate, Objective, Start, Strategy
+from triton_ext.compiler.selection import Attempt, Selection
 from triton_ext.core.patching import replaced
 from triton_ext.launches import code
 from triton_ext.trials.saved import SavedLaunch
@@ -44,8 +45,8 @@ class _Offer(NamedTuple):
         )
         return "+".join([self.strategy.start.name.lower(), *options, *self.strategy.recipe])
 
-    def select(self, _: Baseline, attempt: Any) -> policy.Selection:
-        return policy.Selection(attempt(self.strategy))
+    def select(self, _: Baseline, attempt: Any) -> Selection:
+        return Selection(self.strategy, attempt(self.strategy))
 
 
 def _compact(ttgir: str) -> str:
@@ -56,7 +57,7 @@ def _compact(ttgir: str) -> str:
 def _strategies(baseline: Baseline, tried: list[Strategy]) -> Iterator[Strategy]:
     """In the guard's order. It stops at the first that wins, and a later model may pass over that one."""
     versioned = sorted((each for each in tried if each.otherwise), key=lambda each: -len(each.recipe))
-    offered = [*versioned, *policy.strategies(baseline)]
+    offered = [*versioned, *strategies.offered(baseline)]
     # The strategies after the first without a recipe are only fallbacks.
     last = next(index for index, strategy in enumerate(offered) if not strategy.recipe)
     for strategy in (*offered[: last + 1], *tried):
@@ -75,7 +76,7 @@ def _compile_ours(launch: SavedLaunch, target: str, select: Any) -> Any:
 
 def _offer(offers: dict[str, _Offer], baseline: Baseline, strategy: Strategy, candidate: Candidate) -> _Offer:
     """Add it, unless another strategy gave the same code."""
-    text = _compact((candidate.tagged or candidate.code).text)
+    text = _compact(candidate.tagged.text)
     return offers.setdefault(text, _Offer(strategy, text, baseline.rewritten(strategy.recipe).blocks))
 
 
@@ -85,14 +86,14 @@ def _offers(launch: SavedLaunch, target: str, with_others: bool) -> tuple[Any, _
     chosen: list[_Offer] = []
     usual = policy.select
 
-    def select(baseline: Baseline, attempt: policy.Attempt) -> Any:
+    def select(baseline: Baseline, attempt: Attempt) -> Any:
         outcomes: dict[Strategy, Any] = {}
 
         def noted(strategy: Strategy) -> Any:
             outcomes[strategy] = outcomes.get(strategy) or attempt(strategy)
             return outcomes[strategy]
 
-        if not isinstance(selection := usual(baseline, noted), policy.Selection):
+        if not isinstance(selection := usual(baseline, noted), Selection):
             return selection
         winner = next(each for each, outcome in outcomes.items() if outcome is selection.candidate)
         for strategy in _strategies(baseline, list(outcomes)) if with_others else ():

@@ -1,5 +1,6 @@
 """The driver's decisions, on scripted outcomes. Nothing here compiles."""
 
+import functools
 from dataclasses import replace
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -62,6 +63,7 @@ def candidate(*args, stock=STOCK, is_rewritten=False, has_more_barriers=False, r
         stock,
         is_rewritten,
         has_more_barriers=has_more_barriers,
+        tagged=None,
         assemble=Mock(return_value=real),
         estimate_with=estimate_with,
         estimate_shortest=lambda _: estimated,
@@ -101,11 +103,12 @@ def select(
         ),
         [],
     )
-    selection = policy.select(baseline, lambda strategy: tried.append(strategy) or outcomes[strategy])
+    selection = policy.select(baseline, functools.cache(lambda each: tried.append(each) or outcomes[each]))
     assert tried == list(outcomes)
     if isinstance(selection, Rejected):
         return selection
     (winner,) = (strategy for strategy, outcome in outcomes.items() if outcome is selection.candidate)
+    assert selection.strategy == winner
     assert bool(selection.keeps_stock) == (winner in (STOCK_LAYOUTS, STOCK_CODE))
     return winner
 

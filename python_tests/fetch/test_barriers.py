@@ -11,7 +11,7 @@ from fetch.trial import compile_pair
 from support.against_stock import whole
 from support.guard import always_ours
 from triton_ext import host, simt
-from triton_ext.compiler import policy
+from triton_ext.compiler import fetching
 from triton_ext.core import library
 
 STEPS, SIZE, PARTS = 6, 128, 4
@@ -45,7 +45,7 @@ def pair():
     def overrule(monkeypatch):
         always_ours(monkeypatch)
         # A loop that fetches ahead has barriers of its own.
-        monkeypatch.setattr(policy, "_select_fetching", lambda *_: None)
+        monkeypatch.setattr(fetching, "_select_fetching", lambda *_: None)
 
     return compile_pair(merge_parts, arguments_for(), "cuda:90", overrule)
 

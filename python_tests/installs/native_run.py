@@ -34,7 +34,8 @@ def natively(options):
 
 def first_attempt(baseline, attempt):
     """The native route is the pass alone, with no rewrites before it and no guard after."""
-    return policy.Selection(attempt(Strategy(Start.TTIR_WITHOUT_STOCK)))
+    strategy = Strategy(Start.TTIR_WITHOUT_STOCK)
+    return policy.Selection(strategy, attempt(strategy))
 
 
 def all_three(case, target):

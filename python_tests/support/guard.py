@@ -2,7 +2,7 @@
 
 import math
 
-from triton_ext.compiler import fetching, guard, policy, versions
+from triton_ext.compiler import fetching, guard, versions
 
 
 def always_ours(monkeypatch):
@@ -27,5 +27,4 @@ def always_fetching(monkeypatch):
 
 
 def one_version_of_each_loop(monkeypatch):
-    monkeypatch.setattr(policy, "_select_fetching", lambda *_: None)
-    monkeypatch.setattr(policy, "_select_without_barriers", lambda *_: None)
+    monkeypatch.setattr(fetching, "select", lambda *_: None)

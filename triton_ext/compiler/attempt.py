@@ -243,12 +243,12 @@ def _limit(job: Job, free: Candidate, blocks: int) -> Candidate:
     limit = job.use_gpu + str(passes.LimitRegisters(blocks))
     if (code := free.code.run(limit)[0]) is free.code:
         return free
-    return replace(free, **_measures(job, code, (free.tagged or free.code).run(limit)[0], free.estimate))
+    return replace(free, **_measures(job, code, free.tagged.run(limit)[0], free.estimate))
 
 
 def _version_loops(job: Job, old: Candidate, name: str, options: str = "") -> Candidate | Rejected:
     """Run a pass that gives loops of finished code a fast version. Return `old` itself if none gets one."""
-    module, pipeline = old.tagged or old.code, job.use_gpu + (options or name)
+    module, pipeline = old.tagged, job.use_gpu + (options or name)
     try:
         tagged, report = module.run(pipeline)
     except TritonExtError as error:
@@ -279,7 +279,7 @@ def _fetch_ahead(job: Job, waiting: Candidate, blocks: float) -> Candidate | Rej
 
 def _join(baseline: Baseline, strategy: Strategy, fast: Candidate, other: Candidate) -> Candidate:
     """Return the kernel that runs `fast` if the recipe's tests hold, and otherwise `other`."""
-    joined = fast.tagged or fast.code
+    joined = fast.tagged
     for test in baseline.rewritten(strategy.recipe).tests.values():
         joined = joined.run(passes.INSERT_TEST, test)[0]
     joined = joined.run(passes.JOIN_VERSIONS, other.code)[0]

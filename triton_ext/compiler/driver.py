@@ -13,6 +13,7 @@ from .attempt import attempts
 from .job import Job
 from .outcomes import Rejected
 from .runner import Runner
+from .selection import Selection
 
 _TIED_TO_WARPS = ("launch_cooperative_grid", "maxnreg")
 """Larger blocks might not all be resident at once, or not have that many registers for each thread."""
@@ -24,7 +25,7 @@ class Driver:
     def __init__(self, name: str, settings: Settings, options: Any, allocator: Allocator) -> None:
         self._name, self._settings, self._options, self._allocator = name, settings, options, allocator
         self.baseline: baseline.Baseline | None = None
-        self.outcome: policy.Selection | Rejected | None = None
+        self.outcome: Selection | Rejected | None = None
 
     def run(self, module: Any, passes: list[pipeline.Pass], dumps: bool) -> Any:
         """Return what the passes make of a module, which stays as it is."""

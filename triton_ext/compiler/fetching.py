@@ -1,11 +1,15 @@
 """When finished code's loops fetch ahead, and on which grids; and when they drop their barriers."""
 
 import math
+from dataclasses import replace
 
 from ..host.assembly import Registers
 from . import guard, versions
+from .baseline import Baseline
 from .estimate import Estimate
-from .outcomes import Candidate
+from .guard import Comparison
+from .outcomes import Candidate, Rejected, Strategy
+from .selection import Attempt, Selection
 
 _CLEAR_GAIN = 0.05
 """What a lone block must gain, for another copy of its loop to be worth compiling."""
@@ -13,6 +17,70 @@ _UNSEEN_REGISTERS = 20
 """What fetching ahead usually adds to the registers at most, beyond the estimate."""
 _FIRST_TEST_INSTRUCTIONS = 15
 """What every launch pays to test a loop's length and the grid."""
+
+
+def select(baseline: Baseline, chosen: Selection, attempt: Attempt) -> Selection | Rejected | None:
+    """Give the chosen code's loops one kind of fast version, if that pays."""
+    if not may_version_loops(baseline):
+        return None
+    first, second = _select_fetching, _select_without_barriers
+    # Random layouts are for tests, which need both.
+    if (baseline.job.settings.random_seed or 0) % 2:
+        first, second = second, first
+    return first(baseline, chosen, attempt) or second(baseline, chosen, attempt)
+
+
+def may_version_loops(baseline: Baseline) -> bool:
+    """Which of two products fuses with their sum follows the loads and barriers ahead of them."""
+    job = baseline.job
+    return not (job.settings.keep_order and baseline.survey.adds_two_products and job.fuses)
+
+
+def _select_fetching(baseline: Baseline, chosen: Selection, attempt: Attempt) -> Selection | Rejected | None:
+    """Let the chosen code fetch ahead, on the grids that have too few blocks to hide its waits."""
+    job, waiting = baseline.job, chosen.candidate
+    # Inductor splits a reduction until its grid fills the GPU. A retiled loop has several tiles in flight.
+    if not baseline.survey.has_waiting_loop or job.is_generated or (waiting.loops or {}).get("retiled"):
+        return None
+    # A ring could leave no room for all the blocks of a cooperative launch.
+    if job.needs_its_warps:
+        return None
+    ours = attempt(strategy := replace(chosen.strategy, fetches_up_to=math.inf))
+    if not isinstance(ours, Candidate) or ours is waiting:
+        return ours if isinstance(ours, Rejected) else None
+    if job.settings.random_seed is None:
+        blocks = versions.may_pay(ours.estimate) and blocks_that_gain(ours.estimate, waiting.estimate)
+        if not (blocks and affords_test(waiting)):
+            return None
+        ours = attempt(strategy := replace(strategy, fetches_up_to=blocks))
+        if not isinstance(ours, Candidate):
+            return ours if isinstance(ours, Rejected) else None
+        if not pays(ours, waiting):
+            if not (ours.estimate.fits and versions.costs_blocks(ours, waiting)):
+                return None
+            free, (strategy, ours) = ours, versions.limited(strategy, waiting, attempt)
+            if not pays_limited(ours, free, waiting):
+                return None
+    return _in_place_of(chosen, strategy, ours)
+
+
+def _select_without_barriers(
+    baseline: Baseline, chosen: Selection, attempt: Attempt
+) -> Selection | Rejected | None:
+    """Let the chosen code's loops do without the barriers that keep the memory order, if that pays."""
+    ordered, is_forced = chosen.candidate, baseline.job.settings.random_seed is not None
+    if not (ordered.barriers_added or (is_forced and baseline.survey.has_waiting_loop)):
+        return None
+    ours = attempt(strategy := replace(chosen.strategy, drops_barriers=True))
+    if not isinstance(ours, Candidate) or ours is ordered:
+        return ours if isinstance(ours, Rejected) else None
+    return _in_place_of(chosen, strategy, ours) if is_forced or dropping_pays(ours, ordered) else None
+
+
+def _in_place_of(chosen: Selection, strategy: Strategy, ours: Candidate) -> Selection | None:
+    grid = chosen.compared.grid if chosen.compared else 0
+    compared = Comparison(ours.estimate, ours.stock, ours.calls, grid) if ours.stock else None
+    return Selection(strategy, ours, None, compared, chosen.stock_failure) if ours.estimate.fits else None
 
 
 def affords_test(old: Candidate) -> bool:

@@ -68,11 +68,11 @@ class Candidate:
     buffer_passes: Report = field(default_factory=dict)
     loops: Report | None = None
     """How its loops were restructured, if they were."""
-    tagged: Module | None = None
-    """The same code as it was estimated. Only its tags tell how often a restructured loop runs."""
     steps: Sequence[Report] = ()
     """The rewrites of its TTIR."""
     _: KW_ONLY
+    tagged: Module
+    """The same code as it was estimated. Only its tags tell how often a restructured loop runs."""
     assemble: Callable[[], Registers | None]
     """Gives its real registers. That takes the rest of a compile, which is not repeated if it ships."""
     estimate_with: Callable[[Registers], Estimate]

@@ -12,18 +12,29 @@ from . import passes
 from .job import Job
 
 Recipe = tuple[str, ...]
-"""Names from `STEPS`, in that order."""
+"""Names from `STEPS`, in that order, each followed by those of its options."""
 RESTRUCTURE_LOOPS, KEEP_ROWS = "restructure-loops", "keep-rows"
 _SCRATCH_BYTES = 2048
 """The shared memory that a block is expected to need beside its row."""
+
+
+class Request(NamedTuple):
+    job: Job
+    shared_limit: int
+    """The most shared memory that a block may have."""
+    recipe: Recipe
 
 
 class Step(NamedTuple):
     name: str
     applies: Callable[[passes.Survey], bool]
     """Whether it is worth running. Other kernels pay nothing for it."""
-    passes: Callable[[Job], str] | None = None
-    """Its pipeline, if that is more than its name. The pass of that name reports whether it did anything."""
+    passes: Callable[[Request], str] | None = None
+    """Its pipeline, if that is more than its name."""
+    options: Recipe = ()
+    """The parts of it that a recipe may leave out."""
+    changes: Callable[[Report], Recipe] | None = None
+    """Tells whether it did anything, and with which options. Otherwise the pass of its name reports that."""
     keeps_bits: bool = True
     moves_loads: bool = False
     """LLVM orders a sum's operands by the loads behind them, and fuses the first if both are products."""
@@ -33,21 +44,44 @@ class Step(NamedTuple):
     """Whether its result is right only if a run-time test holds."""
 
 
+def _loop_passes(request: Request) -> str:
+    job, shared_limit, recipe = request
+    chooses_warps = job.is_generated and not job.needs_its_warps
+    # One block computes while another loads, so two must fit.
+    shared_bytes = max(shared_limit // 2 - _SCRATCH_BYTES, 0)
+    retile = passes.RetileLoops(
+        job.warps, job.lanes, chooses_warps, KEEP_ROWS not in recipe, shared_bytes, job.is_disjoint
+    )
+    return f"{passes.BRANCH_ON_UNIFORM_MASKS},{retile},{passes.PEEL_LOOPS}"
+
+
+def _changes_to_loops(report: Report) -> Recipe:
+    if (tiling := report[passes.RetileLoops.NAME]) and tiling["keeps_row"]:
+        return RESTRUCTURE_LOOPS, KEEP_ROWS
+    return (RESTRUCTURE_LOOPS,) if tiling or report[passes.PEEL_LOOPS] else ()
+
+
 STEPS = (
     Step(passes.NARROW_DIVISIONS, lambda survey: survey.has_slow_division, is_tested=True),
     Step(
         passes.AlignSizes.NAME,
         lambda survey: survey.has_unaligned_size,
-        lambda job: str(passes.AlignSizes(job.warps * job.lanes)),
+        lambda request: str(passes.AlignSizes(request.job.warps * request.job.lanes)),
         moves_loads=True,
         is_tested=True,
     ),
-    Step(RESTRUCTURE_LOOPS, lambda survey: survey.has_tiled_loop, keeps_bits=False),
-    Step(KEEP_ROWS, lambda survey: survey.has_tiled_loop, keeps_bits=False),
+    Step(
+        RESTRUCTURE_LOOPS,
+        lambda survey: survey.has_tiled_loop,
+        _loop_passes,
+        options=(KEEP_ROWS,),
+        changes=_changes_to_loops,
+        keeps_bits=False,
+    ),
     Step(
         passes.MergeStridedRows.NAME,
         lambda survey: survey.may_merge_strided_rows,
-        lambda job: str(passes.MergeStridedRows(job.is_disjoint)),
+        lambda request: str(passes.MergeStridedRows(request.job.is_disjoint)),
         moves_loads=True,
         adds_facts=False,
         is_tested=True,
@@ -55,19 +89,19 @@ STEPS = (
     Step(
         passes.MergeStrided.NAME,
         lambda survey: survey.may_merge_strided,
-        lambda job: str(passes.MergeStrided(job.is_disjoint)),
+        lambda request: str(passes.MergeStrided(request.job.is_disjoint)),
         moves_loads=True,
         adds_facts=False,
     ),
     Step(
         passes.SortPermuted.NAME,
         lambda survey: survey.may_sort_permuted,
-        lambda job: str(passes.SortPermuted(job.is_disjoint)),
+        lambda request: str(passes.SortPermuted(request.job.is_disjoint)),
         moves_loads=True,
         adds_facts=False,
     ),
 )
-"""In the order in which they run. `KEEP_ROWS` is an option of the step before it."""
+"""In the order in which they run."""
 TESTED = frozenset(step.name for step in STEPS if step.is_tested)
 
 
@@ -143,22 +177,18 @@ class Rewritten(NamedTuple):
 
 
 def rewriter(job: Job, marked: Module, shared_limit: int) -> Callable[[Recipe], Rewritten]:
-    """Return the function that follows a recipe. `shared_limit` is the most that a block may have."""
+    """Return the function that follows a recipe."""
     # Recipes that start alike share their first steps.
     run = functools.cache(_run)
 
     @functools.cache
     def rewrite(recipe: Recipe) -> Rewritten:
-        done = Rewritten(marked, (), {}, {})
+        done, request = Rewritten(marked, (), {}, {}), Request(job, shared_limit, recipe)
         for step in STEPS:
-            if step.name not in recipe or step.name == KEEP_ROWS:
+            if step.name not in recipe:
                 continue
-            if step.name == RESTRUCTURE_LOOPS:
-                module, report = run(done.module, _loop_passes(job, shared_limit, KEEP_ROWS in recipe))
-                names = _changes_to_loops(report)
-            else:
-                module, report = run(done.module, step.passes(job) if step.passes else step.name)
-                names = (step.name,) if report[step.name] else ()
+            module, report = run(done.module, step.passes(request) if step.passes else step.name)
+            names = step.changes(report) if step.changes else (step.name,) * bool(report[step.name])
             if not names:
                 continue
             tests = dict(done.tests)
@@ -174,22 +204,6 @@ def rewriter(job: Job, marked: Module, shared_limit: int) -> Callable[[Recipe], 
         return done
 
     return rewrite
-
-
-def _loop_passes(job: Job, shared_limit: int, may_keep_rows: bool) -> str:
-    chooses_warps = job.is_generated and not job.needs_its_warps
-    # One block computes while another loads, so two must fit.
-    shared_bytes = max(shared_limit // 2 - _SCRATCH_BYTES, 0)
-    retile = passes.RetileLoops(
-        job.warps, job.lanes, chooses_warps, not may_keep_rows, shared_bytes, job.is_disjoint
-    )
-    return f"{passes.BRANCH_ON_UNIFORM_MASKS},{retile},{passes.PEEL_LOOPS}"
-
-
-def _changes_to_loops(report: Report) -> Recipe:
-    if (tiling := report[passes.RetileLoops.NAME]) and tiling["keeps_row"]:
-        return RESTRUCTURE_LOOPS, KEEP_ROWS
-    return (RESTRUCTURE_LOOPS,) if tiling or report[passes.PEEL_LOOPS] else ()
 
 
 def _run(module: Module, pipeline: str) -> tuple[Module, Report]:

@@ -24,8 +24,8 @@ from ..report import converts, recording
 from .baseline import Baseline
 from .driver import Driver
 from .outcomes import Cause, Rejected, is_failure_of_ours
-from .policy import Selection
 from .recipes import RewriteError
+from .selection import Selection
 
 OUTCOME = "triton_ext"
 """The entry of a kernel's metadata that says "assigned", "skipped" or "fallback"."""
