@@ -12,7 +12,7 @@ from support.against_stock import both_vendors, normal
 from support.buffer_kernels import compile_with_report
 from support.guard import always_ours, stocks_where_right
 from support.stage_passes import watch
-from triton_ext import simt
+from triton_ext import host, simt
 from triton_ext.compiler import baseline, runner
 from triton_ext.host import pipeline
 
@@ -72,6 +72,31 @@ def test_the_passes_that_a_simple_kernel_skips_would_change_nothing(target, monk
                 patch.setattr(pipeline.Pass, "is_idle_on_simple_kernels", False)
                 assert trial.compile_generated(kernel, seed, target, "cheapest").ttgir == skipping
     assert simple >= 3
+
+
+class BuiltError(BaseException):
+    """Ends a compile once it has its baseline."""
+
+
+@pytest.mark.parametrize("target", [*simt.TARGETS, "cuda:100", "hip:gfx950"])
+def test_the_reference_of_a_simple_kernel_is_stocks_code_to_the_letter(target, monkeypatch):
+    build, texts = baseline.build, []
+
+    def both_ways(job, ttir):
+        if (short := build(job, ttir)).survey.is_simple and short.reference:
+            assert any(step.is_inert_on_simple_kernels for step in job.pipeline) == host.is_tried()
+            with monkeypatch.context() as patch:
+                patch.setattr(pipeline.Pass, "is_inert_on_simple_kernels", False)
+                texts.append([each.reference.code.text for each in (short, build(job, ttir))])
+        raise BuiltError
+
+    monkeypatch.setattr(baseline, "build", both_ways)
+    for seed in range(12):
+        with pytest.raises(BuiltError):
+            trial.compile_generated(
+                trial.kernel_of(seed, target, "cheapest", kinds=()), seed, target, "cheapest"
+            )
+    assert len(texts) >= 3 and all(short == whole for short, whole in texts)
 
 
 @triton.jit

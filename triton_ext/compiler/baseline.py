@@ -88,7 +88,7 @@ def build(job: Job, ttir: str) -> Baseline:
     if not survey.stalls_stock:
         try:
             early, code = _run_stock(
-                job, marked, [0, first, None], seconds * (_PATIENCE if needs_stock else 1)
+                job, survey, marked, [0, first, None], seconds * (_PATIENCE if needs_stock else 1)
             )
         except TritonExtError as error:
             interruptions.reraise()
@@ -112,11 +112,15 @@ def build(job: Job, ttir: str) -> Baseline:
     return Baseline(job, survey, needs_stock, reference, stock_fails, rewritten, start, stock_layouts)
 
 
-def _run_stock(job: Job, module: Module, cuts: Sequence[int | None], seconds: float) -> list[Module]:
+def _run_stock(
+    job: Job, survey: passes.Survey, module: Module, cuts: Sequence[int | None], seconds: float
+) -> list[Module]:
     """Return the module after each of the stretches of stock's pipeline between these indices."""
     if not all(step.is_portable for step in job.pipeline):
         raise TritonExtError("the pipeline has a pass that is not Triton's own")
     stages = [job.pipeline[start:end] for start, end in itertools.pairwise(cuts)]
+    if survey.is_simple:
+        stages = [[step for step in stage if not step.is_inert_on_simple_kernels] for stage in stages]
     return [Module(module.context, text) for text in job.runner.lease.run(module.text, stages, seconds)[0]]
 
 
@@ -138,8 +142,10 @@ def _fix_stock(job: Job, survey: passes.Survey, marked: Module, seconds: float) 
     locality = next((index for index, step in enumerate(job.pipeline) if step.name == THREAD_LOCALITY), 0)
     try:
         if locality:
-            marked = _run_stock(job, marked, [0, locality], seconds)[0].run(passes.FIX_STOCK_FAULTS)[0]
-        layouts, code = _run_stock(job, marked, [locality, job.calls[-1] + 1, None], seconds)
+            marked = _run_stock(job, survey, marked, [0, locality], seconds)[0].run(passes.FIX_STOCK_FAULTS)[
+                0
+            ]
+        layouts, code = _run_stock(job, survey, marked, [locality, job.calls[-1] + 1, None], seconds)
     except (helper.PassError, helper.TimeLimitError) as error:
         interruptions.reraise()
         return Rejected(Cause.STOCK_FAILS, str(error))

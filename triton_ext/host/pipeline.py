@@ -12,14 +12,17 @@ from typing import Any, NamedTuple
 from .. import host
 
 REPLACED = "add_remove_layout_conversions"
-_FOR_DOTS_AND_BUFFERS = frozenset((
+_INERT = frozenset((
+    "optimize_descriptor_encoding", "fuse_nested_loops", "hopper_warpspec", "assign_latencies",
+    "schedule_loops", "coalesce_async_copy", "optimize_tmem_layouts", "tmem_load_reduce", "tma_lowering",
+    "interleave_tmem", "reduce_data_duplication", "fence_insertion",
+))  # fmt: skip
+"""Those of the next set that fold nothing in passing, or run only on code that has just been folded."""
+_FOR_DOTS_AND_BUFFERS = _INERT | frozenset((
     "accelerate_matmul", "optimize_dot_operands", "optimize_accumulator_init", "optimize_epilogue",
-    "prefetch", "reduce_data_duplication", "hoist_layout_conversions", "in_thread_transpose",
-    "block_pingpong", "fence_insertion", "lower_mma", "hoist_tmem_alloc", "promote_lhs_to_tmem",
-    "remove_tmem_tokens", "optimize_tmem_layouts", "interleave_tmem", "tmem_load_reduce",
-    "optimize_descriptor_encoding", "tma_lowering", "convert_to_tensor_ops", "hopper_warpspec",
-    "warp_specialize", "optimize_partition_warps", "fuse_nested_loops", "assign_latencies",
-    "schedule_loops", "pipeline", "coalesce_async_copy", "move_up_prologue_loads",
+    "prefetch", "hoist_layout_conversions", "in_thread_transpose", "block_pingpong", "lower_mma",
+    "hoist_tmem_alloc", "promote_lhs_to_tmem", "remove_tmem_tokens", "convert_to_tensor_ops",
+    "warp_specialize", "optimize_partition_warps", "pipeline", "move_up_prologue_loads",
 ))  # fmt: skip
 """Passes that act only on dots, descriptors, buffers, or loops that ask for them."""
 
@@ -44,6 +47,11 @@ class Pass(NamedTuple):
     @property
     def is_idle_on_simple_kernels(self) -> bool:
         return self.name.removeprefix("add_") in _FOR_DOTS_AND_BUFFERS
+
+    @property
+    def is_inert_on_simple_kernels(self) -> bool:
+        """Whether even stock's code is the same without it, to the letter. That is known only by test."""
+        return self.name.removeprefix("add_") in _INERT and host.is_tried()
 
     @property
     def is_portable(self) -> bool:
