@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+import triton
 import triton.language as tl
 
 from examples.kernels.arrays import map_arrays
@@ -194,3 +195,22 @@ def test_stocks_bits_need_the_same_one_of_two_products_to_fuse(mode, is_aligned,
 def test_a_version_that_no_arguments_reach_is_dropped(pad, can_pass, monkeypatch):
     arguments = dict(src=numbers(0, 8), dst=numbers(1, 8), length=ODD, PAD=pad)
     assert (ALIGNMENT in Sides(pad_rows, arguments, "cuda:90", monkeypatch).rewrites) == can_pass
+
+
+@triton.jit
+def shift_twice(src, staged, dst, first, size, shift):
+    at = first + tl.arange(0, 1024)
+    tl.store(staged + at, tl.load(src + at, at < size) + 1, at < size)
+    tl.store(dst + at, tl.load(staged + shift + at, at < size), at < size)
+
+
+@pytest.mark.parametrize("target", simt.TARGETS)
+@pytest.mark.parametrize("disjoint", [False, True])
+def test_wider_accesses_keep_the_order_that_stocks_threads_give(target, disjoint, monkeypatch):
+    """A shift by the size of a block stays in one of stock's threads, but not in one of ours."""
+    arrays = {name: numbers(seed, 2048) for seed, name in enumerate(("src", "staged", "dst"))}
+    sides = Sides(
+        shift_twice, arrays | dict(first=ODD, size=ODD, shift=ODD), target, monkeypatch, disjoint=disjoint
+    )
+    stock, ours = sides.compare(arrays | dict(first=4, size=1020, shift=256), 1)
+    assert ALIGNMENT in sides.rewrites and ours.widest > stock.widest and not stock.races
