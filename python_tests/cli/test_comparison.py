@@ -104,7 +104,11 @@ def row(name, cycles, target="cuda:90", **ours):
     changed |= {"full_gpu_cycles": cycles, "one_wave_cycles": cycles, "exact": True, "worse": False}
     names = {"kernel": name, "name": name, "config": "BLOCK_SIZE_M=128 BLOCK_SIZE_N=256 warps=8 stages=4"}
     sides = {"stock": stock, "ours": ours if "error" in ours else changed | ours}
-    return names | sides | {"path": "a/k.ttir", "target": target, "same_code": cycles == 100_000}
+    return (
+        names
+        | sides
+        | {"path": f"some/kernels/{name}.ttir", "target": target, "same_code": cycles == 100_000}
+    )
 
 
 ROWS = [
@@ -112,7 +116,7 @@ ROWS = [
     row(f"{LONG}_2", 100_000),
     row(f"{LONG}_3", 25_000, "hip:gfx1250"),
     row(f"{LONG}_4", 200_000, worse=True, limits=["it is 100.0% slower " * 9]),
-    row(f"{LONG}_5", 1, error="Triton crashed: " + "very " * 60),
+    row(f"{LONG}_5", 1, error=f"Triton crashed on {LONG}_5: " + "very " * 60),
 ]
 
 

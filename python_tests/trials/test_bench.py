@@ -12,6 +12,7 @@ import pytest
 from support.commands import allow_interrupts, environment, triton_ext
 from trials.conftest import HEAD
 from triton_ext.core import files
+from triton_ext.report.table import WIDTH
 from triton_ext.trials.timing import Site, Time
 from triton_ext.trials.winners import rows_of
 
@@ -110,6 +111,7 @@ def test_nothing_of_the_virtual_gpu_is_called_a_time_or_offered_to_a_real_one(tm
     page = (tmp_path / CHOICES).with_suffix(".html").read_text().partition("</style>")[2]
     for text in (result.stdout, page, (tmp_path / CHOICES).read_text()):
         assert "step" in text and not re.search(r"(\b|_)(us|ms|[a-z]*seconds|timed)\b|\d s\b", text, re.I)
+    assert all(len(line) <= WIDTH for line in (result.stdout + result.stderr).splitlines() if "/" not in line)
     assert "applies only on a virtual GPU" in result.stdout and "To apply" not in result.stdout
 
 

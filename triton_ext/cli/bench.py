@@ -43,8 +43,8 @@ def _announce_reruns(count: int, found: program.Program) -> int:
         print("triton-ext: one rank cannot run again alone, so no step is measured", file=sys.stderr)
         return 0
     print(
-        f"triton-ext: the program will run {2 * count} more times after this, to measure a step "
-        "with the plugin off and on. `--reruns 0` prevents that",
+        f"triton-ext: the program will run {2 * count} more times, to measure a step with the plugin "
+        "off and on. `--reruns 0` prevents that",
         file=sys.stderr,
     )
     return count
@@ -107,8 +107,7 @@ class _Results:
         self._save(findings, gpu.target)
         reports.show_fitted(findings.rows(), numeric=range(2, 7))
         reports.tell(*notes, *findings.summary(), findings.caveat(), f"The page: {self._html}")
-        # This is a command to copy, so it is not wrapped.
-        reports.say(trial.how_to_apply("TRITON_EXT_CHOICES", self._output, self._arguments.target))
+        reports.say(*trial.how_to_apply("TRITON_EXT_CHOICES", self._output, self._arguments.target))
         if status:
             raise TritonExtError(f"{failure}, so the winners so far are in {self._output}")
         if rerun_count and not is_abrupt:

@@ -49,5 +49,5 @@ def run(arguments: argparse.Namespace) -> int:
     files.write(output, json.dumps(document, indent=1))
     if gpu.is_virtual:
         reports.say("These are no timings: a virtual GPU counts instructions, and each stands for a cycle.")
-    reports.say(trial.how_to_apply("TRITON_EXT_GPU", output, arguments.target))
+    reports.say(*trial.how_to_apply("TRITON_EXT_GPU", output, arguments.target))
     return 0

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..measure.ratios import geomean_ratios, summarise
-from ..report.table import shorten
+from ..report.table import WIDTH, shorten
 from . import reports
 
 Row = dict[str, Any]
@@ -40,8 +40,9 @@ def _has_trouble(row: Row) -> bool:
 
 
 def _by_effect(row: Row) -> tuple[Any, ...]:
-    gains = (-round(_speed_up(row, time) or 1, 2) for time in _TIMES.values())
-    return not _has_trouble(row), row["same_code"], *gains
+    """Kernels that do not run come first, then the largest loss, and then the largest gain."""
+    gains = [round(_speed_up(row, time) or 0, 2) for time in _TIMES.values()]
+    return (0, *gains) if _has_trouble(row) else (1, row["same_code"], *(-gain for gain in gains))
 
 
 def _change(row: Row, count: str, wording: Callable[[int], str] = str) -> str:
@@ -94,14 +95,23 @@ def _troubles(row: Row, name: str) -> list[str]:
     return lines
 
 
+def _place(path: Path) -> str:
+    """Return what a shell and the commands take for this file, within a line if its folder allows."""
+    if path.parent.name and len(list(path.parent.glob("*.ttir"))) == 1 and path.suffix == ".ttir":
+        return str(path.parent)
+    half = (WIDTH - len(f"  in {path.parent}/*")) // 2
+    if len(path.suffix) < half < len(path.name) // 2:
+        return str(path.with_name(f"{path.name[:half]}*{path.name[-half:]}"))
+    return str(path)
+
+
 def _show_troubles(rows: list[Row], has_targets: bool) -> None:
     short = shorten(row["name"] for row in rows)
     for row in filter(_has_trouble, rows):
-        name = f"{short[row['name']]} {row['config']}".strip() + f" on {row['target']}" * has_targets
-        # A cache has a folder for each kernel, and the commands take that too.
-        path = Path(row["path"])
-        is_alone = len(list(path.parent.glob("*.ttir"))) == 1 and path.parent.name
-        reports.tell(*_troubles(row, name), f"  in {path.parent if is_alone else path}")
+        name = f"{row['name']} {row['config']}".strip() + f" on {row['target']}" * has_targets
+        # An error may have the name too.
+        reports.tell(*(line.replace(row["name"], short[row["name"]]) for line in _troubles(row, name)))
+        reports.say(f"  in {_place(Path(row['path']))}")
 
 
 def _summary(target: str, rows: list[Row]) -> list[str]:

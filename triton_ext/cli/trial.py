@@ -87,13 +87,13 @@ def output(path: Path) -> Path:
     return path.absolute()
 
 
-def how_to_apply(variable: str, file: Path, virtual_target: str | None) -> str:
-    settings = f"TRITON_EXT=1 {variable}={shlex.quote(str(file))}"
+def how_to_apply(variable: str, file: Path, virtual_target: str | None) -> list[str]:
+    """The lines are a command to copy, so they must not be wrapped."""
+    settings = f"  TRITON_EXT=1 {variable}={shlex.quote(str(file))}"
     if virtual_target:
-        return (
-            f"The file applies only on a virtual GPU: {settings} triton-ext run --target {virtual_target} ..."
-        )
-    return f"To apply the file: {settings}"
+        command = f"    triton-ext run --target {virtual_target} ..."
+        return ["The file applies only on a virtual GPU:", f"{settings} \\", command]
+    return ["To apply the file:", settings]
 
 
 def start_gpu(arguments: argparse.Namespace) -> int | None:
