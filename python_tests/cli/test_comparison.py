@@ -9,6 +9,7 @@ import triton
 from triton.compiler import ASTSource
 
 import triton_ext
+from cli.test_compare import PRODUCT
 from triton_ext.cli import comparison, main
 from triton_ext.host import gpu_target
 from triton_ext.report import constexprs
@@ -28,13 +29,6 @@ def column_softmax(x, ROWS: tl.constexpr, COLS: tl.constexpr, GROUP: tl.constexp
     if TWICE:
         values += values
     tl.store(x + at, tl.softmax(values, 0))
-
-@triton.jit
-def product(a, b, c, K):
-    at, total = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :], tl.zeros([64, 64], tl.float32)
-    for k in range(K):
-        total = tl.dot(tl.load(a + k * 4096 + at), tl.load(b + k * 4096 + at), total)
-    tl.store(c + at, total)
 """
 
 
@@ -83,7 +77,7 @@ def test_variants_in_a_cache_show_their_configuration(kernels, tmp_path, capsys)
 
 @pytest.mark.once
 def test_a_kernel_that_cannot_launch_gets_no_time(kernels, tmp_path, capsys):
-    build(kernels.product, ["*fp16", "*fp16", "*fp32", "i32"], {}, num_stages=16)
+    build(*PRODUCT, {}, num_stages=16)
     assert main(["compare", str(tmp_path / "cache"), "--jobs", "1", "--json"]) == 0
     [found] = json.loads(capsys.readouterr().out)["kernels"]
     for side in (found["stock"], found["ours"]):

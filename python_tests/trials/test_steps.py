@@ -56,7 +56,8 @@ def test_a_rank_does_not_run_again(tmp_path, variables):
 def test_the_winners_outlast_a_run_that_fails(tmp_path, ending, words):
     body = f"import os\nsum_columns()\nif 'TRITON_EXT_SKIP' in os.environ: {ending}"
     result, rows, program = bench_with_reruns(tmp_path, body)
-    assert words in result.stdout and program is None and rows["column_sums"]["winner"] == "ours"
+    assert words in " ".join(result.stdout.split())
+    assert program is None and rows["column_sums"]["winner"] == "ours"
 
 
 def test_a_run_that_never_ends_is_stopped(tmp_path, monkeypatch):
