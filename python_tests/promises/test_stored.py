@@ -67,7 +67,8 @@ def test_a_report_gives_the_tables_that_it_gave(release, command, capsys):
     for old, new in REWORDED.items():
         then = re.sub(old, new, then)
     now = output(capsys, command, STORED / release / "report.json")
-    assert list(map(str.split, now.splitlines())) == list(map(str.split, then.splitlines()))
+    # A wide table now wraps, and `explain` says what a report cannot be advised on.
+    assert re.sub(r"(?m)^not advised: .*", "", now).split() == then.split()
 
 
 @each_release

@@ -152,7 +152,7 @@ def test_bad_input_gets_one_line(capsys, ttir, arguments):
 
 
 def test_a_stored_report_prints_as_its_kernel_does(capsys, ttir, tmp_path):
-    (path := tmp_path / "report.json").write_text(command(capsys, "memory", ttir, "--json")[1])
+    (path := tmp_path / "report.json").write_text(command(capsys, "explain", ttir, "--json")[1])
     assert command(capsys, "explain", path) == command(capsys, "explain", ttir)
 
 
@@ -185,7 +185,7 @@ def test_each_run_writes_its_reports_whatever_is_cached(capsys, ttir, tmp_path):
         written = json.loads(path.read_text())
         path.unlink()
     assert written["kernels"][0]["memory"]["shared"]["total"] == int(shared)
-    printed = json.loads(command(capsys, "explain", ttir, "--json")[1])
+    printed = json.loads(command(capsys, "explain", ttir, "--json", "--no-advice")[1])
     del printed["kernels"][0]["path"]
     assert written == printed
 

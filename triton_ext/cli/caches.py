@@ -29,6 +29,9 @@ class Entry(NamedTuple):
     constants: tuple[tuple[str, str], ...] = ()
     """Its constexprs. Only a saved launch has them."""
     is_named_by_tool: bool = False
+    grid: tuple[int, ...] = ()
+    arguments: tuple[int | None, ...] = ()
+    """The values of its integers. Only a saved launch has these and the grid."""
 
 
 def usual_folders() -> list[Path]:
@@ -54,20 +57,29 @@ def _is_inductors(ttir: str) -> bool:
         return bool(re.search(r"^@triton_heuristics\.(?!user_autotune)", file.read(_HEAD_BYTES), re.M))
 
 
+def _integers(values: Any) -> tuple[int | None, ...]:
+    return tuple(each if type(each) is int else None for each in values) if isinstance(values, list) else ()
+
+
 def entry_of(path: Path, ttir: str) -> Entry:
     metadata = files.read_object(name) if (name := _beside(path, ".json")) else {}
     ttgir = files.read(name) if metadata and (name := _beside(path, ".ttgir")) else ""
     gpu, options = metadata.get("target"), code.portable(code.options_of(metadata, ttgir))
     is_option = re.compile(r"(?!triton_ext|(hash|target|constants)$)[a-z]").match
+    launch = metadata if "format_version" in metadata else {}
+    generated = metadata.get("triton_ext_generated", launch.get("generated"))
+    grid, arguments = _integers(launch.get("grid")), _integers(launch.get("arguments"))
     return Entry(
         f"{gpu.get('backend')}:{gpu.get('arch')}" if isinstance(gpu, dict) else "",
         tuple((key, value) for key, value in options.items() if is_option(key)),
         tuple((key, value) for key, value in options.items() if key.isupper() and value in ("true", "false")),
-        metadata.get("triton_ext_disjoint") is True or _is_inductors(ttir),
+        metadata.get("triton_ext_disjoint", launch.get("disjoint")) is True or _is_inductors(ttir),
         metadata.get("triton_ext_keep_order") is True,
-        generated if isinstance(generated := metadata.get("triton_ext_generated"), bool) else None,
+        generated if isinstance(generated, bool) else None,
         tuple(constants.items()) if isinstance(constants := metadata.get("constants"), dict) else (),
         "target" in metadata or "format_version" in metadata,
+        tuple(max(size or 0, 0) for size in grid),
+        arguments,
     )
 
 

@@ -12,7 +12,7 @@ path_argument = functools.partial(mistakes.ir_path, "TTGIR")
 read = functools.partial(mistakes.read_ir, "TTGIR")
 
 
-def _generic_form(text: str, name: str) -> str:
+def generic_form(text: str, name: str) -> str:
     from .. import host
 
     generic = host.generic_form(host.parse(text, host.new_context(), "input"))
@@ -26,6 +26,6 @@ def to_generic_form(worker: Worker, path: str, text: str) -> str:
     if re.search(r'^\s*"builtin\.module"\(', text, re.M):
         return text
     try:
-        return worker.call(_generic_form, text, label(path))
+        return worker.call(generic_form, text, label(path))
     except TritonExtError as error:
         raise TritonExtError(f"{label(path)}: {error}") from None

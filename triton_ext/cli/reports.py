@@ -17,6 +17,7 @@ from .worker import Workers
 
 _COPY = "triton-ext-input"
 _Printer = Callable[[Report], None]
+_Adviser = Callable[[kernels.Kernel, str, Report], Report]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -74,17 +75,24 @@ def _print_tables(reports: list[Report], print_kernel: _Printer) -> None:
     for index, found in enumerate(map(wording.shorten_sources, reports)):
         print(end="\n" if index else "")
         if "error" in found:
-            say(f"{found['kernel']} on {found['target']} fails: {found['error']}")
+            tell(f"{found['kernel']} on {found['target']} fails: {found['error']}")
         else:
-            say(wording.title(found) + f" ({found['path']})" * with_paths)
+            tell(wording.title(found) + f" ({found['path']})" * with_paths)
             print_kernel(found)
 
 
-def _compile_all(arguments: argparse.Namespace) -> list[Report]:
+def _compile_all(arguments: argparse.Namespace, advise: _Adviser | None) -> list[Report]:
     settings.current()
     with Workers(arguments.jobs) as pool:
         jobs = kernels.jobs(arguments, pool)
         results = pool.map(compile_report, jobs, "compiling")
+        if advise:
+            # A second round, so that a variant that crashes Triton costs only the advice.
+            compiled = [
+                (*job, found) for job, found in zip(jobs, results, strict=True) if isinstance(found, dict)
+            ]
+            for (*_, found), advice in zip(compiled, pool.map(advise, compiled, "advising"), strict=True):
+                found.update(advice if isinstance(advice, dict) else {"advice_error": str(advice)})
     return [
         {"path": str(kernel.path), "kernel": kernel.name, "target": target}
         | ({"error": str(result)} if isinstance(result, TritonExtError) else result)
@@ -105,10 +113,10 @@ def _present(reports: list[Report], arguments: argparse.Namespace, print_kernel:
     return int(any("error" in found or wording.overlaps(found["memory"]) for found in reports))
 
 
-def run(arguments: argparse.Namespace, print_kernel: _Printer) -> int:
+def run(arguments: argparse.Namespace, print_kernel: _Printer, advise: _Adviser | None = None) -> int:
     paths = arguments.paths
     if not (paths and all(path.lower().endswith(".json") for path in paths)):
-        return _present(_compile_all(arguments), arguments, print_kernel)
+        return _present(_compile_all(arguments, advise), arguments, print_kernel)
     if any(getattr(arguments, name) is not None for name in ("target", *kernels.OPTIONS)):
         raise TritonExtError("a stored report is not compiled again, so it takes no --target or --num-*")
     try:

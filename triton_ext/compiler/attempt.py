@@ -283,4 +283,4 @@ def _join(baseline: Baseline, strategy: Strategy, fast: Candidate, other: Candid
     for test in baseline.rewritten(strategy.recipe).tests.values():
         joined = joined.run(passes.INSERT_TEST, test)[0]
     joined = joined.run(passes.JOIN_VERSIONS, other.code)[0]
-    return replace(fast, **_measures(baseline.job, joined.run(passes.ERASE_TAGS)[0], joined))
+    return replace(fast, otherwise=other, **_measures(baseline.job, joined.run(passes.ERASE_TAGS)[0], joined))

@@ -70,6 +70,8 @@ class Candidate:
     """How its loops were restructured, if they were."""
     steps: Sequence[Report] = ()
     """The rewrites of its TTIR."""
+    otherwise: "Candidate | None" = None
+    """The version that runs where their run-time test fails, if they have one."""
     _: KW_ONLY
     tagged: Module
     """The same code as it was estimated. Only its tags tell how often a restructured loop runs."""

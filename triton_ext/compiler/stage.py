@@ -159,7 +159,8 @@ def _record(history: recording.History, base: Baseline, selection: Selection) ->
     history.rewrites = list(selection.candidate.steps)
     history.stock_code = base.reference.code.text if base.reference else None
     if compared := selection.compared:
-        history.predictions = {"ours": compared.ours.summary(), "stock": compared.stock.summary()}
+        if compared.ours.fits and compared.stock.fits:
+            history.predictions = {"ours": compared.ours.summary(), "stock": compared.stock.summary()}
         if selection.keeps_stock:
             history.calls[-1]["explain"] = converts.with_reasons(
                 last["explain"], compared.calls[-1]["explain"]

@@ -8,9 +8,7 @@ from ..compiler.estimate import Estimate
 from ..compiler.stage import Decision
 from ..core import gpu_files, library
 from ..host.assembly import Registers
-
-_MOST_THREADS, _TENSOR_COLUMNS = 1024, 512
-"""What a block may have on every GPU that Triton knows."""
+from ..report import limits
 
 
 class Forecast(NamedTuple):
@@ -31,17 +29,8 @@ class Forecast(NamedTuple):
     @property
     def obstacle(self) -> str:
         """Why Triton would refuse to launch it, if it would."""
-        needs = (
-            ("bytes of shared memory", self.shared_bytes, self.prediction.shared_limit),
-            ("columns of tensor memory", self.tensor_columns, _TENSOR_COLUMNS),
-            ("threads", self.threads, _MOST_THREADS),
-        )
-        lacks = (
-            f"it needs {need:,} {what}, and a block may have {most:,}"
-            for what, need, most in needs
-            if need > most
-        )
-        return next(lacks, "")
+        shared = self.shared_bytes, self.prediction.shared_limit
+        return str(limits.excess(shared, self.tensor_columns, self.threads) or "")
 
     def counts(self, warps: int) -> dict[str, int]:
         """Times are the cycles that one block takes of a multiprocessor. What cannot launch has none."""
@@ -79,10 +68,10 @@ class Forecast(NamedTuple):
             risks.append(f"spills more ({old.spills} -> {new.spills} registers)")
         if guard.pipelines_less(new, old):
             risks.append(f"pipelines less ({old.pipelined_bytes:,.0f} -> {new.pipelined_bytes:,.0f} bytes)")
-        limits = [f"it {risk}, so it must be {guard.CLEAR_GAIN:.0%} faster, and is {time}" for risk in risks]
+        crossed = [f"it {risk}, so it must be {guard.CLEAR_GAIN:.0%} faster, and is {time}" for risk in risks]
         if not risks or after / before >= 1 + guard.CLEAR_LOSS:
-            limits.insert(0, f"it is {time}, and the limit is {guard.CLEAR_LOSS:.0%}")
-        return limits
+            crossed.insert(0, f"it is {time}, and the limit is {guard.CLEAR_LOSS:.0%}")
+        return crossed
 
 
 def predict(kernel: Any, target: str, registers: Registers, gpu_file: str, made: Decision | None) -> Forecast:

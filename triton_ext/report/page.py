@@ -4,7 +4,7 @@ from typing import Any
 
 import jinja2
 
-from . import Report, charts, pictures, source_lines, timings, wording
+from . import Report, advice, charts, pictures, source_lines, timings, wording
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
@@ -14,7 +14,12 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.globals.update(
-    charts=charts, pictures=pictures, source_lines=source_lines, timings=timings, wording=wording
+    advice=advice,
+    charts=charts,
+    pictures=pictures,
+    source_lines=source_lines,
+    timings=timings,
+    wording=wording,
 )
 
 

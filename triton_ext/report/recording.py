@@ -16,7 +16,7 @@ from ..core import files, interruptions, library
 from ..core.errors import ReportWarning, TritonExtError
 from ..core.settings import Settings
 from ..host.allocation import Allocator
-from . import Report, document
+from . import Report, document, limits
 
 
 @dataclass
@@ -66,12 +66,14 @@ def reporting(
                 "kernel": name,
                 "target": allocator.target,
                 "triton": host.VERSION,
+                "threads": metadata["num_warps"] * metadata["target"].warp_size,
                 "memory": memory.survey(allocated, allocator, lowered, metadata["shared"]),
                 "buffer_passes": history.buffer_passes,
                 "loops": history.loops,
                 "rewrites": history.rewrites,
                 "layouts": layouts,
             }
+            limits.drop_void_predictions(kernel)
             _write(Path(settings.report).parent, kernel, ttgir + host.VERSION)
         except (RuntimeError, OSError) as error:
             interruptions.reraise()

@@ -1,7 +1,7 @@
 """Reads a report that this release or an earlier one wrote. The other modules know only the latest format."""
 
 from ..core import files
-from . import FORMAT_VERSION, Report
+from . import FORMAT_VERSION, Report, limits
 
 _RENAMED_UNITS = {"first cache": "L1", "second cache": "L2", "memory": "DRAM"}
 
@@ -26,4 +26,5 @@ def read(path: str) -> list[Report]:
         kernel.setdefault("rewrites", [])
         if found["format_version"] == 1:
             _upgrade_from_version_1(kernel["layouts"])
+        limits.drop_void_predictions(kernel)
     return list(found["kernels"])
