@@ -115,8 +115,10 @@ bench: build
 	$(RUN) python -m benchmarks.counts
 
 # The launches need torch's CUDA build in .venv or on PYTHONPATH, but no GPU. Each group is generated once.
-build/launches/%: benchmarks/full_size.py benchmarks/dry_run.py benchmarks/inductor_launches.py
-	$(RUN) python -m benchmarks.inductor_launches build/launches --group $*
+build/launches/%: benchmarks/full_size.py
+	rm -rf $@ $@.part
+	$(RUN) triton-ext estimate --target cuda:90 --json $@.json --save $@.part -m benchmarks.full_size $*
+	mv $@.part $@
 
 launches: build $(LAUNCHES)
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from benchmarks.clock.launches import of_pair
 from benchmarks.clock.measuring import Untimed, measure
-from benchmarks.clock.model import floor_us
 from benchmarks.pairs import welford
 from examples.modes import layouts
 from triton_ext import TritonExtError, host, simt
 from triton_ext.report.table import format_table
+from triton_ext.sass.model import floor_us
 
 _PAIRS = {
     "statistics, 64x256x56x56": welford.ROWS,

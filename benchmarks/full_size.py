@@ -1,5 +1,6 @@
-"""Models at the sizes that people train, in bf16. They are built on the meta device, and take no memory."""
+"""One step of a group of models in bf16, at the sizes that people train. It is for `triton-ext estimate`."""
 
+import argparse
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +12,7 @@ from torch.nn import functional
 from examples.models import Model
 
 _BF16 = torch.bfloat16
-CLASSES = 1000
+_CLASSES = 1000
 """Every label and token below this is valid in every model."""
 
 
@@ -20,26 +21,11 @@ def _input(*shape: int, layout: Any = torch.contiguous_format, has_gradient: boo
 
 
 def _labels(*shape: int) -> Any:
-    return torch.empty(shape, dtype=torch.int64)
-
-
-class _AtLabels(torch.autograd.Function):  # type: ignore[misc]
-    """A gather. Its gradient is what inductor makes of a scatter on a GPU, but not on the meta device."""
-
-    @staticmethod
-    def forward(context: Any, scores: Any, labels: Any) -> Any:
-        context.save_for_backward(labels)
-        context.classes = scores.shape[1]
-        return scores.gather(1, labels)
-
-    @staticmethod
-    def backward(context: Any, gradient: Any) -> Any:
-        (labels,) = context.saved_tensors
-        return torch.where(labels == torch.arange(context.classes, device=labels.device), gradient, 0), None
+    return torch.randint(_CLASSES, shape, generator=torch.Generator().manual_seed(0), device="cpu").cuda()
 
 
 def _cross_entropy(logits: Any, labels: Any) -> Any:
-    return -_AtLabels.apply(logits.float().log_softmax(1), labels[:, None]).mean()
+    return functional.cross_entropy(logits.float(), labels)
 
 
 def _resnet50(layout: Any, batch: int = 64) -> Model:
@@ -55,7 +41,7 @@ def _resnet50(layout: Any, batch: int = 64) -> Model:
             shortcut = nn.Identity() if channels == 4 * width else convolution(channels, 4 * width, 1, stride)
             blocks.append((nn.Sequential(*narrow, nn.ReLU(), convolution(width, 4 * width, 1)), shortcut))
             channels = 4 * width
-    head = nn.Linear(channels, CLASSES, dtype=_BF16)
+    head = nn.Linear(channels, _CLASSES, dtype=_BF16)
 
     def loss(images: Any, labels: Any) -> Any:
         x = stem(images)
@@ -83,8 +69,7 @@ def _gpt2(batch: int = 8, length: int = 1024, width: int = 768, heads: int = 12,
         x = words(tokens) + places
         for project, merge, mlp in blocks:
             q, k, v = project(x).unflatten(-1, (3, heads, -1)).permute(2, 0, 3, 1, 4)
-            # On the meta device, torch's own function would not choose this kernel.
-            mixed = torch.ops.aten._scaled_dot_product_flash_attention(q, k, v, is_causal=True)[0]
+            mixed = functional.scaled_dot_product_attention(q, k, v, is_causal=True)
             x = x + merge(mixed.transpose(1, 2).flatten(2))
             x = x + mlp(x)
         logits = functional.linear(last_norm(x), words.weight)
@@ -141,3 +126,22 @@ GROUPS: dict[str, dict[str, Callable[[], Model]]] = {
     },
 }
 """Each model counts with its backward pass, if it has one."""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.full_size", description=__doc__)
+    parser.add_argument("group", choices=GROUPS)
+    group = parser.parse_args().group
+    # Inductor would otherwise turn every convolution channels last.
+    options = {"layout_optimization": group != "resnet50"}
+    for build in GROUPS[group].values():
+        torch.compiler.reset()
+        with torch.device("cuda"):
+            function, inputs = build()
+        result = torch.compile(function, fullgraph=True, dynamic=False, options=options)(*inputs)
+        if isinstance(result, torch.Tensor) and result.requires_grad:
+            result.backward(torch.ones_like(result))
+
+
+if __name__ == "__main__":
+    main()

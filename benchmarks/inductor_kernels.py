@@ -11,19 +11,19 @@ from typing import Any
 import torch
 import triton
 
-from benchmarks import front_end
 from examples import no_gpu
 from examples.models import DTYPES, MODELS, build
+from triton_ext import host
 
 
-def ttir_of(kernel: Any, config: Any) -> str:
+def _ttir_of(kernel: Any, config: Any) -> str:
     """Return one configuration of an autotuner's kernel, with the options that inductor would give."""
     meta = kernel._create_compile_meta(config)
     source = triton.compiler.ASTSource(kernel.fn, meta["signature"], meta["constants"], meta["configs"][0])
-    return front_end.ttir_of(source, kernel._create_compile_options(config, meta))
+    return host.front_end(source, no_gpu.TARGET, kernel._create_compile_options(config, meta))
 
 
-def stop_before_compiling() -> None:
+def _stop_before_compiling() -> None:
     """From now on inductor generates each kernel anew, and keeps its launch configs without compiling it."""
     no_gpu.install()
     torch._inductor.runtime.triton_heuristics.CachingAutotuner._precompile_worker = lambda _: None
@@ -40,7 +40,7 @@ def _generate(name: str, dtype: str, configs: int) -> Iterator[tuple[str, str, d
         kind = kernel.fn.__name__.split("_")[1]
         for choice, config in enumerate(kernel.configs[:configs]):
             launch = {"num_warps": config.num_warps, "num_stages": config.num_stages}
-            yield f"{name}_{dtype}_{index}_{kind}_c{choice}", ttir_of(kernel, config), launch
+            yield f"{name}_{dtype}_{index}_{kind}_c{choice}", _ttir_of(kernel, config), launch
 
 
 def main() -> None:
@@ -58,7 +58,7 @@ def main() -> None:
     except OSError as error:
         sys.exit(f"{arguments.folder}: {error.strerror}")
 
-    stop_before_compiling()
+    _stop_before_compiling()
     seen = set()
     for name in arguments.model or MODELS:
         for dtype in DTYPES:

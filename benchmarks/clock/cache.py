@@ -9,13 +9,14 @@ from typing import Any
 
 from triton_ext.core import files
 
-USUAL_FOLDER = Path(__file__).resolve().parents[2] / "build" / "clock"
-_MODEL = "arithmetic.py disassembly.py measuring.py model.py registers.py sm.c sm.py tracing.py"
+_ROOT = Path(__file__).resolve().parents[2]
+USUAL_FOLDER = _ROOT / "build" / "clock"
+_MODEL = "benchmarks/clock/measuring.py", "triton_ext/sass/*.py", "lib/Sass/*"
 
 
 @functools.cache
 def _model_digest() -> bytes:
-    sources = (Path(__file__).with_name(name) for name in _MODEL.split())
+    sources = (file for pattern in _MODEL for file in sorted(_ROOT.glob(pattern)))
     return hashlib.sha256(b"".join(file.read_bytes() for file in sources)).digest()
 
 

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import front_end
 from benchmarks.pairs.pair import Pair
 from examples.kernels.arrays import BF16, Array
 from examples.kernels.problem import Problem
+from triton_ext import host
 from triton_ext.core import files
+from triton_ext.sass import launch as sass
+from triton_ext.sass.model import TARGET
 from triton_ext.simt.compiler import specialise
 from triton_ext.trials import contents, recorded
 
@@ -18,30 +20,15 @@ PAIRS_GROUP = "pairs"
 
 
 @dataclass(frozen=True)
-class Launch:
+class Launch(sass.Launch):
     group: str
     name: str
-    ttir: str
-    record: recorded.Record
-
-    @property
-    def grid(self) -> tuple[int, ...]:
-        return (*self.record["grid"], 1, 1)[:3]
-
-    @property
-    def array_bytes(self) -> list[int]:
-        return [array["size"] * contents.element_bytes(array["dtype"]) for array in self.record["arrays"]]
-
-    @property
-    def floor_bytes(self) -> int:
-        """Unless the record says otherwise, each array moves once."""
-        return self.record.get("floor_bytes") or sum(self.array_bytes)
 
 
 def read(ttir: Path) -> Launch:
     """Its folder is its group."""
     return Launch(
-        ttir.parent.name, ttir.stem, files.read(str(ttir)), recorded.read(ttir.with_suffix(".json"))
+        files.read(str(ttir)), recorded.read(ttir.with_suffix(".json")), ttir.parent.name, ttir.stem
     )
 
 
@@ -57,7 +44,7 @@ def _describe(array: Array) -> dict[str, Any]:
 
 def of_problem(group: str, name: str, problem: Problem, **settings: Any) -> Launch:
     """`settings` are entries of the record, such as `num_warps`."""
-    source = specialise(problem.kernel, problem.arguments, front_end.TARGET)
+    source = specialise(problem.kernel, problem.arguments, TARGET)
     values = [problem.arguments[name] for name, kind in source.signature.items() if kind != "constexpr"]
     arrays = {id(value): value for value in values if isinstance(value, np.ndarray)}
     record = {
@@ -73,7 +60,9 @@ def of_problem(group: str, name: str, problem: Problem, **settings: Any) -> Laun
             for value in values
         ],
     } | settings
-    return Launch(group, name, front_end.ttir_of(source, recorded.options_of(record)), record)
+    return Launch(
+        host.front_end(source, host.gpu_target(TARGET), recorded.options_of(record)), record, group, name
+    )
 
 
 def of_pair(pair: Pair, side: str) -> Launch:

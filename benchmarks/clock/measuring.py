@@ -8,15 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
 
-from benchmarks import front_end
-from benchmarks.clock import sm
 from benchmarks.clock.cache import remembered
-from benchmarks.clock.disassembly import disassemble
 from benchmarks.clock.launches import Launch
-from benchmarks.clock.model import CYCLES_PER_US, Estimate, estimate
-from benchmarks.clock.tracing import LIMIT, NotModelled, TooLong, follow
 from triton_ext import TritonExtError
 from triton_ext.cli.worker import Workers
+from triton_ext.sass.disassembly import disassemble
+from triton_ext.sass.model import CYCLES_PER_US, TARGET, Estimate, estimate
+from triton_ext.sass.tracing import LIMIT, NotModelled, TooLong, follow
 from triton_ext.trials import recorded
 
 _TIMEOUT_SECONDS = 300
@@ -42,7 +40,7 @@ def compile_launch(launch: Launch, ours: bool, cache: Path) -> Any:
         }
         with mock.patch.dict(os.environ, variables):
             # A fallback would be timed as ours.
-            return recorded.launch_of(launch.ttir, launch.record).compile(front_end.TARGET, ours, strict=True)
+            return recorded.launch_of(launch.ttir, launch.record).compile(TARGET, ours, strict=True)
 
 
 def measure(launch: Launch, ours: bool, cache: Path) -> Result:
@@ -74,7 +72,6 @@ def _measure_in_time(launch: Launch, ours: bool, cache: Path) -> Result:
 
 def measure_all(launches: Sequence[Launch], ours: bool, cache: Path, jobs: int) -> list[Result]:
     """A worker that crashes or hangs fails one launch, and is replaced."""
-    sm.c_compiler()
     with Workers(jobs) as pool:
         tasks = [(launch, ours, cache) for launch in launches]
         results = pool.map(_measure_in_time, tasks, "ours" if ours else "stock")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from benchmarks.clock.launches import Launch
 from benchmarks.clock.measuring import Result, Untimed
-from benchmarks.clock.model import Estimate, floor_us
+from triton_ext.sass.model import Estimate, floor_us
 
 CLEARLY = 1.03
 # A kernel is slow in stock if its floor is at least this long, and stock reaches less than this share of it.

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from benchmarks.clock.model import Estimate
 from benchmarks.clock.summary import Row, Summary
 from triton_ext.report.table import format_table
+from triton_ext.sass.model import Estimate
 
 _COUNTS = {
     "instructions": "instructions a warp",

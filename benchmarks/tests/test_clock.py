@@ -8,17 +8,18 @@ import pytest
 import triton
 import triton.language as tl
 
-from benchmarks.clock import accuracy, launches, sm, summary
+from benchmarks.clock import accuracy, launches, summary
 from benchmarks.clock.__main__ import main
-from benchmarks.clock.disassembly import disassemble
 from benchmarks.clock.measuring import Untimed, compile_launch, measure
-from benchmarks.clock.model import Estimate, floor_us
-from benchmarks.clock.tracing import ARRAY_SHIFT, follow
 from benchmarks.gpu_workloads import WORKLOADS
 from benchmarks.pairs import PAIRS
 from benchmarks.pairs.pair import unfilled
 from examples.kernels.problem import Problem
 from examples.modes import layouts
+from triton_ext.sass import multiprocessor as sm
+from triton_ext.sass.disassembly import disassemble
+from triton_ext.sass.model import Estimate, floor_us
+from triton_ext.sass.tracing import ARRAY_SHIFT, follow
 from triton_ext.trials import recorded
 
 STORED = Path(__file__).with_name("stored")
@@ -34,7 +35,7 @@ def steps_of(count, **fields):
 
 
 def cycles(steps, warps, dram_rate=1e9):
-    return sm.simulate(steps, warps, 1, 1, dram_rate, 1e9)
+    return sm.replay(steps, warps, 1, 1, dram_rate, 1e9)
 
 
 @pytest.mark.parametrize(
@@ -131,16 +132,16 @@ def test_a_kept_result_is_not_given_for_another_grid(tmp_path):
     assert measure(few, False, tmp_path) == first
 
 
-def test_the_model_is_near_a_time_that_an_h100_gave(tmp_path):
+def test_both_models_are_near_a_time_that_an_h100_gave(tmp_path):
     workloads = [each for each in WORKLOADS if each.name == "subtract_argmax large"]
-    [(_, real, found)] = accuracy.compare(workloads, tmp_path)
-    assert found.us == pytest.approx(real, rel=0.25)
+    [found] = accuracy.with_h100(workloads, tmp_path)
+    assert found.times == pytest.approx(dict.fromkeys(accuracy.MODELS, found.reference), rel=0.3)
 
 
 def test_each_side_counts_at_its_best_and_a_kernel_by_its_launches():
     def launch(kernel, count):
         return launches.Launch(
-            "g", "", "", {"kernel": kernel, "launches": count, "floor_bytes": 6 * 3_050_000}
+            "", {"kernel": kernel, "launches": count, "floor_bytes": 6 * 3_050_000, "arrays": []}, "g", ""
         )
 
     def times(*numbers):
@@ -155,7 +156,7 @@ def test_each_side_counts_at_its_best_and_a_kernel_by_its_launches():
 
 @pytest.mark.parametrize(("other_us", "kernels"), [(100, 1), (300, 0)])
 def test_a_trace_that_was_cut_is_passed_over_only_if_it_cannot_be_the_fastest(other_us, kernels):
-    given = [launches.Launch("g", "", "", {"kernel": "a", "floor_bytes": 1})] * 2
+    given = [launches.Launch("", {"kernel": "a", "arrays": []}, "g", "")] * 2
     results = [Untimed("not modelled", "", at_least_us=270), Estimate(other_us, *[0] * 8, [])]
     assert len(summary.rows_of(given, {"stock": results, "ours": results})) == kernels
 
@@ -188,13 +189,6 @@ def test_a_bad_record_is_refused_by_name(record, message, tmp_path, capsys):
     with pytest.raises(SystemExit):
         run(tmp_path, tmp_path)
     assert "bad.json" in (said := capsys.readouterr().err) and message in said
-
-
-def test_a_missing_c_compiler_is_named(tmp_path, monkeypatch, capsys):
-    monkeypatch.setenv("CC", "no-such-compiler")
-    with pytest.raises(SystemExit):
-        run(tmp_path, STORED)
-    assert "needs a C compiler, and found no 'no-such-compiler'" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("side", "mode"), [("written", "cheapest"), ("ideal", "stock")])

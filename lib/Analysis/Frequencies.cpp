@@ -7,7 +7,8 @@
 
 namespace triton_ext {
 
-static constexpr StringLiteral kTripCountTag = "trip_count";
+static constexpr StringLiteral kTripCountTag = "trip_count",
+                               kTakenShareTag = "taken_share";
 static constexpr double kBranchTaken = 0.75;
 /// Not zero, since the model divides one frequency by another.
 static constexpr double kNeverTaken = 1e-9;
@@ -15,15 +16,20 @@ static constexpr double kNeverTaken = 1e-9;
 static constexpr double kMaxFrequency = 1 << 16;
 
 void expectTripCount(Operation *loop, double count) {
-  setTag(loop, kTripCountTag, Builder(loop).getF64FloatAttr(count));
+  setTag(loop, kTripCountTag,
+         Builder(loop).getF64FloatAttr(std::max(count, kNeverTaken)));
+}
+
+void expectTakenShare(Operation *branch, double share) {
+  setTag(branch, kTakenShareTag, Builder(branch).getF64FloatAttr(share));
 }
 
 static double tripCountOf(Operation *op) {
+  if (auto expected = dyn_cast_or_null<FloatAttr>(tagOf(op, kTripCountTag)))
+    return expected.getValueAsDouble();
   auto loop = dyn_cast<ForOp>(op);
   if (!loop)
     return kUsualTripCount;
-  if (auto expected = dyn_cast_or_null<FloatAttr>(tagOf(op, kTripCountTag)))
-    return expected.getValueAsDouble();
   Value first = loop.getLowerBound(), last = loop.getUpperBound();
   std::optional<double> length;
   if (constantOf(first) && constantOf(last))
@@ -40,6 +46,10 @@ static double tripCountOf(Operation *op) {
 /// The share of the runs of an `scf.if` that take `region`.
 static double shareOf(Region &region) {
   Operation *branch = region.getParentOp();
+  if (auto share = dyn_cast_or_null<FloatAttr>(tagOf(branch, kTakenShareTag)))
+    return std::max(
+        std::abs(region.getRegionNumber() - share.getValueAsDouble()),
+        kNeverTaken);
   if (branch->hasAttr(kVersionsAttribute))
     return region.getRegionNumber() ? kNeverTaken : 1;
   // A branch around all of a kernel's work only spares the blocks past its end.

@@ -14,6 +14,8 @@ constexpr StringLiteral kVersionsAttribute = "triton_ext.versions";
 
 /// For a loop with unknown bounds that does a part of another's iterations.
 void expectTripCount(Operation *loop, double count);
+/// For an `scf.if` of which it is known how often its first region runs.
+void expectTakenShare(Operation *branch, double share);
 
 class Frequencies {
 public:

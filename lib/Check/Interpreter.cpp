@@ -33,8 +33,9 @@ public:
       if (isTensor(argument))
         throw GiveUp();
       arguments.push_back(Elements::splat(
-          holdsPointers(argument.getType()) ? startOf(number)
-          : holdsFloats(argument)           ? toCell(0.75 + number / 16.0)
+          inputs.real                         ? inputs.real->arguments[number]
+          : holdsPointers(argument.getType()) ? startOf(number)
+          : holdsFloats(argument)             ? toCell(0.75 + number / 16.0)
                                   : wrap(inputs.integers[number], argument)));
     }
     run(body, arguments);
@@ -89,8 +90,10 @@ private:
       std::iota(&step.constant[0], &step.constant[0] + step.constant.size(),
                 rangeStartOf(op));
     } else if (isProgramId(op) || isNumPrograms(op)) {
-      step.constant = Elements::splat(inputs.program +
-                                      isNumPrograms(op) * inputs.otherPrograms);
+      step.constant = Elements::splat(
+          inputs.real
+              ? inputs.real->askGrid(op)
+              : inputs.program + isNumPrograms(op) * inputs.otherPrograms);
     } else if (step.kind == OpKind::Elementwise ||
                step.kind == OpKind::Unknown ||
                (step.kind >= OpKind::Trans && step.kind <= OpKind::Dot)) {
@@ -329,6 +332,8 @@ private:
 
   /// Floats lie between -1 and 3. Integers are small, and often zero.
   Cell initialValue(Address address, bool isFloat) const {
+    if (inputs.real && !isFloat)
+      return inputs.real->integerAt(address.pointer(), 1 << address.sizeBits());
     if (inputs.outlier && address == inputs.outlierAt)
       return isFloat ? toCell(inputs.outlier) : inputs.outlier;
     if (inputs.hasTies)
@@ -372,9 +377,10 @@ private:
       }
       accessed->touch(address.slot, execution.effects.size());
       execution.unorderedAccesses += isRecent(stored, address);
-      result[i] = stored && stored->slots >> address.slot & 1
-                      ? stored->cells[address.slot]
-                      : initialValue(address, isFloat);
+      bool isStored = stored && stored->slots >> address.slot & 1;
+      accessed->slotsReadFirst |= !isStored << address.slot;
+      result[i] = isStored ? stored->cells[address.slot]
+                           : initialValue(address, isFloat);
     }
     if (unsigned width = 8 << sizeBits; !isFloat && width < 64)
       for (size_t i = 0, size = result.size(); i < size; ++i)
@@ -470,11 +476,10 @@ private:
 } // namespace
 
 std::string Address::describe() const {
-  unsigned sizeBits = page % 4;
-  int64_t pointer = (page / 4 * kPageSize + slot) << sizeBits;
-  int64_t array = ((pointer >> (kArrayBits - 1)) + 1) >> 1;
-  return ("element " + Twine((pointer - (array << kArrayBits)) >> sizeBits) +
-          " of argument " + Twine(array - 1))
+  int64_t array = arrayAt(pointer());
+  return ("element " +
+          Twine((pointer() - ((array + 1) << kArrayBits)) >> sizeBits()) +
+          " of argument " + Twine(array))
       .str();
 }
 

@@ -13,6 +13,10 @@ namespace triton_ext {
 
 /// Each pointer argument has this many bits of addresses to itself.
 constexpr unsigned kArrayBits = 44;
+/// The number of the array that starts nearest to an address.
+inline int64_t arrayAt(Cell pointer) {
+  return ((pointer >> (kArrayBits - 1)) - 1) >> 1;
+}
 
 /// Memory is recorded in pages of sixteen elements of one size.
 struct Address {
@@ -22,6 +26,8 @@ struct Address {
     uint64_t index = uint64_t(pointer) >> sizeBits;
     return {index / kPageSize * 4 + sizeBits, unsigned(index % kPageSize)};
   }
+  unsigned sizeBits() const { return page % 4; }
+  Cell pointer() const { return (page / 4 * kPageSize + slot) << sizeBits(); }
   /// "element 7 of argument 2".
   std::string describe() const;
   bool operator==(const Address &) const = default;
@@ -30,7 +36,16 @@ struct Address {
   unsigned slot = 0;
 };
 
+/// What a real launch has in the place of made-up inputs.
+struct RealInputs {
+  ArrayRef<Cell> arguments;
+  /// The result of `tt.get_program_id` or `tt.get_num_programs`.
+  std::function<Cell(Operation *)> askGrid;
+  std::function<Cell(Cell pointer, unsigned bytes)> integerAt;
+};
+
 struct Inputs {
+  std::optional<RealInputs> real = {};
   /// The value of each integer argument. The other entries are ignored.
   SmallVector<int64_t> integers;
   int64_t program = 0;
@@ -65,6 +80,8 @@ struct AccessedPage {
   /// One bit for each element, and the latest op to access any.
   unsigned slots = 0;
   Operation *op = nullptr;
+  /// The elements that were loaded before any store to them.
+  unsigned slotsReadFirst = 0;
   /// The elements that were accessed after this many effects, and no more.
   unsigned recent = 0;
   size_t effects = 0;

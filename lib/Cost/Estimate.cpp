@@ -44,7 +44,9 @@ bool needsFixes(Kernel &kernel) {
   });
 }
 
-ResourceUsage resourceUsageOf(const Graph &graph) {
+/// `compulsoryBytes` are a block's, if a launch tells them. The code alone does
+/// not show masks of run-time sizes, nor what blocks have in common.
+ResourceUsage resourceUsageOf(const Graph &graph, double compulsoryBytes) {
   Kernel &kernel = graph.kernel;
   Work work(graph);
   auto layoutOf = [&](Value value) { return kernel.layouts.of(value); };
@@ -54,6 +56,11 @@ ResourceUsage resourceUsageOf(const Graph &graph) {
     Usage own = work.inCurrentLayouts(op);
     usage += own;
     fetchedBytes += op->hasAttr(kFetchAttribute) * own.bytes;
+  }
+  if (double assumed = work.misses.compulsoryBytes();
+      compulsoryBytes && assumed >= 1) {
+    usage.bytes *= compulsoryBytes / assumed;
+    fetchedBytes *= compulsoryBytes / assumed;
   }
   Registers registers(graph, work.frequencies, layoutOf);
   ResourceUsage resources{usage, registers.peak(), registers.spillFrequency()};
@@ -122,6 +129,9 @@ struct EstimateCostPass : ModulePass<EstimateCostPass> {
   Option<unsigned> moreInstructions{
       *this, "more-instructions",
       llvm::cl::desc("Scalar ones that each warp issues beside the code's")};
+  Option<uint64_t> compulsoryBytes{
+      *this, "compulsory-bytes",
+      llvm::cl::desc("What a block must move, if it is known")};
 
   void transform(ModuleOp module) {
     if (spills && !registers)
@@ -137,7 +147,7 @@ struct EstimateCostPass : ModulePass<EstimateCostPass> {
     Kernel kernel(module, {}, {});
     Graph graph(kernel);
     Machine machine(kernel.target);
-    ResourceUsage resources = resourceUsageOf(graph);
+    ResourceUsage resources = resourceUsageOf(graph, compulsoryBytes);
     resources.usage.instructions += moreInstructions;
     resources.usage.halfRate += moreInstructions;
     if (registers) {

@@ -102,11 +102,13 @@ Misses::Misses(Kernel &kernel, Frequencies &frequencies)
         kernel.addresses.bases(address.base ? address.base : address.tensor);
     double bytes = active * distinctBytes(kernel, address) *
                    frequencies.of(op->getBlock());
+    compulsory += bytes;
     if (infoOf(op).global == Effect::Reads && bases.count() == 1 && bytes > 0) {
       Reading &reading = arrays[bases.find_first()];
       double again = std::min(bytes, reading.mayRepeat);
       reading.mayRepeat -= again;
       reading.all += bytes - again;
+      compulsory -= again;
       hits = again / bytes * std::clamp(2 - readBefore / cachedBytes, 0.0, 1.0);
     }
     byAccess[op] = {active * (1 - hits),

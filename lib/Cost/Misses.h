@@ -24,6 +24,8 @@ public:
   }
   /// The cycles for which a warp waits for it on an idle GPU.
   double latencyOf(Operation *access) const;
+  /// The bytes that a block is taken to move if it moves each only once.
+  double compulsoryBytes() const { return compulsory; }
 
 private:
   struct Miss {
@@ -34,6 +36,7 @@ private:
   };
 
   const Gpu &gpu;
+  double compulsory = 0;
   DenseMap<Operation *, Miss> byAccess;
 };
 

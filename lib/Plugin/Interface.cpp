@@ -6,6 +6,7 @@
 #include "Check/Scans.h"
 #include "Check/Versions.h"
 #include "IR/Text.h"
+#include "Sass/Multiprocessor.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "llvm/ADT/StringExtras.h"
@@ -164,4 +165,11 @@ void triton_ext_check(TritonExtContext *context, TritonExtModule *before,
     if (auto difference = find(unwrap(before), unwrap(after)))
       result->text = context->keep(std::move(*difference));
   });
+}
+
+double triton_ext_replay(const void *steps, int length, int blockWarps,
+                         int resident, int blocks, double dramRate,
+                         double l2Rate) {
+  return sass::replay({static_cast<const sass::Step *>(steps), size_t(length)},
+                      {blockWarps, resident, blocks, dramRate, l2Rate});
 }

@@ -1,5 +1,5 @@
-/* The library's whole interface. Only text and opaque handles cross it, so the
- * caller needs neither our MLIR nor our C++ runtime. */
+/* The library's whole interface. Only text, numbers and opaque handles cross
+ * it, so the caller needs neither our MLIR nor our C++ runtime. */
 #pragma once
 
 #include <stddef.h>
@@ -56,6 +56,13 @@ TRITON_EXT_EXPORT void triton_ext_check(TritonExtContext *context,
                                         TritonExtModule *before,
                                         TritonExtModule *after, int isTtir,
                                         TritonExtResult *result);
+
+/* Returns the cycles that `blocks` take on one multiprocessor, if each warp
+ * replays the same `steps`. Sass/Multiprocessor.h has the details. */
+TRITON_EXT_EXPORT double triton_ext_replay(const void *steps, int length,
+                                           int blockWarps, int resident,
+                                           int blocks, double dramRate,
+                                           double l2Rate);
 
 #ifdef __cplusplus
 }

@@ -54,6 +54,34 @@ static bool isAddressOfStore(OpOperand *use) {
                  {"tt.store", "tt.descriptor_store", "tt.descriptor_scatter"});
 }
 
+/// The positions of the integer arguments that reach an address, a mask or
+/// control. Another, such as a seed, changes only values.
+static llvm::json::Array findSteeringArguments(ModuleOp module,
+                                               const ControlFlow &flow) {
+  auto steers = [&](OpOperand &use) {
+    Operation *op = use.getOwner();
+    if (auto access = dyn_cast<AccessOp>(op))
+      return use.get() == access.getPtr() || use.get() == access.getMask();
+    return !isComputation(op) && !flow.mergeFedBy(&use);
+  };
+  auto makesInteger = [](OpOperand &use) {
+    return !llvm::all_of(use.getOwner()->getResultTypes(), [](Type type) {
+      return isa<FloatType>(getElementTypeOrSelf(type));
+    });
+  };
+  llvm::json::Array positions;
+  for (Operation &op : *module.getBody())
+    if (kindOf(&op) == OpKind::Func && isPublic(&op))
+      for (BlockArgument argument : op.getRegion(0).getArguments())
+        if (integerWidthOf(argument) &&
+            llvm::any_of(forwardSlice(argument, flow, makesInteger),
+                         [&](Value value) {
+                           return llvm::any_of(value.getUses(), steers);
+                         }))
+          positions.push_back(argument.getArgNumber());
+  return positions;
+}
+
 llvm::json::Value describeKernel(ModuleOp module) {
   ControlFlow flow(module);
   std::vector<Operation *> ops = opsInOrder(module);
@@ -76,10 +104,17 @@ llvm::json::Value describeKernel(ModuleOp module) {
   auto isWriteOnly = [](ArrayRef<OpOperand *> uses) {
     return !uses.empty() && llvm::all_of(uses, isAddressOfStore);
   };
+  auto isReadOnly = [](ArrayRef<OpOperand *> uses) {
+    return llvm::all_of(uses, [](OpOperand *use) {
+      return globalEffectOf(use->getOwner()) == Effect::Reads;
+    });
+  };
   return llvm::json::Object{
       {"takes_addresses", llvm::any_of(ops, mayTakeAddressFromData)},
       {"arrays_of_tickets", findArrays(module, flow, getsTickets)},
-      {"write_only_arrays", findArrays(module, flow, isWriteOnly)}};
+      {"write_only_arrays", findArrays(module, flow, isWriteOnly)},
+      {"read_only_arrays", findArrays(module, flow, isReadOnly)},
+      {"steering_arguments", findSteeringArguments(module, flow)}};
 }
 
 } // namespace triton_ext

@@ -9,9 +9,24 @@ from typing import NoReturn
 
 from ..core import __version__
 from ..core.errors import TritonExtError
-from . import bench, calibrate, check, compare, doctor, explain, memory, opt, record, run, signals, verify
+from . import (
+    bench,
+    calibrate,
+    check,
+    compare,
+    doctor,
+    estimate,
+    explain,
+    memory,
+    opt,
+    record,
+    run,
+    signals,
+    verify,
+)
 
 _COMMANDS = {
+    "estimate": estimate,
     "verify": verify,
     "bench": bench,
     "record": record,

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(max_mib=None)
 
 
-def _prepare(folder: Path) -> None:
+def prepare(folder: Path) -> None:
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
     except OSError as error:
@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     found = program.find(arguments)
     program.need_numpy("record")
     trial.start_gpu(arguments)
-    _prepare(arguments.folder)
+    prepare(arguments.folder)
     from ..trials import watching
     from ..trials.recording import Recording
 

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -128,21 +128,31 @@ class Workers(contextlib.AbstractContextManager["Workers"]):
         for worker in self._all:
             self._idle.put(worker)
 
+    def submit(self, task: Callable[[Any, Worker], T], job: Any) -> Future[T]:
+        """Call `task` in a thread, with a worker that it has to itself."""
+
+        def with_worker() -> T:
+            worker = self._idle.get()
+            try:
+                return task(job, worker)
+            finally:
+                self._idle.put(worker)
+
+        return self._threads.submit(with_worker)
+
     def map(
         self, function: Callable[..., T], jobs: Sequence[tuple[Any, ...]], label: str
     ) -> list[T | TritonExtError]:
         """Return each job's result or error, in order, showing progress on a terminal."""
 
-        def attempt(job: tuple[Any, ...]) -> T | TritonExtError:
-            worker = self._idle.get()
+        def attempt(job: tuple[Any, ...], worker: Worker) -> T | TritonExtError:
             try:
                 return worker.call(function, *job)
             except TritonExtError as error:
                 return error
-            finally:
-                self._idle.put(worker)
 
-        return list(tqdm(self._threads.map(attempt, jobs), label, len(jobs), leave=False, disable=None))
+        futures = [self.submit(attempt, job) for job in jobs]
+        return [future.result() for future in tqdm(futures, label, leave=False, disable=None)]
 
     def __exit__(self, *details: object) -> None:
         # A thread ends only once its worker has.

@@ -103,6 +103,7 @@ class EstimateCost(_Options):
     spills: int = 0
     iterations: int = 0
     more_instructions: int = 0
+    compulsory_bytes: int = 0
 
 
 @dataclass(frozen=True)

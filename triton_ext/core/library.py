@@ -23,7 +23,7 @@ class _Result(ctypes.Structure):
 
 
 @functools.cache
-def _load() -> ctypes.CDLL:
+def load() -> ctypes.CDLL:
     try:
         library = ctypes.CDLL(str(PATH))
     except OSError as error:
@@ -43,7 +43,7 @@ def _python_files(package: str) -> Iterator[str]:
 @functools.cache
 def build_id() -> str:
     """Return a digest of the library and of every Python file of the package."""
-    _load()
+    load()
     # Mapped, since to copy the library takes as long as to hash it.
     with PATH.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as library:
         digest = hashlib.sha256(library)
@@ -58,14 +58,14 @@ class Context:
 
     def __init__(self, host: int) -> None:
         """`host` is the Triton release that will lower the results: 308 for 3.8."""
-        self._handle = ctypes.c_void_p(_load().triton_ext_open(host))
+        self._handle = ctypes.c_void_p(load().triton_ext_open(host))
         # At exit, a daemon thread may still be using it.
-        weakref.finalize(self, _load().triton_ext_close, self._handle).atexit = False
+        weakref.finalize(self, load().triton_ext_close, self._handle).atexit = False
 
     def call(self, function: str, *arguments: object) -> tuple[ctypes.c_void_p, str]:
         """Return the module and the text of the function's result, either of which may be empty."""
         result = _Result()
-        getattr(_load(), function)(self._handle, *arguments, ctypes.byref(result))
+        getattr(load(), function)(self._handle, *arguments, ctypes.byref(result))
         if result.error is not None:
             raise TritonExtError(result.error.decode(errors="replace"))
         return ctypes.c_void_p(result.module), (result.text or b"").decode(errors="replace")

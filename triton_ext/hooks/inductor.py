@@ -77,7 +77,7 @@ def key_template(stock: Any, *args: Any, **kwargs: Any) -> Any:
     return key and key + switch.key_of(_graph_state())
 
 
-def _is_generated(kernel: Any) -> bool:
+def is_generated(kernel: Any) -> bool:
     return not kernel.custom_kernel and kernel.heuristic_type.name != "USER_AUTOTUNE"
 
 
@@ -92,12 +92,12 @@ def compile_kernel(stock: Any, kernel: Any, config: Any, **kwargs: Any) -> Any:
         choice = None
     if choice:
         # Templates, fixed configs and a user's kernels come with a number of warps that someone chose.
-        is_reduction = _is_generated(kernel) and kernel.heuristic_type.name == "REDUCTION"
+        is_reduction = is_generated(kernel) and kernel.heuristic_type.name == "REDUCTION"
         choice = choice._replace(
             choices=choices.renew(choice.choices), gpu=gpu_files.renew(choice.gpu), generated=is_reduction
         )
     # Inductor may pass one buffer under two names, but it reads and writes that buffer at one index.
-    if choice and _is_generated(kernel):
+    if choice and is_generated(kernel):
         choice = choice._replace(disjoint=_EVERY_KERNEL)
     with switch.pinned(choice):
         result = stock(kernel, config if asked is None else option.with_side(config, None), **kwargs)

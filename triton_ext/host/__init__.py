@@ -58,13 +58,34 @@ def llir_stage(backend: Any, options: Any, capability: int | None) -> tuple[Any,
     return backend.make_llir, ttgir_stage(backend, options, capability)[1]
 
 
-def lower_to_llir(module: Any, target: Any, options: dict[str, int]) -> None:
-    """Run the stages that take TTIR to LLVM IR, with no cache and no assembler."""
+def _stages(target: Any, options: dict[str, Any]) -> tuple[Any, Any, dict[str, Any]]:
+    """Return a backend, its options and its stages."""
     backend = triton.compiler.make_backend(target)
     parsed, stages = backend.parse_options(dict(options)), dict[str, Any]()
     backend.add_stages(stages, parsed, triton.backends.compiler.Language.TRITON)
+    return backend, parsed, stages
+
+
+def front_end(source: Any, target: Any, options: dict[str, Any], has_locations: bool = False) -> str:
+    """Turn a kernel's Python into TTIR."""
+    backend, parsed, stages = _stages(target, options)
+    context = ir.context()
+    ir.load_dialects(context)
+    backend.load_dialects(context)
+    helpers = backend.get_codegen_implementation(parsed), backend.get_module_map()
+    module = stages["ttir"](source.make_ir(target, parsed, *helpers, context), {})
+    return str(module if has_locations else module.str_nodebug())
+
+
+def lower(module: Any, target: Any, options: dict[str, Any], *names: str) -> Any:
+    """Run the stages of these names, with no cache."""
+    _, parsed, stages = _stages(target, options)
     metadata = {"target": target, **vars(parsed)}
-    stages["llir"](stages["ttgir"](module, metadata), metadata)
+    return functools.reduce(lambda code, name: stages[name](code, metadata), names, module)
+
+
+def lower_to_llir(module: Any, target: Any, options: dict[str, int]) -> None:
+    lower(module, target, options, "ttgir", "llir")
 
 
 def new_context() -> Any:

@@ -6,7 +6,7 @@ When Triton reaches those stages with the same input, it gets the results back, 
 import collections
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from .. import host
@@ -51,6 +51,11 @@ def _of_amdgcn(amdgcn: str) -> Registers:
 
 _READERS: dict[str, Callable[[Any], Registers]] = {"cubin": _of_cubin, "amdgcn": _of_amdgcn}
 """By the first stage whose output has the count."""
+
+
+def registers_of(asm: Mapping[str, Any]) -> Registers:
+    """Take a compiled kernel's `asm`."""
+    return next(read(asm[stage]) for stage, read in _READERS.items() if stage in asm)
 
 
 class Assembler:

@@ -13,6 +13,9 @@ class Facts(NamedTuple):
     """The positions, among its arrays, of those that depend on which thread's atomic comes first."""
     write_only_arrays: list[int]
     """The same for those that it stores to, and neither reads nor hands on."""
+    read_only_arrays: list[int]
+    steering_arguments: list[int]
+    """The positions, among all its arguments, of the integers that reach an address, a mask or control."""
 
 
 def _report(text: str, name: str, options: str = "") -> Any:

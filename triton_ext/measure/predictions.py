@@ -74,19 +74,24 @@ class Forecast(NamedTuple):
         return crossed
 
 
+def forecast_of(
+    kernel: Any, prediction: passes.Prediction, grid: int = 0, is_choice: bool = False
+) -> Forecast:
+    metadata = kernel.metadata
+    block = metadata.num_warps * metadata.target.warp_size, getattr(metadata, "tmem_size", None) or 0
+    return Forecast(prediction, metadata.shared, grid, is_choice, *block)
+
+
 def predict(kernel: Any, target: str, registers: Registers, gpu_file: str, made: Decision | None) -> Forecast:
     """`gpu_file` is the setting. `made` is the plugin's decision on this kernel, if it made one."""
-    metadata = kernel.metadata
-    shared_bytes = metadata.shared
-    block = metadata.num_warps * metadata.target.warp_size, getattr(metadata, "tmem_size", None) or 0
     if not made:
         ttgir = host.generic_form(host.parse(kernel.asm["ttgir"], host.new_context()))
         pipeline = gpu_files.passes_for(gpu_file, target) + str(passes.EstimateCost(*registers))
         found = library.run(ttgir, pipeline, host.RELEASE).report[passes.ESTIMATE_COST]
-        return Forecast(passes.Prediction.from_json(found), shared_bytes, 0, False, *block)
+        return forecast_of(kernel, passes.Prediction.from_json(found))
     # The finished TTGIR no longer tells how often a restructured loop runs, but the candidate does.
     baseline, selection = made
     prediction, compared = selection.candidate.estimate_with(registers).prediction, selection.compared
     could_be_stocks = baseline.has_no_known_fault and baseline.reference and baseline.reference.estimate.fits
     is_choice = not selection.keeps_stock and bool(could_be_stocks or (compared and compared.is_won))
-    return Forecast(prediction, shared_bytes, compared.grid if compared else 0, is_choice, *block)
+    return forecast_of(kernel, prediction, compared.grid if compared else 0, is_choice)

@@ -4,7 +4,7 @@ from typing import Any
 
 import jinja2
 
-from . import Report, advice, charts, pictures, source_lines, timings, wording
+from . import Report, advice, charts, estimates, pictures, source_lines, timings, wording
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
@@ -16,11 +16,13 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.globals.update(
     advice=advice,
     charts=charts,
+    estimates=estimates,
     pictures=pictures,
     source_lines=source_lines,
     timings=timings,
     wording=wording,
 )
+_TEMPLATES.filters["total_us"] = estimates.total_us
 
 
 def _fill(template: str, **values: Any) -> str:
@@ -34,3 +36,7 @@ def render(kernels: list[Report]) -> str:
 
 def render_timings(command: str, found: timings.Findings) -> str:
     return _fill("bench.html", command=command, found=found, kernels=found.kernels)
+
+
+def render_estimate(command: str, found: estimates.Estimate) -> str:
+    return _fill("estimate.html", command=command, found=found)

@@ -7,6 +7,11 @@ from .table import shorten
 from .wording import Rows
 
 
+def duration(us: float) -> str:
+    scale, unit = (1e6, "s") if us >= 1e6 else (1e3, "ms") if us >= 1e3 else (1, "us")
+    return f"{us / scale:.2f} {unit}"
+
+
 def speed_up(stock: float, other: float) -> str:
     return f"{stock / other:.2f}x" if other else "-"
 
@@ -35,10 +40,7 @@ class Findings:
         return self.unit == "us"
 
     def amount(self, value: float) -> str:
-        if not self.is_timed:
-            return f"{value:,.0f} instructions"
-        scale, unit = (1e6, "s") if value >= 1e6 else (1e3, "ms") if value >= 1e3 else (1, "us")
-        return f"{value / scale:.2f} {unit}"
+        return duration(value) if self.is_timed else f"{value:,.0f} instructions"
 
     def spread(self, figure: Report) -> float:
         return float(figure[f"spread_{self.unit}"])

@@ -3,7 +3,7 @@
 import collections
 import contextlib
 import itertools
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -24,20 +24,26 @@ _NOTHING_TO_DO = (
 _ALWAYS_ZERO = ("current_device", "_exchange_device", "_maybe_exchange_device")
 
 
+class Claims(NamedTuple):
+    memory_bytes: int
+    is_seen_by_torch: bool
+    """Whether torch's own code is told of the GPU too, and not only the program."""
+
+
 class Stream(contextlib.nullcontext[None]):
     """Work is done before its call returns, so all streams are one, and a missing wait goes unseen."""
 
     cuda_stream = stream_id = device_index = priority = 0
     device = torch.device("cuda", 0)
     synchronize = wait_stream = wait_event = returning(None)
-    query = returning(True)
+    query, is_capturing = returning(True), returning(False)
 
     def record_event(self, event: Event | None = None) -> Event:
         (event := event or Event()).record()
         return event
 
 
-def _properties(driver: Driver) -> Any:
+def _properties(driver: Driver, claims: Claims) -> Any:
     gpu, target = driver.session.device, driver.get_current_target()
     arch = target.arch
     major, minor = divmod(arch, 10) if target.backend == "cuda" else (int(arch[3:-2]), int(arch[-2]))
@@ -55,7 +61,7 @@ def _properties(driver: Driver) -> Any:
         shared_memory_per_block_optin=gpu.shared_bytes,
         shared_memory_per_multiprocessor=gpu.shared_bytes,
         L2_cache_size=4 << 20,
-        total_memory=MAX_BYTES,
+        total_memory=claims.memory_bytes,
         is_integrated=0,
         is_multi_gpu_board=0,
     )
@@ -63,8 +69,16 @@ def _properties(driver: Driver) -> Any:
     return collections.namedtuple("DeviceProperties", known)(**known)
 
 
-def _for_the_program(answer: object, to_torch: object) -> Wrapper:
-    return lambda *_, **__: answer if program_asks() else to_torch
+def _presence(claims: Claims, **answers: tuple[object, object]) -> dict[str, Wrapper]:
+    """Take each function's answer with a GPU, and that without one."""
+
+    def choose(present: object, absent: object) -> Wrapper:
+        return lambda *_, **__: present if claims.is_seen_by_torch or program_asks() else absent
+
+    return {
+        name: choose(*both)
+        for name, both in (answers | {"is_available": (True, False), "device_count": (1, 0)}).items()
+    }
 
 
 def _refuse_graphs(*_: object, **__: object) -> None:
@@ -82,8 +96,8 @@ def _seed(_: Any, seed: int) -> None:
     torch.default_generator.manual_seed(int(seed))
 
 
-def _questions(driver: Driver) -> dict[str, Wrapper]:
-    gpu = _properties(driver)
+def _questions(driver: Driver, claims: Claims) -> dict[str, Wrapper]:
+    gpu = _properties(driver, claims)
     answers = {
         "get_device_properties": gpu,
         "get_device_name": gpu.name,
@@ -95,11 +109,9 @@ def _questions(driver: Driver) -> dict[str, Wrapper]:
         **dict.fromkeys(_NOTHING_TO_DO),
         **dict.fromkeys(_ALWAYS_ZERO, 0),
     }
-    return {name: returning(answer) for name, answer in answers.items()} | {
-        "is_available": _for_the_program(True, False),
-        "is_initialized": _for_the_program(True, False),
-        "device_count": _for_the_program(1, 0),
-    }
+    return {name: returning(answer) for name, answer in answers.items()} | _presence(
+        claims, is_initialized=(True, False)
+    )
 
 
 # The GPU's random numbers come from the CPU's generator.
@@ -125,7 +137,8 @@ def _memory_stats(*_: object, **__: object) -> dict[str, int]:
 
 
 def _free_and_total(*_: object, **__: object) -> tuple[int, int]:
-    return max(MAX_BYTES - usage.allocated, 0), MAX_BYTES
+    total = torch.cuda.get_device_properties().total_memory
+    return max(total - usage.allocated, 0), total
 
 
 def _memory_summary(*_: object, **__: object) -> str:
@@ -141,9 +154,6 @@ _MEMORY: dict[str, Wrapper] = {
 }
 
 _ACCELERATOR: dict[str, Wrapper] = {
-    "is_available": _for_the_program(True, False),
-    "device_count": _for_the_program(1, 0),
-    "current_accelerator": _for_the_program(torch.device("cuda"), None),
     "current_device_index": returning(0),
     **dict.fromkeys(("set_device_index", "set_stream", "synchronize", "empty_cache"), returning(None)),
 }
@@ -152,7 +162,6 @@ _CUDA_MEMORY: dict[str, Wrapper] = {"mem_get_info": _free_and_total, "memory_sum
 _THE_STREAM = returning(Stream())
 _CALLS: tuple[tuple[tuple[Any, ...], dict[str, Wrapper]], ...] = (
     ((torch.cuda,), dict.fromkeys(("current_stream", "default_stream", "stream"), _THE_STREAM)),
-    ((torch.cuda,), {"_lazy_init": _refuse_driver}),
     ((torch.cuda, torch.cuda.random), _SEEDS),
     ((torch.cuda, torch.cuda.memory), _MEMORY | _CUDA_MEMORY),
     ((torch.cuda.profiler,), dict.fromkeys(("start", "stop"), returning(None))),
@@ -167,14 +176,15 @@ def _device_module(stock: Any, device: Any = None) -> Any:
     return torch.cuda if device is None or is_gpu(device) else stock(device)
 
 
-def install(patches: Patcher, driver: Driver) -> None:
-    cuda, accelerator, questions = torch.cuda, torch.accelerator, _questions(driver)
+def answer_for(patches: Patcher, driver: Driver, claims: Claims) -> None:
+    """A dry run has these answers too."""
+    cuda, accelerator = torch.cuda, torch.accelerator
     for name, version in _VERSIONS.items():
         is_target = name == driver.get_current_target().backend
         patches.set(torch.version, name, (getattr(torch.version, name) or version) if is_target else None)
     for owner, constants in (
-        (cuda, questions),
-        (accelerator, _ACCELERATOR),
+        (cuda, _questions(driver, claims)),
+        (accelerator, _ACCELERATOR | _presence(claims, current_accelerator=(torch.device("cuda"), None))),
         (cuda.nvtx, dict.fromkeys(("range_push", "range_pop", "mark"), returning(None))),
         (torch, {"get_device_module": _device_module}),
     ):
@@ -184,14 +194,19 @@ def install(patches: Patcher, driver: Driver) -> None:
     for owners, wrappers in _CALLS:
         for owner, name in itertools.product(owners, wrappers):
             patches.wrap(owner, name, wrappers[name])
-    # A tensor's `device.type` is `cpu`, and programs find the module of their device by that name.
-    borrowed = {*questions, *_SEEDS, *_MEMORY, *_CUDA_MEMORY, "device", "default_stream"}
-    for name in borrowed - vars(torch.cpu).keys():
-        patches.set(torch.cpu, name, getattr(cuda, name))
-    patches.set(torch.cpu, "Event", Event)
     patches.set(cuda, "default_generators", (torch.default_generator,))
     # The classes themselves stay, because dynamo keeps them in its tables.
     patches.wrap(cuda.device, "__init__", lambda stock, guard, device: stock(guard, 0))
     patches.wrap(cuda.Stream, "__new__", lambda *_, **__: Stream())
     patches.wrap(cuda.Event, "__new__", lambda *_, **__: Event())
     patches.wrap(cuda.CUDAGraph, "__new__", _refuse_graphs)
+
+
+def install(patches: Patcher, driver: Driver) -> None:
+    answer_for(patches, driver, claims := Claims(MAX_BYTES, is_seen_by_torch=False))
+    patches.wrap(torch.cuda, "_lazy_init", _refuse_driver)
+    # A tensor's `device.type` is `cpu`, and programs find the module of their device by that name.
+    borrowed = {*_questions(driver, claims), *_SEEDS, *_MEMORY, *_CUDA_MEMORY, "device", "default_stream"}
+    for name in borrowed - vars(torch.cpu).keys():
+        patches.set(torch.cpu, name, getattr(torch.cuda, name))
+    patches.set(torch.cpu, "Event", Event)

@@ -99,7 +99,7 @@ def _register_kernel(mode: Redirect, stock: Any, op: Any, device_types: Any, fn:
     return fn
 
 
-def _generator_class(patches: Patcher) -> type:
+def generator_class(patches: Patcher) -> type:
     """Torch's own is built in, and cannot be changed."""
 
     class Kind(type(torch._C.Generator)):  # type: ignore[misc]
@@ -135,7 +135,7 @@ def install(patches: Patcher, _: Driver) -> None:
     for name, module in list(sys.modules.items()):
         if name.startswith("torch.optim.") and hasattr(module, _CAPTURABLE):
             patches.wrap(module, _CAPTURABLE, lambda stock, *args, **kwargs: [*stock(*args, **kwargs), "cpu"])
-    patches.set(torch, "Generator", _generator_class(patches))
+    patches.set(torch, "Generator", generator_class(patches))
     patches.set(torch.Tensor, "is_cuda", property(lambda tensor: program_asks() and tensor.is_cpu))
 
     (mode := Redirect()).add()

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.clock.disassembly import following
+from .disassembly import following
 
 Value: TypeAlias = Any
 """32 unsigned bits: one int if the lanes agree, or else an array of 32."""

@@ -11,15 +11,16 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.clock.arithmetic import OPERATIONS, store_local
-from benchmarks.clock.disassembly import INSTRUCTION_BYTES, Instruction, Program
-from benchmarks.clock.launches import Launch
-from benchmarks.clock.registers import Lanes, Registers, Unknown, Value
+from .arithmetic import OPERATIONS, store_local
+from .disassembly import INSTRUCTION_BYTES, Instruction, Program
+from .launch import Launch
+from .registers import Lanes, Registers, Unknown, Value
 
 Addresses: TypeAlias = NDArray[np.int64]
 
 LIMIT = 500_000
 ARRAY_SHIFT = 40  # array n starts at (n + 1) << ARRAY_SHIFT
+PLAIN_ATOMICS = "atomics cost no more than plain accesses"
 GLOBAL_LOADS = {"LDG", "LDGSTS", "ATOMG"}
 GLOBAL_STORES = {"STG", "RED", "REDG"}
 _CONTROL = {"BRA", "BSSY", "BSYNC", "CALL", "RET", "EXIT", "BPT"}
@@ -35,7 +36,7 @@ class NotModelled(Exception):
 
 
 class TooLong(NotModelled):
-    """The warp issues more than LIMIT instructions."""
+    """The warp issues more instructions than the trace may have."""
 
 
 @dataclass
@@ -111,11 +112,11 @@ class _Warp:
         self.in_doubt = False  # the data decides which lanes are on it
         self.regions = [_Region("", None, False)]
 
-    def run(self) -> Trace:
+    def run(self, limit: float) -> Trace:
         issued = self.trace.instructions
         while not self.has_ended:
-            if len(issued) == LIMIT:
-                raise TooLong(f"the trace was cut at {LIMIT} instructions")
+            if len(issued) >= limit:
+                raise TooLong(f"the trace was cut at {limit:.0f} instructions")
             op = self.code[self.next]
             issued.append(op)
             self.next += INSTRUCTION_BYTES
@@ -190,7 +191,7 @@ class _Warp:
         if not is_certain:
             self.trace.assumptions.add("unknown masks are true")
         if op.name in ("RED", "REDG", "ATOMG"):
-            self.trace.assumptions.add("atomics cost no more than plain accesses")
+            self.trace.assumptions.add(PLAIN_ATOMICS)
         lanes = _ALL if lanes is None else lanes
         place = len(self.trace.instructions) - 1
         try:
@@ -288,7 +289,7 @@ class _Warp:
         return False
 
 
-def follow(program: Program, launch: Launch, types: Sequence[str], warps: int) -> Trace:
+def follow(program: Program, launch: Launch, types: Sequence[str], warps: int, limit: float = LIMIT) -> Trace:
     """Return the Trace of a launch, whose arguments have these Triton types, or raise NotModelled."""
     with np.errstate(all="ignore"):
-        return _Warp(program, launch, types, warps).run()
+        return _Warp(program, launch, types, warps).run(limit)

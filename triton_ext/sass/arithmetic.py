@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from benchmarks.clock.disassembly import Instruction, following, is_predicate
-from benchmarks.clock.registers import MASK, Registers, Unknown, Value, signed
+from .disassembly import Instruction, following, is_predicate
+from .registers import MASK, Registers, Unknown, Value, signed
 
 _COMPARISONS = {name: getattr(operator, name.lower()) for name in ("LT", "LE", "GT", "GE", "EQ", "NE")}
 _COMBINATIONS = {"AND": operator.and_, "OR": operator.or_, "XOR": operator.xor}

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.clock import sm
-from benchmarks.clock.disassembly import Instruction, Program
-from benchmarks.clock.launches import Launch
-from benchmarks.clock.sm import Kind, Pipe, Steps
-from benchmarks.clock.tracing import GLOBAL_LOADS, GLOBAL_STORES, Addresses, NotModelled, Trace, array_of
+from . import multiprocessor
+from .disassembly import Instruction, Program
+from .launch import Launch
+from .multiprocessor import Kind, Pipe, Steps
+from .tracing import GLOBAL_LOADS, GLOBAL_STORES, Addresses, NotModelled, Trace, array_of
 
+TARGET = "cuda:90"
 SMS = 132
 CYCLES_PER_US = 1850
 DRAM_BYTES_PER_US = 3.05e6  # what a plain copy reaches
@@ -73,7 +74,7 @@ def _step(op: Instruction, trace: Trace) -> tuple[int, ...]:
     elif op.name in GLOBAL_LOADS | GLOBAL_STORES:
         pipe = Pipe.LOAD_STORE
     pending = int(op.operands[1], 16) if op.name == "DEPBAR" else 0
-    scheduling = (getattr(op, name) for name in sm.SCHEDULING)
+    scheduling = (getattr(op, name) for name in multiprocessor.SCHEDULING)
     return (*scheduling, pipe, _KINDS.get(op.name, Kind.PLAIN), pending, cycles, latency, 0, 0)
 
 
@@ -155,7 +156,7 @@ def _cycles(steps: Steps, occupancy: _Occupancy) -> float:
     resident = occupancy.resident
 
     def run(blocks: int) -> float:
-        return sm.simulate(steps, occupancy.warps, resident, blocks, dram_rate, L2_BYTES_PER_CYCLE)
+        return multiprocessor.replay(steps, occupancy.warps, resident, blocks, dram_rate, L2_BYTES_PER_CYCLE)
 
     if occupancy.per_sm <= 6 * resident:
         return run(occupancy.per_sm)
@@ -164,12 +165,20 @@ def _cycles(steps: Steps, occupancy: _Occupancy) -> float:
     return six + (six - two) / (4 * resident) * (occupancy.per_sm - 6 * resident)
 
 
+def most_instructions(launch: Launch, warps: int, us: float) -> float:
+    """A longer trace surely takes more than this time, since four schedulers each issue one a cycle."""
+    return us * CYCLES_PER_US / max(warps * math.ceil(math.prod(launch.grid) / SMS) / 4, 1)
+
+
+def plain_bound(busy_us: float, least_us: float) -> str:
+    """Name what bounds a launch that is very short or near its floor, which is `least_us`."""
+    return "launch" if busy_us < 2 * LAUNCH_US else "memory" if least_us > 0.85 * busy_us else ""
+
+
 def _bound(steps: Steps, launch: Launch, occupancy: _Occupancy, busy_us: float) -> str:
     """Name the resource that is busy for most of the time, if one is."""
-    if busy_us < 2 * LAUNCH_US:
-        return "launch"
-    if floor_us(launch) > 0.85 * busy_us:
-        return "memory"
+    if plain := plain_bound(busy_us, floor_us(launch)):
+        return plain
     per_sm = occupancy.warps * occupancy.per_sm / CYCLES_PER_US
     pipes = np.bincount(steps["pipe"], steps["pipe_cycles"], minlength=len(Pipe)) * per_sm
     dram_us = steps["dram_bytes"].sum(dtype=float) * occupancy.warps * occupancy.blocks / DRAM_BYTES_PER_US
@@ -190,7 +199,7 @@ def estimate(program: Program, trace: Trace, launch: Launch, warps: int, shared_
     """Return a launch's microseconds, what bounds it, and the counts behind them."""
     occupancy = _Occupancy(launch, program.registers, warps, shared_bytes)
     order = {address: row for row, address in enumerate(program.code)}
-    table = np.array([_step(op, trace) for op in program.code.values()], sm.STEP)
+    table = np.array([_step(op, trace) for op in program.code.values()], multiprocessor.STEP)
     steps = table[[order[op.address] for op in trace.instructions]]
     _add_memory(steps, trace, launch, occupancy)
     busy_us = max(_cycles(steps, occupancy) / CYCLES_PER_US, occupancy.blocks * BLOCK_US, floor_us(launch))

@@ -1,0 +1,1 @@
+"""triton_ext/dry_run: programs that run with no GPU and no memory."""

@@ -1,0 +1,1 @@
+"""triton_ext/estimation: the times that `triton-ext estimate` predicts."""

@@ -1,0 +1,22 @@
+"""Gives torch a GPU that has no memory and computes nothing.
+
+Its tensors are plain CUDA tensors with made-up addresses, so autograd, autocast and `torch.compile` treat
+them as they would on a real one.
+"""
+
+from ...core.patching import Patcher
+from ..run import Run
+from ..triton_device import Driver
+
+
+def install(patches: Patcher, driver: Driver, run: Run) -> None:
+    def on_import(_: object) -> None:
+        # These import torch, so they wait until the program has.
+        from . import choices, cuda, host_tensors, operators
+
+        cuda.install(patches, driver, run)
+        operators.install(patches, run)
+        choices.install(patches)
+        host_tensors.install(patches, run)
+
+    patches.when_imported("torch", on_import)
