@@ -47,7 +47,7 @@ OpOperand *strideOperandOf(Value scaled) {
   for (OpOperand &operand : op->getOpOperands().drop_front(
            /*n=*/arithmetic == Arithmetic::ShiftLeft))
     if (Value factor = stripRepeatsAndCasts(operand.get());
-        !isTensor(factor) || constantOf(factor))
+        constantOf(factor) ? constantOf(factor) > 0 : !isTensor(factor))
       return &operand;
   return nullptr;
 }
@@ -98,9 +98,11 @@ static void addFactsAbout(std::vector<Fact> &facts, Value value,
       facts.push_back({Fact::Pointer, value});
     return;
   }
-  if (!integerWidthOf(value))
+  // Of a mask, it is a comparison that lacks a fact, and not their conjunction.
+  if (!integerWidthOf(value) ||
+      (integerWidthOf(value) == 1 && arithmeticOf(op) != Compare))
     return;
-  if (!isAligned && integerWidthOf(value) > 1) {
+  if (!isAligned && arithmeticOf(op) != Compare) {
     if (!op || isAccess(op))
       facts.push_back({op ? Fact::Loaded : Fact::Argument, value});
     else if (!isTensor(value) &&
@@ -112,8 +114,7 @@ static void addFactsAbout(std::vector<Fact> &facts, Value value,
   }
   if (strideOperandOf(value))
     facts.push_back({Fact::UnitStride, value});
-  else if (isTensor(value) && isa_and_nonnull<LoadOp>(op) &&
-           integerWidthOf(value) > 1)
+  else if (isTensor(value) && isa_and_nonnull<LoadOp>(op))
     facts.push_back(
         {Fact::LoadedRuns, value, {}, unsigned(shapeOf(value).size() - 1)});
   else if (isTensor(value) &&

@@ -56,7 +56,8 @@ std::vector<Fact> possibleFacts(ModuleOp module, const ControlFlow &flow);
 
 /// `value` before any splats, broadcasts and changes of width.
 Value stripRepeatsAndCasts(Value value);
-/// The uniform factor of a tile's product or shift, or null.
+/// The uniform factor of a tile's product or shift. Null if there is none, or
+/// if it is known to be negative.
 OpOperand *strideOperandOf(Value scaled);
 /// What a constant becomes if `fact` is assumed with this multiple.
 int64_t paddedNumber(const Fact &fact, int64_t multiple);

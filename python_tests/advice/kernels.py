@@ -147,3 +147,14 @@ def gated(both, out, BLOCK: tl.constexpr = 1024):
     """The plugin merges the two loads, and `sin` has an array on the stack."""
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     tl.store(out + at, tl.sin(tl.load(both + 2 * at).to(tl.float32)) * tl.load(both + 2 * at + 1))
+
+
+@triton.jit
+def follow_links(x, indices, out, BLOCK: tl.constexpr):
+    """Its tile takes registers while it waits for a long chain of loads."""
+    at, node = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), tl.program_id(0)
+    values = tl.load(x + at)  # planted
+    for _ in range(64):
+        node = tl.load(indices + tl.load(indices + node))
+        values *= node
+    tl.store(out + at, values)

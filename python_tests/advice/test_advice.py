@@ -13,7 +13,8 @@ from triton.compiler import ASTSource
 
 from report.test_reports import Page, command
 from support import commands
-from triton_ext import host
+from triton_ext import TritonExtError, host
+from triton_ext.core import library
 
 from . import kernels
 
@@ -90,7 +91,11 @@ ONLY_ON = {
             ),
             *("spills", "Launch without maxnreg: it then spills nothing"),
         ),
-        "occupancy": (
+        "registers": (
+            Case(kernels.follow_links, constants={"BLOCK": 4096}, options={"num_warps": 1}, dtype="fp32"),
+            *("occupancy", "The limit is registers"),
+        ),
+        "shared memory": (
             Case(kernels.matmul, constants={"TILE": 64}, options={"num_stages": 10}),
             *("occupancy", "The limit is shared memory", "Launch with num_stages="),
         ),
@@ -206,3 +211,13 @@ def test_advice_comes_first_in_120_columns_and_a_stored_report_keeps_it(tmp_path
     for shown in text, page:
         assert "cannot launch" in shown and "takes the .ttir file" in shown and "predicted for" not in shown
     assert "cycles" not in data
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("options", "words"), [("facts=99", "has no fact 99"), ("multiple=3", "power of two")]
+)
+def test_the_pass_refuses_a_fact_that_it_cannot_assume(tmp_path, options, words):
+    ttir = host.generic_form(host.parse(SIZE.save(tmp_path / "size.ttir").read_text(), host.new_context()))
+    with pytest.raises(TritonExtError, match=words):
+        library.run(ttir, f"assume-facts{{{options}}}", host.RELEASE, is_ttir=True)

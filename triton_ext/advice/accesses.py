@@ -83,6 +83,18 @@ def _rearrangements(group: Sequence[Report]) -> set[int]:
     return {number for number, fact in _facts(group).items() if fact["kind"] in causes.REARRANGEMENTS}
 
 
+def _offsets(written: Report) -> set[int]:
+    return {fact["number"] for fact in written["facts"] if fact["kind"] == "offset"}
+
+
+def _is_inherent(written: Report, every: Sequence[Report]) -> bool:
+    """No padding aligns all of a stencil's offsets, and an atomic's indices are meant to be scattered."""
+    if written["op"] not in ("tt.load", "tt.store"):
+        return any(fact["kind"] == "loaded-runs" for fact in written["facts"])
+    siblings = (other for other in every if all(other[key] == written[key] for key in ("op", "arrays")))
+    return bool(_offsets(written)) and any(_offsets(other) != _offsets(written) for other in siblings)
+
+
 def _grouped(accesses: Sequence[Report]) -> list[list[Report]]:
     """Join the accesses that one change would help. Those that need other data stay apart from the rest."""
     groups: list[list[Report]] = []
@@ -111,7 +123,9 @@ class AccessAdviser:
         self._written = [
             written
             for written in found
-            if _place(written) in self._slowest and self._share([written]) >= _SLIGHT_SHARE
+            if _place(written) in self._slowest
+            and self._share([written]) >= _SLIGHT_SHARE
+            and not _is_inherent(written, found)
         ]
 
     def _share(self, group: Sequence[Report]) -> float:
@@ -201,15 +215,17 @@ class AccessAdviser:
 
     def _problem(self, helped: Sequence[Report], old: Build, new: Build) -> tuple[str, str]:
         """Return its kind, and a sentence."""
-        first, *others = helped
+        first = helped[0]
         before, after = (_accesses(build)[_place(first)] for build in (old, new))
         width = causes.several(before.vector_bytes, "byte")
         kind, fault = "narrow", f"a thread moves {width} at a time, and could move {after.vector_bytes}"
         # Threads that take adjacent elements one by one skip sectors too, but only for lack of a vector.
         if before.is_uncoalesced and (_rearrangements([first]) or after.vector_bytes <= before.vector_bytes):
             kind, fault = "uncoalesced", "neighbouring elements are far apart in memory"
-        places = (f"{self._name(each)} at {causes.line(each['source'], first['source'])}" for each in others)
-        likewise = f". The same goes for {causes.listed(places)}" if others else ""
+        _, *places = dict.fromkeys(
+            f"{self._name(each)} at {causes.line(each['source'], first['source'])}" for each in helped
+        )
+        likewise = f". The same goes for {causes.listed(places)}" if places else ""
         return kind, f"{self._name(first)} is {kind}: {fault}{likewise}"
 
     def _with_fewer_warps(self, complete: Sequence[Report]) -> Iterator[Finding]:

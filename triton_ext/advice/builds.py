@@ -28,7 +28,7 @@ class Build:
 
     def inspect(self, name: str) -> Any:
         """Return what a pass reports of the finished code."""
-        return (self.candidate.tagged or self.candidate.code).run(self.use_gpu + name)[1][name]
+        return self.candidate.tagged.run(self.use_gpu + name)[1][name]
 
     @functools.cached_property
     def accesses(self) -> list[Report]:
@@ -84,7 +84,7 @@ class Subject:
     """Takes TTIR and the options that differ from the kernel's own."""
 
     def name_of(self, argument: int) -> str:
-        return f"`{self.names[argument]}`" if argument < len(self.names) else f"argument {argument}"
+        return f"`{self.names[argument]}`" if argument < len(self.names) else f"`arg{argument}`"
 
     def value_of(self, argument: int) -> int | None:
         value = self.values[argument] if len(self.values) == len(self.names) > argument else None

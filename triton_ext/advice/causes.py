@@ -10,6 +10,8 @@ from .builds import Subject
 REARRANGEMENTS = ("unit-stride", "loaded-runs")
 """The facts that may take other data to supply."""
 _LAUNCHERS_MULTIPLE = 16
+_MOST_FIELDS = 8
+"""A larger constant stride is taken to be the length of a row."""
 _SPELLINGS = {
     **{"rem": "`%`", "div": "`//`", "and": "`&`", "or": "`|`", "xor": "`^`", "shl": "`<<`", "shr": "`>>`"},
     **{"min": "`tl.minimum`", "max": "`tl.maximum`", "select": "`tl.where`", "cmp": "comparison"},
@@ -125,12 +127,17 @@ class _Writer:
         )
         if "number" in stride:
             apart = 1 << stride["number"] if _is(fact, "shl") else stride["number"]
-            if apart < 0:
+            if apart <= _MOST_FIELDS:
                 return (
-                    f"The factor {apart} {self._at(fact)} makes the addresses fall. Let them rise, and "
-                    "reverse the values with `tl.flip`. The gain does not count the flip."
+                    f"The tile takes one of every {apart} elements {self._at(fact)}. If those are the fields "
+                    "of a record, keep each field in an array of its own. The gain is for a stride of 1."
                 )
             return f"Neighbours are {apart} elements apart {self._at(fact)}, so {across}"
+        if stride.get("op") == "tt.get_num_programs":
+            return (
+                f"Neighbours are `tl.num_programs` elements apart {self._at(fact)}. Give each program "
+                "adjacent elements, as in `tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)`."
+            )
         if "argument" not in stride:
             return f"Neighbours are a computed stride apart {self._at(fact)}. Unless that is 1, {across}"
         name, value = self._subject.name_of(stride["argument"]), self._subject.value_of(stride["argument"])

@@ -18,6 +18,8 @@ _WORTH_NAMING = 1.03
 """Spills that cost less, and that nothing removes, are left out."""
 _WORTH_RETUNING = 1.2
 """The model is rough about what resident blocks hide, so they must gain this much."""
+_GRAVE_LIMIT = 1.5
+"""A limit without a remedy is named if half the registers would gain this much."""
 _REGISTER_STEP = 8
 _FEWEST_REGISTERS = 0.6
 """An assembler that is held to less than this share of the registers that it wanted only spills."""
@@ -187,9 +189,14 @@ def occupancy(subject: Subject, build: Build, report: Report) -> Finding | None:
             gain, warps = subject.gain(estimate, trial.estimate), residency(trial)["warps"]
             if warps > held["warps"] and throughput(gain) >= _WORTH_RETUNING:
                 better.append((gain, options, warps))
-    if not better:
-        return None
-    gain, options, warps = max(better, key=lambda each: throughput(each[0]))
     problem = f"a multiprocessor holds only {several(held['warps'], 'warp')}, too few to hide their waits"
-    remedy = f"The limit is {limit}. {_setting(subject, options)}: it then holds {warps}."
-    return Finding("occupancy", source, problem, [remedy], gain, options)
+    if better:
+        gain, options, warps = max(better, key=lambda each: throughput(each[0]))
+        remedy = f"The limit is {limit}. {_setting(subject, options)}: it then holds {warps}."
+        return Finding("occupancy", source, problem, [remedy], gain, options)
+    # A matmul takes many registers and few warps by design.
+    if held["limit"] != "registers" or estimate.prediction.usage["products"]:
+        return None
+    cost = throughput(subject.gain(estimate, build.estimate_with(Registers(held["registers"] // 2, 0))))
+    remedy = f"The limit is {limit}. No option that was tried helps, so keep fewer or smaller tiles live."
+    return Finding("occupancy", source, problem, [remedy], cost=cost) if cost >= _GRAVE_LIMIT else None

@@ -1,8 +1,8 @@
 """Say what to change in a slow kernel, and why each of its converts is there."""
 
 import argparse
-import functools
 import math
+import os
 import re
 import textwrap
 from typing import Any
@@ -31,6 +31,9 @@ def _advise(kernel: kernels.Kernel, target: str, report: Report) -> Report:
     from .. import host
     from ..advice import adviser, builds
 
+    # A variant's report would pass for one of the user's kernels.
+    os.environ.pop("TRITON_EXT_REPORT", None)
+
     def compile_variant(ttir: str, changes: dict[str, int]) -> Any:
         options = {
             name: value for name, value in (kernel.options | changes).items() if changes.get(name) != 0
@@ -52,8 +55,8 @@ def _advise(kernel: kernels.Kernel, target: str, report: Report) -> Report:
 
 
 def _paragraph(text: str, first: str = "") -> None:
-    fill = functools.partial(textwrap.fill, width=WIDTH, subsequent_indent=_INDENT, break_on_hyphens=False)
-    print(fill(reports.printable(text), initial_indent=first))
+    wrapper = textwrap.TextWrapper(WIDTH, first, _INDENT, break_on_hyphens=False)
+    print(wrapper.fill(reports.printable(text)))
 
 
 def _print_advice(kernel: Report) -> None:

@@ -4,6 +4,7 @@ import argparse
 import json
 import re
 import tempfile
+import textwrap
 from collections.abc import Callable, Container
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from .. import report
 from ..core import settings, switch
 from ..core.errors import TritonExtError
 from ..report import Report, stored, wording
-from ..report.table import fit_table, format_table, wrap
+from ..report.table import WIDTH, fit_table, format_table, wrap
 from . import kernels
 from .worker import Workers
 
@@ -77,7 +78,9 @@ def _print_tables(reports: list[Report], print_kernel: _Printer) -> None:
         if "error" in found:
             tell(f"{found['kernel']} on {found['target']} fails: {found['error']}")
         else:
-            tell(wording.title(found) + f" ({found['path']})" * with_paths)
+            # Inductor's names, and their paths in a cache, are longer than a line.
+            title = printable(wording.title(found) + f" ({found['path']})" * with_paths)
+            print(textwrap.fill(title, WIDTH, subsequent_indent="  ", break_on_hyphens=False))
             print_kernel(found)
 
 

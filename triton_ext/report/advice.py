@@ -7,7 +7,8 @@ _CLEAR_LOSS = 0.96
 
 
 def headline(finding: Report) -> str:
-    return f"{finding['source']}: " * (finding["source"] != "?") + f"{finding['problem']}."
+    place = "" if finding["source"] == "?" else f"{finding['source']}: "
+    return f"{place}{finding['problem']}."
 
 
 def details(finding: Report) -> list[str]:
@@ -23,7 +24,7 @@ def notes(kernel: Report) -> list[str]:
     if "advice" in kernel:
         return [] if kernel["advice"] else ["no advice: nothing was found that is worth changing"]
     reason = kernel.get("advice_error") or (
-        "advice on accesses, spills, occupancy and num_stages takes the .ttir file, and compiles it again"
+        "to try changes to accesses, spills, occupancy and num_stages, `explain` takes the .ttir file"
     )
     excess = limits.excess_of(kernel)
     certain = [f"the kernel cannot launch: {excess}"] * bool(excess) + wording.kept_trees(kernel["layouts"])
