@@ -70,7 +70,7 @@ def test_a_model_of_many_gibibytes_trains_forward_and_backward(estimate, target,
     assert {round(kernel["floor_bytes"] / logits, 1) for kernel in found["kernels"][:2]} == {2, 1}
     total = found["total"]
     assert total["floor_us"] < total["ours_us"] < total["stock_us"] < 4 * total["floor_us"]
-    assert "Predicted for Triton's kernels alone" in said and "placeholders, first at" in said
+    assert "Prediction for Triton's kernels alone" in said and "placeholders, first at" in said
     assert max(map(len, said.splitlines())) <= 120
     assert found["kernels"][0]["kernel"] in (tmp_path / "page.html").read_text()
 

@@ -85,7 +85,13 @@ def test_the_total_weighs_by_launches_and_leaves_out_a_kernel_without_a_time():
     found = Estimate("cuda:90", "H100", [kernel("big", 9, side(300), Side("no room")), *kernels], [], True)
     assert [row[:1] + row[3:4] for row in found.rows(False)[1:]] == [["many", "60.0%"], ["few", "40.0%"]]
     total = json.loads(found.document())["total"]
-    assert total == {"stock_us": 1000, "ours_us": 700, "floor_us": 400, "speed_up": 10 / 7}
+    assert total == {
+        "stock_us": 1000,
+        "ours_us": 700,
+        "floor_us": 400,
+        "speed_up": 10 / 7,
+        "median_error": pytest.approx(0.04),
+    }
     assert found.remarks() == ["big has no time with the plugin: no room."]
 
 
@@ -94,7 +100,7 @@ def test_many_kernels_with_long_names_fit_a_terminal_and_stay_text_on_the_page()
     found = Estimate("hip:gfx942", "MI300X", kernels, ["<i>"], True)
     lines = fit_table(found.rows(False), range(2, 8)).splitlines()
     assert len(lines) == 22 and lines[-1].startswith("20 more") and max(map(len, lines)) <= WIDTH
-    assert "unknown on this GPU" in found.conclusion()
+    assert "No timing has checked" in found.conclusion()[0] and len(found.conclusion()[1]) <= WIDTH
     html = page.render_estimate("<script>", found)
     assert html.count('class="floor" style') == 2 * 41
     assert not any(tag in html for tag in ("<b>", "<i>", "<script>"))

@@ -166,7 +166,7 @@ def run(arguments: argparse.Namespace) -> int:
             folder = shlex.quote(str(arguments.save))
             reports.tell(f"{saved} launches in {folder}, for `triton-ext verify`, `bench` and `explain`.")
         if estimate.timed:
-            reports.tell(estimate.conclusion())
+            reports.tell(*estimate.conclusion())
     return int(not estimate.is_whole or len(estimate.timed) < len(estimate.kernels))
 
 

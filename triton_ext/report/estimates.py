@@ -10,11 +10,9 @@ from .wording import Rows
 FORMAT_VERSION = 1
 _SHOWN_SHARE, _MOST_ROWS = 0.95, 20
 """The table ends once its kernels make up this much of the time, or at this many."""
-_ERRORS = {
-    "clock": "the clock's median error on an H100 is 4% for large launches and 27% for small ones",
-    "cost model": "the cost model's median error on an H100 is 7% for large launches and 58% for small ones",
-}
-"""docs/estimate.md has the method."""
+_LARGE_US = 10
+_ERRORS = {"clock": (0.27, 0.04), "cost model": (0.58, 0.07)}
+"""Each model's median error on an H100, for small launches and for large ones (docs/estimate.md)."""
 
 
 def is_timed(kernel: Report) -> bool:
@@ -120,18 +118,26 @@ class Estimate:
                 )
                 remarks += [f"{kernel['kernel']} has no time{whose}: {obstacle}."] if obstacle else []
         if others := [kernel for kernel in self.timed if kernel["model"] != self.model]:
-            other = others[0]["model"]
-            remarks.append(f"~ {self.share(others):.0%} of the time is by the {other}: {_ERRORS[other]}.")
+            remarks.append(
+                f"~ marks the times of the {others[0]['model']}, {self.share(others):.0%} of the total."
+            )
         return list(dict.fromkeys(remarks)) + self.notes
 
-    def conclusion(self) -> str:
+    @property
+    def error(self) -> float:
+        """The models' median errors, weighed by the time of the kernels that they apply to."""
+        errors = (_ERRORS[kernel["model"]][kernel["stock"]["us"] >= _LARGE_US] for kernel in self.timed)
+        return sum(error * self.share([kernel]) for error, kernel in zip(errors, self.timed, strict=True))
+
+    def conclusion(self) -> list[str]:
         stock, ours, floor = map(self.total, ("stock", "ours", "floor"))
-        unchecked = "" if self.target == "cuda:90" else ", and unknown on this GPU"
-        return (
-            f"Predicted for Triton's kernels alone{'' if self.is_whole else ', so far'}, on {self.gpu}: "
-            f"{duration(stock)} with stock, {duration(ours)} with the plugin, {speed_up(stock, ours)}; "
-            f"memory floor {duration(floor)}; {_ERRORS[self.model]}{unchecked}."
-        )
+        launches = f"{sum(kernel['launches'] for kernel in self.timed):,}{'' if self.is_whole else ' so far'}"
+        unchecked = "" if self.target == "cuda:90" else " No timing has checked the model there."
+        return [
+            f"GPU: {self.gpu}. Launches: {launches}. Memory floor: {duration(floor)}.{unchecked}",
+            f"Prediction for Triton's kernels alone: stock {duration(stock)}, ours {duration(ours)}, "
+            f"{speed_up(stock, ours)} (model's median error on an H100: {self.error:.0%}).",
+        ]
 
     def document(self) -> str:
         totals = {f"{side}_us": round(self.total(side), 3) for side in ("stock", "ours", "floor")}
@@ -141,7 +147,7 @@ class Estimate:
             {
                 "format_version": FORMAT_VERSION,
                 **about,
-                "total": totals | {"speed_up": gain},
+                "total": totals | {"speed_up": gain, "median_error": self.error},
                 "kernels": self.kernels,
             },
             indent=1,
