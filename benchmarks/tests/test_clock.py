@@ -16,6 +16,7 @@ from benchmarks.pairs import PAIRS
 from benchmarks.pairs.pair import unfilled
 from examples.kernels.problem import Problem
 from examples.modes import layouts
+from triton_ext.host.assembly import registers_of
 from triton_ext.sass import multiprocessor as sm
 from triton_ext.sass.disassembly import disassemble
 from triton_ext.sass.model import Estimate, floor_us
@@ -88,6 +89,12 @@ def halve(src, dst):
     tl.store(dst, x)
 
 
+@triton.jit
+def rotate(src, dst):
+    at = tl.program_id(0) * 256 + tl.arange(0, 256)
+    tl.store(dst + at, tl.sin(tl.load(src + at)))
+
+
 def launch_of(kernel, size, blocks, warps=4, **arguments):
     arrays = {"src": unfilled(size), "dst": unfilled(size)}
     problem = Problem(kernel, arrays | arguments, [(blocks, None)], None)
@@ -123,6 +130,13 @@ def test_what_the_model_cannot_follow_gets_a_reason_and_no_time(tmp_path):
     assert steered.kind == "not modelled" and "the data decides" in steered.reason
     overrun = measure(launch_of(copy, 1024, 4, BLOCK=1024, ROUNDS=0), False, tmp_path)
     assert "outside its array" in overrun.reason
+
+
+def test_the_path_of_sin_for_huge_angles_is_not_taken_and_its_array_is_no_spill(tmp_path):
+    launch = launch_of(rotate, 1 << 24, 1 << 16)
+    found = measure(launch, False, tmp_path)
+    assert found.assumptions == ["no slow path or assertion is reached"] and found.instructions < 150
+    assert found.spilled_bytes and not registers_of(compile_launch(launch, False, tmp_path).asm).spills
 
 
 def test_a_kept_result_is_not_given_for_another_grid(tmp_path):

@@ -1,7 +1,6 @@
 """Compiles a kernel or a variant of it to machine code, and predicts the gain of one over another."""
 
 import functools
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,8 +11,7 @@ from ..compiler.outcomes import Candidate
 from ..core import interruptions
 from ..core.errors import TritonExtError
 from ..core.library import Report
-from ..host.assembly import Registers
-from ..measure import machine_code
+from ..host.assembly import Registers, registers_of
 from ..measure.predictions import Forecast
 from ..report import limits
 from .finding import Gain
@@ -59,13 +57,6 @@ class Build:
         return self if version is self.candidate else replace(self, candidate=version)
 
 
-def _registers(compiled: Any) -> Registers:
-    """A routine such as sin has an array on the stack, which is no spill."""
-    counts = machine_code.measure(compiled)
-    arrays = re.findall(r"__local_depot\d+\[(\d+)\]", compiled.asm.get("ptx", ""))
-    return Registers(counts["registers"], max(counts["spill_bytes"] - sum(map(int, arrays)), 0) // 4)
-
-
 @dataclass(frozen=True)
 class Subject:
     """The kernel that is advised on."""
@@ -96,7 +87,7 @@ class Subject:
         if not made:
             raise TritonExtError("the plugin is told to leave this kernel to stock")
         baseline, selection = made[0]
-        return Build(selection.candidate, compiled.metadata, _registers(compiled), baseline.job.use_gpu)
+        return Build(selection.candidate, compiled.metadata, registers_of(compiled.asm), baseline.job.use_gpu)
 
     def variant(self, ttir: str = "", **options: int) -> Build | None:
         """Return None for one that does not compile, or could not launch."""

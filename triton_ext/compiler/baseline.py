@@ -142,9 +142,8 @@ def _fix_stock(job: Job, survey: passes.Survey, marked: Module, seconds: float) 
     locality = next((index for index, step in enumerate(job.pipeline) if step.name == THREAD_LOCALITY), 0)
     try:
         if locality:
-            marked = _run_stock(job, survey, marked, [0, locality], seconds)[0].run(passes.FIX_STOCK_FAULTS)[
-                0
-            ]
+            [marked] = _run_stock(job, survey, marked, [0, locality], seconds)
+            marked = marked.run(passes.FIX_STOCK_FAULTS)[0]
         layouts, code = _run_stock(job, survey, marked, [locality, job.calls[-1] + 1, None], seconds)
     except (helper.PassError, helper.TimeLimitError) as error:
         interruptions.reraise()

@@ -5,6 +5,7 @@ When Triton reaches those stages with the same input, it gets the results back, 
 
 import collections
 import functools
+import math
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -54,8 +55,11 @@ _READERS: dict[str, Callable[[Any], Registers]] = {"cubin": _of_cubin, "amdgcn":
 
 
 def registers_of(asm: Mapping[str, Any]) -> Registers:
-    """Take a compiled kernel's `asm`."""
-    return next(read(asm[stage]) for stage, read in _READERS.items() if stage in asm)
+    """Take a compiled kernel's `asm`. A routine such as sin has an array on the stack, which is no spill."""
+    used, frame = next(read(asm[stage]) for stage, read in _READERS.items() if stage in asm)
+    arrays = re.findall(r"__local_depot\d+\[(\d+)\]", asm.get("ptx", ""))
+    # A frame has a whole number of 8-byte words.
+    return Registers(used, max(frame - 2 * math.ceil(sum(map(int, arrays)) / 8), 0))
 
 
 class Assembler:

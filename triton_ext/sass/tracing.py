@@ -267,7 +267,7 @@ class _Warp:
         target = int(op.operands[-1], 16) if op.name == "BRA" else None
         if op.name == "CALL" or (target and self._calls(target, self.next)):
             self.trace.assumptions.add("no slow path or assertion is reached")
-        elif target and self._calls(self.next, target):
+        elif target and (self._calls(self.next, target) or self._reads_table(self.next, target)):
             self.trace.assumptions.add("no slow path or assertion is reached")
             self.next = target
         elif target and target > op.address and len(self.regions) > 1:
@@ -287,6 +287,13 @@ class _Warp:
             if op.name in _CONTROL:
                 return op.name == "CALL" and not op.guard
         return False
+
+    def _reads_table(self, start: int, end: int) -> bool:
+        """Whether a stretch is such as sin's for huge angles, which copies a constant table to the stack."""
+        ops = [self.code[address] for address in range(start, end, INSTRUCTION_BYTES)]
+        shared = [op for op in ops if op.name in GLOBAL_LOADS | GLOBAL_STORES or op.name == "BAR"]
+        is_table = bool(shared) and all("CONSTANT" in op.modifiers for op in shared)
+        return is_table and any(op.name == "STL" for op in ops)
 
 
 def follow(program: Program, launch: Launch, types: Sequence[str], warps: int, limit: float = LIMIT) -> Trace:
