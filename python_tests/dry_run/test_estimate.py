@@ -6,6 +6,7 @@ import json
 import pytest
 
 from support.commands import triton_ext
+from triton_ext.hooks.untraced import PACKAGE
 from triton_ext.trials import recorded
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="torch is not installed")
@@ -46,6 +47,48 @@ for tokens in data:
 assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 3 << 20
 """
 
+HABITS = """\
+from torch import distributed, nn
+from torch.distributed.fsdp import fully_shard
+from torch.nn.attention.flex_attention import create_block_mask
+def network():
+    return nn.Sequential(nn.Linear(512, 512), nn.RMSNorm(512), nn.SiLU(), nn.Dropout(), nn.Mish()).cuda()
+rows = torch.randn(64, 512, device="cuda")
+assert "device='cuda:0'" in str(rows) and str(rows.sum()) == "tensor(1., device='cuda:0')"
+rows.record_stream(torch.cuda.Stream())
+nn.init.trunc_normal_(torch.empty(512, 512), a=0.5, b=1)
+assert torch.cuda.get_device_properties().memory_clock_rate
+
+distributed.init_process_group("nccl", rank=0, world_size=8)
+for model in nn.parallel.DistributedDataParallel(network(), [0]), fully_shard(network()):
+    with torch.profiler.profile():
+        model(rows).sum().backward()
+assert model[0].weight.grad.to_local().shape == (64, 512)
+
+model, scaler = network(), torch.amp.GradScaler()
+optimizer = torch.optim.SGD(model.parameters(), momentum=0.9, fused=True)
+scaler.scale(model(rows).sum()).backward(); scaler.step(optimizer); scaler.update()
+assert scaler.get_scale() == 1 << 16
+nn.LSTM(512, 8).cuda()(rows[:3])[0].sum().backward()
+assert torch.fake_quantize_per_tensor_affine(rows, 0.1, 0, 0, 255).shape == rows.shape
+causal = create_block_mask(lambda b, h, query, key: query >= key, None, None, 2048, 2048)
+assert causal.full_kv_num_blocks.tolist() == [[[*range(16)]]]
+
+graph = torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    launch(x)
+for _ in range(4):
+    graph.replay()
+if not os.fork():
+    launch(x[:100]); os._exit(0)
+os.wait()
+
+def recomputed(rows):
+    drop = lambda rows: nn.functional.dropout(rows).sin()
+    return torch.utils.checkpoint.checkpoint(drop, rows, use_reentrant=False)
+torch.compile(recomputed)(rows.requires_grad_()).sum().backward()
+"""
+
 
 @pytest.fixture
 def estimate(tmp_path):
@@ -55,6 +98,7 @@ def estimate(tmp_path):
         result = triton_ext(tmp_path, "estimate", *given, "train.py")
         assert result.returncode == status, result.stdout + result.stderr
         found = status < 2 and json.loads((tmp_path / "found.json").read_text())
+        assert f'File "{PACKAGE}' not in result.stderr.partition("Traceback")[2]
         return found, result.stdout if found else result.stderr
 
     return call
@@ -73,6 +117,12 @@ def test_a_model_of_many_gibibytes_trains_forward_and_backward(estimate, target,
     assert "Prediction for Triton's kernels alone" in said and "placeholders, first at" in said
     assert max(map(len, said.splitlines())) <= 120
     assert found["kernels"][0]["kernel"] in (tmp_path / "page.html").read_text()
+
+
+def test_the_habits_of_training_scripts_need_no_driver(estimate):
+    found, _ = estimate(KERNEL + HABITS)
+    assert [each["launches"] for each in found["kernels"] if each["kernel"] == "shift"] == [5]
+    assert any("backward" in each["kernel"] for each in found["kernels"])
 
 
 def test_hand_written_launches_count_by_their_sizes_and_are_saved(estimate, tmp_path):
@@ -109,7 +159,9 @@ lengths.nonzero()
     ("program", "status", "words"),
     [
         ("while True: launch(x)", 0, f"stopped at {{}}:{NEXT_LINE - 2}, after 300 launches"),
-        ("assert x.sum() == 7", 1, f"failed at {{}}:{NEXT_LINE}: AssertionError. It had last read"),
+        ("x.view(int(x.sum()) + 1, -1) + x", 1, f"It had last read a placeholder at {{}}:{NEXT_LINE},"),
+        ("sys.exit('no data')", 1, f"exited at {{}}:{NEXT_LINE} with 'no data'"),
+        ("import signal; signal.raise_signal(signal.SIGINT)", 1, f"interrupted at {{}}:{NEXT_LINE}."),
         ("import ctypes; ctypes.string_at(x.data_ptr(), 1)", 1, "killed by SIGSEGV"),
     ],
 )
@@ -122,13 +174,14 @@ def test_a_program_that_never_ends_or_ends_badly_gives_the_estimate_so_far(
 
 @pytest.mark.once
 @pytest.mark.parametrize(
-    "loss", ["open('old.pt', 'wb')", "os.remove('old.pt')", "os.replace('log', 'old.pt')"]
+    "loss", ["open('old.pt', 'r+b')", "os.remove('old.pt')", "os.replace('log', 'old.pt')"]
 )
 def test_no_file_of_a_real_run_is_lost_and_no_checkpoint_is_made(estimate, loss, tmp_path):
     for name in ("old.pt", "log"):
         (tmp_path / name).write_text("real")
-    program = f"torch.save(x, 'old.pt'); torch.save(x, 'new.pt'); open('log', 'a').close()\n{loss}\n"
-    found, _ = estimate(KERNEL + program, status=1)
+    saving = "for name in 'old.pt', 'new.pt': torch.save(x, name); torch.save(x, open(name, 'wb'))"
+    found, _ = estimate(f"{KERNEL}{saving}; open('log', 'a').close()\n{loss}\n", status=1)
+    assert any(note.startswith("old.pt is as it was") for note in found["notes"])
     assert f"train.py:{NEXT_LINE + 1}, before it could replace or delete old.pt" in found["notes"][-1]
     assert (tmp_path / "old.pt").read_text() == "real" and not (tmp_path / "new.pt").exists()
 

@@ -84,6 +84,17 @@ def product(a, b, c, depth):
     tl.store(c + rows[:, None] * 128 + rows, total)
 
 
+@triton.jit
+def persistent_product(a, b, c, tiles, depth):
+    at = tl.arange(0, 64)
+    for tile in tl.range(tl.program_id(0), tiles, tl.num_programs(0), flatten=True):
+        total, rows = tl.zeros([64, 64], tl.float32), tile * 64 + at[:, None]
+        for start in range(0, depth, 64):
+            left = tl.load(a + rows % 64 * depth + start + at)
+            total = tl.dot(left, tl.load(b + (start + at[:, None]) * 64 + at), total)
+        tl.store(c + rows * 64 + at, total)
+
+
 @pytest.mark.once
 def test_the_floor_leaves_out_masked_elements_and_counts_shared_ones_once():
     arrays = {"x": floats(BLOCKS * 4000), "weights": floats(700), "y": floats(BLOCKS * 700)}
@@ -125,6 +136,25 @@ def test_a_while_loop_is_followed_unless_floats_steer_it():
     assert time(300).by_cost_model.us == pytest.approx(3 * time(100).by_cost_model.us, rel=0.15)
     steered = time(100, True)
     assert not steered.trusts_clock and "runs 8 times" in steered.by_cost_model.assumptions[0]
+
+
+@pytest.mark.once
+def test_a_flattened_loop_runs_for_each_tile_and_step():
+    def time(tiles):
+        arrays = {"a": floats(1 << 18), "b": floats(1 << 18), "c": floats(tiles << 12)}
+        launch = launch_of(persistent_product, [132], stages=2, **arrays, tiles=tiles, depth=4096)
+        return predict(launch, Gpu.of("cuda:90"), math.inf).stock.by_cost_model
+
+    short, long = time(132 * 16), time(132 * 64)
+    assert long.us == pytest.approx(4 * short.us, rel=0.1) and not long.assumptions
+
+
+@pytest.mark.once
+def test_the_clock_takes_a_null_pointer():
+    arrays = {"x": floats(BLOCKS * 512), "y": floats(BLOCKS), "lengths": integers(0)}
+    launch = launch_of(sum_rows, [BLOCKS], **arrays, width=512, IS_RAGGED=False)
+    launch.record["arguments"][2] = None
+    assert predict(launch, Gpu.of("cuda:90"), math.inf).stock.trusts_clock
 
 
 @pytest.mark.once

@@ -25,6 +25,10 @@ from .worker import Worker, Workers
 
 _TICK_SECONDS = 0.2
 _MOST_JOBS = 8
+_WHAT_COUNTS = (
+    "Only the kernels of torch.compile and of triton.jit count, in the program's first process, and only for "
+    "tensors on `cuda`, not on `cpu` or `meta`."
+)
 _VARIABLES = {
     # The program gets no real GPU, and the workers alone run the plugin.
     **dict.fromkeys(("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"), ""),
@@ -95,16 +99,17 @@ class _Follower:
         while (status := supervisor.wait(_TICK_SECONDS)) is None:
             self.catch_up()
         self.catch_up()
-        if supervisor.interruption:
-            self.ending = {"ending": "The program was interrupted.", "is_whole": False}
-        elif status and not self.ending:
-            how = (
-                f"was killed by {signal.Signals(-status).name}"
-                if status < 0
-                else f"ended with status {status}"
-            )
-            why = ", as happens when native code reads a tensor of the GPU" * (status == -signal.SIGSEGV)
-            self.ending = {"ending": f"The program {how}{why}.", "is_whole": False}
+        if not self.ending and (status or supervisor.interruption):
+            how = "was interrupted" if supervisor.interruption else _how_it_ended(status)
+            self.ending = {"ending": f"The program {how}.", "is_whole": False}
+
+
+def _how_it_ended(status: int) -> str:
+    if status == -signal.SIGSEGV:
+        return (
+            "was killed by SIGSEGV at the line above, as happens when native code reads a tensor of the GPU"
+        )
+    return f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
 
 
 def _save(folder: Path, kernel: Report, launches: list[Any]) -> None:
@@ -152,10 +157,8 @@ def run(arguments: argparse.Namespace) -> int:
         record.prepare(arguments.save)
     estimate = _estimate(arguments)
     if not estimate.kernels:
-        hint = "Only the kernels of torch.compile and of triton.jit count, in the program's first process."
-        raise TritonExtError(
-            " ".join(["the program launched no Triton kernel.", *estimate.notes, *[hint] * estimate.is_whole])
-        )
+        hints = [_WHAT_COUNTS] if estimate.is_whole else []
+        raise TritonExtError(" ".join(["the program launched no Triton kernel.", *estimate.notes, *hints]))
     with contextlib.ExitStack() as afterwards:
         # A reader that has closed the terminal's pipe must not cost the files.
         afterwards.callback(_write_files, arguments, estimate, shlex.join(found.command))

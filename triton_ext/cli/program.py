@@ -18,14 +18,17 @@ class Program(NamedTuple):
     command: list[str]
     is_module: bool
 
+    def execute(self) -> None:
+        sys.argv = list(self.command)
+        if self.is_module:
+            runpy.run_module(self.command[0], run_name="__main__", alter_sys=True)
+        else:
+            runpy.run_path(os.path.abspath(self.command[0]), run_name="__main__")
+
     def run(self) -> int:
         """Its errors are its own, and are not worded as this command's."""
-        sys.argv = list(self.command)
         try:
-            if self.is_module:
-                runpy.run_module(self.command[0], run_name="__main__", alter_sys=True)
-            else:
-                runpy.run_path(os.path.abspath(self.command[0]), run_name="__main__")
+            self.execute()
         except Exception as error:
             frames = error.__traceback__
             while frames and frames.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):

@@ -2,7 +2,7 @@
 
 import bisect
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -29,11 +29,13 @@ _CONFIG = {
     # No kernel is compiled, and a cache that others share must not get such a graph.
     "force_disable_caches": True,
 }
+# A recomputed dropout would otherwise keep a generator of the GPU.
+_AUTOGRAD_CONFIG = {"graphsafe_rng_functionalization": False}
 _MOST_REGISTERS = 512
 
 
-def _configure(patches: Patcher, config: Any) -> None:
-    for name, value in _CONFIG.items():
+def _configure(patches: Patcher, values: Mapping[str, object], config: Any) -> None:
+    for name, value in values.items():
         if entry := config._config.get(name):
             # Unlike `config.patch`, this holds against the options of `torch.compile`.
             patches.set(entry, "env_value_force", value)
@@ -75,11 +77,8 @@ class _Configurations:
     def _kernel(self, config: Any) -> tuple[Kernel, dict[str, Any]]:
         tuner, meta = self._tuner, self._tuner._create_compile_meta(config)
         source = triton.compiler.ASTSource(tuner.fn, meta["signature"], meta["constants"], meta["configs"][0])
-        target, options = (
-            triton.runtime.driver.active.get_current_target(),
-            tuner._create_compile_options(config, meta),
-        )
-        kernel = Kernel(source, target, options, is_generated(tuner))
+        target = triton.runtime.driver.active.get_current_target()
+        kernel = Kernel(source, target, tuner._create_compile_options(config, meta), is_generated(tuner))
         kernel.entries["generated"] = is_generated(tuner) and tuner.heuristic_type.name == "REDUCTION"
         return kernel, meta["constants"]
 
@@ -118,7 +117,11 @@ class _Launches:
 
 
 def install(patches: Patcher, capture: Capture) -> None:
-    patches.when_imported("torch._inductor.config", functools.partial(_configure, patches))
+    for module, values in (
+        ("torch._inductor.config", _CONFIG),
+        ("torch._functorch.config", _AUTOGRAD_CONFIG),
+    ):
+        patches.when_imported(module, functools.partial(_configure, patches, values))
     timings = (
         "Benchmarker.benchmark",
         "TritonBenchmarker.benchmark_gpu",

@@ -43,6 +43,8 @@ class Kernel:
 
 
 class Launchable(Kernel):
+    n_max_threads = 1024
+
     def __init__(
         self, on_launch: OnLaunch, compile: Any, source: Any, target: Any, options: dict[str, Any]
     ) -> None:

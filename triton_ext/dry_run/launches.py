@@ -27,19 +27,31 @@ class Capture:
         self._run = run
         self._numbers: dict[Hashable, int] = {}
         self._codes: set[Hashable] = set()
+        self.deferred: list[int] | None = None
+        """While a CUDA graph is captured, the numbers of its launches."""
+
+    def replay(self, numbers: Sequence[int]) -> None:
+        for number in numbers:
+            self._run.tell(launch=number)
+        self._run.count_call(max(len(numbers), 1))
 
     def launch(
         self, name: str, code: Hashable, chosen: Configuration, rivals: Callable[[], Sequence[Configuration]]
     ) -> None:
         """Kernels with one `code` are the same but for their names. `rivals` includes the chosen one."""
         self._run.has_placeholders = True
+        if self._run.is_fork:
+            return
         if code not in self._codes:
             self._codes.add(code)
             self._run.saw_news()
+        tensors = records.tensors_in(chosen.kernel, chosen.values)
+        if elsewhere := next((t.device for t in tensors if t is not None and t.device.type != "cuda"), None):
+            raise ValueError(f"{name} is given a tensor on {elsewhere}, which a GPU cannot reach")
         try:
             if min(chosen.grid) > 0:
                 self._count(name, code, chosen, rivals)
-        except TritonExtError as error:
+        except Exception as error:
             interruptions.reraise()
             self._run.note(name, f"{name} is left out: {reason_of(error)}.")
         self._run.count_call()
@@ -50,8 +62,6 @@ class Capture:
         if not chosen.kernel.ttir:
             raise TritonExtError("it is in Gluon, whose kernels the plugin does not change")
         tensors = records.tensors_in(chosen.kernel, chosen.values)
-        if elsewhere := next((t.device for t in tensors if t is not None and t.device.type != "cuda"), None):
-            raise ValueError(f"{name} is given a tensor on {elsewhere}, which a GPU cannot reach")
         if (key := (code, records.key_of(*chosen[:3]))) not in self._numbers:
             if len(self._numbers) == MOST_LAUNCHES:
                 self._run.stop(f"after {MOST_LAUNCHES:,} distinct launches")
@@ -66,7 +76,10 @@ class Capture:
                 can_replay=not chosen.kernel.facts.takes_addresses,
                 configurations=described,
             )
-        self._run.tell(launch=self._numbers[key])
+        if self.deferred is None:
+            self._run.tell(launch=self._numbers[key])
+        else:
+            self.deferred.append(self._numbers[key])
         for position, tensor in enumerate(tensors):
             if tensor is not None and position not in chosen.kernel.facts.read_only_arrays:
                 values.forget(tensor)

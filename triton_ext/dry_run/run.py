@@ -5,6 +5,7 @@ import os
 import sys
 import sysconfig
 import traceback
+import uuid
 from collections.abc import Iterable
 from types import FrameType
 from typing import Any, NoReturn
@@ -14,6 +15,7 @@ from ..trials.journal import Journal
 
 _LIBRARIES = tuple(os.path.join(sysconfig.get_path(name), "") for name in ("stdlib", "purelib"))
 _FRAMEWORKS = ("torch", "triton", "runpy")
+_LACKS_DRIVER = ("CUDA driver", "NVIDIA driver", "Backend doesn't support")
 
 
 def _place(frames: Iterable[tuple[FrameType, int]], scratch: str) -> str:
@@ -28,14 +30,30 @@ def _place(frames: Iterable[tuple[FrameType, int]], scratch: str) -> str:
     return "{}:{}".format(*(own or lines)[0]) if lines else "an unknown line"
 
 
+def _failure(error: BaseException, place: str) -> str:
+    if isinstance(error, SystemExit):
+        return f"exited at {place} with {error.code!r}"
+    # Triton's errors start with a piece of the kernel's source, and keep their message apart.
+    cause = f"{type(error).__name__}: {getattr(error, 'error_message', None) or error}"
+    return f"failed at {place}: " + cause.partition("\n")[0][:200].rstrip(".: ")
+
+
 class Run:
     def __init__(self, folder: str, stop_after: int) -> None:
         self._folder, self._stop_after, self._journal = folder, stop_after, Journal(folder)
-        self._calls_since_news = 0
+        self._process, self._calls_since_news = os.getpid(), 0
         self._told: set[str] = set()
         self.has_placeholders = False
         """Whether the program has come to hold anything that a real run would have computed."""
         self.last_read = ""
+
+    @property
+    def is_fork(self) -> bool:
+        """Such as a worker of a data loader. Its launches and ops do not count."""
+        return os.getpid() != self._process
+
+    def scratch_file(self) -> str:
+        return os.path.join(self._folder, uuid.uuid4().hex)
 
     def tell(self, **entry: Any) -> None:
         self._journal.append(**entry)
@@ -51,15 +69,18 @@ class Run:
 
     def read_placeholder(self) -> None:
         self.last_read = self.here()
-        self.note("placeholder", f"Values read from the GPU were placeholders, first at {self.last_read}.")
+        self.note(
+            "placeholder",
+            f"Values that were never computed were read as placeholders, first at {self.last_read}.",
+        )
 
     def saw_news(self) -> None:
         self._calls_since_news = 0
 
-    def count_call(self) -> None:
+    def count_call(self, count: int = 1) -> None:
         """A training loop would go on for hours, and tell nothing new after its first steps."""
-        self._calls_since_news += 1
-        if self._calls_since_news > self._stop_after:
+        self._calls_since_news += count
+        if self._calls_since_news > self._stop_after and not self.is_fork:
             calls = f"{self._stop_after:,} launches and torch ops"
             self.stop(f"after {calls} without a new kernel (--stop-after)", is_whole=True)
 
@@ -72,11 +93,13 @@ class Run:
         os._exit(0)
 
     def tell_failure(self, error: BaseException) -> None:
-        frames = reversed(list(traceback.walk_tb(error.__traceback__)))
-        cause = f"{type(error).__name__}: {error}".partition("\n")[0][:200].rstrip(".: ")
-        if "CUDA driver" in str(error) or "NVIDIA driver" in str(error):
-            cause = "that call needs a real GPU"
-        ending = f"The program failed at {_place(frames, self._folder)}: {cause}."
-        if self.last_read:
-            ending += f" It had last read a placeholder at {self.last_read}, and may need the real value."
+        place = _place(reversed([*traceback.walk_tb(error.__traceback__)]), self._folder)
+        if isinstance(error, KeyboardInterrupt):
+            ending = f"The program was interrupted at {place}."
+        elif any(words in str(error) for words in _LACKS_DRIVER):
+            ending = f"The program failed at {place}: that call needs a real GPU."
+        else:
+            ending = f"The program {_failure(error, place)}."
+            if self.last_read:
+                ending += f" It had last read a placeholder at {self.last_read}, and may need the real value."
         self.tell(ending=ending, is_whole=False)

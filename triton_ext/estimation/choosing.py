@@ -24,11 +24,9 @@ class Search:
         """`entry` is the journal's for a launch."""
         self._described, self._gpu, self._call = entry["configurations"], gpu, call
         self._assumptions: list[str] = []
-        first, views = (
-            Launch(self._described[0]["ttir"], self._described[0]["record"]),
-            self._described[0]["view_bytes"],
-        )
-        self.floor_bytes = call(counting.floor_bytes, first, views)
+        first = self._described[0]
+        views = first["view_bytes"]
+        self.floor_bytes = call(counting.floor_bytes, Launch(first["ttir"], first["record"]), views)
         if self.floor_bytes is None:
             self.floor_bytes = sum(views)
             self._assumptions.append("each array moves once")

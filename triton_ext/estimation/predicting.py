@@ -10,6 +10,7 @@ from ..compiler.stage import STOCK_COMPILES
 from ..core import gpu_files, settings, switch
 from ..host.assembly import registers_of
 from ..measure.predictions import forecast_of
+from ..report.estimates import GUESSED_TRIP_COUNT
 from ..sass import model, tracing
 from ..sass.disassembly import disassemble
 from ..sass.launch import Launch
@@ -90,7 +91,7 @@ def by_cost_model(kernel: Any, launch: Launch, gpu: Gpu) -> Side:
         model.plain_bound(busy_us, floor_us)
         or (estimate.full_gpu if in_turn > 1 else prediction.one_wave).bound
     )
-    assumptions = () if knows_trip_counts else ("a loop that the data steers runs 8 times",)
+    assumptions = () if knows_trip_counts else (GUESSED_TRIP_COUNT,)
     return Side("", registers.used, Time(busy_us + model.LAUNCH_US, _BOUNDS.get(bound, bound), assumptions))
 
 
@@ -110,11 +111,9 @@ def _by_clock(kernel: Any, launch: Launch, below_us: float) -> Time | None:
 
 def _time(kernel: Any, launch: Launch, gpu: Gpu, below_us: float) -> Side:
     side = by_cost_model(kernel, launch, gpu)
-    return (
-        side._replace(by_clock=_by_clock(kernel, launch, below_us))
-        if gpu.has_clock and not side.obstacle
-        else side
-    )
+    if side.obstacle or not gpu.has_clock:
+        return side
+    return side._replace(by_clock=_by_clock(kernel, launch, below_us))
 
 
 def _is_stocks(ours: Any, launch: Launch, target: str) -> bool:

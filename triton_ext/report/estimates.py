@@ -1,6 +1,7 @@
 """What `triton-ext estimate` predicts, in words and table cells for the terminal and the page."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from . import Report
@@ -8,6 +9,8 @@ from .timings import duration, speed_up
 from .wording import Rows
 
 FORMAT_VERSION = 1
+GUESSED_TRIP_COUNT = "a loop that the data steers runs 8 times"
+_HEADING = ("kernel", "shape", "launches", "share", "stock us", "ours us", "floor us", "gain", "bound by")
 _SHOWN_SHARE, _MOST_ROWS = 0.95, 20
 """The table ends once its kernels make up this much of the time, or at this many."""
 _LARGE_US = 10
@@ -30,6 +33,15 @@ def shape(kernel: Report) -> str:
 
 def bounds(kernel: Report) -> str:
     return " > ".join(dict.fromkeys(kernel[side]["bound"] for side in ("stock", "ours")))
+
+
+def _doubts(kernel: Report) -> Iterator[str]:
+    """Say why a kernel has no time, or one that may be far off."""
+    name, stock, ours = kernel["kernel"], kernel["stock"].get("obstacle"), kernel["ours"].get("obstacle")
+    obstacles = {"": stock} if stock == ours else {" with the plugin": ours, " under stock": stock}
+    yield from (f"{name} has no time{side}: {obstacle}." for side, obstacle in obstacles.items() if obstacle)
+    if GUESSED_TRIP_COUNT in kernel.get("assumptions", ()):
+        yield f"The time of {name} rests on a guess: {GUESSED_TRIP_COUNT}."
 
 
 @dataclass
@@ -56,49 +68,24 @@ class Estimate:
         # One kernel takes no more room than the row that would stand for it.
         return count + (count + 1 == len(self.timed))
 
+    def _row(self, kernel: Report) -> list[str]:
+        stock, ours = kernel["stock"]["us"], kernel["ours"]["us"]
+        mark = "" if kernel["model"] == self.model else "~"
+        weight = str(kernel["launches"]), f"{self.share([kernel]):.1%}"
+        times = f"{mark}{stock:.1f}", f"{mark}{ours:.1f}", f"{kernel['floor_us']:.1f}"
+        gain = "same" if kernel["same_code"] else speed_up(stock, ours)
+        return [kernel["kernel"], shape(kernel), *weight, *times, gain, bounds(kernel)]
+
+    def _row_for_all(self, kernels: list[Report]) -> list[str]:
+        weight = str(sum(each["launches"] for each in kernels)), f"{self.share(kernels):.1%}"
+        gain = speed_up(self.total("stock", kernels), self.total("ours", kernels))
+        return [f"{len(kernels)} more (--all)", "", *weight, "", "", "", gain, ""]
+
     def rows(self, shows_all: bool) -> Rows:
         count = len(self.timed) if shows_all else self._heaviest()
-        table = [
-            ["kernel", "shape", "launches", "share", "stock us", "ours us", "floor us", "gain", "bound by"]
-        ]
-        for kernel in self.timed[:count]:
-            stock, ours, doubt = (
-                kernel["stock"]["us"],
-                kernel["ours"]["us"],
-                "~" * (kernel["model"] != self.model),
-            )
-            times = f"{doubt}{stock:.1f}", f"{doubt}{ours:.1f}", f"{kernel['floor_us']:.1f}"
-            gain = "same" if kernel["same_code"] else speed_up(stock, ours)
-            share = f"{self.share([kernel]):.1%}"
-            table.append(
-                [
-                    kernel["kernel"],
-                    shape(kernel),
-                    str(kernel["launches"]),
-                    share,
-                    *times,
-                    gain,
-                    bounds(kernel),
-                ]
-            )
+        table = [list(_HEADING), *map(self._row, self.timed[:count])]
         if rest := self.timed[count:]:
-            launches, gain = (
-                sum(each["launches"] for each in rest),
-                speed_up(*(self.total(side, rest) for side in ("stock", "ours"))),
-            )
-            table.append(
-                [
-                    f"{len(rest)} more (--all)",
-                    "",
-                    str(launches),
-                    f"{self.share(rest):.1%}",
-                    "",
-                    "",
-                    "",
-                    gain,
-                    "",
-                ]
-            )
+            table.append(self._row_for_all(rest))
         return table
 
     @property
@@ -109,14 +96,7 @@ class Estimate:
 
     def remarks(self) -> list[str]:
         """Everything but the table and the total."""
-        remarks = []
-        for kernel in self.kernels:
-            obstacles = {kernel[side].get("obstacle"): side for side in ("ours", "stock")}
-            for obstacle, side in obstacles.items():
-                whose = (
-                    "" if len(obstacles) == 1 else " with the plugin" if side == "ours" else " under stock"
-                )
-                remarks += [f"{kernel['kernel']} has no time{whose}: {obstacle}."] if obstacle else []
+        remarks = [remark for kernel in self.kernels for remark in _doubts(kernel)]
         if others := [kernel for kernel in self.timed if kernel["model"] != self.model]:
             remarks.append(
                 f"~ marks the times of the {others[0]['model']}, {self.share(others):.0%} of the total."
@@ -143,12 +123,5 @@ class Estimate:
         totals = {f"{side}_us": round(self.total(side), 3) for side in ("stock", "ours", "floor")}
         gain = totals["stock_us"] / totals["ours_us"] if self.timed else None
         about = {"target": self.target, "gpu": self.gpu, "whole": self.is_whole, "notes": self.notes}
-        return json.dumps(
-            {
-                "format_version": FORMAT_VERSION,
-                **about,
-                "total": totals | {"speed_up": gain, "median_error": self.error},
-                "kernels": self.kernels,
-            },
-            indent=1,
-        )
+        figures = {"total": totals | {"speed_up": gain, "median_error": self.error}, "kernels": self.kernels}
+        return json.dumps({"format_version": FORMAT_VERSION, **about, **figures}, indent=1)

@@ -72,6 +72,10 @@ def _constant_bank(launch: Launch, types: Sequence[str], warps: int) -> bytes:
     for kind, value in zip(types, launch.record["arguments"], strict=True):
         if isinstance(value, dict):
             code, value = "q", (value["array"] + 1 << ARRAY_SHIFT) + value["offset"]
+        elif kind.startswith("*"):
+            code, value = "q", 0
+        elif kind.startswith("u") and kind != "u1":
+            code = _FORMATS[f"i{kind[1:]}"].upper()
         else:
             code = _FORMATS[kind.replace("fp", "f").replace("bf", "f").replace("u", "i")]
         bank += bytes(-len(bank) % struct.calcsize(code)) + struct.pack(f"<{code}", value)

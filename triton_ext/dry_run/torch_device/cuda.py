@@ -1,6 +1,7 @@
 """Answers what torch and the program ask of the GPU's driver."""
 
 import ctypes
+import functools
 import re
 from pathlib import Path
 from typing import Any
@@ -41,13 +42,32 @@ def _claim_a_context() -> None:
     hooks[0] = ctypes.addressof(vtable) + start
 
 
-def _restore(storage: Any, location: str) -> Any:
+def _restore(run: Run, storage: Any, location: str) -> Any:
     """Load what a GPU saved, or what `map_location` sends there."""
-    return memory.upload(storage) if location.startswith("cuda") else None
+    if not location.startswith("cuda"):
+        return None
+    run.has_placeholders = True
+    return memory.upload(storage)
 
 
 def _clone_storage(stock: Any, storage: Any) -> Any:
     return memory.clone(storage) if storage.device.type == "cuda" else stock(storage)
+
+
+def _resize_storage(stock: Any, storage: Any, size: int) -> Any:
+    """Sharded training frees its weights in this way. Here there is nothing to free."""
+    return storage if storage.device.type == "cuda" else stock(storage, size)
+
+
+def _format(stock: Any, tensor: Any, indent: int) -> Any:
+    """Torch picks out the finite elements to choose a notation, and the GPU's may be placeholders."""
+    if type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.is_cuda:
+        tensor = tensor.detach().cpu()
+    return stock(tensor, indent)
+
+
+def _profile_host(stock: Any, *args: Any, **kwargs: Any) -> None:
+    stock(*args, **kwargs | {"use_device": None, "use_cpu": True})
 
 
 def install(patches: Patcher, driver: Driver, run: Run) -> None:
@@ -62,8 +82,12 @@ def install(patches: Patcher, driver: Driver, run: Run) -> None:
     cuda.answer_for(patches, driver, cuda.Claims(_MEMORY_BYTES, is_seen_by_torch=True))
     patches.wrap(torch.cuda, "_lazy_init", returning(None))
     patches.set(torch, "Generator", tensors.generator_class(patches))
+    patches.wrap(torch._C, "_get_accelerator", returning(torch.device("cuda")))
     patches.wrap(torch._C, "_cuda_getCurrentRawStream", returning(0))
     patches.wrap(torch._C._dynamo.guards, "_empty_strided_cuda", lambda _, *layout: memory.allocate(*layout))
     patches.wrap(torch.UntypedStorage, "clone", _clone_storage)
-    loaders = torch.serialization._package_registry
-    patches.set(torch.serialization, "_package_registry", [(0, returning(None), _restore), *loaders])
+    patches.wrap(torch.UntypedStorage, "resize_", _resize_storage)
+    patches.wrap(torch.Tensor, "record_stream", returning(None))
+    patches.wrap(torch._tensor_str, "_tensor_str", _format)
+    patches.wrap(torch.autograd.profiler.profile, "__init__", _profile_host)
+    tensors.load_with(patches, functools.partial(_restore, run))

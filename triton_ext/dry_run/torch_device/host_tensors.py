@@ -8,8 +8,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from ...core.patching import Patcher
 from ..run import Run
+from ..values import forget, shadow_of
 from . import memory
-from .shapes import NEEDS_DATA, Inference, map_tensors, tensors_in, written_by
+from .shapes import NEEDS_DATA, NO_RULE, Inference, map_tensors, tensors_in, written_by
 
 _LARGE = 1 << 18
 """In elements. A mixture of experts has thousands of weights that are little larger."""
@@ -17,6 +18,14 @@ _LARGE = 1 << 18
 
 def _is_large(tensor: Any) -> bool:
     return bool(tensor.numel() >= _LARGE and tensor.is_floating_point() and tensor.device.type == "cpu")
+
+
+def _is_unwritten(tensor: Any) -> bool:
+    return _is_large(tensor) and not shadow_of(tensor).is_known
+
+
+def _is_long_mask(tensor: Any) -> bool:
+    return bool(tensor.numel() >= _LARGE and tensor.dtype == torch.bool)
 
 
 def _may_be_large(args: Any, kwargs: Any) -> bool:
@@ -58,20 +67,24 @@ class _Unwritten(TorchDispatchMode):  # type: ignore[misc]
             return NotImplemented
         try:
             inferred = Inference(op, args, kwargs)
-        except NEEDS_DATA:
+        except (*NEEDS_DATA, NO_RULE):
             return NotImplemented
         outputs = [*tensors_in(inferred.results), *written_by(op, args, kwargs)]
-        if not outputs or not all(map(_is_large, outputs)):
+        reads_unwritten = any(map(_is_unwritten, tensors_in(args)))
+        # A test of such an array is false throughout, or sampling by rejection might never end.
+        is_test = reads_unwritten and all(map(_is_long_mask, outputs))
+        if not outputs or not (is_test or all(map(_is_large, outputs))):
+            if reads_unwritten and not any(each.is_cuda for each in outputs):
+                self._run.read_placeholder()
             return NotImplemented
+        self._run.has_placeholders = True
         self._run.count_call()
 
         def realize(fake: Any) -> Any:
-            argument = inferred.argument_behind(fake)
-            return (
-                memory.allocate_on_host(fake.shape, fake.stride(), fake.dtype)
-                if argument is None
-                else argument
-            )
+            if (result := inferred.argument_behind(fake)) is None:
+                result = memory.allocate_on_host(fake.shape, fake.stride(), fake.dtype)
+            forget(result)
+            return result
 
         return map_tensors(realize, inferred.results)
 

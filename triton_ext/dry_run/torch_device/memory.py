@@ -13,6 +13,8 @@ GPU = torch.device("cuda", 0)
 _ALIGNMENT = 512
 _MOST_INTEGERS, _MOST_FLOATS = 1 << 20, 1 << 8
 """A shadow is kept for a batch of tokens, but of floats only for such as a loss or a scale."""
+_MOST_TRUTHS = 1 << 26
+"""An attention mask of real values tells flex attention how many blocks to visit."""
 # No pointer of the host is this high, so native code that follows one faults and harms nothing.
 _next_address = 1 << 56
 
@@ -45,11 +47,21 @@ def allocate_on_host(shape: Sequence[int], strides: Sequence[int], dtype: Any) -
     return torch.empty(0, dtype=dtype, device="cpu").set_(storage, 0, shape, strides)
 
 
+def is_known(tensor: Any) -> bool:
+    return not tensor.is_cuda or shadow_of(tensor).is_known
+
+
 def is_short(tensor: Any) -> bool:
     """Whether its values are kept. On the GPU that goes by all of its storage."""
     most = _MOST_FLOATS if tensor.is_floating_point() or tensor.is_complex() else _MOST_INTEGERS
+    if tensor.dtype == torch.bool and is_known(tensor):
+        most = _MOST_TRUTHS
     count = tensor.untyped_storage().nbytes() // tensor.element_size() if tensor.is_cuda else 0
     return bool(max(count, tensor.numel()) <= most)
+
+
+def has_values(tensor: Any) -> bool:
+    return is_short(tensor) and is_known(tensor)
 
 
 def on_host(tensor: Any) -> Any:

@@ -7,14 +7,17 @@ from typing import Any
 import torch
 
 from ...core.patching import Patcher
+from ...simt.driver.triton_driver import returning
 from ..run import Run
 from ..values import PLACEHOLDER, forget, shadow_of
 from . import memory
-from .shapes import NEEDS_DATA, Inference, map_tensors, tensors_in, written_by
+from .shapes import NEEDS_DATA, NO_RULE, Inference, map_tensors, tensors_in, written_by
 
 _KEYS = ("CUDA", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
 _UNDECLARED_VIEWS = ("_unsafe_view", "unsafe_split", "unsafe_split_with_sizes", "set", "resize")
 _FILLS_NOTHING = ("empty", "empty_strided", "empty_like", "new_empty", "new_empty_strided", "empty_permuted")
+_KEEPS_VALUES = ("resize_", "resize_as_", "_amp_foreach_non_finite_check_and_unscale_")
+"""The last would otherwise find an overflow, and a gradient scaler would skip each step of its optimizer."""
 _CHECKS = ("equal", "allclose", "all", "_is_all_true")
 """A program that checks its results goes on only if these hold. All other truths are false."""
 
@@ -22,10 +25,6 @@ _CHECKS = ("equal", "allclose", "all", "_is_all_true")
 def _on_cpu(kwargs: dict[str, Any]) -> dict[str, Any]:
     host = {"device": "cpu", "pin_memory": False, "non_blocking": False}
     return kwargs | {name: value for name, value in host.items() if name in kwargs}
-
-
-def _is_known(tensor: Any) -> bool:
-    return not tensor.is_cuda or shadow_of(tensor).is_known
 
 
 def _resize(tensor: Any, like: Any) -> Any:
@@ -44,23 +43,31 @@ def _allocate_like(fake: Any) -> Any:
 class _Kernel:
     def __init__(self, run: Run, op: Any) -> None:
         self._run, self._op, self._name = run, op, op.overloadpacket.__name__
+        self._ignores_values = self._name.endswith("_like") or self._name.startswith("new_")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         self._run.count_call()
         inputs = [*tensors_in((args, kwargs))]
         if self._name in ("_local_scalar_dense", "equal", "allclose"):
             return self._read(inputs, args, kwargs)
+        if self._name.startswith("_use_"):
+            # Whether to use a kernel of the vendor's library.
+            return False
         try:
             inferred = Inference(self._op, args, kwargs)
         except NEEDS_DATA:
             return self._compute_shape(inputs, args, kwargs)
+        except NO_RULE:
+            if not torch._C._dispatch_has_kernel_for_dispatch_key(self._op.name(), "CPU"):
+                self._run.stop(f"because only a real GPU can tell the shape of {self._name}'s result")
+            return self._try_on_host(inputs, args, kwargs)
 
         def realize(fake: Any) -> Any:
             argument = inferred.argument_behind(fake)
             return _allocate_like(fake) if argument is None else _resize(argument, fake)
 
         results = map_tensors(realize, inferred.results)
-        if self._name not in (*_FILLS_NOTHING, "resize_", "resize_as_"):
+        if self._name not in (*_FILLS_NOTHING, *_KEEPS_VALUES):
             self._fill(inputs, written_by(self._op, args, kwargs), results, args, kwargs)
         return results
 
@@ -70,9 +77,9 @@ class _Kernel:
     def _fill(self, inputs: list[Any], written: list[Any], results: Any, args: Any, kwargs: Any) -> None:
         fresh = [each for each in tensors_in(results) if not any(each is other for other in written)]
         outputs = written + fresh
-        if self._name.endswith("_like") or self._name.startswith("new_"):
+        if self._ignores_values:
             inputs = []
-        is_known = all(map(_is_known, inputs))
+        is_known = all(map(memory.is_known, inputs))
         is_short = all(map(memory.is_short, inputs + outputs))
         if not (is_short and self._compute(results, fresh, args, kwargs)):
             is_known = False
@@ -93,15 +100,12 @@ class _Kernel:
 
     def _compute(self, results: Any, fresh: list[Any], args: Any, kwargs: Any) -> bool:
         """The host lacks some of the GPU's kernels, and placeholders may be no valid input."""
-        if self._name.endswith("_like") or self._name.startswith("new_"):
-            like = torch.empty(
-                args[0].shape if self._name.endswith("_like") else 0, dtype=args[0].dtype, device="cpu"
-            )
-            args = (like, *args[1:])
+        if self._ignores_values:
+            shape = args[0].shape if self._name.endswith("_like") else 0
+            args = (torch.empty(shape, dtype=args[0].dtype, device="cpu"), *args[1:])
         try:
-            for result, value in zip(
-                tensors_in(results), tensors_in(self._on_host(args, kwargs)), strict=True
-            ):
+            values = tensors_in(self._on_host(args, kwargs))
+            for result, value in zip(tensors_in(results), values, strict=True):
                 if any(result is each for each in fresh):
                     memory.on_host(result).copy_(value)
         except (RuntimeError, IndexError, ValueError):
@@ -109,7 +113,7 @@ class _Kernel:
         return True
 
     def _read(self, inputs: list[Any], args: Any, kwargs: Any) -> Any:
-        if all(map(memory.is_short, inputs)) and all(map(_is_known, inputs)):
+        if all(map(memory.has_values, inputs)):
             return self._on_host(args, kwargs)
         self._run.read_placeholder()
         if self._name in _CHECKS:
@@ -124,9 +128,13 @@ class _Kernel:
     def _compute_shape(self, inputs: list[Any], args: Any, kwargs: Any) -> Any:
         """For an op such as `nonzero`. Its floats are only moved, unless they are all that it has."""
         deciding = [each for each in inputs[1:] if not each.is_floating_point()] or inputs
-        if not all(memory.is_short(each) and _is_known(each) for each in deciding):
+        if not all(map(memory.has_values, deciding)):
             self._run.stop(f"where it needs real data: the values decide the size of {self._name}'s result")
-        is_known = all(memory.is_short(each) and _is_known(each) for each in inputs)
+        return self._try_on_host(inputs, args, kwargs)
+
+    def _try_on_host(self, inputs: list[Any], args: Any, kwargs: Any) -> Any:
+        """Run the host's kernel, with zeros for the long arrays."""
+        is_known = all(map(memory.has_values, inputs))
 
         def stand_in(tensor: Any) -> Any:
             if memory.is_short(tensor):
@@ -152,12 +160,14 @@ def _is_replaced(op: Any) -> bool:
     is_view = op.is_view or torch.Tag.inplace_view in op.tags or name.rstrip("_") in _UNDECLARED_VIEWS
     has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, op.name())
     is_query = name.startswith(("is_", "sym_", "_has_", "_debug"))
-    return not (is_view or is_query or has_kernel("CompositeImplicitAutograd")) and any(
-        map(has_kernel, _KEYS)
-    )
+    # An op that is made of others needs nothing, unless the GPU has a kernel of its own for it.
+    keys = ("CUDA",) if has_kernel("CompositeImplicitAutograd") else _KEYS
+    return not (is_view or is_query) and any(map(has_kernel, keys))
 
 
 def install(patches: Patcher, run: Run) -> None:
+    # The first fake tensor of a GPU makes a real one, for which we would make a fake one.
+    patches.wrap(torch._subclasses.fake_tensor, "init_gpu_context", returning(None))
     library = torch.library.Library("aten", "IMPL")
     patches.callback(library._destroy)
     with warnings.catch_warnings():

@@ -8,6 +8,7 @@ import torch
 from torch._subclasses import fake_tensor
 
 NEEDS_DATA = fake_tensor.DynamicOutputShapeException, fake_tensor.DataDependentOutputException
+NO_RULE = fake_tensor.UnsupportedOperatorException
 
 
 def tensors_in(values: Any) -> Iterator[Any]:
@@ -52,8 +53,9 @@ class Inference:
             torch._C._dispatch_tls_set_dispatch_key_excluded(torch._C.DispatchKey.PythonTLSSnapshot, False)
             with torch.utils._python_dispatch._disable_current_modes():
                 args, kwargs = map_tensors(self._fake, (args, kwargs))
+                # An op with no results has nothing to infer, and torch has no rule for some such.
                 with _mode():
-                    self.results = op(*args, **kwargs)
+                    self.results = op(*args, **kwargs) if op._schema.returns else None
 
     def _fake(self, tensor: Any) -> Any:
         meta = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")

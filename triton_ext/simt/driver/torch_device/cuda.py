@@ -34,7 +34,7 @@ class Stream(contextlib.nullcontext[None]):
     """Work is done before its call returns, so all streams are one, and a missing wait goes unseen."""
 
     cuda_stream = stream_id = device_index = priority = 0
-    device = torch.device("cuda", 0)
+    device, device_type = torch.device("cuda", 0), int(torch._C._autograd.DeviceType.CUDA)
     synchronize = wait_stream = wait_event = returning(None)
     query, is_capturing = returning(True), returning(False)
 
@@ -62,6 +62,12 @@ def _properties(driver: Driver, claims: Claims) -> Any:
         shared_memory_per_multiprocessor=gpu.shared_bytes,
         L2_cache_size=4 << 20,
         total_memory=claims.memory_bytes,
+        # An H100's, with clocks in kHz. Libraries choose among their algorithms by these.
+        clock_rate=1_980_000,
+        memory_clock_rate=2_619_000,
+        memory_bus_width=5120,
+        **dict.fromkeys(("pci_bus_id", "pci_device_id", "pci_domain_id"), 0),
+        uuid="00000000-0000-0000-0000-000000000000",
         is_integrated=0,
         is_multi_gpu_board=0,
     )

@@ -87,6 +87,12 @@ def _restore(storage: Any, location: str) -> Any:
     return storage
 
 
+def load_with(patches: Patcher, restore: Any) -> None:
+    """Have `torch.load` offer each storage and its location to `restore` first."""
+    loaders = torch.serialization._package_registry
+    patches.set(torch.serialization, "_package_registry", [(0, returning(None), restore), *loaders])
+
+
 def _register_kernel(mode: Redirect, stock: Any, op: Any, device_types: Any, fn: Any = None) -> Any:
     """A custom op's kernel for `cuda` takes the place of that for the CPU."""
     if fn is None:
@@ -129,8 +135,7 @@ _WRAPPERS = (
 def install(patches: Patcher, _: Driver) -> None:
     for owner, name, wrapper in _WRAPPERS:
         patches.wrap(owner, name, wrapper)
-    loaders = torch.serialization._package_registry
-    patches.set(torch.serialization, "_package_registry", [(0, returning(None), _restore), *loaders])
+    load_with(patches, _restore)
     # Each optimizer has its own name for this list.
     for name, module in list(sys.modules.items()):
         if name.startswith("torch.optim.") and hasattr(module, _CAPTURABLE):
