@@ -115,7 +115,7 @@ private:
                                          elementBytes(result.getType()));
     }
     // Triton counts the iterations of a flattened loop in this way.
-    if (op->getName().getStringRef() == "arith.ceildivsi" && operands[1][0] > 0)
+    if (isNamed(op, {"arith.ceildivsi"}) && operands[1][0] > 0)
       return llvm::divideCeilSigned(operands[0][0], operands[1][0]);
     if (kindOf(op) != OpKind::Elementwise ||
         arithmeticOf(op) == Arithmetic::Other)

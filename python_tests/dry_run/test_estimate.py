@@ -57,6 +57,7 @@ rows = torch.randn(64, 512, device="cuda")
 assert "device='cuda:0'" in str(rows) and str(rows.sum()) == "tensor(1., device='cuda:0')"
 rows.record_stream(torch.cuda.Stream())
 nn.init.trunc_normal_(torch.empty(512, 512), a=0.5, b=1)
+assert (torch.arange(1 << 20).float() / 2 + 1)[4] == 3
 assert torch.cuda.get_device_properties().memory_clock_rate
 
 distributed.init_process_group("nccl", rank=0, world_size=8)
@@ -182,6 +183,7 @@ def test_no_file_of_a_real_run_is_lost_and_no_checkpoint_is_made(estimate, loss,
     saving = "for name in 'old.pt', 'new.pt': torch.save(x, name); torch.save(x, open(name, 'wb'))"
     found, _ = estimate(f"{KERNEL}{saving}; open('log', 'a').close()\n{loss}\n", status=1)
     assert any(note.startswith("old.pt is as it was") for note in found["notes"])
+    assert "New files may hold placeholders. The first is new.pt." in found["notes"]
     assert f"train.py:{NEXT_LINE + 1}, before it could replace or delete old.pt" in found["notes"][-1]
     assert (tmp_path / "old.pt").read_text() == "real" and not (tmp_path / "new.pt").exists()
 

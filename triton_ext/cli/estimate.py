@@ -133,7 +133,8 @@ def _estimate(arguments: argparse.Namespace) -> estimates.Estimate:
         command = [sys.executable, "-m", f"{__package__}.dry", json.dumps(plan | {"journal": folder})]
         # Nothing that was tuned or compiled for a made-up GPU may reach a real one.
         caches = {"TRITON_CACHE_DIR": f"{folder}/triton", "TORCHINDUCTOR_CACHE_DIR": f"{folder}/inductor"}
-        with supervising(command, os.environ | _VARIABLES | caches) as supervisor:
+        scratch = {"TMPDIR": tempfile.mkdtemp(dir=folder)}
+        with supervising(command, os.environ | _VARIABLES | caches | scratch) as supervisor:
             follower.wait_for(supervisor)
         waiting = tqdm(follower.predictions, "predicting", leave=False, disable=None)
         for kernel, prediction in zip(follower.kernels, waiting, strict=True):

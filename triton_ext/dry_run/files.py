@@ -41,6 +41,9 @@ class _Guard:
         is_older = stat.S_ISREG(found.st_mode) and found.st_size > 0 and found.st_ctime < self._start
         return is_older and not name.endswith(".pyc")
 
+    def _is_new(self, path: Any) -> bool:
+        return not (isinstance(path, int) or os.path.exists(path) or self._run.is_scratch(os.fsdecode(path)))
+
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if (lost := _lost_by(event, arguments)) and self._protects(*lost):
             self._run.stop(f"before it could replace or delete {os.fsdecode(lost[0])}")
@@ -51,6 +54,8 @@ class _Guard:
             name = os.fsdecode(file)
             self._run.note(name, f"{name} is as it was: what {self._run.here()} wrote there was dropped.")
             file = self._run.scratch_file()
+        elif self._run.has_placeholders and {*"wxa"} & {*mode} and self._is_new(file):
+            self._run.note("new", f"New files may hold placeholders. The first is {os.fsdecode(file)}.")
         return self._open(file, mode, *args, **kwargs)
 
     def save(self, stock: Any, *args: Any, **kwargs: Any) -> Any:

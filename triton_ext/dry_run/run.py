@@ -55,6 +55,9 @@ class Run:
     def scratch_file(self) -> str:
         return os.path.join(self._folder, uuid.uuid4().hex)
 
+    def is_scratch(self, path: str) -> bool:
+        return path.startswith(self._folder)
+
     def tell(self, **entry: Any) -> None:
         self._journal.append(**entry)
 

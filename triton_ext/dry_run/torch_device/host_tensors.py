@@ -14,6 +14,8 @@ from .shapes import NEEDS_DATA, NO_RULE, Inference, map_tensors, tensors_in, wri
 
 _LARGE = 1 << 18
 """In elements. A mixture of experts has thousands of weights that are little larger."""
+_COPIES = ("_to_copy", "copy_")
+"""Other ops on real data are computed. These would bring a whole mapped checkpoint into memory."""
 
 
 def _is_large(tensor: Any) -> bool:
@@ -63,14 +65,16 @@ class _Unwritten(TorchDispatchMode):  # type: ignore[misc]
         return op(*args, **kwargs)
 
     def _skip(self, op: Any, args: Any, kwargs: Any) -> Any:
-        if torch.Tag.inplace_view in op.tags:
+        inputs = [*tensors_in(args)]
+        reads_unwritten = any(map(_is_unwritten, inputs))
+        is_real_work = inputs and not reads_unwritten and op.overloadpacket.__name__ not in _COPIES
+        if is_real_work or torch.Tag.inplace_view in op.tags:
             return NotImplemented
         try:
             inferred = Inference(op, args, kwargs)
         except (*NEEDS_DATA, NO_RULE):
             return NotImplemented
         outputs = [*tensors_in(inferred.results), *written_by(op, args, kwargs)]
-        reads_unwritten = any(map(_is_unwritten, tensors_in(args)))
         # A test of such an array is false throughout, or sampling by rejection might never end.
         is_test = reads_unwritten and all(map(_is_long_mask, outputs))
         if not outputs or not (is_test or all(map(_is_large, outputs))):
