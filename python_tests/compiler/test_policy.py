@@ -208,6 +208,11 @@ def test_tritons_own_allocation_tells_how_many_blocks_fit(room, wins):
     assert guard.beats(estimate(100), stock) == wins
 
 
+@pytest.mark.parametrize(("grid", "wins"), [(30, True), (31, False), (40, False), (41, True)])
+def test_a_quicker_block_breaks_a_tie_at_the_speed_of_memory_unless_it_adds_a_second_wave(grid, wins):
+    assert guard.beats(estimate(150, 100, blocks=3), estimate(300, 100, blocks=4), grid) == wins
+
+
 @pytest.mark.parametrize(("grid", "wins"), [(0, False), (10, False), (20, False), (30, True), (1000, True)])
 def test_a_loss_for_one_wave_does_not_count_if_the_grid_is_known_to_be_larger(grid, wins):
     """Ours has smaller blocks, and needs three on each of the ten multiprocessors to keep up."""

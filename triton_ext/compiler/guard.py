@@ -129,7 +129,9 @@ def _has_verdict(wanted: _Verdict, ours: Estimate, other: Estimate, grid: int) -
             return _Verdict.WORSE
         # The model lets warps overlap freely, but barriers make a block's warps wait together. So of two
         # kernels that it puts at the speed of memory, the one whose block waits less comes closer to that.
-        if grid and waits_less and mine.bound == "DRAM":
+        # That does not hold if only its grid needs a second wave, whose few blocks leave the memory idle.
+        adds_wave = mine.blocks < math.ceil(grid / new.multiprocessors) <= theirs.blocks
+        if grid and waits_less and mine.bound == "DRAM" and not adds_wave:
             return _Verdict.BETTER
         if (is_narrow or does_spill) and min(small, full) > 1 - CLEAR_GAIN:
             return _Verdict.TIE
