@@ -208,6 +208,9 @@ private:
       if (op->getNumRegions() ||
           (isAssume(op) && !operands.empty() && !operands[0][0]))
         throw GiveUp();
+      if (inputs.real && step.kind == Assert && !operands.empty())
+        execution.failsAssertion |= llvm::is_contained(
+            ArrayRef(&operands[0][0], operands[0].size()), 0);
       if (!op->getNumResults() && !isAssume(op))
         execution.effects.push_back(op);
       [[fallthrough]];

@@ -114,6 +114,8 @@ struct Execution {
   /// The accesses to an element that follow another, of which one writes, with
   /// no barrier or other effect in between.
   int64_t unorderedAccesses = 0;
+  /// Only noted for real inputs.
+  bool failsAssertion = false;
 };
 
 /// Calls `visit` for each element that `own` accesses and `other` does not.

@@ -1,5 +1,6 @@
 // Reports the bytes that a launch must read and write of each array, from a
-// sample of its programs. Bytes that two programs share count twice.
+// sample of its programs. Bytes that two programs share count twice. It also
+// tells whether the launch's integers trip one of the kernel's assertions.
 
 #include "IR/ControlFlow.h"
 #include "Launch/Launch.h"
@@ -19,6 +20,27 @@ bool hidesAccesses(Operation *op) {
          llvm::any_of(op->getOperandTypes(), llvm::IsaPred<OpaqueType>);
 }
 
+std::optional<Execution> runProgram(const Launch &launch,
+                                    const ProgramIds &program) {
+  Inputs inputs;
+  inputs.real = {launch.arguments,
+                 [&](Operation *op) { return launch.resultOf(op, program); },
+                 std::bind_front(&Launch::integerAt, &launch)};
+  Shortcuts shortcuts;
+  shortcuts.budget = kMostWork;
+  return interpret(launch.kernel, inputs, shortcuts);
+}
+
+/// An index leaves its array at one of the array's ends, if anywhere.
+bool failsAssertion(const Launch &launch) {
+  auto isAssertion = [](Operation *op) { return kindOf(op) == OpKind::Assert; };
+  return llvm::any_of(opsInOrder(launch.kernel), isAssertion) &&
+         llvm::any_of(launch.ends(), [&](const ProgramIds &program) {
+           std::optional<Execution> run = runProgram(launch, program);
+           return run && run->failsAssertion;
+         });
+}
+
 struct CountTrafficPass : LaunchPass<CountTrafficPass> {
   void transform(ModuleOp module) {
     Launch launch = launchOf(module);
@@ -35,16 +57,7 @@ struct CountTrafficPass : LaunchPass<CountTrafficPass> {
     for (int64_t work = 0;
          work < kEnoughWork && samples < launch.sampleCount(kMostSamples);
          ++samples) {
-      Inputs inputs;
-      inputs.real = {launch.arguments,
-                     [&](Operation *op) {
-                       return launch.resultOf(op, launch.sample(samples));
-                     },
-                     std::bind_front(&Launch::integerAt, &launch)};
-      Shortcuts shortcuts;
-      shortcuts.budget = kMostWork;
-      std::optional<Execution> run =
-          interpret(launch.kernel, inputs, shortcuts);
+      std::optional<Execution> run = runProgram(launch, launch.sample(samples));
       if (!run)
         return;
       for (auto &[page, accessed] : run->loads)
@@ -55,7 +68,10 @@ struct CountTrafficPass : LaunchPass<CountTrafficPass> {
     }
     for (double &bytes : llvm::concat<double>(read, written))
       bytes *= launch.programs() / samples;
-    findings() = llvm::json::Object{{"read", read}, {"written", written}};
+    findings() =
+        llvm::json::Object{{"read", read},
+                           {"written", written},
+                           {"fails_assertion", failsAssertion(launch)}};
   }
 };
 

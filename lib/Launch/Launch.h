@@ -18,6 +18,9 @@ public:
          ArrayRef<std::string> contents);
 
   double programs() const { return double(grid[0]) * grid[1] * grid[2]; }
+  std::array<ProgramIds, 2> ends() const {
+    return {{{0, 0, 0}, {grid[0] - 1, grid[1] - 1, grid[2] - 1}}};
+  }
   /// Any first few of these lie evenly over the grid.
   ProgramIds sample(unsigned number) const;
   /// Samples repeat programs, so a small grid takes more than it has.

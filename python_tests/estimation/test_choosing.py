@@ -28,8 +28,8 @@ def search(*scripted, offered_after=None):
     asked = []
 
     def call(function, launch, *rest):
-        if function is counting.floor_bytes:
-            return FLOOR_US * GPU.bytes_per_us
+        if function is counting.traffic:
+            return counting.Traffic(FLOOR_US * GPU.bytes_per_us, False)
         asked.append(number := launch.record["constants"]["N"])
         if not scripted[number]:
             raise TritonExtError("Triton crashed")
@@ -41,7 +41,12 @@ def search(*scripted, offered_after=None):
         return Sides(*sides)
 
     described = [
-        {"ttir": "", "record": {"grid": [1], "constants": {"N": n}}, "view_bytes": [], "offered_after": None}
+        {
+            "ttir": "",
+            "record": {"grid": [1], "arrays": [], "constants": {"N": n}},
+            "view_bytes": [],
+            "offered_after": None,
+        }
         for n in range(len(scripted))
     ]
     described[-1]["offered_after"] = offered_after

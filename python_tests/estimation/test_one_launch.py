@@ -9,6 +9,7 @@ import triton.language as tl
 
 from triton_ext import host
 from triton_ext.estimation import counting
+from triton_ext.estimation.choosing import Search
 from triton_ext.estimation.predicting import Gpu, predict
 from triton_ext.launches.facts import facts_of
 from triton_ext.sass.launch import Launch
@@ -31,14 +32,14 @@ def launch_of(kernel, grid, target="cuda:90", stages=1, **arguments):
     source = specialise(kernel, arguments | empty, target)
     signature = [[name, kind] for name, kind in source.signature.items() if kind != "constexpr"]
     numbers = {id(array): {"array": number, "offset": 0} for number, array in enumerate(arrays)}
-    options = {"num_warps": 4, "num_stages": stages, "enable_fp_fusion": True}
+    options = {"num_warps": 4, "num_stages": stages, "enable_fp_fusion": True, "debug": kernel is unpool}
     record = options | {"grid": grid, "arrays": arrays, "signature": signature, "disjoint": True}
     record["arguments"] = [numbers.get(id(arguments[name]), arguments[name]) for name, _ in signature]
     return Launch(host.front_end(source, host.gpu_target(target), options), record)
 
 
 def floor_of(launch):
-    return counting.floor_bytes(launch, launch.array_bytes)
+    return counting.traffic(launch, launch.array_bytes).floor_bytes
 
 
 @triton.jit
@@ -75,6 +76,14 @@ def iterate(x, rounds, IS_STEERED: tl.constexpr):
 
 
 @triton.jit
+def unpool(places, x):
+    at = tl.program_id(0) * 128 + tl.arange(0, 128)
+    target = at + tl.load(places + at) - 3
+    tl.device_assert((target >= 0) & (target < 128 * tl.num_programs(0)))
+    tl.store(x + target, 1.0)
+
+
+@triton.jit
 def product(a, b, c, depth):
     rows, inner = tl.arange(0, 128), tl.arange(0, 128)
     total = tl.zeros([128, 128], tl.float32)
@@ -108,6 +117,15 @@ def test_the_floor_leaves_out_masked_elements_and_counts_shared_ones_once():
 def test_the_floor_counts_an_update_twice_and_a_reading_of_its_own_store_not_at_all():
     launch = launch_of(update, [1, 40], total=floats(1 << 20), scratch=floats(1 << 21))
     assert floor_of(launch) == 4 * 3 * 40 * 256
+
+
+@pytest.mark.once
+def test_integers_that_were_never_computed_get_a_number_that_passes_the_assertions():
+    places = {"dtype": "int8", "size": 128 * BLOCKS}
+    launch = launch_of(unpool, [BLOCKS], places=places, x=floats(128 * BLOCKS))
+    described = {"ttir": launch.ttir, "record": launch.record, "view_bytes": launch.array_bytes}
+    search = Search({"configurations": [described]}, Gpu.of("cuda:90"), lambda call, *rest: call(*rest))
+    assert search.launches[0].record["arrays"][0]["range"] == [3, 3]
 
 
 def rows(target, width, length=None):

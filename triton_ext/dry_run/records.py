@@ -8,7 +8,7 @@ from ..trials import contents, recorded, saved
 from ..trials.numbers import element_of
 from ..trials.sides import Grid
 from .kernels import Kernel
-from .values import PLACEHOLDER, known_values
+from .values import known_values
 
 _FLOATS = [0.25, 2.0]
 """For a replay. Logarithms, roots and quotients of these stay finite."""
@@ -41,12 +41,13 @@ def _own_bytes(tensor: Any) -> int:
 
 
 def _array(tensor: Any, kind: str) -> dict[str, Any]:
+    """Integers that were never computed get no range here: `estimation` finds one that the kernel takes."""
     dtype = contents.DTYPES.get(element_of(kind), "uint8")
     array = {"dtype": dtype, "size": span_of(tensor)[1] // contents.element_bytes(dtype)}
     if "float" in dtype:
         return array | {"range": _FLOATS}
     if (known := known_values(tensor, dtype)) is None or not known.size:
-        return array | {"range": [PLACEHOLDER] * 2}
+        return array
     if known.size <= contents.KEPT_WHOLE:
         return array | {"values": known.tolist()}
     return array | {"range": [int(known.min()), int(known.max())]}

@@ -17,6 +17,18 @@ _NEAR_FLOOR = 1.02
 """Once both sides are this near to the floor, no other configuration can tell anything new."""
 _FIRST_BOUND = 4
 """The clock first looks only for code within this factor of the floor, since slow code has long traces."""
+_PLACEHOLDERS = (1, 0, *range(2, 16))
+"""The place of a maximum in a pooling window, for one, must not be in the window's padding."""
+
+
+def _is_unknown(array: Report) -> bool:
+    return "range" not in array and "values" not in array
+
+
+def _launch(described: Report, placeholder: int, **entries: Any) -> Launch:
+    record = described["record"]
+    arrays = [each | {"range": [placeholder] * 2} if _is_unknown(each) else each for each in record["arrays"]]
+    return Launch(described["ttir"], record | {"arrays": arrays} | entries)
 
 
 class Search:
@@ -24,18 +36,23 @@ class Search:
         """`entry` is the journal's for a launch."""
         self._described, self._gpu, self._call = entry["configurations"], gpu, call
         self._assumptions: list[str] = []
-        first = self._described[0]
-        views = first["view_bytes"]
-        self.floor_bytes = call(counting.floor_bytes, Launch(first["ttir"], first["record"]), views)
-        if self.floor_bytes is None:
-            self.floor_bytes = sum(views)
+        number, traffic = self._placeholder()
+        if not traffic:
             self._assumptions.append("each array moves once")
-        self.launches = [
-            Launch(each["ttir"], each["record"] | {"floor_bytes": self.floor_bytes})
-            for each in self._described
-        ]
+        self.floor_bytes = traffic.floor_bytes if traffic else sum(self._described[0]["view_bytes"])
+        self.launches = [_launch(each, number, floor_bytes=self.floor_bytes) for each in self._described]
         self._floor_us = self.floor_bytes / gpu.bytes_per_us
         self._found: dict[int, Sides] = {}
+
+    def _placeholder(self) -> tuple[int, counting.Traffic | None]:
+        """Find a number for the integers that were never computed, on which the kernel's assertions hold."""
+        first, tried = self._described[0], []
+        for number in _PLACEHOLDERS:
+            traffic = self._call(counting.traffic, _launch(first, number), first["view_bytes"])
+            if not (traffic and traffic.fails_assertion and any(map(_is_unknown, first["record"]["arrays"]))):
+                return number, traffic
+            tried.append((number, traffic))
+        return tried[0]
 
     def _predict(self, number: int, below_us: float) -> None:
         try:

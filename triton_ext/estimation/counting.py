@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import host
 from ..compiler import passes
@@ -52,15 +52,19 @@ def _run(ir: str, pipeline: str, is_ttir: bool) -> library.Report:
     return module.run(pipeline)[1]
 
 
-def floor_bytes(launch: Launch, view_bytes: Sequence[int]) -> int | None:
-    """Count each byte once if the launch reads what it held before, and once if the launch writes it.
+class Traffic(NamedTuple):
+    floor_bytes: int
+    """Each byte counts once if the launch reads what it held before, and once if the launch writes it."""
+    fails_assertion: bool
 
-    `view_bytes` has the most that the arguments reach of each array. Return None for unfollowed code.
-    """
-    if not (traffic := _run(launch.ttir, _COUNT_TRAFFIC + _options(launch), True)[_COUNT_TRAFFIC]):
+
+def traffic(launch: Launch, view_bytes: Sequence[int]) -> Traffic | None:
+    """`view_bytes` has the most that the arguments reach of each array. Give None for unfollowed code."""
+    if not (found := _run(launch.ttir, _COUNT_TRAFFIC + _options(launch), True)[_COUNT_TRAFFIC]):
         return None
     limits = list(map(min, view_bytes, launch.array_bytes))
-    return round(sum(sum(map(min, each, limits)) for each in traffic.values()))
+    moved = sum(sum(map(min, found[way], limits)) for way in ("read", "written"))
+    return Traffic(round(moved), found["fails_assertion"])
 
 
 def cost(launch: Launch, ttgir: str, registers: Registers, use_gpu: str) -> tuple[passes.Prediction, bool]:
