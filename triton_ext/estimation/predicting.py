@@ -3,7 +3,9 @@
 import functools
 import json
 import math
+import os
 from typing import Any, NamedTuple
+from unittest import mock
 
 from .. import host
 from ..compiler.stage import STOCK_COMPILES
@@ -130,11 +132,11 @@ def _compile(ttir: str, record: str, target: str) -> tuple[Any, Any]:
     launch = Launch(ttir, json.loads(record))
     saved = recorded.launch_of(ttir, launch.record)
     # Line numbers slow the assembler, and change no instruction.
-    host.triton.knobs.compilation.disable_line_info = True
-    ours = saved.compile(target, ours=True, strict=False)
-    if not getattr(ours.metadata, STOCK_COMPILES, True):
-        return None, ours
-    return ours if _is_stocks(ours, launch, target) else saved.compile(target, ours=False), ours
+    with mock.patch.dict(os.environ, TRITON_DISABLE_LINE_INFO="1"):
+        ours = saved.compile(target, ours=True, strict=False)
+        if not getattr(ours.metadata, STOCK_COMPILES, True):
+            return None, ours
+        return ours if _is_stocks(ours, launch, target) else saved.compile(target, ours=False), ours
 
 
 def _kernels(launch: Launch, target: str) -> tuple[Any, Any]:
