@@ -50,18 +50,22 @@ class Capture:
             raise ValueError(f"{name} is given a tensor on {elsewhere}, which a GPU cannot reach")
         try:
             if min(chosen.grid) > 0:
-                self._count(name, code, chosen, rivals)
+                self._count(name, code, chosen, rivals, tensors)
         except Exception as error:
             interruptions.reraise()
             self._run.note(name, f"{name} is left out: {reason_of(error)}.")
         self._run.count_call()
 
     def _count(
-        self, name: str, code: Hashable, chosen: Configuration, rivals: Callable[[], Sequence[Configuration]]
+        self,
+        name: str,
+        code: Hashable,
+        chosen: Configuration,
+        rivals: Callable[[], Sequence[Configuration]],
+        tensors: Sequence[Any],
     ) -> None:
         if not chosen.kernel.ttir:
             raise TritonExtError("it is in Gluon, whose kernels the plugin does not change")
-        tensors = records.tensors_in(chosen.kernel, chosen.values)
         if (key := (code, records.key_of(*chosen[:3]))) not in self._numbers:
             if len(self._numbers) == MOST_LAUNCHES:
                 self._run.stop(f"after {MOST_LAUNCHES:,} distinct launches")

@@ -21,4 +21,4 @@ class Launch:
     @property
     def floor_bytes(self) -> int:
         """Unless the record says otherwise, each array moves once."""
-        return int(self.record.get("floor_bytes", sum(self.array_bytes)))
+        return int(self.record["floor_bytes"]) if "floor_bytes" in self.record else sum(self.array_bytes)
